@@ -1,0 +1,19 @@
+"""Builds the kernel; everything else about the package is in pyproject.toml."""
+
+from pathlib import Path
+
+from pybind11.setup_helpers import Pybind11Extension
+from setuptools import setup
+
+kernel = Pybind11Extension(
+    "tokenize_corpus.native._kernel",
+    sources=["tokenize_corpus/native/bindings.cpp"],
+    depends=sorted(map(str, Path("tokenize_corpus/native").glob("*.h"))),
+    cxx_std=17,
+    # A fused multiply-add rounds differently from the libraries, which would flip ties.
+    extra_compile_args=["-O3", "-ffp-contract=off"],
+    # Without a compiler the install goes on, and the tool uses the library engine.
+    optional=True,
+)
+
+setup(ext_modules=[kernel])
