@@ -1,0 +1,3 @@
+from tokenize_corpus.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The command line: options, progress, the summary and exit statuses."""

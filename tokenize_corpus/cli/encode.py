@@ -1,0 +1,101 @@
+"""The options of `encode`."""
+
+from functools import partial
+from typing import Any
+
+import click
+
+from tokenize_corpus.cli.grouped_help import GroupedCommand, GroupedOption
+from tokenize_corpus.cli.progress import ProgressDisplay
+from tokenize_corpus.cli.summary import show_summary, show_warnings
+from tokenize_corpus.commands.encode import CHOICES, DEFAULT_CHUNK_SIZE, DEFAULT_SHARD_SIZE, encode
+from tokenize_corpus.core.version import VERSION
+from tokenize_corpus.encoders.options import DEFAULT_MODEL
+
+_EXAMPLES = """\
+Examples:
+  Pieces, exactly as SentencePiece gives them:
+    tokenize-corpus --backend spm --model swiss.model in.txt out.txt
+  With tokens that are kept whole:
+    tokenize-corpus --model swiss.model --special-token '<year>' in.txt out.txt
+  XLM-R's ids, each record ending in EOS, as a folder of Parquet shards:
+    tokenize-corpus --format parquet --eos de.txt fr.txt shards/
+  In a pipeline:
+    zcat in.txt.gz | tokenize-corpus --format ids - - | gzip > ids.txt.gz
+
+Exit status: 0 done, 1 bad data or I/O, 2 bad usage, 130 interrupted.
+"""
+
+
+def _option(group: str, name: str, metavar: str | None, text: str, **more: Any) -> GroupedOption:
+    if name in CHOICES:
+        metavar = "|".join(CHOICES[name])
+    return GroupedOption(
+        group, name, metavar=metavar, is_flag=not metavar, help=text, show_default=True, **more
+    )
+
+
+_tokenizer = partial(_option, "Tokenizer")
+_output = partial(_option, "Output")
+_speed = partial(_option, "Speed (never changes the output)")
+_other = partial(_option, "Other")
+
+_OPTIONS = [
+    _tokenizer(
+        "--model",
+        "M",
+        "A .model file, a tokenizer.json, a folder, or a hub name with optional @revision.",
+        default=DEFAULT_MODEL,
+    ),
+    _tokenizer(
+        "--backend", None, "Whose result the output equals. By default spm for a .model, else hf."
+    ),
+    _tokenizer("--special-token", "T", "Keep T whole. Repeatable.", multiple=True),
+    _tokenizer(
+        "--id-layout",
+        None,
+        "Numbering of a SentencePiece model. By default that of its tokenizer.json; "
+        "for a bare .model, spm under spm and xlmr under hf.",
+    ),
+    _tokenizer("--literal-specials", None, "Spell out control tokens such as <s> in the text."),
+    _output("--format", None, "By default parquet if OUTPUT ends in .parquet, else pieces."),
+    _output("--bos", None, "Put one BOS token before each record."),
+    _output("--eos", None, "Put one EOS token after each record."),
+    _output("--bos-token", "T", "Use T as BOS. Implies --bos."),
+    _output("--eos-token", "T", "Use T as EOS. Implies --eos."),
+    _output("--skip-empty", None, "Drop, and count, records that give no token."),
+    _output("--shard-size", "SIZE", "Input that goes into one shard.", default=DEFAULT_SHARD_SIZE),
+    _output("--overwrite", None, "Replace a file that is not ours, or a finished folder."),
+    _speed("--workers", "N", "Worker processes. By default one for each usable CPU.", type=int),
+    _speed(
+        "--chunk-size",
+        "SIZE",
+        "Input handed to a worker at a time, as in 4MB, 512KiB or 100.",
+        default=DEFAULT_CHUNK_SIZE,
+    ),
+    _speed("--engine", None, "fast refuses a tokenizer that it cannot do exactly.", default="auto"),
+    _other("--quiet", None, "Print only errors and warnings."),
+    _other("--debug", None, "Print a traceback with an error.", expose_value=False),
+]
+
+
+@click.command(
+    cls=GroupedCommand,
+    params=[*_OPTIONS],
+    epilog=_EXAMPLES,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.argument("paths", nargs=-1, metavar="INPUT... OUTPUT")
+@click.version_option(VERSION, message="tokenize-corpus %(version)s")
+def encode_command(paths: tuple[str, ...], quiet: bool, **options: Any) -> None:
+    """Tokenize text files, one record a line, exactly as SentencePiece or Hugging Face would.
+
+    OUTPUT is a file, or a folder for Parquet shards. - is standard input or output.
+    """
+    if len(paths) < 2:
+        raise click.UsageError("give at least one INPUT, and then OUTPUT.")
+    with ProgressDisplay() as display:
+        result = encode(paths[:-1], paths[-1], progress=None if quiet else display.show, **options)
+    if not quiet:
+        show_summary(result, paths[-1])
+    show_warnings(result)

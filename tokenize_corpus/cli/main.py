@@ -1,0 +1,86 @@
+"""Picks the command, and turns whatever ends it into one message and an exit status."""
+
+import signal
+import sys
+import traceback
+from types import FrameType
+from typing import NoReturn
+
+import click
+
+from tokenize_corpus.cli.encode import encode_command
+from tokenize_corpus.cli.messages import say
+from tokenize_corpus.core.errors import PipeClosedError, TokenizeCorpusError, UsageError
+from tokenize_corpus.core.signals import STOP_SIGNALS
+
+PROGRAM = "tokenize-corpus"
+COMMANDS = {"encode": encode_command}
+
+_FAILURE = 1
+_BAD_USAGE = 2
+# Shells report a death by signal N as 128 + N.
+_SIGNALLED = 128
+
+
+class _Stopped(BaseException):
+    def __init__(self, signal_number: int) -> None:
+        self.signal_number = signal_number
+
+
+def main() -> NoReturn:
+    for number in STOP_SIGNALS:
+        # nohup asks us to outlive the terminal.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _stop)
+    arguments = sys.argv[1:]
+    try:
+        status = _run(arguments)
+    except (Exception, _Stopped) as error:
+        if "--debug" in arguments:
+            traceback.print_exc()
+        status = _report(error)
+    _ignore_stop_signals()
+    sys.exit(status)
+
+
+def _run(arguments: list[str]) -> int:
+    command, name = encode_command, PROGRAM
+    if arguments and arguments[0] in COMMANDS:
+        command, name = COMMANDS[arguments[0]], f"{PROGRAM} {arguments[0]}"
+        arguments = arguments[1:]
+    try:
+        with command.make_context(name, list(arguments)) as context:
+            command.invoke(context)
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    return 0
+
+
+def _report(error: BaseException) -> int:
+    match error:
+        case _Stopped():
+            say("interrupted; the output was not finished.")
+            return _SIGNALLED + error.signal_number
+        case PipeClosedError() | BrokenPipeError():
+            return _SIGNALLED + signal.SIGPIPE
+        case click.UsageError():
+            say(f"error: {error.format_message()} See {PROGRAM} --help.")
+            return _BAD_USAGE
+        case TokenizeCorpusError():
+            say(f"error: {error}")
+            return _BAD_USAGE if isinstance(error, UsageError) else _FAILURE
+        case MemoryError():
+            say("error: out of memory. Use a smaller --chunk-size, and look for very long lines.")
+        case _:
+            say(f"error: unexpected {error!r}. Run with --debug to see where.")
+    return _FAILURE
+
+
+def _stop(signal_number: int, _: FrameType | None) -> NoReturn:
+    _ignore_stop_signals()  # A second Ctrl-C must not cut the clean-up short.
+    raise _Stopped(signal_number)
+
+
+def _ignore_stop_signals() -> None:
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)

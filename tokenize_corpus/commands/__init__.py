@@ -1,0 +1,1 @@
+"""One module a command: each joins the stages into a job."""

@@ -1,0 +1,94 @@
+"""The `encode` command: its arguments."""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import get_args
+
+from tokenize_corpus.commands import arguments
+from tokenize_corpus.commands.encode_job import EncodeJob
+from tokenize_corpus.commands.results import EncodeResult, Progress
+from tokenize_corpus.core.errors import UsageError
+from tokenize_corpus.core.paths import StrPath
+from tokenize_corpus.core.sizes import parse_size
+from tokenize_corpus.encoders.options import (
+    DEFAULT_MODEL,
+    Backend,
+    EngineChoice,
+    IdLayout,
+    TokenizerOptions,
+)
+from tokenize_corpus.executors.cpus import usable_cpus
+from tokenize_corpus.sinks.formats import FORMATS, choose_format
+from tokenize_corpus.sources.inputs import Inputs, find_inputs
+
+DEFAULT_CHUNK_SIZE = "1MiB"
+DEFAULT_SHARD_SIZE = "1GB"
+
+CHOICES: dict[str, tuple[str, ...]] = {
+    "--backend": get_args(Backend),
+    "--id-layout": get_args(IdLayout),
+    "--format": tuple(FORMATS),
+    "--engine": get_args(EngineChoice),
+}
+
+
+def encode(
+    inputs: Inputs,
+    output: StrPath,
+    *,
+    backend: Backend | None = None,
+    model: StrPath = DEFAULT_MODEL,
+    special_token: str | Iterable[str] = (),
+    id_layout: IdLayout | None = None,
+    literal_specials: bool = False,
+    format: str | None = None,
+    bos: bool = False,
+    eos: bool = False,
+    bos_token: str | None = None,
+    eos_token: str | None = None,
+    skip_empty: bool = False,
+    workers: int | None = None,
+    chunk_size: int | str = DEFAULT_CHUNK_SIZE,
+    shard_size: int | str = DEFAULT_SHARD_SIZE,
+    engine: EngineChoice = "auto",
+    overwrite: bool = False,
+    progress: Callable[[Progress], object] | None = None,
+) -> EncodeResult:
+    """Tokenize `inputs`, in order, into `output`. Keywords mean what the options do.
+
+    `inputs` is a path, or a list or tuple of paths. Any other iterable of strings, such as
+    `iter(texts)`, holds the records themselves. Raises a `TokenizeCorpusError` on failure.
+    """
+    chosen = {"--backend": backend, "--id-layout": id_layout, "--format": format, "--engine": engine}
+    for option, value in chosen.items():
+        arguments.check_choice(option, value, CHOICES[option])
+    arguments.check_workers(workers)
+    arguments.check_token("--bos-token", bos_token)
+    arguments.check_token("--eos-token", eos_token)
+    for name, path in (("OUTPUT", output), ("--model", model)):
+        if not os.fspath(path):
+            raise UsageError(f"{name} is empty. Give a name.")
+    tokenizer = TokenizerOptions(
+        model=os.fspath(model),
+        backend=backend,
+        special_tokens=arguments.checked_special_tokens(special_token),
+        id_layout=id_layout,
+        literal_specials=literal_specials,
+        bos=bos,
+        eos=eos,
+        bos_token=bos_token,
+        eos_token=eos_token,
+        skip_empty=skip_empty,
+        engine=engine,
+    )
+    return EncodeJob(
+        output=os.fspath(output),
+        format=choose_format(format, os.fspath(output)),
+        tokenizer=tokenizer,
+        workers=workers or usable_cpus(),
+        chunk_size=parse_size(chunk_size, "--chunk-size"),
+        shard_size=parse_size(shard_size, "--shard-size"),
+        overwrite=overwrite,
+        progress=progress,
+        inputs=find_inputs(inputs),
+    ).run()

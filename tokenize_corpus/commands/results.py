@@ -1,0 +1,47 @@
+"""What `encode` reports, during a run and after it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    """Passed to `encode`'s callback once the tokenizer is loaded, and then for each chunk."""
+
+    input_bytes: int
+    # None when an input is a stream.
+    total_bytes: int | None
+    records: int
+    tokens: int
+    hints: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncodeResult:
+    """Counts are of what was written, BOS and EOS included."""
+
+    records: int
+    tokens: int
+    unknown_tokens: int
+    skipped_records: int
+    input_bytes: int
+    seconds: float
+    backend: str
+    # "fast" or "library", and the reason if it is the latter.
+    engine: str
+    engine_reason: str | None
+    # None where a tokenizer.json has a numbering of its own.
+    id_layout: str | None
+    # The id of each special token that was asked for, and of BOS and EOS.
+    added_tokens: dict[str, int]
+    # Empty, and None, for a pipe or a device.
+    files: tuple[Path, ...]
+    manifest: Path | None
+    # True if the folder already held this very result, and was left alone.
+    up_to_date: bool
+    warnings: tuple[str, ...]
+    hints: tuple[str, ...]
+
+    @property
+    def unknown_rate(self) -> float:
+        return self.unknown_tokens / self.tokens if self.tokens else 0.0

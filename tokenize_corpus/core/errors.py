@@ -1,0 +1,43 @@
+"""The package's errors. Each message gives the cause, the place and the fix."""
+
+
+class TokenizeCorpusError(Exception):
+    """The base of every error that this package raises."""
+
+
+class UsageError(TokenizeCorpusError):
+    """The options are wrong, or ask for something that would destroy data."""
+
+
+class InputError(TokenizeCorpusError):
+    """An input cannot be read, or holds a record that cannot be tokenized."""
+
+
+class TokenizerError(TokenizeCorpusError):
+    """The tokenizer cannot be found, or cannot be loaded faithfully."""
+
+
+class OutputError(TokenizeCorpusError):
+    """The output cannot be written."""
+
+
+class EngineError(TokenizeCorpusError):
+    """A worker died, or the fast engine disagreed with the library."""
+
+
+class PipeClosedError(OutputError):
+    """Whoever read the output has gone away."""
+
+
+class RecordError(Exception):
+    """A fault in record `index` of a chunk.
+
+    A worker does not know how many lines came before its chunk, so the driver adds the place
+    and raises `kind`.
+    """
+
+    def __init__(self, kind: type[TokenizeCorpusError], index: int, problem: str) -> None:
+        super().__init__(kind, index, problem)
+        self.kind = kind
+        self.index = index
+        self.problem = problem

@@ -1,0 +1,17 @@
+"""What the names of inputs and outputs tell us."""
+
+import os
+from pathlib import Path
+
+StrPath = str | os.PathLike[str]
+
+STANDARD_STREAM = "-"
+COMPRESSED_SUFFIXES = frozenset({".gz", ".zst", ".zstd", ".xz", ".bz2"})
+
+
+def names_descriptor(path: Path) -> bool:
+    """Whether `path` stands for an open descriptor: a stream, even with a file behind it."""
+    path = path.absolute()
+    return str(path) in {"/dev/stdin", "/dev/stdout", "/dev/stderr"} or any(
+        path.match(pattern) for pattern in ("/dev/fd/*", "/proc/*/fd/*")
+    )

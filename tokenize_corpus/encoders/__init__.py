@@ -1,0 +1,1 @@
+"""Load a tokenizer, and turn records into tokens."""

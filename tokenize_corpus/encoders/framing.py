@@ -1,0 +1,46 @@
+"""What happens to a record after it is tokenized: BOS, EOS, or being skipped."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tokenize_corpus.core.errors import UsageError
+from tokenize_corpus.encoders.library import Boundary, Library
+from tokenize_corpus.encoders.options import TokenizerOptions
+
+
+class Token(NamedTuple):
+    piece: str
+    id: int
+
+
+@dataclass(frozen=True)
+class Framing:
+    bos: Token | None = None
+    eos: Token | None = None
+    skip_empty: bool = False
+
+
+def resolve_framing(library: Library, options: TokenizerOptions) -> Framing:
+    return Framing(
+        _boundary(library, "bos", options.bos, options.bos_token),
+        _boundary(library, "eos", options.eos, options.eos_token),
+        options.skip_empty,
+    )
+
+
+def _boundary(library: Library, boundary: Boundary, wanted: bool, named: str | None) -> Token | None:
+    if not wanted and named is None:
+        return None
+    piece = named or library.boundary_token(boundary)
+    if piece is None:
+        raise UsageError(
+            f"--{boundary}: this tokenizer does not say which token is its {boundary.upper()}. "
+            f"Name one with --{boundary}-token."
+        )
+    token_id = library.token_id(piece)
+    if token_id is None:
+        raise UsageError(
+            f"the {boundary.upper()} token {piece!r} is not in the vocabulary. "
+            f"Name another with --{boundary}-token, or add it with --special-token."
+        )
+    return Token(piece, token_id)

@@ -1,0 +1,117 @@
+"""The `hf` backend: the tokenizers library, with nothing cut, padded, added or random."""
+
+import json
+from collections.abc import Iterator
+
+import tokenizers
+from tokenizers import models
+
+from tokenize_corpus.core.errors import InputError, RecordError
+from tokenize_corpus.encoders import layouts
+from tokenize_corpus.encoders.hf_loading import is_library_failure, load_tokenizer
+from tokenize_corpus.encoders.hf_rules import rules_of
+from tokenize_corpus.encoders.library import Boundary, Encoded, Library
+from tokenize_corpus.encoders.model_files import ModelFiles
+from tokenize_corpus.encoders.options import IdLayout, TokenizerOptions
+from tokenize_corpus.encoders.unigram_rules import UnigramRules, UnsupportedError
+
+_CONVENTIONAL = {"bos": "<s>", "eos": "</s>"}
+
+
+class HfLibrary(Library):
+    backend = "hf"
+
+    def __init__(self, files: ModelFiles, options: TokenizerOptions) -> None:
+        self._files = files
+        self._loaded = loaded = load_tokenizer(files, options)
+        self._real_names = {hidden: real for real, hidden in loaded.hidden_names.items()}
+        self._tokenizer = tokenizer = loaded.tokenizer
+        tokenizer.no_truncation()
+        tokenizer.no_padding()
+        if isinstance(tokenizer.model, models.BPE):
+            tokenizer.model.dropout = None
+        tokenizer.add_special_tokens(list(options.special_tokens))
+
+        self.sha256 = loaded.sha256
+        self.versions = {"tokenizers": tokenizers.__version__, **loaded.versions}
+        self.id_layout = options.id_layout or self._layout()
+        self.uncut_symbols = [
+            symbol for symbol in loaded.user_defined_symbols if symbol not in options.special_tokens
+        ]
+        # Only its serialised form tells which id a Unigram model gives to unknowns.
+        is_unigram = isinstance(tokenizer.model, models.Unigram)
+        self._unigram_spec = json.loads(tokenizer.to_str()) if is_unigram else None
+        if self._unigram_spec:
+            self.unknown_id = self._unigram_spec["model"]["unk_id"]
+        else:
+            unknown = tokenizer.model.unk_token
+            self.unknown_id = tokenizer.token_to_id(unknown) if unknown else None
+
+    def encode(self, texts: list[str]) -> list[Encoded]:
+        # One at a time: encode_batch starts threads, which do not survive a fork.
+        results: list[Encoded] = []
+        try:
+            for text in texts:
+                encoding = self._tokenizer.encode(text, add_special_tokens=False)
+                pieces = encoding.tokens
+                if self._real_names:
+                    pieces = [self._real_names.get(piece, piece) for piece in pieces]
+                results.append(Encoded(encoding.ids, pieces))
+        except BaseException as error:
+            if not is_library_failure(error):
+                raise
+            problem = f"the tokenizer rejects it: {error}. Remove it, or use another tokenizer."
+            raise RecordError(InputError, len(results), problem) from error
+        return results
+
+    def token_id(self, token: str) -> int | None:
+        found: int | None = self._tokenizer.token_to_id(self._loaded.hidden_names.get(token, token))
+        return found
+
+    def boundary_token(self, boundary: Boundary) -> str | None:
+        candidates = self._boundary_candidates(boundary)
+        return next((token for token in candidates if isinstance(token, str)), None)
+
+    def unigram_rules(self) -> UnigramRules:
+        if self._unigram_spec is None:
+            kind = type(self._tokenizer.model).__name__
+            raise UnsupportedError(f"it is a {kind} model, not Unigram")
+        return rules_of(self._unigram_spec, self._tokenizer.normalizer, self._real_names)
+
+    def _token(self, token_id: int) -> str | None:
+        token: str | None = self._tokenizer.id_to_token(token_id)
+        return self._real_names.get(token, token) if token else None
+
+    def _layout(self) -> IdLayout | None:
+        if self.token_id("▁") is None and not self._loaded.converted_from_spm:
+            return None
+        return layouts.layout_by_head([self._token(i) for i in range(len(layouts.XLMR_HEAD))])
+
+    def _boundary_candidates(self, boundary: Boundary) -> Iterator[object]:
+        """The most explicit source first."""
+        if (stated := self._loaded.boundary_tokens.get(boundary)) and self._has(stated):
+            yield stated
+        for name in ("tokenizer_config.json", "special_tokens_map.json"):
+            entry = self._files.config(name).get(f"{boundary}_token")
+            yield entry.get("content") if isinstance(entry, dict) else entry
+        yield self._added_by_template(boundary)
+        token_id = self._files.config("config.json").get(f"{boundary}_token_id")
+        if isinstance(token_id, int) and 0 <= token_id < self._tokenizer.get_vocab_size():
+            yield self._token(token_id)
+        if self._has(_CONVENTIONAL[boundary]):
+            yield _CONVENTIONAL[boundary]
+
+    def _has(self, token: str) -> bool:
+        return self.token_id(token) is not None
+
+    def _added_by_template(self, boundary: Boundary) -> str | None:
+        """The one token that the post-processor would put before, or after, a text."""
+        encoding = self._tokenizer.encode("a")
+        added = encoding.special_tokens_mask
+        if 0 not in added:
+            return None
+        if boundary == "bos":
+            tokens = encoding.tokens[: added.index(0)]
+        else:
+            tokens = encoding.tokens[::-1][: added[::-1].index(0)]
+        return tokens[0] if len(tokens) == 1 else None

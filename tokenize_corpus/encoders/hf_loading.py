@@ -1,0 +1,182 @@
+"""Builds a `tokenizers.Tokenizer` from whichever files a model has."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tokenizers import AddedToken, Tokenizer, models
+
+from tokenize_corpus.core.errors import TokenizeCorpusError, TokenizerError
+from tokenize_corpus.encoders import hf_spec
+from tokenize_corpus.encoders.hf_spec import KIND, Spec
+from tokenize_corpus.encoders.model_files import ModelFiles, read_model_file, unloadable
+from tokenize_corpus.encoders.options import TokenizerOptions
+
+if TYPE_CHECKING:
+    from tokenize_corpus.encoders.spm_model import SpmModel
+
+
+@dataclass(frozen=True)
+class Loaded:
+    tokenizer: Tokenizer
+    sha256: str
+    # The name under which each control token is hidden, for --literal-specials.
+    hidden_names: dict[str, str] = field(default_factory=dict)
+    # BOS and EOS, where the source says which they are.
+    boundary_tokens: dict[str, str | None] = field(default_factory=dict)
+    user_defined_symbols: list[str] = field(default_factory=list)
+    converted_from_spm: bool = False
+    versions: dict[str, str] = field(default_factory=dict)
+
+
+def load_tokenizer(files: ModelFiles, options: TokenizerOptions) -> Loaded:
+    if files.tokenizer_json:
+        return _from_json(files.tokenizer_json, options)
+    if not files.complete:
+        raise TokenizerError(
+            f"the tokenizer.json of {options.model} is not downloaded, and the Hub is out of "
+            "reach. Run once with a network, or give a folder to --model."
+        )
+    if files.folder and (files.config("tokenizer_config.json") or files.config("config.json")):
+        return _through_transformers(files.folder, files.sentencepiece, options)
+    if files.sentencepiece:
+        return _from_spm(files.sentencepiece, options)
+    raise TokenizerError(
+        f"{options.model} holds no tokenizer.json, .model file or tokenizer_config.json. "
+        "Check the path given to --model."
+    )
+
+
+def _from_json(path: Path, options: TokenizerOptions) -> Loaded:
+    content = read_model_file(path)
+    hidden_names = {}
+    with _library_errors(path):
+        if options.id_layout or options.literal_specials:
+            spec = hf_spec.read_spec(path)
+            hidden_names = _edit(spec, options)
+            text = json.dumps(spec, ensure_ascii=False)
+            del spec
+        else:
+            text = content.decode("utf-8-sig")
+        tokenizer = Tokenizer.from_str(text)
+    return Loaded(tokenizer, hashlib.sha256(content).hexdigest(), hidden_names)
+
+
+def _from_spm(path: Path, options: TokenizerOptions) -> Loaded:
+    from tokenize_corpus.encoders.hf_conversion import convert
+    from tokenize_corpus.encoders.spm_model import USER_DEFINED, load_spm_model
+
+    model = load_spm_model(path)[0]
+    spec = convert(model, options.id_layout or "xlmr")
+    controls = {token["content"] for token in spec["added_tokens"]}
+    with _library_errors(path):
+        hidden_names = _hide_controls(spec, options)
+        tokenizer = _build(spec)
+    return Loaded(
+        tokenizer,
+        hashlib.sha256(model.content).hexdigest(),
+        hidden_names,
+        {"bos": model.trainer.bos_piece, "eos": model.trainer.eos_piece},
+        [symbol for symbol in model.pieces_of(USER_DEFINED) if symbol not in controls],
+        converted_from_spm=True,
+    )
+
+
+def _through_transformers(folder: Path, spm_path: Path | None, options: TokenizerOptions) -> Loaded:
+    """Only the class that the folder's configuration names knows the pipeline."""
+    from tokenize_corpus.encoders.spm_model import load_spm_model
+
+    spm_model = load_spm_model(spm_path)[0] if spm_path else None
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    import transformers
+
+    with _library_errors(folder):
+        wrapper = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        if not hasattr(wrapper, "backend_tokenizer"):
+            raise unloadable(folder, KIND, f"{type(wrapper).__name__} is not a fast tokenizer")
+        boundary_tokens = {"bos": wrapper.bos_token, "eos": wrapper.eos_token}
+        text = wrapper.backend_tokenizer.to_str()
+        del wrapper
+        spec = json.loads(text)
+        _check_transformers_result(folder, spec, spm_model)
+        hidden_names = _edit(spec, options)
+        tokenizer = _build(spec)
+    return Loaded(
+        tokenizer,
+        hashlib.sha256(text.encode()).hexdigest(),
+        hidden_names,
+        boundary_tokens,
+        versions={"transformers": transformers.__version__},
+    )
+
+
+def _check_transformers_result(folder: Path, spec: Spec, spm_model: "SpmModel | None") -> None:
+    """transformers does not fail on a missing vocabulary, or on a model of the wrong kind."""
+    tokens = hf_spec.tokens_by_id(spec)
+    if len(set(tokens).difference(token["content"] for token in spec["added_tokens"])) <= 1:
+        raise unloadable(folder, KIND, "its vocabulary file is missing")
+    if spm_model and (
+        spec["model"]["type"].lower() != spm_model.algorithm
+        or spec["model"].get("byte_fallback", False) != spm_model.trainer.byte_fallback
+        or len(tokens) < len(spm_model.pieces)
+        or len(set(tokens)) < len(tokens)
+    ):
+        raise TokenizerError(
+            f"the tokenizer class that {folder} names would misread {spm_model.path.name}. "
+            f"Pass --model {spm_model.path}."
+        )
+
+
+def _edit(spec: Spec, options: TokenizerOptions) -> dict[str, str]:
+    if options.id_layout:
+        hf_spec.renumber(spec, options.id_layout, options.model)
+    return _hide_controls(spec, options)
+
+
+def _hide_controls(spec: Spec, options: TokenizerOptions) -> dict[str, str]:
+    if not options.literal_specials:
+        return {}
+    return hf_spec.hide_control_tokens(spec, keep=options.special_tokens)
+
+
+def _build(spec: Spec) -> Any:
+    """A tokenizer with exactly these scores.
+
+    The library's JSON parser misses a quarter of XLM-R's scores by one bit, which decides ties.
+    That is part of what a tokenizer.json means, but not of what transformers builds in memory.
+    """
+    if not hf_spec.is_unigram(spec):
+        return Tokenizer.from_str(json.dumps(spec))
+    model = spec["model"]
+    empty = {"type": "BPE", "vocab": {}, "merges": []}
+    tokenizer = Tokenizer.from_str(json.dumps(spec | {"model": empty, "added_tokens": []}))
+    vocabulary = list(map(tuple, model["vocab"]))
+    tokenizer.model = models.Unigram(vocabulary, model["unk_id"], model["byte_fallback"])
+    tokenizer.add_tokens(
+        [AddedToken(**{k: v for k, v in t.items() if k != "id"}) for t in spec["added_tokens"]]
+    )
+    return tokenizer
+
+
+@contextmanager
+def _library_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except TokenizeCorpusError:
+        raise
+    except BaseException as error:
+        if not is_library_failure(error):
+            raise
+        raise unloadable(path, KIND, error) from error
+
+
+def is_library_failure(error: BaseException) -> bool:
+    """tokenizers raises plain Exceptions, and panics, whose class cannot be imported."""
+    if isinstance(error, MemoryError):
+        return False
+    return isinstance(error, Exception) or type(error).__name__ == "PanicException"

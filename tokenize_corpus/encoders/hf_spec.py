@@ -1,0 +1,117 @@
+"""The contents of a tokenizer.json (a "spec"): reading it, and the edits that options ask for."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from tokenize_corpus.core.errors import TokenizerError
+from tokenize_corpus.encoders import layouts
+from tokenize_corpus.encoders.model_files import parse_json, read_model_file, unloadable
+from tokenize_corpus.encoders.options import IdLayout
+
+Spec = dict[str, Any]
+
+KIND = "Hugging Face tokenizer"
+
+
+def split_step(pattern: str, behavior: str) -> Spec:
+    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": behavior, "invert": False}
+
+
+# XLM-R's pre-tokenizer.
+WORDS_WITH_MARKER: list[Spec] = [
+    {"type": "WhitespaceSplit"},
+    {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": True},
+]
+# Without it, tokenizers reads the text "<0x41>" as the piece for the byte "A".
+BYTE_NAME_GUARD = split_step("<(?=0x[0-9A-F]{2}>)", "MergedWithPrevious")
+
+
+def read_spec(path: Path) -> Spec:
+    spec = parse_json(path, read_model_file(path))
+    spec.setdefault("added_tokens", [])
+    try:
+        tokens_by_id(spec)
+    except (LookupError, TypeError, AttributeError) as error:
+        raise unloadable(path, KIND, "it has no proper vocabulary") from error
+    return spec
+
+
+def is_unigram(spec: Spec) -> bool:
+    # Older files do not name their model's type.
+    return isinstance(spec["model"]["vocab"], list)
+
+
+def tokens_by_id(spec: Spec) -> list[str]:
+    """Added tokens follow the model's in file order, as in the library, which ignores their ids."""
+    vocabulary = spec["model"]["vocab"]
+    if is_unigram(spec):
+        tokens = [entry[0] for entry in vocabulary]
+    else:
+        tokens = sorted(vocabulary, key=vocabulary.get)
+    added = dict.fromkeys(token["content"] for token in spec["added_tokens"])
+    present = added.keys() & tokens
+    return tokens + [token for token in added if token not in present]
+
+
+def special_token_entry(content: str, token_id: int) -> Spec:
+    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
+    return {"id": token_id, "content": content, "special": True, **flags}
+
+
+def renumber(spec: Spec, layout: IdLayout, model: str) -> None:
+    current = layouts.layout_by_head(tokens_by_id(spec))
+    if current == layout:
+        return
+    if current is None or not is_unigram(spec):
+        raise TokenizerError(
+            f"{model} has ids of its own, which cannot be renumbered to --id-layout {layout}. "
+            "Drop that option, or give a .model file to --model."
+        )
+    scores = dict(spec["model"]["vocab"])
+    old = [piece for piece, _ in spec["model"]["vocab"]]
+    new = layouts.to_xlmr(old, model) if layout == "xlmr" else layouts.to_spm(old)
+    spec["model"]["vocab"] = [[piece, scores.get(piece, 0.0)] for piece in new]
+    spec["model"]["unk_id"] = new.index("<unk>")
+    gone = set(old).difference(new)
+    spec["added_tokens"] = [token for token in spec["added_tokens"] if token["content"] not in gone]
+    listed = {token["content"] for token in spec["added_tokens"]}
+    spec["added_tokens"] += [
+        special_token_entry(token, new.index(token))
+        for token in (layouts.PAD, layouts.MASK)
+        if token in new and token not in scores and token not in listed
+    ]
+    # It would hold the old ids, and we never apply it.
+    spec["post_processor"] = None
+
+
+def hide_control_tokens(spec: Spec, keep: tuple[str, ...]) -> dict[str, str]:
+    """Gives control tokens names that no text holds, and returns the new name for each old one.
+
+    Every id and score stays, so all other text is tokenized as before. Dropping them from
+    `added_tokens` would not do: a model whose vocabulary lists them still matches them.
+    """
+    controls = [t["content"] for t in spec["added_tokens"] if t["special"]]
+    names = {
+        token: f"<{hashlib.sha256(f'hidden {token}'.encode()).hexdigest()[:32]}>"
+        for token in controls
+        if token not in keep
+    }
+    for token in spec["added_tokens"]:
+        token["content"] = names.get(token["content"], token["content"])
+    model = spec["model"]
+    if is_unigram(spec):
+        model["vocab"] = [[names.get(piece, piece), score] for piece, score in model["vocab"]]
+        return names
+    model["vocab"] = {names.get(piece, piece): index for piece, index in model["vocab"].items()}
+    if model.get("unk_token") in names:
+        model["unk_token"] = names[model["unk_token"]]
+    if "merges" in model:
+        prefix = model.get("continuing_subword_prefix") or ""
+        pairs = [m.split(" ") if isinstance(m, str) else m for m in model["merges"]]
+        model["merges"] = [
+            [left, right]
+            for left, right in pairs
+            if names.keys().isdisjoint((left, right, left + right[len(prefix) :]))
+        ]
+    return names

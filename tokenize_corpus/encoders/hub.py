@@ -1,0 +1,106 @@
+"""Tokenizer files from the Hugging Face Hub.
+
+A downloaded copy is used as it is, with no network call, so a name keeps its meaning from
+one run to the next.
+"""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import huggingface_hub
+from huggingface_hub import errors, utils
+
+from tokenize_corpus.core.errors import TokenizerError
+from tokenize_corpus.encoders.model_files import (
+    SPM_NAMES,
+    TOKENIZER_JSON,
+    ModelFiles,
+    choose_spm_name,
+    files_in,
+)
+
+_CONFIGS = ("tokenizer_config.json", "config.json")
+_RARELY_NEEDED = ("special_tokens_map.json", "added_tokens.json")
+_VOCABULARIES = ("vocab.json", "vocab.txt", "merges.txt")
+
+
+def fetch_from_hub(name: str, revision: str | None, *, for_spm: bool) -> ModelFiles:
+    files = _cached(name, revision, for_spm)
+    if files and files.complete and all(_is_known(name, revision, file) for file in _CONFIGS):
+        return files
+    try:
+        with _silenced():
+            return files_in(_download(name, revision, for_spm), for_spm=for_spm)
+    except TokenizerError:
+        raise
+    except Exception as error:  # The HTTP client's errors have no base in common with the hub's.
+        if files:
+            return files
+        if isinstance(error, errors.RevisionNotFoundError):
+            problem = f"the Hub has no revision {revision} of it"
+        else:
+            problem = f"it could not be fetched from the Hub ({type(error).__name__})"
+        raise TokenizerError(
+            f"the model {name} is no file or folder here, and {problem}. "
+            "Check the name and the network; a private model needs: hf auth login"
+        ) from error
+
+
+def _download(name: str, revision: str | None, for_spm: bool) -> Path:
+    listed = huggingface_hub.list_repo_files(name, revision=revision)
+    wanted: list[str | None] = [TOKENIZER_JSON, *_CONFIGS, *_RARELY_NEEDED]
+    if for_spm or TOKENIZER_JSON not in listed:
+        wanted.append(choose_spm_name((file for file in listed if "/" not in file), name))
+    if TOKENIZER_JSON not in listed:
+        wanted.extend(_VOCABULARIES)
+    paths = [
+        Path(huggingface_hub.hf_hub_download(name, file, revision=revision))
+        for file in listed
+        if file in wanted
+    ]
+    if not paths:
+        raise TokenizerError(f"{name} on the Hub holds no tokenizer. Check the name.")
+    # Asking for a file that is absent makes the cache remember so, for use offline.
+    for file in {TOKENIZER_JSON, *_CONFIGS}.difference(listed):
+        with suppress(errors.EntryNotFoundError):
+            huggingface_hub.hf_hub_download(name, file, revision=revision)
+    return paths[0].parent
+
+
+def _cached(name: str, revision: str | None, for_spm: bool) -> ModelFiles | None:
+    for file in (TOKENIZER_JSON, *SPM_NAMES, *_VOCABULARIES, *_CONFIGS):
+        if isinstance(path := _look_up(name, revision, file), str):
+            files = files_in(Path(path).parent, for_spm=for_spm)
+            if files.sentencepiece or (not for_spm and file not in _CONFIGS):
+                return replace(files, complete=_is_known(name, revision, TOKENIZER_JSON))
+    return None
+
+
+def _is_known(name: str, revision: str | None, file: str) -> bool:
+    """Whether the cache holds the file, or knows that there is none."""
+    return _look_up(name, revision, file) is not None
+
+
+def _look_up(name: str, revision: str | None, file: str) -> object:
+    with suppress(errors.HFValidationError, OSError):
+        return huggingface_hub.try_to_load_from_cache(name, file, revision=revision)
+    return None
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    were_off = utils.are_progress_bars_disabled()
+    verbosity = utils.logging.get_verbosity()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        utils.disable_progress_bars()
+        utils.logging.set_verbosity_error()
+        try:
+            yield
+        finally:
+            utils.logging.set_verbosity(verbosity)
+            if not were_off:
+                utils.enable_progress_bars()

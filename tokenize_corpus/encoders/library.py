@@ -1,0 +1,41 @@
+"""A tokenizer as its own library runs it: the definition of what is right."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from tokenize_corpus.encoders.options import Backend, IdLayout
+from tokenize_corpus.encoders.unigram_rules import UnigramRules
+
+Boundary = Literal["bos", "eos"]
+
+
+class Encoded(NamedTuple):
+    ids: list[int]
+    pieces: list[str]
+
+
+class Library(ABC):
+    backend: Backend
+    # None where a tokenizer.json has a numbering of its own.
+    id_layout: IdLayout | None
+    sha256: str
+    versions: dict[str, str]
+    unknown_id: int | None
+    # User-defined symbols of a SentencePiece model at which records are not cut.
+    uncut_symbols: Sequence[str] = ()
+
+    @abstractmethod
+    def encode(self, texts: list[str]) -> list[Encoded]:
+        """Raises RecordError for a text that the library rejects."""
+
+    @abstractmethod
+    def token_id(self, token: str) -> int | None: ...
+
+    @abstractmethod
+    def boundary_token(self, boundary: Boundary) -> str | None:
+        """The token that the model itself uses as BOS or EOS."""
+
+    @abstractmethod
+    def unigram_rules(self) -> UnigramRules:
+        """Raises UnsupportedError where the fast engine would not be exact."""

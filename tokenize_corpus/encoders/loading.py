@@ -1,0 +1,97 @@
+"""From options to a tokenizer that is ready to run, on the best engine that is exact for it."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from tokenize_corpus.core.errors import UsageError
+from tokenize_corpus.core.records import Records
+from tokenize_corpus.core.tokens import Tokens
+from tokenize_corpus.encoders.framing import Framing, resolve_framing
+from tokenize_corpus.encoders.library import Library
+from tokenize_corpus.encoders.library_engine import LibraryEngine
+from tokenize_corpus.encoders.model_files import SPM_SUFFIX, ModelFiles, locate_model
+from tokenize_corpus.encoders.options import EngineChoice, TokenizerOptions
+from tokenize_corpus.encoders.unigram_rules import UnsupportedError
+
+
+class Engine(Protocol):
+    name: str
+
+    def encode(self, records: Records) -> Tokens: ...
+
+
+@dataclass(frozen=True)
+class Encoder:
+    library: Library
+    framing: Framing
+    engine: Engine
+    # Why the engine is not the fast one.
+    engine_reason: str | None
+
+
+def find_model(options: TokenizerOptions) -> ModelFiles:
+    return locate_model(options.model, for_spm=_wants_spm(options))
+
+
+def load_encoder(files: ModelFiles, options: TokenizerOptions) -> Encoder:
+    with _garbage_collection_paused():
+        library = load_library(files, options)
+        framing = resolve_framing(library, options)
+        return Encoder(library, framing, *_choose_engine(library, framing, options.engine))
+
+
+def load_library(files: ModelFiles, options: TokenizerOptions) -> Library:
+    if _wants_spm(options):
+        from tokenize_corpus.encoders.spm_library import SpmLibrary
+
+        return SpmLibrary(files, options)
+    from tokenize_corpus.encoders.hf_library import HfLibrary
+
+    return HfLibrary(files, options)
+
+
+def _wants_spm(options: TokenizerOptions) -> bool:
+    if options.backend:
+        return options.backend == "spm"
+    return options.model.endswith(SPM_SUFFIX) and not Path(options.model).is_dir()
+
+
+def _choose_engine(
+    library: Library, framing: Framing, choice: EngineChoice
+) -> tuple[Engine, str | None]:
+    if choice == "library":
+        return LibraryEngine(library, framing), "it was asked for"
+    try:
+        return _fast_engine(library, framing), None
+    except UnsupportedError as reason:
+        if choice == "fast":
+            raise UsageError(
+                f"--engine fast cannot run this tokenizer: {reason}. Pass --engine auto."
+            ) from None
+        return LibraryEngine(library, framing), str(reason)
+
+
+def _fast_engine(library: Library, framing: Framing) -> Engine:
+    try:
+        from tokenize_corpus.encoders.fast_engine import FastEngine
+    except ImportError as error:
+        raise UnsupportedError(
+            "the C++ kernel is not installed; reinstall with a C++17 compiler to get it"
+        ) from error
+    return FastEngine(library, framing)
+
+
+@contextmanager
+def _garbage_collection_paused() -> Iterator[None]:
+    """A vocabulary is many small objects and no cycles; scanning them doubles the parsing time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,0 +1,124 @@
+"""Finds the files behind `--model`: a file, a folder or a hub name."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tokenize_corpus.core.errors import TokenizerError
+
+TOKENIZER_JSON = "tokenizer.json"
+SPM_SUFFIX = ".model"
+# In the order of preference, for folders that hold several.
+SPM_NAMES = (
+    "sentencepiece.bpe.model",
+    "spiece.model",
+    "tokenizer.model",
+    "spm.model",
+    "sentencepiece.model",
+)
+
+_LFS_POINTER = b"version https://git-lfs"
+# Several times the largest published tokenizer. A corpus given by mistake is not read.
+_LARGEST_FILE = 256_000_000
+_HUB_NAME = re.compile(r"(\w[\w.-]*(?:/\w[\w.-]*)?)(?:@(.+))?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    tokenizer_json: Path | None = None
+    sentencepiece: Path | None = None
+    # Where tokenizer_config.json and its kin are looked for.
+    folder: Path | None = None
+    # False for a hub model that is only partly downloaded and out of reach.
+    complete: bool = True
+
+    def statuses(self) -> dict[str, os.stat_result]:
+        paths = (self.tokenizer_json, self.sentencepiece)
+        return {str(path): path.stat() for path in paths if path and path.exists()}
+
+    def config(self, name: str) -> dict[str, Any]:
+        if self.folder is None or not (self.folder / name).exists():
+            return {}
+        return parse_json(self.folder / name, read_model_file(self.folder / name))
+
+
+def locate_model(model: str, *, for_spm: bool) -> ModelFiles:
+    path = Path(model)
+    try:
+        if path.is_dir():
+            return files_in(path, for_spm=for_spm)
+        exists = path.exists()
+    except OSError as error:
+        raise _unreadable(path, error) from error
+    if exists:
+        if path.suffix == SPM_SUFFIX or (for_spm and path.suffix != ".json"):
+            return ModelFiles(sentencepiece=path)
+        return ModelFiles(path, folder=path.parent if path.name == TOKENIZER_JSON else None)
+    hub_name = _HUB_NAME.fullmatch(model)
+    if not hub_name or path.suffix in (SPM_SUFFIX, ".json"):
+        raise TokenizerError(f"the model {model} does not exist. Check the path given to --model.")
+    from tokenize_corpus.encoders.hub import fetch_from_hub
+
+    return fetch_from_hub(hub_name[1], hub_name[2], for_spm=for_spm)
+
+
+def files_in(folder: Path, *, for_spm: bool) -> ModelFiles:
+    tokenizer_json = folder / TOKENIZER_JSON
+    has_json = tokenizer_json.exists()
+    models = [path.name for path in folder.glob(f"[!.]*{SPM_SUFFIX}")]
+    spm_name = choose_spm_name(models, str(folder)) if for_spm or not has_json else None
+    return ModelFiles(
+        tokenizer_json if has_json else None, folder / spm_name if spm_name else None, folder
+    )
+
+
+def choose_spm_name(names: Iterable[str], place: str) -> str | None:
+    models = sorted(name for name in names if name.endswith(SPM_SUFFIX))
+    usual = [name for name in SPM_NAMES if name in models]
+    if not usual and len(models) > 1:
+        raise TokenizerError(
+            f"{place} holds several models ({', '.join(models)}). Give one file to --model."
+        )
+    return next(iter(usual or models), None)
+
+
+def read_model_file(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > _LARGEST_FILE:
+            raise TokenizerError(
+                f"{path} is over {_LARGEST_FILE // 10**6} MB, too large for a tokenizer. "
+                "Check the path given to --model."
+            )
+        content = path.read_bytes()
+    except OSError as error:
+        raise _unreadable(path, error) from error
+    if content.startswith(_LFS_POINTER):
+        raise TokenizerError(
+            f"{path} is a Git LFS pointer, not the file itself. Fetch it with: git lfs pull"
+        )
+    return content
+
+
+def parse_json(path: Path, content: bytes) -> dict[str, Any]:
+    try:
+        parsed = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise unloadable(path, "JSON file", error) from error
+    if not isinstance(parsed, dict):
+        raise unloadable(path, "JSON file", "it holds no object")
+    return parsed
+
+
+def unloadable(path: Path, kind: str, reason: object) -> TokenizerError:
+    first_line = str(reason).strip().partition("\n")[0].rstrip(". ")
+    return TokenizerError(
+        f"cannot load {path} as a {kind}: {first_line}. Check that it is the right file, and whole."
+    )
+
+
+def _unreadable(path: Path, error: OSError) -> TokenizerError:
+    return TokenizerError(f"cannot read {path}: {error.strerror}. Check its path and permissions.")

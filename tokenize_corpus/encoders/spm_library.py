@@ -1,0 +1,156 @@
+"""The `spm` backend: SentencePiece, with records cut at special tokens."""
+
+import hashlib
+import re
+from pathlib import Path
+
+import sentencepiece
+
+from tokenize_corpus.core.errors import TokenizerError
+from tokenize_corpus.encoders import layouts
+from tokenize_corpus.encoders.hf_spec import read_spec, tokens_by_id
+from tokenize_corpus.encoders.library import Boundary, Encoded, Library
+from tokenize_corpus.encoders.model_files import ModelFiles
+from tokenize_corpus.encoders.options import IdLayout, TokenizerOptions
+from tokenize_corpus.encoders.spm_model import (
+    NORMAL,
+    UNKNOWN,
+    USER_DEFINED,
+    SpmModel,
+    load_spm_model,
+)
+from tokenize_corpus.encoders.unigram_rules import (
+    BYTE_PIECES,
+    UNKNOWN_PENALTY,
+    UNMATCHED,
+    UnigramRules,
+    UnsupportedError,
+)
+
+
+class SpmLibrary(Library):
+    backend = "spm"
+
+    def __init__(self, files: ModelFiles, options: TokenizerOptions) -> None:
+        if files.sentencepiece is None:
+            raise TokenizerError(
+                f"--backend spm needs a .model file, and {options.model} has none. "
+                "Give one to --model, or pass --backend hf."
+            )
+        self._model, self._processor = load_spm_model(files.sentencepiece)
+        self.sha256 = hashlib.sha256(self._model.content).hexdigest()
+        self.versions = {"sentencepiece": sentencepiece.__version__}
+
+        self.id_layout, self._pieces = _vocabulary(self._model, files, options)
+        size = len(self._model.pieces)
+        self._renumbered = layouts.xlmr_ids(size) if self.id_layout == "xlmr" else list(range(size))
+        types = self._model.types
+        self.unknown_id = self._renumbered[types.index(UNKNOWN)] if UNKNOWN in types else None
+
+        specials = options.special_tokens
+        self._pieces += [token for token in specials if token not in self._pieces]
+        self._special_ids = {token: self._pieces.index(token) for token in specials}
+        longest_first = sorted(specials, key=len, reverse=True)
+        self._cuts = re.compile(f"({'|'.join(map(re.escape, longest_first))})")
+        self._symbols = self._model.pieces_of(USER_DEFINED)
+        self.uncut_symbols = [symbol for symbol in self._symbols if symbol not in specials]
+
+    def encode(self, texts: list[str]) -> list[Encoded]:
+        if not self._special_ids:
+            return self._encode_stretches(texts)
+        # Each is: stretch, token, stretch, ..., stretch.
+        cut_texts = [self._cuts.split(text) for text in texts]
+        stretches = iter(self._encode_stretches([s for parts in cut_texts for s in parts[::2]]))
+        results = []
+        for parts in cut_texts:
+            ids, pieces = result = next(stretches)
+            for token in parts[1::2]:
+                stretch = next(stretches)
+                ids += [self._special_ids[token], *stretch.ids]
+                pieces += [token, *stretch.pieces]
+            results.append(result)
+        return results
+
+    def _encode_stretches(self, texts: list[str]) -> list[Encoded]:
+        results = []
+        rows = self._processor.encode(texts, out_type=int, num_threads=1)
+        for text, ids in zip(texts, rows, strict=True):
+            if self.id_layout == "xlmr":
+                ids = list(map(self._renumbered.__getitem__, ids))
+            if self.unknown_id in ids:  # Its piece is its text, which the id does not tell.
+                pieces = self._processor.encode(text, out_type=str)
+            else:
+                pieces = list(map(self._pieces.__getitem__, ids))
+            results.append(Encoded(ids, pieces))
+        return results
+
+    def token_id(self, token: str) -> int | None:
+        return self._pieces.index(token) if token in self._pieces else None
+
+    def boundary_token(self, boundary: Boundary) -> str | None:
+        # By piece, since eos_id() is -1 where </s> is a user-defined symbol.
+        piece: str = getattr(self._model.trainer, f"{boundary}_piece")
+        return piece if piece in self._pieces else None
+
+    def unigram_rules(self) -> UnigramRules:
+        model = self._model
+        if model.algorithm != "unigram":
+            raise UnsupportedError(f"it is a {model.algorithm.upper()} model, not Unigram")
+        if oddity := model.whitespace_oddity():
+            raise UnsupportedError(oddity)
+        if self.unknown_id is None or NORMAL not in model.types:
+            raise UnsupportedError("it lacks an unknown piece or ordinary ones")
+        scores = [UNMATCHED] * len(self._pieces)
+        for new_id, score, kind in zip(self._renumbered, model.scores, model.types, strict=True):
+            if kind == NORMAL:
+                scores[new_id] = score
+        worst = min(filter(UNMATCHED.__ne__, scores))
+        for new_id, kind in zip(self._renumbered, model.types, strict=True):
+            if kind == USER_DEFINED:
+                scores[new_id] = 0.1 * (len(self._pieces[new_id].encode()) - 1)
+        byte_pieces = BYTE_PIECES if model.trainer.byte_fallback else []
+        return UnigramRules(
+            sentencepiece=True,
+            pieces=self._pieces,
+            scores=scores,
+            unknown_id=self.unknown_id,
+            unknown_score=worst - UNKNOWN_PENALTY,
+            character_map=model.normalizer.precompiled_charsmap,
+            byte_ids=[self._renumbered[self._processor.piece_to_id(p)] for p in byte_pieces],
+            raw_cuts=self._special_ids,
+            verbatim=self._symbols,
+        )
+
+
+def _vocabulary(
+    model: SpmModel, files: ModelFiles, options: TokenizerOptions
+) -> tuple[IdLayout, list[str]]:
+    """The layout, and the pieces by id, with those that a tokenizer.json adds to the model."""
+    if files.tokenizer_json:
+        layout, tokens = _vocabulary_of_json(model, files.tokenizer_json)
+        if layout and options.id_layout in (None, layout):
+            return layout, tokens
+        if options.id_layout is None:
+            raise TokenizerError(
+                f"{files.tokenizer_json} numbers the pieces of {model.path.name} in neither the "
+                "spm nor the xlmr layout. Pass --backend hf for its ids, or choose an --id-layout."
+            )
+    elif options.id_layout is None and not files.complete:
+        raise TokenizerError(
+            f"the tokenizer.json of {options.model}, which tells its id layout, is not downloaded "
+            "and the Hub is out of reach. Choose an --id-layout."
+        )
+    if options.id_layout == "xlmr":
+        return "xlmr", layouts.to_xlmr(model.pieces, model.path)
+    return "spm", list(model.pieces)
+
+
+def _vocabulary_of_json(model: SpmModel, path: Path) -> tuple[IdLayout | None, list[str]]:
+    tokens = tokens_by_id(read_spec(path))
+    size = len(model.pieces)
+    if tokens[:size] == model.pieces:
+        return "spm", tokens
+    fits_xlmr = not layouts.xlmr_obstacle(model.pieces)
+    if fits_xlmr and tokens[: size + 1] == layouts.to_xlmr(model.pieces, model.path)[: size + 1]:
+        return "xlmr", tokens
+    return None, tokens

@@ -1,0 +1,82 @@
+"""A SentencePiece `.model` file, as both backends read it."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from google.protobuf.message import DecodeError
+from sentencepiece import SentencePieceProcessor
+from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
+
+from tokenize_corpus.encoders.model_files import read_model_file, unloadable
+
+NORMAL: int = ModelProto.SentencePiece.NORMAL
+UNKNOWN: int = ModelProto.SentencePiece.UNKNOWN
+CONTROL: int = ModelProto.SentencePiece.CONTROL
+USER_DEFINED: int = ModelProto.SentencePiece.USER_DEFINED
+UNUSED: int = ModelProto.SentencePiece.UNUSED
+BYTE: int = ModelProto.SentencePiece.BYTE
+
+_KIND = "SentencePiece model"
+
+
+@dataclass(frozen=True)
+class SpmModel:
+    path: Path
+    content: bytes
+    pieces: list[str]
+    scores: list[float]
+    types: list[int]
+    trainer: Any
+    normalizer: Any
+
+    @property
+    def algorithm(self) -> str:
+        return str(TrainerSpec.ModelType.Name(self.trainer.model_type)).lower()
+
+    def pieces_of(self, *types: int) -> list[str]:
+        return [piece for piece, kind in zip(self.pieces, self.types, strict=True) if kind in types]
+
+    def whitespace_oddity(self) -> str | None:
+        """How the model departs from "every word starts with one ▁, and stands alone"."""
+        if self.trainer.treat_whitespace_as_suffix:
+            return "it treats whitespace as a suffix"
+        for setting in ("add_dummy_prefix", "remove_extra_whitespaces", "escape_whitespaces"):
+            if not getattr(self.normalizer, setting):
+                return f"it has {setting} off"
+        if spanning := self.piece_across_words():
+            return f"its piece {spanning!r} reaches across words"
+        return None
+
+    def piece_across_words(self) -> str | None:
+        matched = self.pieces_of(NORMAL, USER_DEFINED)
+        return next((piece for piece in matched if " " in piece or piece.rfind("▁") > 0), None)
+
+
+def load_spm_model(path: Path) -> tuple[SpmModel, SentencePieceProcessor]:
+    content = read_model_file(path)
+    processor = SentencePieceProcessor()
+    try:
+        # The library loads without the GIL, so our own reading of the file is free.
+        with ThreadPoolExecutor(1) as background:
+            loading = background.submit(processor.LoadFromSerializedProto, content)
+            model = _parse(path, content)
+            loading.result()
+    except (DecodeError, RuntimeError, OSError, ValueError, IndexError) as error:
+        raise unloadable(path, _KIND, error) from error
+    return model, processor
+
+
+def _parse(path: Path, content: bytes) -> SpmModel:
+    proto = ModelProto.FromString(content)
+    # These come last. A file cut off between two pieces would load, and give other tokens.
+    if not proto.HasField("trainer_spec") and not proto.HasField("normalizer_spec"):
+        raise unloadable(path, _KIND, "it is empty or cut short")
+    entries = list(proto.pieces)
+    pieces = [entry.piece for entry in entries]
+    if bytes in set(map(type, pieces)):
+        raise unloadable(path, _KIND, "a piece is not UTF-8")
+    scores = [entry.score for entry in entries]
+    types = [entry.type for entry in entries]
+    return SpmModel(path, content, pieces, scores, types, proto.trainer_spec, proto.normalizer_spec)

@@ -1,0 +1,1 @@
+"""A bounded, ordered map over workers."""

@@ -1,0 +1,1 @@
+"""The C++ kernel of the fast engine: buffers in, buffers out."""

@@ -1,0 +1,1 @@
+"""Write tokens in each output format, and put the files safely in place."""
