@@ -59,7 +59,12 @@ def encode(
     `inputs` is a path, or a list or tuple of paths. Any other iterable of strings, such as
     `iter(texts)`, holds the records themselves. Raises a `TokenizeCorpusError` on failure.
     """
-    chosen = {"--backend": backend, "--id-layout": id_layout, "--format": format, "--engine": engine}
+    chosen = {
+        "--backend": backend,
+        "--id-layout": id_layout,
+        "--format": format,
+        "--engine": engine,
+    }
     for option, value in chosen.items():
         arguments.check_choice(option, value, CHOICES[option])
     arguments.check_workers(workers)

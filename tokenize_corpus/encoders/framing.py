@@ -28,7 +28,9 @@ def resolve_framing(library: Library, options: TokenizerOptions) -> Framing:
     )
 
 
-def _boundary(library: Library, boundary: Boundary, wanted: bool, named: str | None) -> Token | None:
+def _boundary(
+    library: Library, boundary: Boundary, wanted: bool, named: str | None
+) -> Token | None:
     if not wanted and named is None:
         return None
     piece = named or library.boundary_token(boundary)

@@ -68,7 +68,9 @@ def _obstacle(model: SpmModel) -> str | None:
     suffix_or_unescaped = (
         model.trainer.treat_whitespace_as_suffix or not model.normalizer.escape_whitespaces
     )
-    return model.whitespace_oddity() if model.algorithm == "unigram" or suffix_or_unescaped else None
+    return (
+        model.whitespace_oddity() if model.algorithm == "unigram" or suffix_or_unescaped else None
+    )
 
 
 def _unigram(model: SpmModel, pieces: list[str]) -> tuple[Spec, list[Spec], list[Spec]]:

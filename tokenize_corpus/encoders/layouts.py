@@ -1,7 +1,7 @@
 """The two numberings of a SentencePiece vocabulary.
 
-    spm    <unk> <s> </s> a b ...
-    xlmr   <s> <pad> </s> <unk> a b ... <mask>
+spm    <unk> <s> </s> a b ...
+xlmr   <s> <pad> </s> <unk> a b ... <mask>
 """
 
 from collections.abc import Sequence

@@ -19,6 +19,10 @@ def piece_line(pieces: list[str]) -> bytes:
     return f"{line}\n".encode()
 
 
+def id_line(ids: list[int]) -> bytes:
+    return f"{' '.join(map(str, ids))}\n".encode()
+
+
 class LibraryTokens:
     def __init__(self, rows: list[Encoded], framing: Framing, unknown_id: int | None) -> None:
         self._rows = [row for row in rows if row.ids] if framing.skip_empty else rows
@@ -45,7 +49,7 @@ class LibraryTokens:
         return b"".join(piece_line(row.pieces) for row in self._rows)
 
     def id_lines(self) -> bytes:
-        return "".join(" ".join(map(str, row.ids)) + "\n" for row in self._rows).encode()
+        return b"".join(id_line(row.ids) for row in self._rows)
 
     def arrays(self) -> IdArrays:
         ids = array("i", chain.from_iterable(row.ids for row in self._rows))

@@ -39,8 +39,28 @@ FORMATS = {
 }
 
 _NOT_TEXT = frozenset(
-    ".arrow .bin .csv .feather .h5 .hdf5 .idx .json .jsonl .ndjson .npy .npz .pkl .pq .pt "
-    ".safetensors .tar .tfrecord .tsv .zip".split()  # noqa: SIM905
+    [
+        ".arrow",
+        ".bin",
+        ".csv",
+        ".feather",
+        ".h5",
+        ".hdf5",
+        ".idx",
+        ".json",
+        ".jsonl",
+        ".ndjson",
+        ".npy",
+        ".npz",
+        ".pkl",
+        ".pq",
+        ".pt",
+        ".safetensors",
+        ".tar",
+        ".tfrecord",
+        ".tsv",
+        ".zip",
+    ]
 )
 
 

@@ -90,7 +90,7 @@ class StreamInput(Input):
         """What the stream has to give, or nothing after a short wait."""
         owned = isinstance(self._source, str)
         try:
-            with open(self._source, "rb", buffering=0, closefd=owned) as stream:  # noqa: PTH123
+            with open(self._source, "rb", buffering=0, closefd=owned) as stream:
                 poller = select.poll()
                 poller.register(stream, select.POLLIN)
                 while True:

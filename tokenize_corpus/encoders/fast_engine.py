@@ -1,0 +1,104 @@
+"""The kernel, kept honest by the library."""
+
+from tokenize_corpus.core.errors import EngineError, RecordError
+from tokenize_corpus.core.records import END_OF_TEXT, Records
+from tokenize_corpus.core.tokens import Counts, IdArrays
+from tokenize_corpus.encoders.framing import Framing
+from tokenize_corpus.encoders.library import Encoded, Library
+from tokenize_corpus.encoders.library_engine import id_line, piece_line
+from tokenize_corpus.encoders.samples import probes_for, sample_of
+from tokenize_corpus.encoders.unigram_rules import UnsupportedError
+from tokenize_corpus.native import _kernel
+
+# For each worker: two million words, and room for the longer ones.
+CACHE_BYTES = 96 << 20
+_SELF_TEST_CACHE_BYTES = 1 << 18
+
+
+class FastTokens:
+    def __init__(self, tokens: _kernel.Tokens, framing: _kernel.Framing) -> None:
+        self._tokens = tokens
+        self._framing = framing
+
+    def counts(self) -> Counts:
+        return Counts(*self._tokens.counts(self._framing))
+
+    def piece_lines(self) -> bytes:
+        return self._tokens.lines(True, self._framing)
+
+    def id_lines(self) -> bytes:
+        return self._tokens.lines(False, self._framing)
+
+    def arrays(self) -> IdArrays:
+        return IdArrays(*self._tokens.arrays(self._framing))
+
+
+class FastEngine:
+    """Raises UnsupportedError for a tokenizer that it cannot run exactly."""
+
+    name = "fast"
+
+    def __init__(
+        self,
+        library: Library,
+        framing: Framing,
+        *,
+        cache_bytes: int = CACHE_BYTES,
+        portable: bool = False,
+    ) -> None:
+        self._library = library
+        bos, eos = (token.id if token else None for token in (framing.bos, framing.eos))
+        self._framing = _kernel.Framing(bos, eos, framing.skip_empty)
+        rules = library.unigram_rules()
+        try:
+            model = _kernel.Model(rules)
+        except _kernel.Unsupported as reason:
+            raise UnsupportedError(str(reason)) from None
+
+        # Not a method: the garbage collector cannot see a cycle that runs through the kernel.
+        def ask_library(index: int, text: str) -> Encoded:
+            return _encode_one(library, index, text)
+
+        def new_encoder(size: int) -> _kernel.Encoder:
+            return _kernel.Encoder(model, rules.normalize, ask_library, size, portable)
+
+        self._self_test(new_encoder(_SELF_TEST_CACHE_BYTES), probes_for(rules))
+        self._encoder = new_encoder(cache_bytes)
+
+    def encode(self, records: Records) -> FastTokens:
+        try:
+            tokens = self._encoder.encode(records.data, records.terminator[0])
+        except _kernel.InvalidUtf8:
+            records.texts()  # Raises the error that names the record.
+            raise
+        for index, text in sample_of(records):
+            if not self._agrees(tokens, index, text):
+                raise RecordError(
+                    EngineError,
+                    index,
+                    "the fast engine disagrees with the library on this record, so the run was "
+                    "stopped. Pass --engine library, and please report the record and the model.",
+                )
+        return FastTokens(tokens, self._framing)
+
+    def _self_test(self, encoder: _kernel.Encoder, probes: list[str]) -> None:
+        data = b"".join(probe.encode() + END_OF_TEXT for probe in probes)
+        try:
+            tokens = encoder.encode(data, END_OF_TEXT[0])
+            passed = all(self._agrees(tokens, index, probe) for index, probe in enumerate(probes))
+        except RecordError:
+            passed = False
+        if not passed:
+            raise UnsupportedError("the kernel failed its self-test against the installed library")
+
+    def _agrees(self, tokens: _kernel.Tokens, index: int, text: str) -> bool:
+        ids, pieces = _encode_one(self._library, index, text)
+        found = tokens.line(False, index), tokens.line(True, index)
+        return found == (id_line(ids), piece_line(pieces))
+
+
+def _encode_one(library: Library, index: int, text: str) -> Encoded:
+    try:
+        return library.encode([text])[0]
+    except RecordError as error:
+        raise RecordError(error.kind, index, error.problem) from error

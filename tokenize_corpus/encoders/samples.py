@@ -1,0 +1,77 @@
+"""The texts on which the fast engine is compared with the library."""
+
+from collections.abc import Iterator
+
+from tokenize_corpus.core.records import Records
+from tokenize_corpus.encoders.unigram_rules import UnigramRules
+
+# On average this many bytes are checked in every stride: 0.1% of the input. That takes
+# tokenizers about a tenth of the time that the kernel needs for all of it.
+_STRIDE = 1 << 18
+_BYTES_PER_STRIDE = 256
+# More points near the start, so that a small input is checked too, and a fault shows early.
+_EARLY_POINTS = [0, *(1 << power for power in range(5, 18))]
+_LONGEST_EARLY = 1 << 15
+# The libraries need hundreds of bytes of memory for each byte of a record.
+_LONGEST = 1 << 19
+
+_AWKWARD = (
+    "",
+    "  Grüezi  mitenand!\t(2020) ",
+    "Vie\u0323\u0302t e\u0301 \u0301a \u1112\u1161\u11ab ｶﾞ ﬁ™ ½ ¨a ＜/s＞",
+    "a\u00a0b\u200bc\u200dd\u0085e\x0bf\x00g\ufeffh\r\ni\u2028j",
+    "a𓀀𓀁b 𓀂 <unk>𓀀 <s> </s><mask> <0x41>",
+    "▁a b▁c ▁▁d ▁",
+    "日本語の文章には、空白がありません。" * 3,
+)
+_TIES = "xlll 0000 1111111 ..... ----- wwww aaaaa ***** ===== 99999 ((( !!!!!"
+_PIECES_PROBED = 1000
+_MOST_LITERALS = 20
+
+
+def sample_of(records: Records) -> Iterator[tuple[int, str]]:
+    """The index and text of records that cover fixed offsets of the input.
+
+    A long record is likelier to cover a point, and dearer to check, so it is passed over the
+    more often.
+    """
+    data, terminator, offset = records.data, records.terminator, records.offset
+    regular = range(-(-max(offset, 1) // _STRIDE) * _STRIDE, offset + len(data), _STRIDE)
+    early = [point for point in _EARLY_POINTS if offset <= point < offset + len(data)]
+    index = counted = start = 0
+    end = -1
+    taken = False
+    for point in (*early, *regular):
+        if point - offset > end:
+            start = data.rfind(terminator, 0, point - offset) + 1
+            end = data.index(terminator, point - offset)
+            taken = False
+        if not taken and _is_due(point, end - start):
+            taken = True
+            index += data.count(terminator, counted, start)
+            counted = start
+            yield index, data[start:end].decode()
+
+
+def _is_due(point: int, length: int) -> bool:
+    if point < _STRIDE:
+        return length <= (_LONGEST_EARLY if point else _LONGEST)
+    return length <= _LONGEST and point // _STRIDE % (length // _BYTES_PER_STRIDE + 1) == 0
+
+
+def probes_for(rules: UnigramRules) -> list[str]:
+    """Awkward Unicode, the tokenizer's own pieces and tokens, and ties all along a line."""
+    literals = [*rules.raw_cuts, *rules.normalized_cuts, *rules.verbatim][-_MOST_LITERALS:]
+    pieces = rules.pieces[:: len(rules.pieces) // _PIECES_PROBED + 1]
+    # The model's own commonest characters, tripled, are where its ties are.
+    letters = [piece for piece in rules.pieces[:_PIECES_PROBED] if len(piece) == 1][:30]
+    ties = " ".join([_TIES, *(f"x{letter * 3} {letter * 5}" for letter in letters)])
+    probes = [
+        *_AWKWARD,
+        *(f"{token}a {token} b{token}{token}c {token}" for token in literals),
+        "".join(pieces).replace("▁", " "),
+        ties,
+    ]
+    if rules.sentencepiece:  # Far enough for the running score to be reset.
+        probes.append(f"{ties} {'𓀀' * 300} ".replace("▁", " ") * 20)
+    return probes

@@ -1,0 +1,34 @@
+from collections.abc import Callable
+
+class Unsupported(Exception): ...
+class InvalidUtf8(Exception): ...
+
+class Model:
+    def __init__(self, rules: object, /) -> None:
+        """`rules` has the fields of UnigramRules. Raises Unsupported."""
+
+class Framing:
+    def __init__(self, bos: int | None, eos: int | None, skip_empty: bool, /) -> None: ...
+
+class Tokens:
+    def counts(self, framing: Framing, /) -> tuple[int, int, int, int]:
+        """Records, tokens, unknown tokens and skipped records."""
+    def lines(self, pieces: bool, framing: Framing, /) -> bytes:
+        """A line of pieces, or of ids, for each record."""
+    def line(self, pieces: bool, record: int, /) -> bytes:
+        """The line of one record, with no framing."""
+    def arrays(self, framing: Framing, /) -> tuple[bytes, bytes]:
+        """All ids, and the length of each record, as int32."""
+
+class Encoder:
+    def __init__(
+        self,
+        model: Model,
+        library_normalizer: Callable[[str], str] | None,
+        library_encoder: Callable[[int, str], tuple[list[int], list[str]]],
+        cache_bytes: int,
+        portable: bool,
+        /,
+    ) -> None: ...
+    def encode(self, records: bytes, terminator: int, /) -> Tokens:
+        """Raises InvalidUtf8."""

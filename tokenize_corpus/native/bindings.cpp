@@ -1,0 +1,88 @@
+// The Python face of the kernel; _kernel.pyi describes it.
+#include <pybind11/functional.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "encoder.h"
+
+namespace py = pybind11;
+using namespace kernel;
+
+namespace {
+
+std::shared_ptr<Model> build_model(const py::object& source) {
+  // These own the bytes that the views below point into.
+  const py::list pieces = source.attr("pieces");
+  const py::bytes character_map = source.attr("character_map");
+  Rules rules;
+  rules.sentencepiece = source.attr("sentencepiece").cast<bool>();
+  for (const py::handle piece : pieces) {
+    Py_ssize_t size;
+    const char* text = PyUnicode_AsUTF8AndSize(piece.ptr(), &size);
+    if (!text) throw py::error_already_set();
+    rules.pieces.emplace_back(text, static_cast<size_t>(size));
+  }
+  rules.scores = source.attr("scores").cast<std::vector<double>>();
+  rules.unknown_id = source.attr("unknown_id").cast<uint32_t>();
+  rules.unknown_score = source.attr("unknown_score").cast<double>();
+  rules.character_map = character_map;
+  rules.byte_ids = source.attr("byte_ids").cast<std::vector<uint32_t>>();
+  rules.raw_cuts = source.attr("raw_cuts").cast<decltype(rules.raw_cuts)>();
+  rules.normalized_cuts = source.attr("normalized_cuts").cast<decltype(rules.normalized_cuts)>();
+  for (const py::handle symbol : source.attr("verbatim")) {
+    rules.verbatim[symbol.cast<std::string>()] = 0;
+  }
+  return std::make_shared<Model>(rules);
+}
+
+template <typename T>
+py::bytes bytes_of(const Appender<T>& values) {
+  return py::bytes(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
+}
+
+py::bytes lines(const Tokens& tokens, bool pieces, const Framing& framing, size_t first,
+                size_t last) {
+  // Kept between calls, since fresh memory for each chunk costs a page fault every 4 kB.
+  static thread_local Appender<char> kept;
+  Appender<char>& out = kept;
+  out.truncate(0);
+  tokens.write_lines(out, pieces, framing, first, last);
+  return bytes_of(out);
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_kernel, module) {
+  py::register_exception<Unsupported>(module, "Unsupported");
+  py::register_exception<InvalidUtf8>(module, "InvalidUtf8");
+
+  py::class_<Model, std::shared_ptr<Model>>(module, "Model").def(py::init(&build_model));
+
+  py::class_<Framing>(module, "Framing")
+      .def(py::init<std::optional<uint32_t>, std::optional<uint32_t>, bool>());
+
+  py::class_<Tokens>(module, "Tokens")
+      .def("counts",
+           [](const Tokens& tokens, const Framing& framing) {
+             const Counts c = tokens.counts(framing);
+             return py::make_tuple(c.records, c.tokens, c.unknown_tokens, c.skipped_records);
+           })
+      .def("lines",
+           [](const Tokens& tokens, bool pieces, const Framing& framing) {
+             return lines(tokens, pieces, framing, 0, tokens.record_ends.size());
+           })
+      .def("line", [](const Tokens& tokens, bool pieces,
+                      size_t record) { return lines(tokens, pieces, {}, record, record + 1); })
+      .def("arrays", [](const Tokens& tokens, const Framing& framing) {
+        Appender<uint32_t> ids, lengths;
+        ids.room(tokens.entries.size() + 2 * tokens.record_ends.size());
+        tokens.write_arrays(ids, lengths, framing);
+        return py::make_tuple(bytes_of(ids), bytes_of(lengths));
+      });
+
+  py::class_<Encoder>(module, "Encoder")
+      .def(py::init<std::shared_ptr<Model>, LibraryNormalizer, LibraryEncoder, size_t, bool>())
+      .def("encode", [](Encoder& encoder, const py::bytes& records, uint8_t terminator) {
+        return encoder.encode(records, static_cast<char>(terminator));
+      });
+}

@@ -1,0 +1,189 @@
+// Tokenizes a chunk of records: finds its words, and looks each up or has it worked out.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model.h"
+#include "running_score.h"
+#include "separators.h"
+#include "tokens.h"
+#include "word_cache.h"
+#include "word_encoder.h"
+
+namespace kernel {
+
+// The ids and pieces of the record with this index and text.
+using LibraryEncoder = std::function<std::pair<std::vector<uint32_t>, std::vector<std::string>>(
+    size_t, std::string_view)>;
+
+class Encoder {
+ public:
+  Encoder(std::shared_ptr<const Model> model, LibraryNormalizer library_normalizer,
+          LibraryEncoder library_encoder, size_t cache_bytes, bool portable)
+      : model_(std::move(model)),
+        library_encoder_(std::move(library_encoder)),
+        portable_(portable),
+        cache_(cache_bytes),
+        word_encoder_(*model_, std::move(library_normalizer)),
+        score_(*model_) {}
+
+  // In `records`, every record is followed by `terminator`.
+  std::unique_ptr<Tokens> encode(std::string_view records, char terminator) {
+    if (terminator == ' ' || (!records.empty() && records.back() != terminator)) {
+      throw std::invalid_argument("the last record has no terminator");
+    }
+    // Scanning and keys read whole blocks, so work on a copy with room after it.
+    padded_.assign(records).append(kScanBytes, '\0');
+    text_ = std::string_view(padded_).substr(0, records.size());
+    terminator_ = terminator;
+    scanned_ = word_start_ = 0;
+    find_next_cut();
+
+    auto tokens = std::make_unique<Tokens>(model_);
+    tokens->entries.room(records.size() / 3 + 1);
+    start_record(0, *tokens);
+    while (scanned_ < text_.size()) {
+      const size_t count = scan();
+      for (size_t i = 0; i < count; ++i) consume(words_[i], *tokens);
+    }
+    return tokens;
+  }
+
+ private:
+  // Words are found a batch ahead of their use, which gives their cache lines time to arrive.
+  static constexpr size_t kBatch = 128;
+
+  // A word, possibly empty, and what ends it: a space, the record's end or an added token.
+  struct Word {
+    std::string_view text;
+    WordCache::Key key;
+    WordCache::Bucket* bucket;  // Null for a word that is not cached.
+    int32_t ended_by;           // One of these, kAskLibrary or an id.
+  };
+  static constexpr int32_t kSpace = -2, kRecordEnd = -3;
+
+  size_t scan() {
+    size_t count = 0;
+    while (count < kBatch && scanned_ < text_.size()) {
+      const char* block = text_.data() + scanned_;
+      uint64_t separators = portable_ ? portable_separators(block, terminator_)
+                                      : vector_separators(block, terminator_);
+      const size_t length = std::min(kScanBytes, cut_.start - scanned_);
+      if (length < kScanBytes) separators &= (uint64_t{1} << length) - 1;
+      for (; separators; separators &= separators - 1) {
+        const size_t end = scanned_ + static_cast<size_t>(__builtin_ctzll(separators));
+        note_word(words_[count++], end, text_[end] == ' ' ? kSpace : kRecordEnd);
+        word_start_ = end + 1;
+      }
+      scanned_ += length;
+      if (scanned_ == cut_.start && cut_.length) {
+        note_word(words_[count++], cut_.start, cut_.id);
+        word_start_ = scanned_ += cut_.length;
+        find_next_cut();
+      }
+    }
+    return count;
+  }
+
+  void find_next_cut() {
+    cut_ = model_->raw_cuts.find(text_, scanned_, static_cast<uint8_t>(terminator_));
+  }
+
+  void note_word(Word& word, size_t end, int32_t ended_by) {
+    word.text = {text_.data() + word_start_, end - word_start_};
+    word.ended_by = ended_by;
+    word.bucket = nullptr;
+    if (word.text.empty() || word.text.size() > WordCache::kLongestWord) return;
+    word.key = WordCache::key_of(word.text.data(), word.text.size());
+    word.bucket = cache_.bucket_of(word.key);
+    __builtin_prefetch(word.bucket);
+  }
+
+  void consume(const Word& word, Tokens& tokens) {
+    const WordCache::Slot* slot =
+        word.bucket ? cache_.find(*word.bucket, word.key, word.text) : nullptr;
+    if (slot && score_.is_surely_under(slot->limit, tokens.entries.size())) {
+      append_cached(*slot, word, tokens);
+    } else if (!word.text.empty()) {
+      work_out(word, slot, tokens);
+    }
+    if (word.ended_by == kSpace) return;
+    if (word.ended_by == kRecordEnd) {
+      end_record(static_cast<size_t>(word.text.data() - text_.data()) + word.text.size(), tokens);
+    } else if (word.ended_by == kAskLibrary) {
+      needs_library_ = true;
+    } else {
+      tokens.entries.push(static_cast<uint32_t>(word.ended_by));
+      score_.set(0, tokens.entries.size());
+    }
+  }
+
+  void append_cached(const WordCache::Slot& slot, const Word& word, Tokens& tokens) {
+    if (WordCache::is_inline(word.text.size(), slot.count)) {
+      std::memcpy(tokens.entries.room(WordCache::kInlineIds), slot.ids, sizeof slot.ids);
+      tokens.entries.keep(slot.count);
+    } else {
+      tokens.entries.append(cache_.ids_in_arena(slot), slot.count);
+    }
+  }
+
+  [[gnu::noinline]] void work_out(const Word& word, const WordCache::Slot* slot, Tokens& tokens) {
+    const size_t start = tokens.entries.size();
+    if (slot) {
+      score_.catch_up(tokens.entries);
+      if (score_.is_surely_under(slot->limit, start)) return append_cached(*slot, word, tokens);
+    }
+    const bool to_cache = word.bucket && !slot;
+    const auto outcome = word_encoder_.encode(word.text, to_cache, score_, tokens);
+    needs_library_ |= outcome.needs_library;
+    if (to_cache && outcome.limit) {
+      cache_.insert(*word.bucket, word.key, word.text, tokens.entries.data() + start,
+                    tokens.entries.size() - start, *outcome.limit);
+    }
+  }
+
+  void end_record(size_t end, Tokens& tokens) {
+    if (needs_library_) redo_with_library(text_.substr(record_start_, end - record_start_), tokens);
+    tokens.record_ends.push_back(tokens.entries.size());
+    start_record(end + 1, tokens);
+  }
+
+  void start_record(size_t start, const Tokens& tokens) {
+    record_start_ = start;
+    needs_library_ = false;
+    score_.set(0, tokens.entries.size());
+  }
+
+  [[gnu::noinline]] void redo_with_library(std::string_view record, Tokens& tokens) {
+    const size_t index = tokens.record_ends.size();
+    const auto [ids, pieces] = library_encoder_(index, record);
+    tokens.entries.truncate(tokens.record_start(index));
+    for (size_t i = 0; i < ids.size(); ++i) {
+      if (ids[i] >= model_->size()) throw std::out_of_range("an id is not in the vocabulary");
+      tokens.push_spelled(ids[i], pieces.at(i));
+    }
+  }
+
+  const std::shared_ptr<const Model> model_;
+  const LibraryEncoder library_encoder_;
+  const bool portable_;
+  WordCache cache_;
+  WordEncoder word_encoder_;
+  RunningScore score_;
+
+  std::string padded_;
+  std::string_view text_;
+  char terminator_ = '\n';
+  size_t scanned_ = 0, word_start_ = 0, record_start_ = 0;
+  Literals::Match cut_;
+  bool needs_library_ = false;
+  Word words_[kBatch + kScanBytes + 1];
+};
+
+}  // namespace kernel

@@ -1,0 +1,59 @@
+// SentencePiece sums a whole record in float32, so rounding can make a word's pieces depend on
+// what came before it. This decides when it cannot; docs/design.md has the argument.
+//
+// The score is summed only when a word is close. Until then a count of tokens bounds it, so
+// scores are measured here in tokens: multiples of Model::step_bound.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+
+#include "buffers.h"
+#include "model.h"
+#include "viterbi.h"
+
+namespace kernel {
+
+class RunningScore {
+ public:
+  // A limit that no score reaches; only for models that have no running score.
+  static constexpr uint16_t kNoLimit = UINT16_MAX;
+
+  explicit RunningScore(const Model& model) : model_(model) {}
+
+  // A word of `characters` whose best path wins by `margin` keeps that path while the running
+  // score is under this limit.
+  uint16_t limit_for(double margin, size_t characters) const {
+    const double steps = static_cast<double>(characters);
+    const double top = std::min<double>(margin * 0x1p22 / steps, kScoreReset);
+    return static_cast<uint16_t>(std::clamp(top / model_.step_bound - steps, 0.0, kNoLimit - 1.0));
+  }
+
+  // The score after the first `position` entries is `score`.
+  void set(float score, size_t position) {
+    score_ = score;
+    position_ = position;
+    size_in_tokens_ = static_cast<size_t>(std::abs(score) / model_.step_bound) + 1;
+  }
+
+  bool is_surely_under(uint16_t limit, size_t position) const {
+    return size_in_tokens_ + (position - position_) < limit || limit == kNoLimit;
+  }
+
+  // Entries since the last `set` must all be plain ids.
+  float catch_up(const Appender<uint32_t>& entries) {
+    float score = score_;
+    for (size_t i = position_; i < entries.size(); ++i) score += model_.added_scores[entries[i]];
+    set(score, entries.size());
+    return score;
+  }
+
+ private:
+  const Model& model_;
+  float score_ = 0;
+  size_t position_ = 0;
+  size_t size_in_tokens_ = 0;
+};
+
+}  // namespace kernel

@@ -1,0 +1,125 @@
+// The tokens of a chunk, and their rendering as text or arrays.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "buffers.h"
+#include "model.h"
+
+namespace kernel {
+
+struct Framing {
+  std::optional<uint32_t> bos, eos;
+  bool skip_empty = false;
+};
+
+struct Counts {
+  size_t records = 0, tokens = 0, unknown_tokens = 0, skipped_records = 0;
+};
+
+class Tokens {
+ public:
+  explicit Tokens(std::shared_ptr<const Model> model) : model_(std::move(model)) {}
+
+  // An entry is an id, or kSpelled plus the index of a token that carries its own text.
+  Appender<uint32_t> entries;
+  std::vector<size_t> record_ends;
+
+  // For a token whose piece the id does not tell, such as an unknown one.
+  void push_spelled(uint32_t id, std::string_view piece) {
+    if (spelled_.size() >= kSpelled) throw std::bad_alloc();
+    entries.push(kSpelled | static_cast<uint32_t>(spelled_.size()));
+    spelled_.push_back({id, field_of(piece)});
+  }
+
+  size_t record_start(size_t record) const { return record ? record_ends[record - 1] : 0; }
+
+  Counts counts(const Framing& framing) const {
+    check(framing);
+    Counts counts;
+    for (size_t record = 0; record < record_ends.size(); ++record) {
+      ++(is_skipped(record, framing) ? counts.skipped_records : counts.records);
+    }
+    const uint32_t unknown = model_->unknown_id;
+    const size_t added = size_t{framing.bos.has_value()} + framing.eos.has_value();
+    const size_t added_unknown = size_t{framing.bos == unknown} + (framing.eos == unknown);
+    counts.tokens = entries.size() + counts.records * added;
+    counts.unknown_tokens = counts.records * added_unknown;
+    for (size_t i = 0; i < entries.size(); ++i)
+      counts.unknown_tokens += id_of(entries[i]) == unknown;
+    return counts;
+  }
+
+  // One line for each record in [first, last).
+  void write_lines(Appender<char>& out, bool pieces, const Framing& framing, size_t first,
+                   size_t last) const {
+    const Spellings& spellings = pieces ? model_->piece_spellings : model_->id_spellings;
+    const auto write_token = [&](uint32_t entry) {
+      if (pieces && entry >= kSpelled) {
+        const std::string& field = spelled_[entry - kSpelled].field;
+        return out.append(field.data(), field.size());
+      }
+      const std::string_view field = spellings[id_of(entry)];
+      if (field.size() > Spellings::kBlock) return out.append(field.data(), field.size());
+      std::memcpy(out.room(Spellings::kBlock), field.data(), Spellings::kBlock);
+      out.keep(field.size());
+    };
+    for_each_token(framing, first, last, write_token, [&](size_t count) {
+      if (count) out.truncate(out.size() - 1);
+      out.push('\n');
+    });
+  }
+
+  void write_arrays(Appender<uint32_t>& ids, Appender<uint32_t>& lengths,
+                    const Framing& framing) const {
+    for_each_token(
+        framing, 0, record_ends.size(), [&](uint32_t entry) { ids.push(id_of(entry)); },
+        [&](size_t count) { lengths.push(static_cast<uint32_t>(count)); });
+  }
+
+ private:
+  static constexpr uint32_t kSpelled = 0x80000000;
+
+  struct Spelled {
+    uint32_t id;
+    std::string field;
+  };
+
+  uint32_t id_of(uint32_t entry) const {
+    return entry < kSpelled ? entry : spelled_[entry - kSpelled].id;
+  }
+
+  bool is_skipped(size_t record, const Framing& framing) const {
+    return framing.skip_empty && record_start(record) == record_ends[record];
+  }
+
+  void check(const Framing& framing) const {
+    if (std::max(framing.bos.value_or(0), framing.eos.value_or(0)) >= model_->size()) {
+      throw std::out_of_range("BOS or EOS is not in the vocabulary");
+    }
+  }
+
+  template <typename OnToken, typename OnEnd>
+  void for_each_token(const Framing& framing, size_t first, size_t last, OnToken on_token,
+                      OnEnd on_end) const {
+    check(framing);
+    for (size_t record = first; record < last; ++record) {
+      const size_t end = record_ends.at(record), start = record_start(record);
+      if (is_skipped(record, framing)) continue;
+      if (framing.bos) on_token(*framing.bos);
+      for (size_t i = start; i < end; ++i) on_token(entries[i]);
+      if (framing.eos) on_token(*framing.eos);
+      on_end(end - start + framing.bos.has_value() + framing.eos.has_value());
+    }
+  }
+
+  std::shared_ptr<const Model> model_;
+  std::vector<Spelled> spelled_;
+};
+
+}  // namespace kernel

@@ -1,0 +1,126 @@
+// The ids of recently seen words, in a fixed amount of memory.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+
+#include "buffers.h"
+
+namespace kernel {
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "keys and masks assume little-endian");
+
+inline uint64_t load8(const char* bytes) {
+  uint64_t value;
+  std::memcpy(&value, bytes, sizeof value);
+  return value;
+}
+
+class WordCache {
+ public:
+  // Longer words, mostly unspaced sentences, almost never repeat.
+  static constexpr size_t kLongestWord = 64;
+  static constexpr size_t kInlineIds = 3;
+  // This many bytes from the start of a word must be readable.
+  static constexpr size_t kKeyBytes = 16;
+
+  // A word of up to 15 bytes and its length; or the start of a longer one, a hash and its length.
+  struct Key {
+    uint64_t head, tail;
+    bool operator==(const Key& other) const { return !((head ^ other.head) | (tail ^ other.tail)); }
+  };
+
+  struct Slot {
+    Key key;
+    // For a word that is not inline, ids[0] is where the arena has its ids, followed by its bytes
+    // if it is long.
+    uint32_t ids[kInlineIds];
+    uint16_t count;
+    uint16_t limit;  // See RunningScore.
+  };
+
+  // One cache line. A hit moves a word to the front, and newcomers evict only from the back.
+  struct Bucket {
+    Slot front, back;
+  };
+  static_assert(sizeof(Bucket) == 64);
+
+  explicit WordCache(size_t bytes)
+      : bucket_bits_(63 - __builtin_clzll(std::max<size_t>(2, bytes * 2 / 3 / sizeof(Bucket)))),
+        buckets_(size_t{1} << bucket_bits_),
+        arena_(std::clamp<size_t>(bytes / 3 / sizeof(uint32_t), 64, UINT32_MAX)) {}
+
+  static Key key_of(const char* word, size_t length) {
+    const uint64_t tagged_length = uint64_t{length} << 56;
+    if (length < kKeyBytes) {
+      static constexpr char kMask[2 * kKeyBytes + 1] =
+          "\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF";
+      const char* mask = kMask + kKeyBytes - length;
+      return {load8(word) & load8(mask), (load8(word + 8) & load8(mask + 8)) | tagged_length};
+    }
+    uint64_t hash = load8(word + length - 8);
+    for (size_t i = 8; i + 8 < length; i += 8) hash = mix(hash) ^ load8(word + i);
+    return {load8(word), mix(hash) >> 8 | tagged_length};
+  }
+
+  Bucket* bucket_of(const Key& key) const {
+    return &buckets_[(mix(key.head) ^ key.tail) * kGolden >> (64 - bucket_bits_)];
+  }
+
+  const Slot* find(Bucket& bucket, const Key& key, std::string_view word) const {
+    if (!(bucket.front.key == key)) {
+      if (!(bucket.back.key == key)) return nullptr;
+      std::swap(bucket.front, bucket.back);
+    }
+    const Slot& slot = bucket.front;
+    if (word.size() < kKeyBytes) return &slot;
+    const void* stored = &arena_[slot.ids[0] + slot.count];
+    return std::memcmp(stored, word.data(), word.size()) == 0 ? &slot : nullptr;
+  }
+
+  static bool is_inline(size_t word_length, size_t count) {
+    return word_length < kKeyBytes && count <= kInlineIds;
+  }
+
+  const uint32_t* ids_in_arena(const Slot& slot) const { return &arena_[slot.ids[0]]; }
+
+  void insert(Bucket& bucket, const Key& key, std::string_view word, const uint32_t* ids,
+              size_t count, uint16_t limit) {
+    Slot slot{key, {}, static_cast<uint16_t>(count), limit};
+    if (is_inline(word.size(), count)) {
+      std::copy_n(ids, count, slot.ids);
+    } else {
+      const size_t stored_bytes = word.size() < kKeyBytes ? 0 : word.size();
+      const size_t needed = count + (stored_bytes + 3) / 4;
+      if (needed > arena_.size() || count > UINT16_MAX) return;
+      if (needed > arena_.size() - arena_used_) clear();
+      slot.ids[0] = static_cast<uint32_t>(arena_used_);
+      std::memcpy(std::copy_n(ids, count, &arena_[arena_used_]), word.data(), stored_bytes);
+      arena_used_ += needed;
+    }
+    (bucket.front.key.tail ? bucket.back : bucket.front) = slot;
+  }
+
+ private:
+  static constexpr uint64_t kGolden = 0x9E3779B97F4A7C15;
+
+  static uint64_t mix(uint64_t value) {
+    value *= kGolden;
+    return value ^ value >> 32;
+  }
+
+  // Starting afresh also lets the cache follow a corpus from one language to the next.
+  void clear() {
+    std::fill_n(buckets_.data(), buckets_.size(), Bucket{});
+    arena_used_ = 0;
+  }
+
+  const int bucket_bits_;
+  Pages<Bucket> buckets_;
+  Pages<uint32_t> arena_;
+  size_t arena_used_ = 0;
+};
+
+}  // namespace kernel
