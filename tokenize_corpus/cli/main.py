@@ -1,5 +1,6 @@
 """Picks the command, and turns whatever ends it into one message and an exit status."""
 
+import os
 import signal
 import sys
 import traceback
@@ -12,6 +13,7 @@ from tokenize_corpus.cli.encode import encode_command
 from tokenize_corpus.cli.messages import say
 from tokenize_corpus.core.errors import PipeClosedError, TokenizeCorpusError, UsageError
 from tokenize_corpus.core.signals import STOP_SIGNALS
+from tokenize_corpus.encoders.loading import keep_encoders_loaded
 
 PROGRAM = "tokenize-corpus"
 COMMANDS = {"encode": encode_command}
@@ -32,6 +34,7 @@ def main() -> NoReturn:
         # nohup asks us to outlive the terminal.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)
+    keep_encoders_loaded()
     arguments = sys.argv[1:]
     try:
         status = _run(arguments)
@@ -40,7 +43,7 @@ def main() -> NoReturn:
             traceback.print_exc()
         status = _report(error)
     _ignore_stop_signals()
-    sys.exit(status)
+    os._exit(status)  # All is flushed, and a normal exit would free the tokenizer after all.
 
 
 def _run(arguments: list[str]) -> int:

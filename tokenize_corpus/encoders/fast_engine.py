@@ -71,7 +71,8 @@ class FastEngine:
         except _kernel.InvalidUtf8:
             records.texts()  # Raises the error that names the record.
             raise
-        for index, text in sample_of(records):
+        for start, text in sample_of(records):
+            index = tokens.record_at(start)
             if not self._agrees(tokens, index, text):
                 raise RecordError(
                     EngineError,

@@ -33,6 +33,9 @@ class Encoder:
     engine_reason: str | None
 
 
+_kept: list[Encoder] | None = None
+
+
 def find_model(options: TokenizerOptions) -> ModelFiles:
     return locate_model(options.model, for_spm=_wants_spm(options))
 
@@ -41,7 +44,16 @@ def load_encoder(files: ModelFiles, options: TokenizerOptions) -> Encoder:
     with _garbage_collection_paused():
         library = load_library(files, options)
         framing = resolve_framing(library, options)
-        return Encoder(library, framing, *_choose_engine(library, framing, options.engine))
+        encoder = Encoder(library, framing, *_choose_engine(library, framing, options.engine))
+    if _kept is not None:
+        _kept.append(encoder)
+    return encoder
+
+
+def keep_encoders_loaded() -> None:
+    """For a process that is about to end anyway: freeing XLM-R takes tokenizers half a second."""
+    global _kept
+    _kept = []
 
 
 def load_library(files: ModelFiles, options: TokenizerOptions) -> Library:

@@ -30,7 +30,7 @@ _MOST_LITERALS = 20
 
 
 def sample_of(records: Records) -> Iterator[tuple[int, str]]:
-    """The index and text of records that cover fixed offsets of the input.
+    """The start and text of records that cover fixed offsets of the input.
 
     A long record is likelier to cover a point, and dearer to check, so it is passed over the
     more often.
@@ -38,7 +38,7 @@ def sample_of(records: Records) -> Iterator[tuple[int, str]]:
     data, terminator, offset = records.data, records.terminator, records.offset
     regular = range(-(-max(offset, 1) // _STRIDE) * _STRIDE, offset + len(data), _STRIDE)
     early = [point for point in _EARLY_POINTS if offset <= point < offset + len(data)]
-    index = counted = start = 0
+    start = 0
     end = -1
     taken = False
     for point in (*early, *regular):
@@ -48,9 +48,7 @@ def sample_of(records: Records) -> Iterator[tuple[int, str]]:
             taken = False
         if not taken and _is_due(point, end - start):
             taken = True
-            index += data.count(terminator, counted, start)
-            counted = start
-            yield index, data[start:end].decode()
+            yield start, data[start:end].decode()
 
 
 def _is_due(point: int, length: int) -> bool:

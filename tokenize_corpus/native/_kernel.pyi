@@ -11,6 +11,8 @@ class Framing:
     def __init__(self, bos: int | None, eos: int | None, skip_empty: bool, /) -> None: ...
 
 class Tokens:
+    def record_at(self, byte: int, /) -> int:
+        """The index of the record that holds this byte of the input."""
     def counts(self, framing: Framing, /) -> tuple[int, int, int, int]:
         """Records, tokens, unknown tokens and skipped records."""
     def lines(self, pieces: bool, framing: Framing, /) -> bytes:

@@ -43,8 +43,8 @@ py::bytes bytes_of(const Appender<T>& values) {
 py::bytes lines(const Tokens& tokens, bool pieces, const Framing& framing, size_t first,
                 size_t last) {
   // Kept between calls, since fresh memory for each chunk costs a page fault every 4 kB.
-  static thread_local Appender<char> kept;
-  Appender<char>& out = kept;
+  // The GIL guards it.
+  static Appender<char> out;
   out.truncate(0);
   tokens.write_lines(out, pieces, framing, first, last);
   return bytes_of(out);
@@ -62,6 +62,7 @@ PYBIND11_MODULE(_kernel, module) {
       .def(py::init<std::optional<uint32_t>, std::optional<uint32_t>, bool>());
 
   py::class_<Tokens>(module, "Tokens")
+      .def("record_at", &Tokens::record_at)
       .def("counts",
            [](const Tokens& tokens, const Framing& framing) {
              const Counts c = tokens.counts(framing);

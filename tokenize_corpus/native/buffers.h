@@ -5,36 +5,47 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <cstdlib>
 #include <new>
+#include <vector>
 
 namespace kernel {
 
-// A zeroed array that costs nothing until it is touched. It asks for huge pages, since the word
-// cache is read at random.
+// A zeroed array that costs nothing until it is touched. It is for tables that are read at
+// random, so it asks for huge pages, which spare most address translations.
 template <typename T>
 class Pages {
  public:
-  explicit Pages(size_t count) : count_(count) {
-    void* memory =
-        mmap(nullptr, count * sizeof(T), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
-    if (memory == MAP_FAILED) throw std::bad_alloc();
+  explicit Pages(size_t count)
+      : count_(count),
+        mapped_bytes_(count * sizeof(T) + 2 * kHugePage),
+        mapping_(
+            mmap(nullptr, mapped_bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0)) {
+    if (mapping_ == MAP_FAILED) throw std::bad_alloc();
 #ifdef MADV_HUGEPAGE
-    madvise(memory, count * sizeof(T), MADV_HUGEPAGE);
+    madvise(mapping_, mapped_bytes_, MADV_HUGEPAGE);
 #endif
-    data_ = static_cast<T*>(memory);
+    const size_t to_boundary = -reinterpret_cast<uintptr_t>(mapping_) % kHugePage;
+    data_ = reinterpret_cast<T*>(static_cast<char*>(mapping_) + to_boundary);
+  }
+  explicit Pages(const std::vector<T>& values) : Pages(values.size()) {
+    std::copy(values.begin(), values.end(), data_);
   }
   Pages(const Pages&) = delete;
   Pages& operator=(const Pages&) = delete;
-  ~Pages() { munmap(data_, count_ * sizeof(T)); }
+  ~Pages() { munmap(mapping_, mapped_bytes_); }
 
   T* data() const { return data_; }
   size_t size() const { return count_; }
   T& operator[](size_t index) const { return data_[index]; }
 
  private:
+  static constexpr size_t kHugePage = 2 << 20;
+
+  size_t count_, mapped_bytes_;
+  void* mapping_;
   T* data_;
-  size_t count_;
 };
 
 // A growing array that can be written past its end: ask for room, write, then keep a part.

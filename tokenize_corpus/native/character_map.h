@@ -2,6 +2,7 @@
 // NUL-terminated replacements that it points into.
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 #include <cstring>
 #include <string>
@@ -37,6 +38,7 @@ class CharacterMap {
     require(is_valid_utf8(replacements_));
     root_ = offset(units_[0]);
     check_trie();
+    note_openings();
   }
 
   // The longest rule that `text` starts with, as SentencePiece finds it.
@@ -63,6 +65,8 @@ class CharacterMap {
 
   Match find(std::string_view text, int most_rules) const {
     Match match;
+    if (text.size() > 1 && !openings_[size_t{byte_at(text, 0)} << 8 | byte_at(text, 1)])
+      return match;
     uint32_t base = root_;
     for (size_t i = 0; i < text.size() && text[i]; ++i) {
       const uint8_t byte = byte_at(text, i);
@@ -103,6 +107,19 @@ class CharacterMap {
     }
   }
 
+  // Most letters start some rule with an accent, so one byte rules out too little.
+  void note_openings() {
+    for (uint32_t first = 1; first < kBlock; ++first) {
+      const uint32_t unit = units_[root_ ^ first];
+      if (label(unit) != first) continue;
+      for (uint32_t second = 0; second < kBlock; ++second) {
+        const uint32_t next = units_[root_ ^ first ^ offset(unit) ^ second];
+        openings_[first << 8 | second] = ends_rule(unit) || label(next) == second;
+      }
+    }
+  }
+
+  std::bitset<kBlock * kBlock> openings_;  // The pairs of bytes at which a rule may match.
   std::vector<uint32_t> units_;
   std::string replacements_;
   uint32_t root_ = 0;

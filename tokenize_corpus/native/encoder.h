@@ -151,6 +151,7 @@ class Encoder {
   void end_record(size_t end, Tokens& tokens) {
     if (needs_library_) redo_with_library(text_.substr(record_start_, end - record_start_), tokens);
     tokens.record_ends.push_back(tokens.entries.size());
+    tokens.text_ends.push_back(end);
     start_record(end + 1, tokens);
   }
 

@@ -41,14 +41,14 @@ struct Model {
         raw_cuts(rules.raw_cuts),
         normalized_cuts(rules.normalized_cuts),
         verbatim(rules.verbatim),
-        trie(rules.pieces, rounded_scores(rules)),
+        trie(TrieBuilder(rules.pieces, rounded_scores(rules))),
         piece_spellings(Spellings::of_pieces(rules.pieces)),
         id_spellings(Spellings::of_ids(rules.pieces.size())),
         step_bound(std::abs(unknown_score) + 1),
         added_scores(rules.scores.begin(), rules.scores.end()) {
     // Otherwise a run of unknown characters could reach across a space.
     const uint32_t marker = trie.find(&kWordMarker, 1);
-    if (marker == PieceTrie::kRoot || trie.id_at(marker) == unknown_id) {
+    if (marker == kRoot || trie.id_at(marker) == unknown_id) {
       throw Unsupported("it has no piece for the word marker alone");
     }
     if (sentencepiece && character_map.has_double_space()) {

@@ -1,45 +1,21 @@
-// The pieces as a double-array trie over characters. A step is one load and no branch, so the
-// cache misses of many walks overlap.
+// The pieces as a trie. A step is one load and no branch, so the cache misses of many walks
+// overlap.
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <cstdint>
-#include <limits>
-#include <string_view>
-#include <vector>
 
-#include "unicode.h"
+#include "buffers.h"
+#include "trie_builder.h"
 
 namespace kernel {
 
-constexpr double kUnmatched = -std::numeric_limits<double>::infinity();
-
 class PieceTrie {
  public:
-  // The child for a character is at `base + code`, if that node's `parent` is this one.
-  struct Node {
-    uint32_t parent = UINT32_MAX;
-    uint32_t base = 0;
-    double score = kUnmatched;  // Stays so where no piece ends.
-  };
-  static constexpr uint32_t kRoot = 0;
-
-  // Of two equal pieces the later wins, as in tokenizers.
-  PieceTrie(const std::vector<std::string_view>& pieces, const std::vector<double>& scores) {
-    std::vector<Key> keys;
-    std::vector<uint32_t> letters;
-    for (uint32_t id = 0; id < pieces.size(); ++id) {
-      if (scores[id] == kUnmatched || pieces[id].empty()) continue;
-      const size_t start = letters.size();
-      keys.push_back({0, id, static_cast<uint32_t>(start)});
-      for (size_t at = 0; at < pieces[id].size();) letters.push_back(decode(pieces[id], at) + 1);
-      longest_piece_ = std::max(longest_piece_, letters.size() - start);
-      letters.push_back(0);
-    }
-    assign_codes(letters);
-    build(keys, letters, scores);
-  }
+  explicit PieceTrie(const TrieBuilder& built)
+      : nodes_(built.nodes),
+        ids_(built.ids),
+        codes_(built.codes),
+        longest_piece_(built.longest_piece) {}
 
   // 0, which leads nowhere, for a character that is in no piece.
   uint32_t code(char32_t character) const {
@@ -61,99 +37,9 @@ class PieceTrie {
   }
 
  private:
-  struct Key {
-    uint32_t code;  // Its character at the depth being built; 0 once it has ended.
-    uint32_t id;
-    uint32_t start;
-  };
-
-  // Frequent characters get small codes, which keeps siblings close together.
-  void assign_codes(std::vector<uint32_t>& letters) {
-    std::vector<uint32_t> counts, alphabet;
-    for (const uint32_t letter : letters) {
-      if (letter >= counts.size()) counts.resize(letter + 1);
-      if (letter && !counts[letter]++) alphabet.push_back(letter);
-    }
-    std::stable_sort(alphabet.begin(), alphabet.end(),
-                     [&](uint32_t a, uint32_t b) { return counts[a] > counts[b]; });
-    codes_.resize(counts.size());
-    for (const uint32_t letter : alphabet) codes_[letter - 1] = ++alphabet_size_;
-    for (uint32_t& letter : letters) letter = letter ? codes_[letter - 1] : 0;
-  }
-
-  void build(std::vector<Key>& keys, const std::vector<uint32_t>& letters,
-             const std::vector<double>& scores) {
-    struct Branch {
-      uint32_t node, depth;
-      Key *first, *last;
-    };
-    // Children start past the largest code, so that no base is negative.
-    search_from_.fill(alphabet_size_ + 1);
-    nodes_.reserve(letters.size() / 2);
-    make_room(alphabet_size_ + 1);
-    std::vector<Branch> pending = {{kRoot, 0, keys.data(), keys.data() + keys.size()}};
-    std::vector<uint32_t> child_codes;
-    while (!pending.empty()) {
-      auto [node, depth, first, last] = pending.back();
-      pending.pop_back();
-      for (Key* key = first; key != last; ++key) key->code = letters[key->start + depth];
-      std::sort(first, last, [](const Key& a, const Key& b) {
-        return (uint64_t{a.code} << 32 | a.id) < (uint64_t{b.code} << 32 | b.id);
-      });
-      for (; first != last && first->code == 0; ++first) {
-        nodes_[node].score = scores[first->id];
-        ids_[node] = first->id;
-      }
-      if (first == last) continue;
-      child_codes.clear();
-      for (Key* key = first; key != last; ++key) {
-        if (key == first || key->code != key[-1].code) child_codes.push_back(key->code);
-      }
-      const uint32_t base = find_base(child_codes);
-      nodes_[node].base = base;
-      for (const uint32_t child_code : child_codes) {
-        const uint32_t child = base + child_code;
-        nodes_[child].parent = node;
-        taken_[child / 64] |= uint64_t{1} << child % 64;
-        Key* end =
-            std::find_if(first, last, [&](const Key& key) { return key.code != child_code; });
-        pending.push_back({child, depth + 1, first, end});
-        first = end;
-      }
-    }
-  }
-
-  // First fit, 64 places at a time. A search goes on from where the last one for about as many
-  // children ended; the holes behind it are left to smaller families.
-  uint32_t find_base(const std::vector<uint32_t>& child_codes) {
-    uint32_t& place = search_from_[static_cast<size_t>(63 - __builtin_clzll(child_codes.size()))];
-    for (;; place += 64) {
-      make_room(place);
-      uint64_t fits = ~uint64_t{0};
-      for (size_t i = 0; fits && i < child_codes.size(); ++i) {
-        const uint32_t at = place + child_codes[i] - child_codes[0];
-        fits &= ~(taken_[at / 64] >> at % 64 | taken_[at / 64 + 1] << 1 << (63 - at % 64));
-      }
-      if (fits) return place + static_cast<uint32_t>(__builtin_ctzll(fits)) - child_codes[0];
-    }
-  }
-
-  // Any code may be added to any base, so a whole alphabet must fit after it.
-  void make_room(size_t place) {
-    const size_t size = place + alphabet_size_ + 128;
-    if (size <= nodes_.size()) return;
-    nodes_.resize(size);
-    ids_.resize(size);
-    taken_.resize(size / 64 + 2);
-  }
-
-  std::vector<Node> nodes_;
-  std::vector<uint32_t> ids_;
-  std::vector<uint32_t> codes_;
-  uint32_t alphabet_size_ = 0;
-  size_t longest_piece_ = 1;
-  std::vector<uint64_t> taken_;
-  std::array<uint32_t, 32> search_from_{};
+  Pages<Node> nodes_;
+  Pages<uint32_t> ids_, codes_;
+  size_t longest_piece_;
 };
 
 }  // namespace kernel

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "buffers.h"
+
 namespace kernel {
 
 // A piece as a field of a line, with the space that follows it. The escapes are those of
@@ -23,10 +25,13 @@ inline std::string field_of(std::string_view piece) {
   return field += ' ';
 }
 
-// Fields back to back. One is written by copying a fixed block and keeping its length.
 class Spellings {
  public:
-  static constexpr size_t kBlock = 32;
+  // Written by copying all of it, and keeping `length` bytes.
+  struct Short {
+    char text[15];
+    uint8_t length;  // 0 if the field is too long for this.
+  };
 
   static Spellings of_pieces(const std::vector<std::string_view>& pieces) {
     return Spellings(pieces.size(), [&](size_t id) { return field_of(pieces[id]); });
@@ -36,23 +41,37 @@ class Spellings {
     return Spellings(count, [](size_t id) { return std::to_string(id) += ' '; });
   }
 
-  // kBlock bytes can be read from its start.
-  std::string_view operator[](uint32_t id) const {
-    return {text_.data() + starts_[id], starts_[id + 1] - starts_[id]};
+  const Short* shorts() const { return shorts_.data(); }
+
+  std::string_view long_field(uint32_t id) const {
+    Long place;
+    std::memcpy(&place, shorts_[id].text, sizeof place);
+    return {long_fields_.data() + place.start, place.length};
   }
 
  private:
+  // Kept in a Short's text.
+  struct Long {
+    uint32_t start, length;
+  };
+
   template <typename Field>
-  Spellings(size_t count, Field field) : starts_{0} {
+  Spellings(size_t count, Field field_for) : shorts_(count) {
     for (size_t id = 0; id < count; ++id) {
-      text_ += field(id);
-      starts_.push_back(static_cast<uint32_t>(text_.size()));
+      const std::string field = field_for(id);
+      if (field.size() <= sizeof(Short::text)) {
+        shorts_[id].length = static_cast<uint8_t>(field.copy(shorts_[id].text, field.size()));
+      } else {
+        const Long place{static_cast<uint32_t>(long_fields_.size()),
+                         static_cast<uint32_t>(field.size())};
+        std::memcpy(shorts_[id].text, &place, sizeof place);
+        long_fields_ += field;
+      }
     }
-    text_.append(kBlock, '\0');
   }
 
-  std::string text_;
-  std::vector<uint32_t> starts_;
+  Pages<Short> shorts_;
+  std::string long_fields_;
 };
 
 }  // namespace kernel

@@ -1,6 +1,7 @@
 // The tokens of a chunk, and their rendering as text or arrays.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <memory>
@@ -28,7 +29,8 @@ class Tokens {
 
   // An entry is an id, or kSpelled plus the index of a token that carries its own text.
   Appender<uint32_t> entries;
-  std::vector<size_t> record_ends;
+  // Where each record ends, among the entries and in the text.
+  std::vector<size_t> record_ends, text_ends;
 
   // For a token whose piece the id does not tell, such as an unknown one.
   void push_spelled(uint32_t id, std::string_view piece) {
@@ -38,6 +40,11 @@ class Tokens {
   }
 
   size_t record_start(size_t record) const { return record ? record_ends[record - 1] : 0; }
+
+  size_t record_at(size_t byte) const {
+    const auto found = std::lower_bound(text_ends.begin(), text_ends.end(), byte);
+    return static_cast<size_t>(found - text_ends.begin());
+  }
 
   Counts counts(const Framing& framing) const {
     check(framing);
@@ -58,27 +65,23 @@ class Tokens {
   // One line for each record in [first, last).
   void write_lines(Appender<char>& out, bool pieces, const Framing& framing, size_t first,
                    size_t last) const {
-    const Spellings& spellings = pieces ? model_->piece_spellings : model_->id_spellings;
-    const auto write_token = [&](uint32_t entry) {
-      if (pieces && entry >= kSpelled) {
-        const std::string& field = spelled_[entry - kSpelled].field;
-        return out.append(field.data(), field.size());
-      }
-      const std::string_view field = spellings[id_of(entry)];
-      if (field.size() > Spellings::kBlock) return out.append(field.data(), field.size());
-      std::memcpy(out.room(Spellings::kBlock), field.data(), Spellings::kBlock);
-      out.keep(field.size());
-    };
-    for_each_token(framing, first, last, write_token, [&](size_t count) {
-      if (count) out.truncate(out.size() - 1);
-      out.push('\n');
-    });
+    for_each_record(
+        framing, first, last,
+        [&](const uint32_t* run, size_t count) { write_fields(out, pieces, run, count); },
+        [&](size_t count) {
+          if (count) out.truncate(out.size() - 1);
+          out.push('\n');
+        });
   }
 
   void write_arrays(Appender<uint32_t>& ids, Appender<uint32_t>& lengths,
                     const Framing& framing) const {
-    for_each_token(
-        framing, 0, record_ends.size(), [&](uint32_t entry) { ids.push(id_of(entry)); },
+    for_each_record(
+        framing, 0, record_ends.size(),
+        [&](const uint32_t* run, size_t count) {
+          std::transform(run, run + count, ids.room(count), [&](uint32_t e) { return id_of(e); });
+          ids.keep(count);
+        },
         [&](size_t count) { lengths.push(static_cast<uint32_t>(count)); });
   }
 
@@ -104,17 +107,45 @@ class Tokens {
     }
   }
 
-  template <typename OnToken, typename OnEnd>
-  void for_each_token(const Framing& framing, size_t first, size_t last, OnToken on_token,
-                      OnEnd on_end) const {
+  template <typename OnRun, typename OnEnd>
+  void for_each_record(const Framing& framing, size_t first, size_t last, OnRun on_run,
+                       OnEnd on_end) const {
     check(framing);
     for (size_t record = first; record < last; ++record) {
       const size_t end = record_ends.at(record), start = record_start(record);
       if (is_skipped(record, framing)) continue;
-      if (framing.bos) on_token(*framing.bos);
-      for (size_t i = start; i < end; ++i) on_token(entries[i]);
-      if (framing.eos) on_token(*framing.eos);
+      if (framing.bos) on_run(&*framing.bos, 1);
+      on_run(entries.data() + start, end - start);
+      if (framing.eos) on_run(&*framing.eos, 1);
       on_end(end - start + framing.bos.has_value() + framing.eos.has_value());
+    }
+  }
+
+  void write_fields(Appender<char>& out, bool pieces, const uint32_t* run, size_t count) const {
+    constexpr size_t kStretch = 256, kLookAhead = 16;
+    const Spellings& spellings = pieces ? model_->piece_spellings : model_->id_spellings;
+    const Spellings::Short* const shorts = spellings.shorts();
+    const uint32_t* const end = run + count;
+    while (run != end) {
+      // Short fields go through a local cursor, which the compiler can keep in a register.
+      const uint32_t* const stop = run + std::min(kStretch, static_cast<size_t>(end - run));
+      char* const start = out.room(kStretch * sizeof *shorts);
+      char* cursor = start;
+      for (; run != stop && *run < kSpelled && shorts[*run].length; ++run) {
+        if (end - run > std::ptrdiff_t{kLookAhead})
+          __builtin_prefetch(shorts + run[kLookAhead] % kSpelled);
+        const size_t length = shorts[*run].length;
+        std::memcpy(cursor, shorts + *run, sizeof *shorts);
+        cursor += length;
+      }
+      out.keep(static_cast<size_t>(cursor - start));
+      if (run == stop) continue;
+      const uint32_t entry = *run++, id = id_of(entry);
+      const std::string_view field = entry < kSpelled ? spellings.long_field(id)
+                                     : pieces
+                                         ? std::string_view(spelled_[entry - kSpelled].field)
+                                         : std::string_view(shorts[id].text, shorts[id].length);
+      out.append(field.data(), field.size());
     }
   }
 

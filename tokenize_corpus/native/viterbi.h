@@ -16,9 +16,9 @@ namespace kernel {
 // SentencePiece starts its running score afresh once it is past this.
 constexpr float kScoreReset = 100000.0f;
 
-// A piece on the best path: its node in the trie, or kRoot for one unknown character.
+// A piece, or one unknown character, on the best path.
 struct Step {
-  uint32_t node;
+  uint32_t id;
   uint32_t length;  // In characters.
 };
 
@@ -27,14 +27,14 @@ struct Step {
 template <typename Score>
 class Viterbi {
  public:
-  Viterbi(const PieceTrie& trie, double unknown_score)
+  Viterbi(const PieceTrie& trie, uint32_t unknown_id, double unknown_score)
       : trie_(trie),
+        unknown_id_(unknown_id),
         unknown_score_(static_cast<Score>(unknown_score)),
         walked_(kWindow * (trie.longest_piece() + 1)) {}
 
   // Returns the score at the end of the word.
   Score run(const char32_t* characters, size_t count, Score start_score) {
-    cells_.truncate(0);
     Cell* cells = cells_.room(count + 1);
     std::fill_n(cells, count + 1, Cell{});
     cells[0].best = start_score;
@@ -63,7 +63,7 @@ class Viterbi {
   struct Cell {
     Score best = -kInfinity;
     Score runner_up = -kInfinity;
-    uint64_t step = 0;  // Packed, so that choosing it takes no branch.
+    uint64_t step = 0;  // Length and node, packed so that choosing them takes no branch.
   };
 
   // Walks the trie from `starts` positions at once, a level at a time.
@@ -71,10 +71,10 @@ class Viterbi {
     struct Walker {
       uint32_t start, node;
     };
-    const PieceTrie::Node* nodes = trie_.nodes();
+    const Node* nodes = trie_.nodes();
     Walker walkers[2][kWindow];
     Walker *now = walkers[0], *next = walkers[1];
-    for (uint32_t i = 0; i < starts; ++i) now[i] = {i, PieceTrie::kRoot};
+    for (uint32_t i = 0; i < starts; ++i) now[i] = {i, kRoot};
     uint32_t* level = walked_.data();
     for (uint32_t depth = 0; starts; ++depth, level += kWindow, std::swap(now, next)) {
       size_t alive = 0;
@@ -98,7 +98,7 @@ class Viterbi {
       const size_t reached = std::min(remaining, trie_.longest_piece());
       for (size_t i = 0; i <= reached; ++i) cell[i].best -= offset;
     }
-    const PieceTrie::Node* nodes = trie_.nodes();
+    const Node* nodes = trie_.nodes();
     const Score so_far = cell->best;
     const uint32_t depth = depths_[start];
     for (uint32_t i = 0; i < depth; ++i) {
@@ -106,7 +106,7 @@ class Viterbi {
       offer(cell[i + 1], static_cast<Score>(nodes[node].score) + so_far, node, i + 1);
     }
     if (depth == 0 || nodes[walked_[start]].score == kUnmatched) {
-      offer(cell[1], unknown_score_ + so_far, PieceTrie::kRoot, 1);
+      offer(cell[1], unknown_score_ + so_far, kRoot, 1);
     }
   }
 
@@ -127,12 +127,15 @@ class Viterbi {
     margin_ = kInfinity;
     for (size_t at = count; at > 0; at -= first_step_->length) {
       const Cell& cell = cells[at];
-      *--first_step_ = {static_cast<uint32_t>(cell.step), static_cast<uint32_t>(cell.step >> 32)};
+      const uint32_t node = static_cast<uint32_t>(cell.step);
+      *--first_step_ = {node == kRoot ? unknown_id_ : trie_.id_at(node),
+                        static_cast<uint32_t>(cell.step >> 32)};
       margin_ = std::min(margin_, cell.best - cell.runner_up);
     }
   }
 
   const PieceTrie& trie_;
+  const uint32_t unknown_id_;
   const Score unknown_score_;
   std::vector<uint32_t> walked_;  // By depth, then by start.
   uint32_t depths_[kWindow];

@@ -28,8 +28,8 @@ class WordEncoder {
   WordEncoder(const Model& model, LibraryNormalizer library_normalizer)
       : model_(model),
         library_normalizer_(std::move(library_normalizer)),
-        in_double_(model.trie, model.unknown_score),
-        in_float_(model.trie, model.unknown_score) {}
+        in_double_(model.trie, model.unknown_id, model.unknown_score),
+        in_float_(model.trie, model.unknown_id, model.unknown_score) {}
 
   // Appends the word's tokens. `to_cache` says whether a limit is of any use.
   Outcome encode(std::string_view word, bool to_cache, RunningScore& score, Tokens& tokens) {
@@ -118,14 +118,12 @@ class WordEncoder {
   void emit(const Path& path, const char32_t* characters, Tokens& tokens) {
     size_t unknowns = 0;
     for (const Step& step : path) {
-      const bool is_piece = step.node != PieceTrie::kRoot;
-      const uint32_t id = is_piece ? model_.trie.id_at(step.node) : model_.unknown_id;
-      if (id == model_.unknown_id) {
+      if (step.id == model_.unknown_id) {
         unknowns += step.length;
       } else {
         if (unknowns) emit_unknown(characters - unknowns, unknowns, tokens);
         unknowns = 0;
-        tokens.entries.push(id);
+        tokens.entries.push(step.id);
       }
       characters += step.length;
     }
@@ -135,7 +133,7 @@ class WordEncoder {
   void emit_unknown(const char32_t* characters, size_t count, Tokens& tokens) {
     // tokenizers looks the joined text up once more.
     const uint32_t node = model_.trie.find(characters, count);
-    if (!model_.sentencepiece && node != PieceTrie::kRoot) {
+    if (!model_.sentencepiece && node != kRoot) {
       return tokens.entries.push(model_.trie.id_at(node));
     }
     std::string text;

@@ -1,0 +1,155 @@
+import importlib.util
+import itertools
+import os
+from pathlib import Path
+
+import hypothesis
+import pytest
+import sentencepiece
+from support import ARTICLES, SYMBOLS, XLMR, HfOracle, fields_of, prose, skip_outside_ci
+
+import tokenize_corpus
+
+os.environ["TRANSFORMERS_VERBOSITY"] = "error"
+
+QUICK = {"deadline": None, "database": None, "suppress_health_check": list(hypothesis.HealthCheck)}
+hypothesis.settings.register_profile("seeded", derandomize=True, max_examples=150, **QUICK)
+hypothesis.settings.register_profile("long", derandomize=False, max_examples=5000, **QUICK)
+hypothesis.settings.load_profile("seeded")
+
+BPE = {"model_type": "bpe"}
+BYTES = {"byte_fallback": True, "vocab_size": 700}
+IDENTITY = {"normalization_rule_name": "identity"}
+RECIPES = {
+    "plain": {},
+    "swiss": {"user_defined_symbols": SYMBOLS},
+    # Symbols that can lose in the search, that the normaliser would change, or with a marker.
+    "symbols": {"user_defined_symbols": ["nterna", "ll", "ﬁ", "\t", "▁die", "<b>", "<b><i>"]},
+    "bytes": BYTES,
+    "identity": IDENTITY,
+    "folding": {"normalization_rule_name": "nfkc_cf"},
+    "own_mask": {"user_defined_symbols": ["<mask>"], "control_symbols": ["<sep>"]},
+    "t5_ids": {"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1},
+    "phrases": {"split_by_whitespace": False},
+    "no_prefix": {"add_dummy_prefix": False},
+    "suffix": {"treat_whitespace_as_suffix": True},
+    "bpe": BPE,
+    "bpe_symbols": BPE | BYTES | {"user_defined_symbols": SYMBOLS},
+    "llama": BPE
+    | BYTES
+    | IDENTITY
+    | {"remove_extra_whitespaces": False, "allow_whitespace_only_pieces": True},
+    "characters": {"model_type": "char"},
+}
+
+
+class Models:
+    """Small SentencePiece models by recipe name, trained when first asked for."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def __getitem__(self, name):
+        return self.train(name, **RECIPES[name])
+
+    def train(self, name, **recipe):
+        path = self.folder / f"{name}.model"
+        if not path.exists():
+            lines = [*ARTICLES.read_text().splitlines(), *prose(0, 300), *["    a  b"] * 50]
+            settings = {"vocab_size": 450, "hard_vocab_limit": False, "character_coverage": 1.0}
+            with path.open("wb") as writer:
+                sentencepiece.SentencePieceTrainer.train(
+                    sentence_iterator=iter(lines),
+                    model_writer=writer,
+                    minloglevel=2,
+                    num_threads=1,
+                    **settings | recipe,
+                )
+        return path
+
+    def json(self, name):
+        """The model as transformers converts and saves it."""
+        path = self.folder / f"{name}.json"
+        if not path.exists():
+            HfOracle(self[name]).tokenizer.save(str(path))
+        return path
+
+
+@pytest.fixture(scope="session")
+def models(tmp_path_factory):
+    return Models(tmp_path_factory.mktemp("models"))
+
+
+@pytest.fixture(scope="session")
+def model(models):
+    return models["plain"]
+
+
+@pytest.fixture(scope="session")
+def kernel():
+    if not importlib.util.find_spec("tokenize_corpus.native._kernel"):
+        skip_outside_ci("the C++ kernel is not built")
+
+
+@pytest.fixture(params=["fast", "library"])
+def engine(request):
+    if request.param == "fast":
+        request.getfixturevalue("kernel")
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def hub_file():
+    import huggingface_hub
+
+    def fetch(repository, name):
+        cached = huggingface_hub.try_to_load_from_cache(repository, name)
+        try:
+            path = cached if isinstance(cached, str) else None
+            return Path(path or huggingface_hub.hf_hub_download(repository, name))
+        except Exception as error:
+            skip_outside_ci(f"cannot download {repository}: {error}")
+
+    return fetch
+
+
+@pytest.fixture(scope="session")
+def xlmr_model(hub_file):
+    return hub_file(XLMR, "sentencepiece.bpe.model")
+
+
+@pytest.fixture(scope="session")
+def xlmr_json(hub_file):
+    return hub_file(XLMR, "tokenizer.json")
+
+
+@pytest.fixture
+def work(tmp_path, monkeypatch):
+    """An empty working folder."""
+    folder = tmp_path / "work"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def corpus(work):
+    """Writes in.txt, and gives its lines."""
+    lines = prose(1, 400)
+    Path("in.txt").write_text("".join(f"{line}\n" for line in lines))
+    return lines
+
+
+@pytest.fixture
+def tokenize(tmp_path):
+    """Texts to their (ids, pieces), through the public API and both text formats."""
+    numbers = itertools.count()
+
+    def tokenize(texts, **options):
+        outputs = {name: tmp_path / f"{next(numbers)}.txt" for name in ("ids", "pieces")}
+        for name, output in outputs.items():
+            tokenize_corpus.encode(iter(texts), output, format=name, workers=1, **options)
+        ids = [list(map(int, row)) for row in fields_of(outputs["ids"])]
+        return list(zip(ids, fields_of(outputs["pieces"]), strict=True))
+
+    return tokenize

@@ -1,0 +1,138 @@
+"""Running the tool, and the oracles: the real libraries, called as the docs say we equal them."""
+
+import json
+import os
+import random
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import sentencepiece
+import tokenizers
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
+ROOT = Path(__file__).parent.parent
+ARTICLES = ROOT / "examples" / "articles.txt"
+TOOL = [sys.executable, "-m", "tokenize_corpus"]
+XLMR = "FacebookAI/xlm-roberta-base"
+SYMBOLS = ["</s>", "<medium>", "<year>", "<month>"]
+TIES = ["xlll", "lll", "0000", "00000", "1111111", ".....", "-----", "wwww", "aaaaa", "ababab"]
+
+
+def skip_outside_ci(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def run(*arguments, status=0, **options):
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 100} | options
+    done = subprocess.run([*TOOL, *map(str, arguments)], **options)
+    done.stderr = (done.stderr or b"").decode()
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def only_message(stderr):
+    """The one line that a failed run prints."""
+    (line,) = [line for line in stderr.splitlines() if not line.startswith("hint:")]
+    return line
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+    return found
+
+
+def lines_of(path):
+    *lines, last = Path(path).read_bytes().decode().split("\n")
+    assert last == ""
+    return lines
+
+
+def fields_of(path):
+    return [line.split(" ") if line else [] for line in lines_of(path)]
+
+
+def ids_of(path):
+    return [list(map(int, fields)) for fields in fields_of(path)]
+
+
+def snapshot(folder):
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+
+
+def escaped(pieces):
+    return [
+        p.replace(" ", "<0x20>").replace("\r", "<0x0D>").replace("\n", "<0x0A>") for p in pieces
+    ]
+
+
+def prose(seed, lines, most_words=30):
+    """Lines of the example's words, with tie-prone runs among them."""
+    generator = random.Random(seed)
+    words = ARTICLES.read_text().split() + TIES * 5
+    return [
+        " ".join(generator.choices(words, k=generator.randint(0, most_words))) for _ in range(lines)
+    ]
+
+
+def edited_model(source, target, edit):
+    proto = ModelProto.FromString(source.read_bytes())
+    edit(proto)
+    target.write_bytes(proto.SerializeToString())
+    return target
+
+
+def edited_json(source, target, edit):
+    spec = json.loads(source.read_text())
+    edit(spec)
+    target.write_text(json.dumps(spec))
+    return target
+
+
+class SpmOracle:
+    def __init__(self, model, special=(), xlmr=False):
+        self.processor = sentencepiece.SentencePieceProcessor(model_file=str(model))
+        self.xlmr = xlmr
+        size = self.processor.get_piece_size()
+        known = {self.processor.id_to_piece(i): self.shift(i) for i in range(size)}
+        if xlmr:
+            known["<pad>"] = 1
+            known.setdefault("<mask>", size + 1)
+        self.special = {token: known.setdefault(token, len(known)) for token in special}
+
+    def shift(self, spm_id):
+        return {0: 3, 1: 0, 2: 2}.get(spm_id, spm_id + 1) if self.xlmr else spm_id
+
+    def __call__(self, text):
+        ids, pieces = [], []
+        while True:
+            found = [(text.find(token), -len(token), token) for token in self.special]
+            at, _, token = min((f for f in found if f[0] >= 0), default=(len(text), 0, None))
+            ids += map(self.shift, self.processor.encode(text[:at]))
+            pieces += self.processor.encode(text[:at], out_type=str)
+            if token is None:
+                return ids, pieces
+            ids.append(self.special[token])
+            pieces.append(token)
+            text = text[at + len(token) :]
+
+
+class HfOracle:
+    def __init__(self, model, special=()):
+        if str(model).endswith(".model"):
+            from transformers import XLMRobertaTokenizer
+
+            self.tokenizer = XLMRobertaTokenizer.from_pretrained(str(model)).backend_tokenizer
+        else:
+            self.tokenizer = tokenizers.Tokenizer.from_file(str(model))
+        self.tokenizer.add_special_tokens(list(special))
+
+    def __call__(self, text):
+        encoding = self.tokenizer.encode(text, add_special_tokens=False)
+        return encoding.ids, encoding.tokens
