@@ -30,6 +30,7 @@ RECIPES = {
     "folding": {"normalization_rule_name": "nfkc_cf"},
     "own_mask": {"user_defined_symbols": ["<mask>"], "control_symbols": ["<sep>"]},
     "t5_ids": {"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1},
+    "no_controls": {"bos_id": -1, "eos_id": -1},
     "phrases": {"split_by_whitespace": False},
     "no_prefix": {"add_dummy_prefix": False},
     "suffix": {"treat_whitespace_as_suffix": True},

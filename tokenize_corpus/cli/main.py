@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import time
 import traceback
 from types import FrameType
 from typing import NoReturn
@@ -22,6 +23,7 @@ _FAILURE = 1
 _BAD_USAGE = 2
 # Shells report a death by signal N as 128 + N.
 _SIGNALLED = 128
+_CLEAN_UP_SECONDS = 2
 
 
 class _Stopped(BaseException):
@@ -29,20 +31,30 @@ class _Stopped(BaseException):
         self.signal_number = signal_number
 
 
+class _Stopper:
+    """A signal handler. An impatient second Ctrl-C does not cut the clean-up short."""
+
+    _deaf_until = 0.0
+
+    def __call__(self, signal_number: int, _: FrameType | None) -> None:
+        if time.monotonic() >= self._deaf_until:
+            self._deaf_until = time.monotonic() + _CLEAN_UP_SECONDS
+            raise _Stopped(signal_number)
+
+
 def main() -> NoReturn:
-    for number in STOP_SIGNALS:
-        # nohup asks us to outlive the terminal.
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _stop)
     keep_encoders_loaded()
     arguments = sys.argv[1:]
     try:
-        status = _run(arguments)
+        try:
+            _handle_stop_signals(_Stopper())
+            status = _run(arguments)
+        finally:
+            _handle_stop_signals(signal.SIG_IGN)
     except (Exception, _Stopped) as error:
         if "--debug" in arguments:
             traceback.print_exc()
         status = _report(error)
-    _ignore_stop_signals()
     os._exit(status)  # All is flushed, and a normal exit would free the tokenizer after all.
 
 
@@ -62,7 +74,7 @@ def _run(arguments: list[str]) -> int:
 def _report(error: BaseException) -> int:
     match error:
         case _Stopped():
-            say("interrupted; the output was not finished.")
+            say("interrupted.")
             return _SIGNALLED + error.signal_number
         case PipeClosedError() | BrokenPipeError():
             return _SIGNALLED + signal.SIGPIPE
@@ -79,11 +91,8 @@ def _report(error: BaseException) -> int:
     return _FAILURE
 
 
-def _stop(signal_number: int, _: FrameType | None) -> NoReturn:
-    _ignore_stop_signals()  # A second Ctrl-C must not cut the clean-up short.
-    raise _Stopped(signal_number)
-
-
-def _ignore_stop_signals() -> None:
+def _handle_stop_signals(handler: _Stopper | signal.Handlers) -> None:
     for number in STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
+        # nohup asks us to outlive the terminal.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, handler)

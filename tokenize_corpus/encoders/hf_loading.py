@@ -123,7 +123,7 @@ def _check_transformers_result(folder: Path, spec: Spec, spm_model: "SpmModel | 
     if spm_model and (
         spec["model"]["type"].lower() != spm_model.algorithm
         or spec["model"].get("byte_fallback", False) != spm_model.trainer.byte_fallback
-        or len(tokens) < len(spm_model.pieces)
+        or not set(tokens).issuperset(spm_model.ordinary_pieces())
         or len(set(tokens)) < len(tokens)
     ):
         raise TokenizerError(

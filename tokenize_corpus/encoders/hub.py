@@ -4,6 +4,7 @@ A downloaded copy is used as it is, with no network call, so a name keeps its me
 one run to the next.
 """
 
+import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,7 +12,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import huggingface_hub
-from huggingface_hub import errors, utils
+from huggingface_hub import errors
+from huggingface_hub.utils import logging as hub_logging
+from huggingface_hub.utils.tqdm import (
+    are_progress_bars_disabled,
+    disable_progress_bars,
+    enable_progress_bars,
+)
 
 from tokenize_corpus.core.errors import TokenizerError
 from tokenize_corpus.encoders.model_files import (
@@ -92,15 +99,15 @@ def _look_up(name: str, revision: str | None, file: str) -> object:
 
 @contextmanager
 def _silenced() -> Iterator[None]:
-    were_off = utils.are_progress_bars_disabled()
-    verbosity = utils.logging.get_verbosity()
+    were_off = are_progress_bars_disabled()
+    verbosity = hub_logging.get_verbosity()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        utils.disable_progress_bars()
-        utils.logging.set_verbosity_error()
+        disable_progress_bars()
+        hub_logging.set_verbosity(logging.ERROR)
         try:
             yield
         finally:
-            utils.logging.set_verbosity(verbosity)
+            hub_logging.set_verbosity(verbosity)
             if not were_off:
-                utils.enable_progress_bars()
+                enable_progress_bars()

@@ -38,6 +38,10 @@ class SpmModel:
     def pieces_of(self, *types: int) -> list[str]:
         return [piece for piece, kind in zip(self.pieces, self.types, strict=True) if kind in types]
 
+    def ordinary_pieces(self) -> list[str]:
+        """Those that text can match."""
+        return self.pieces_of(NORMAL, USER_DEFINED)
+
     def whitespace_oddity(self) -> str | None:
         """How the model departs from "every word starts with one ▁, and stands alone"."""
         if self.trainer.treat_whitespace_as_suffix:
@@ -50,8 +54,8 @@ class SpmModel:
         return None
 
     def piece_across_words(self) -> str | None:
-        matched = self.pieces_of(NORMAL, USER_DEFINED)
-        return next((piece for piece in matched if " " in piece or piece.rfind("▁") > 0), None)
+        pieces = self.ordinary_pieces()
+        return next((piece for piece in pieces if " " in piece or piece.rfind("▁") > 0), None)
 
 
 def load_spm_model(path: Path) -> tuple[SpmModel, SentencePieceProcessor]:

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeVar
 
 from tokenize_corpus.core.errors import EngineError
-from tokenize_corpus.core.signals import STOP_SIGNALS, stop_signals_held
+from tokenize_corpus.core.signals import stop_signals_held
 from tokenize_corpus.executors.channel import Channel
 
 Task = TypeVar("Task")
@@ -124,7 +124,6 @@ class WorkerPool(Generic[Task, Result]):
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
         for inherited in (parent_end, *(worker.channel for worker in self._workers)):
             inherited.close()
         with suppress(ConnectionError):

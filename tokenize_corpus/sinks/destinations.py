@@ -58,7 +58,7 @@ class Destination(ABC):
         written = set()
         with writing(self.name):
             for target in self.existing():
-                with suppress(FileNotFoundError):
+                with suppress(FileNotFoundError, NotADirectoryError):
                     status = os.stat(target)  # noqa: PTH116 (Path takes no descriptor)
                     # One terminal or socket may well be both input and output.
                     if stat.S_ISREG(status.st_mode) or stat.S_ISFIFO(status.st_mode):

@@ -90,5 +90,6 @@ def lines_as_records(data: bytes, offset: int, *, first: bool) -> Records:
     return Records(data, LINE_FEED, offset)
 
 
-def unreadable(name: str, error: OSError) -> InputError:
-    return InputError(f"cannot read {name}: {error.strerror}. Check its path and permissions.")
+def unreadable(name: str, error: OSError | ValueError) -> InputError:
+    cause = error.strerror if isinstance(error, OSError) else error
+    return InputError(f"cannot read {name}: {cause}. Check its path and permissions.")

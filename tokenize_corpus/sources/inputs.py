@@ -90,7 +90,8 @@ def _find_path(name: str) -> Input:
             # Some file systems, /proc among them, give no size for files that have content.
             sized = status.st_size > 0 or not file.read(1)
         return FileInput(name, status) if sized else StreamInput(name, name)
-    except OSError as error:
-        raise unreadable(name, error) from error
-    except ValueError as error:
-        raise InputError(f"cannot read {name!r}: {error}. Check its path.") from error
+    except (OSError, ValueError) as error:
+        failure = unreadable(name, error)
+        # Only Python callers see a note.
+        failure.add_note("A list holds paths. To tokenize the strings in it, pass iter(texts).")
+        raise failure from error

@@ -1,0 +1,148 @@
+"""Times tokenize-corpus beside the library in a pool, and measures its memory.
+
+Exits with 1 if an output differs from the library's, or a target is missed. The targets are
+stated for XLM-R on 2 workers, with a corpus of 100 MB or more that does not repeat itself.
+"""
+
+import argparse
+import filecmp
+import json
+import os
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+SPEED_TARGETS = {"spm": 3.0, "hf": 20.0}
+MEMORY_LIMIT_MB = 600
+# Memory counts as level if this many times the corpus raises it by no more than MEMORY_GROWTH.
+MEMORY_REPEATS = 10
+MEMORY_GROWTH = 1.15
+
+XLMR = "FacebookAI/xlm-roberta-base"
+XLMR_FILES = {"spm": "sentencepiece.bpe.model", "hf": "tokenizer.json"}
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    # The peak resident size of the largest process, shared pages included.
+    megabytes: float
+
+
+@dataclass(frozen=True)
+class Finding:
+    text: str
+    met: bool
+
+
+def measure(*arguments: object) -> Run:
+    """Runs Python with these arguments, as a whole process."""
+    command = [sys.executable, *map(str, arguments)]
+    os.sync()  # Or this run would pay for writing out the one before.
+    started = time.perf_counter()
+    _, status, usage = os.wait4(os.posix_spawn(command[0], command, os.environ), 0)
+    seconds = time.perf_counter() - started
+    if status:
+        sys.exit(f"failed: {' '.join(command)}")
+    return Run(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
+
+
+@dataclass(frozen=True)
+class Bench:
+    corpus: Path
+    backend: str
+    model: str
+    workers: int
+    scratch: Path
+
+    def baseline(self, output: Path) -> Run:
+        script = Path(__file__).with_name("library_pool.py")
+        output.unlink(missing_ok=True)
+        return measure(script, self.backend, self.model, self.corpus, output, self.workers)
+
+    def tool(self, output_format: str, repeats: int = 1) -> tuple[Run, Path]:
+        folder = self.scratch / "tool"
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        options = ["--backend", self.backend, "--model", self.model, "--workers", self.workers]
+        paths = [*[self.corpus] * repeats, folder / "out"]
+        run = measure(
+            "-m", "tokenize_corpus", "--quiet", "--format", output_format, *options, *paths
+        )
+        return run, folder / "out"
+
+    def speed(self, rounds: int) -> list[Finding]:
+        reference = self.scratch / "reference.txt"
+        theirs, ours, equal = [], [], True
+        for _ in range(rounds):
+            theirs.append(self.baseline(reference).seconds)
+            run, output = self.tool("pieces")
+            ours.append(run.seconds)
+            equal &= filecmp.cmp(reference, output, shallow=False)
+        engine = json.loads(Path(f"{output}.manifest.json").read_text())["engine"]
+        ratio = statistics.median(theirs) / statistics.median(ours)
+        target = SPEED_TARGETS[self.backend]
+        return [
+            Finding(f"output of the {engine} engine equals the library's", equal),
+            Finding(
+                f"{ratio:.1f}x the baseline (target {target:g}x): "
+                f"{self._timing(ours)} against {self._timing(theirs)}",
+                ratio >= target,
+            ),
+        ]
+
+    def memory(self, output_format: str) -> Finding:
+        once = self.tool(output_format)[0].megabytes
+        repeated = self.tool(output_format, MEMORY_REPEATS)[0].megabytes
+        return Finding(
+            f"{output_format}: largest process {once:.0f} MB, and {repeated:.0f} MB at "
+            f"{MEMORY_REPEATS} times the corpus (target under {MEMORY_LIMIT_MB}, and level)",
+            max(once, repeated) < MEMORY_LIMIT_MB and repeated <= once * MEMORY_GROWTH,
+        )
+
+    def _timing(self, seconds: list[float]) -> str:
+        median = statistics.median(seconds)
+        rate = self.corpus.stat().st_size / median / 1e6
+        return f"{rate:.1f} MB/s ({median:.2f} s, from {min(seconds):.2f} to {max(seconds):.2f})"
+
+
+def xlmr_file(backend: str) -> str:
+    from huggingface_hub import hf_hub_download
+
+    return hf_hub_download(XLMR, XLMR_FILES[backend])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path, help="a UTF-8 text file")
+    parser.add_argument("--backend", choices=SPEED_TARGETS, help="only this one")
+    parser.add_argument("--spm-model", help="a .model file; by default XLM-R's")
+    parser.add_argument("--hf-model", help="a tokenizer.json; by default XLM-R's")
+    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3, help="timed runs of each side")
+    parser.add_argument("--no-memory", action="store_true", help="skip the memory runs")
+    options = parser.parse_args()
+    if not options.corpus.is_file() or options.rounds < 1:
+        parser.error("give a corpus file that exists, and at least one round")
+
+    print(f"{options.corpus.stat().st_size / 1e6:.1f} MB, {options.workers} workers", flush=True)
+    all_met = True
+    for backend in [options.backend] if options.backend else SPEED_TARGETS:
+        model = getattr(options, f"{backend}_model") or xlmr_file(backend)
+        with tempfile.TemporaryDirectory() as scratch:
+            bench = Bench(options.corpus, backend, model, options.workers, Path(scratch))
+            findings = bench.speed(options.rounds)
+            if not options.no_memory:
+                findings += map(bench.memory, ("pieces", "parquet"))
+        for finding in findings:
+            print(f"{'ok' if finding.met else 'MISSED':6} {backend:3} {finding.text}", flush=True)
+            all_met &= finding.met
+    return 0 if all_met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,31 @@
+"""The benchmark runs, and its comparison of outputs can fail. Nothing here looks at a time."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from support import ROOT
+
+
+def benchmark(*options):
+    command = [sys.executable, ROOT / "benchmarks" / "run.py", "in.txt", "--rounds", "1", *options]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def test_it_finds_outputs_equal(corpus, models, kernel):
+    Path("in.txt").write_text("\ufeff" + "\r\n".join(corpus))
+    models = ["--spm-model", models["plain"], "--hf-model", models.json("plain")]
+    lines = benchmark(*models, "--no-memory").stdout.splitlines()
+    assert [line for line in lines if "equals" in line] == [
+        "ok     spm output of the fast engine equals the library's",
+        "ok     hf  output of the fast engine equals the library's",
+    ]
+
+
+def test_it_notices_a_difference(work, models):
+    # This model keeps the CR in a piece, which the tool escapes and the baseline does not.
+    Path("in.txt").write_bytes(b"a\rb\n")
+    done = benchmark("--backend", "spm", "--spm-model", models["identity"])
+    assert done.returncode == 1
+    assert "MISSED spm output" in done.stdout
+    assert done.stdout.count("largest process") == 2

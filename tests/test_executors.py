@@ -1,0 +1,76 @@
+import os
+import time
+
+import psutil
+import pytest
+
+from tokenize_corpus import EngineError
+from tokenize_corpus.executors.cpus import usable_cpus
+from tokenize_corpus.executors.processes import WorkerPool
+
+
+def test_results_keep_their_order_and_one_slow_task_holds_the_rest_back():
+    handed_out = []
+
+    def tasks():
+        for number in range(200):
+            handed_out.append(number)
+            yield number
+
+    def work(number):
+        time.sleep(0.3 if number == 0 else 0)
+        return number, os.getpid()
+
+    with WorkerPool(work, 3, expected=()) as pool:
+        results = pool.map(tasks())
+        first = next(results)
+        assert len(handed_out) <= 12
+        numbers, workers = zip(first, *results, strict=True)
+    assert list(numbers) == list(range(200))
+    assert len(set(workers) - {os.getpid()}) == 3
+    assert not any(map(psutil.pid_exists, workers))
+
+
+def test_large_tasks_and_large_results_do_not_block_each_other():
+    tasks = [bytes([number]) * 20_000_000 for number in range(4)]
+    with WorkerPool(bytes.swapcase, 2, expected=()) as pool:
+        assert list(pool.map(tasks)) == tasks
+
+
+def test_the_first_error_in_order_is_the_one_raised():
+    def work(number):
+        time.sleep(0.2 if number == 1 else 0)
+        if number:
+            raise KeyError(number)
+
+    with WorkerPool(work, 3, (KeyError,)) as pool, pytest.raises(KeyError, match="1"):
+        list(pool.map(range(5)))
+
+
+def test_an_unexpected_error_brings_its_traceback():
+    with WorkerPool(lambda n: 1 / n, 1, ()) as pool, pytest.raises(EngineError) as raised:
+        list(pool.map([0]))
+    assert "1 / n" in raised.value.__notes__[0]
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "cpus"),
+    [
+        ("0::/", {"cpu.max": "max 100000"}, 16),
+        ("0::/", {"cpu.max": "250000 100000"}, 3),
+        ("0::/", {"cpu.max": "6400000 100000"}, 16),
+        ("0::/job/step", {"job/cpu.max": "400000 100000", "job/step/cpu.max": "max 100000"}, 4),
+        (
+            "3:cpu,cpuacct:/x",
+            {"cpu/cpu.cfs_quota_us": "5000", "cpu/cpu.cfs_period_us": "100000"},
+            1,
+        ),
+        ("3:cpu,cpuacct:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 16),
+    ],
+)
+def test_usable_cpus_heeds_affinity_and_quota(membership, files, cpus, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(16)), raising=False)
+    for name, content in {**files, "membership": membership}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{content}\n")
+    assert usable_cpus(tmp_path, tmp_path / "membership") == cpus

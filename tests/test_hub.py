@@ -1,0 +1,75 @@
+"""Models by hub name."""
+
+import os
+import shutil
+
+import pytest
+from support import XLMR, HfOracle, SpmOracle, fields_of, ids_of, only_message, run
+
+from tokenize_corpus import encode
+
+OFFLINE = os.environ | {"HF_HUB_OFFLINE": "1"}
+
+
+def test_xlmr_is_the_default_and_then_works_offline(corpus, xlmr_json, kernel):
+    assert "fast" in run("in.txt", "online.txt").stderr
+    run("--format", "ids", "in.txt", "offline.txt", env=OFFLINE)
+    right = list(map(HfOracle(xlmr_json), corpus))
+    assert list(zip(ids_of("offline.txt"), fields_of("online.txt"), strict=True)) == right
+
+
+def test_spm_takes_the_layout_of_the_tokenizer_json(corpus, xlmr_model, xlmr_json):
+    options = {"backend": "spm", "format": "ids", "special_token": "<medium>"}
+    result = encode("in.txt", "out.txt", model=f"{XLMR}@{xlmr_json.parent.name}", **options)
+    assert (result.id_layout, result.added_tokens) == ("xlmr", {"<medium>": 250002})
+    oracle = SpmOracle(xlmr_model, ["<medium>"], xlmr=True)
+    assert ids_of("out.txt") == [oracle(line)[0] for line in corpus]
+
+
+@pytest.mark.parametrize(
+    ("name", "eos"),
+    [
+        ("openai-community/gpt2", 50256),
+        ("google-t5/t5-small", 1),
+        ("google-bert/bert-base-multilingual-cased", 102),
+    ],
+)
+def test_other_families(name, eos, corpus, hub_file):
+    oracle = HfOracle(hub_file(name, "tokenizer.json"))
+    encode("in.txt", "out.txt", model=name, format="ids", eos=True)
+    assert ids_of("out.txt") == [[*oracle(line)[0], eos] for line in corpus]
+
+
+def test_a_first_download_is_quiet(corpus, tmp_path, hub_file):
+    hub_file("google-t5/t5-small", "tokenizer.json")
+    arguments = ["--quiet", "--backend", "spm", "--model", "google-t5/t5-small", "in.txt", "-"]
+    cache = {"HF_HUB_CACHE": str(tmp_path / "cache")}
+    if os.environ.get("HF_HUB_OFFLINE") and not os.environ.get("CI"):
+        pytest.skip("offline")
+    first = run(*arguments, env=os.environ | cache)
+    assert first.stderr == ""
+    assert run(*arguments, env=OFFLINE | cache).stdout == first.stdout != b""
+
+
+class TestOffline:
+    @pytest.fixture
+    def cache(self, tmp_path, model):
+        """A cache that holds the .model of some/model, and nothing else."""
+        repository = tmp_path / "cache" / "models--some--model"
+        (snapshot := repository / "snapshots" / ("a" * 40)).mkdir(parents=True)
+        (repository / "refs").mkdir()
+        (repository / "refs" / "main").write_text(snapshot.name)
+        shutil.copy(model, snapshot / "spiece.model")
+        return OFFLINE | {"HF_HUB_CACHE": str(tmp_path / "cache")}
+
+    def test_the_layout_is_not_guessed(self, cache, corpus, model):
+        arguments = ["--backend", "spm", "--model", "some/model", "--format", "ids"]
+        done = run(*arguments, "in.txt", "out.txt", env=cache, status=1)
+        assert "--id-layout" in only_message(done.stderr)
+        run(*arguments, "--id-layout", "spm", "in.txt", "out.txt", env=cache)
+        assert ids_of("out.txt") == [SpmOracle(model)(line)[0] for line in corpus]
+
+    @pytest.mark.parametrize("name", ["some/other", "some/model@v2", "some/model"])
+    def test_what_is_not_downloaded_gets_one_message(self, name, cache, corpus):
+        done = run("--model", name, "in.txt", "out.txt", env=cache, status=1)
+        assert "Hub" in only_message(done.stderr)

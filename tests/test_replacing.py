@@ -1,0 +1,189 @@
+"""Only what this tool wrote is replaced, and only by something whole."""
+
+import json
+import os
+import shutil
+import signal
+import stat
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+from support import lines_of, only_message, run, snapshot
+
+from tokenize_corpus import OutputError, UsageError, encode
+
+
+@pytest.fixture
+def refused(work):
+    def refused(job, message, **options):
+        before = snapshot(work)
+        with pytest.raises(UsageError, match=message):
+            job(**options)
+        assert snapshot(work) == before
+
+    return refused
+
+
+class TestFile:
+    @pytest.fixture
+    def job(self, corpus, model):
+        return partial(encode, "in.txt", "out.txt", model=model)
+
+    def test_a_glob_destroys_nothing(self, corpus, work, model):
+        Path("precious.txt").write_text("mine\n")
+        before = snapshot(work)
+        done = run("--model", model, "in.txt", "precious.txt", status=2)
+        assert "--overwrite" in only_message(done.stderr)
+        assert snapshot(work) == before
+        run("--model", model, "--overwrite", "in.txt", "precious.txt")
+        assert len(lines_of("precious.txt")) == 400
+
+    def test_an_empty_file_and_our_own_are_replaced(self, job, work):
+        Path("out.txt").touch()
+        Path("out.txt").chmod(0o600)
+        job()
+        job(format="ids")
+        assert lines_of("out.txt")[0].split()[0].isdigit()
+        assert set(snapshot(work)) == {"in.txt", "out.txt", "out.txt.manifest.json"}
+        assert stat.S_IMODE(Path("out.txt").stat().st_mode) == 0o600
+
+    def test_ours_is_not_once_it_was_edited(self, job, refused):
+        job()
+        Path("out.txt").write_bytes(Path("out.txt").read_bytes().replace(b"e", b"x", 1))
+        refused(job, "has changed")
+
+    @pytest.mark.parametrize("content", ["{}", "[1]", "notes", '{"tool": "tokenize-corpus"}'])
+    def test_a_stranger_under_the_name_of_the_manifest_is_kept(self, content, job, refused):
+        Path("out.txt.manifest.json").write_text(content)
+        refused(job, "not a manifest")
+
+    def test_a_link_is_written_through(self, job):
+        Path("out.txt").symlink_to("real.txt")
+        job()
+        job()
+        assert Path("out.txt").is_symlink()
+        assert len(lines_of("real.txt")) == 400
+
+    @pytest.mark.parametrize("link", [os.link, os.symlink])
+    def test_an_input_is_never_the_output(self, link, corpus, model, refused):
+        link("in.txt", "alias.txt")
+        for output in ("in.txt", "./in.txt", "alias.txt"):
+            refused(partial(encode, "in.txt", output, model=model), "would destroy", overwrite=True)
+
+    def test_nor_through_a_redirection(self, corpus, model):
+        with Path("in.txt").open("ab") as appended, Path("in.txt").open("rb") as read:
+            run("--model", model, "in.txt", "-", stdout=appended, status=2)
+            run("--model", model, "--overwrite", "-", "in.txt", stdin=read, status=2)
+        assert lines_of("in.txt") == corpus
+
+    def test_nor_is_the_model(self, corpus, model, refused):
+        shutil.copy(model, "my.model")
+        job = partial(encode, "in.txt", "my.model", model="my.model", overwrite=True)
+        refused(job, "would destroy")
+
+    def test_a_second_run_on_one_output_is_refused(self, job):
+        messages = []
+
+        def second_run(progress):
+            if not progress.records:
+                with pytest.raises(OutputError) as raised:
+                    job(format="ids")
+                messages.append(str(raised.value))
+
+        assert job(progress=second_run).records == len(lines_of("out.txt"))
+        assert "another run is writing out.txt" in messages[0]
+
+
+class TestFolder:
+    @pytest.fixture
+    def job(self, corpus, model):
+        return partial(encode, "in.txt", "out", model=model, format="parquet", shard_size="10kB")
+
+    def test_the_same_job_leaves_it_alone(self, job):
+        first = job()
+        inodes = [path.stat().st_ino for path in first.files]
+        again = job(workers=1, chunk_size=999, engine="library")
+        assert (first.up_to_date, again.up_to_date) == (False, True)
+        assert (again.records, again.tokens) == (first.records, first.tokens)
+        assert [path.stat().st_ino for path in again.files] == inodes
+        assert not job(overwrite=True).up_to_date
+
+    def test_another_job_is_refused_saying_what_changed(self, job, models, refused):
+        job()
+        refused(job, "eos_token was None and is now '</s>'", eos=True)
+        refused(job, "shard_size", shard_size="1kB")
+        refused(job, "the tokenizer differs", model=models["swiss"])
+        Path("in.txt").write_bytes(Path("in.txt").read_bytes().swapcase())
+        refused(job, r"in\.txt is another file, or has changed")
+
+    def test_a_stream_is_never_the_same_job(self, work, model, refused):
+        def job():
+            encode(iter(["a"]), "out", model=model, format="parquet")
+
+        job()
+        refused(job, "a stream")
+
+    @pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"x")])
+    def test_a_damaged_one_is_not_called_done(self, damage, job, refused):
+        damage(job().files[1])
+        refused(job, r"part-00001\.parquet")
+
+    def test_overwrite_deletes_our_old_shards_and_nothing_else(self, job, work):
+        assert len(job().files) > 2
+        Path("out/notes.txt").write_text("mine")
+        job(overwrite=True, shard_size="1GB")
+        assert set(snapshot("out")) == {".manifest.json", "notes.txt", "part-00000.parquet"}
+
+    def test_shards_of_others_are_refused_and_never_deleted(self, job, refused):
+        Path("out").mkdir()
+        Path("out/part-00099.parquet").write_text("theirs")
+        refused(job, r"part-00099\.parquet")
+        assert "part-00099.parquet" in job(overwrite=True).warnings[0]
+        assert Path("out/part-00099.parquet").read_text() == "theirs"
+
+    def test_a_manifest_cannot_have_files_outside_the_folder_deleted(self, job):
+        path = job().manifest
+        manifest = json.loads(path.read_text())
+        manifest["files"][0]["name"] = "../in.txt"
+        path.write_text(json.dumps(manifest))
+        job(overwrite=True)
+        assert Path("in.txt").exists()
+
+    def test_a_file_is_not_turned_into_one(self, job, refused):
+        Path("out").write_text("mine")
+        refused(job, "is a file", overwrite=True)
+
+    def test_ctrl_c_among_the_last_renames_waits_for_them(self, job, monkeypatch):
+        job(shard_size="5kB")
+        replace = os.replace
+
+        def interrupted(*paths):
+            replace(*paths)
+            signal.raise_signal(signal.SIGINT)
+
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(os, "replace", interrupted)
+            job(overwrite=True)
+        assert pq.read_table("out").num_rows == 400
+        assert job().up_to_date
+
+    @pytest.mark.parametrize("renames", range(1, 5))
+    def test_a_crash_among_the_last_renames_is_made_good(self, renames, job, model, work):
+        job(shard_size="5kB")
+        script = f"""
+import itertools, os, tokenize_corpus
+replace, calls = os.replace, itertools.count()
+os.replace = lambda *paths: os._exit(9) if next(calls) == {renames} else replace(*paths)
+tokenize_corpus.encode(
+    "in.txt", "out", model={str(model)!r}, format="parquet", shard_size="10kB", overwrite=True
+)"""
+        assert subprocess.run([sys.executable, "-c", script]).returncode == 9
+        assert not Path("out/.manifest.json").exists()
+        result = job()
+        assert result.up_to_date
+        assert set(snapshot("out")) == {".manifest.json", *(path.name for path in result.files)}
+        assert pq.read_table("out").num_rows == 400
