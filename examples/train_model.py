@@ -14,7 +14,8 @@ def main(text: str, model: str) -> None:
         sentencepiece.SentencePieceTrainer.train(
             input=text,
             model_writer=writer,
-            vocab_size=400,
+            vocab_size=350,
+            hard_vocab_limit=False,
             character_coverage=1.0,
             user_defined_symbols=["</s>", "<medium>", "<year>", "<month>"],
             minloglevel=2,

@@ -134,6 +134,18 @@ def test_invalid_utf8_names_the_first_bad_file_and_line(chunk_size, engine, corp
     assert snapshot(work) == before
 
 
+@pytest.mark.parametrize("chunk_size", [1, "1MB"])
+def test_a_file_whose_lines_end_in_cr_alone_gets_a_warning(chunk_size, work, model):
+    contents = {"mac.txt": b"a\rb\r", "dos.txt": b"a\r\nb\rc", "one.txt": b"a\r"}
+    for name, data in contents.items():
+        Path(name).write_bytes(data)
+    result = encode(list(contents), "out.txt", model=model, chunk_size=chunk_size)
+    assert result.records == 4
+    assert [warning.partition(",")[0] for warning in result.warnings] == [
+        "mac.txt: it has CR but no LF"
+    ]
+
+
 @pytest.mark.parametrize("name", ["in.jsonl", "in.JSON", "in.txt.gz", "in.parquet"])
 def test_other_formats_are_not_mistaken_for_text(name, work, model):
     Path(name).write_text('{"text": "a"}\n')

@@ -15,7 +15,7 @@ from tokenize_corpus.encoders.options import TokenizerOptions
 from tokenize_corpus.executors.processes import WorkerPool
 from tokenize_corpus.sinks.destinations import Destination, choose_destination
 from tokenize_corpus.sinks.formats import Format
-from tokenize_corpus.sinks.manifest import Manifest
+from tokenize_corpus.sinks.manifest import FileEntry
 from tokenize_corpus.sinks.shards import ShardWriter
 from tokenize_corpus.sources.chunks import Cutter
 from tokenize_corpus.sources.inputs import Chunk, plan_chunks, total_size
@@ -29,6 +29,7 @@ class _Part(NamedTuple):
     shard: int
     input_bytes: int
     outcome: tuple[object, Counts] | RecordError
+    warning: str | None
 
 
 @dataclass(frozen=True)
@@ -58,44 +59,49 @@ class EncodeJob:
             job = encode_report.describe_job(
                 self.inputs, self.tokenizer, encoder, self.format.name, cutter.shard_size
             )
-            earlier = destination.finished_earlier(job)
-            manifest = earlier or self._tokenize(job, encoder, cutter, destination)
-            warnings = [] if earlier else destination.commit(manifest)
+            tally = Tally(self.inputs, encode_report.hints_for(encoder))
+            manifest = earlier = destination.finished_earlier(job)
+            if manifest is None:
+                manifest = tally.complete(job, self._tokenize(encoder, cutter, destination, tally))
+                tally.warnings += destination.commit(manifest)
         return encode_report.result_of(
             manifest,
             destination.manifest_path,
             seconds=time.monotonic() - started,
             up_to_date=bool(earlier),
-            warnings=warnings,
-            hints=encode_report.hints_for(encoder),
+            warnings=tally.warnings,
+            hints=tally.hints,
         )
 
     def _tokenize(
-        self, job: Manifest, encoder: Encoder, cutter: Cutter, destination: Destination
-    ) -> Manifest:
+        self, encoder: Encoder, cutter: Cutter, destination: Destination, tally: Tally
+    ) -> list[FileEntry]:
         def work(chunk: Chunk) -> _Part:
             outcome: tuple[object, Counts] | RecordError
+            records = chunk.span.read()
             try:
-                tokens = encoder.engine.encode(chunk.span.read())
+                tokens = encoder.engine.encode(records)
                 outcome = self.format.render(tokens), tokens.counts()
             except RecordError as error:
                 outcome = error
-            return _Part(chunk.input_index, chunk.shard, chunk.span.size, outcome)
+            return _Part(chunk.input_index, chunk.shard, chunk.span.size, outcome, records.warning)
 
-        tally = Tally(self.inputs, encode_report.hints_for(encoder))
         with (
             WorkerPool(work, self._worker_count(), expected=(TokenizeCorpusError,)) as pool,
             ShardWriter(destination, self.format) as writer,
         ):
             self._write_parts(pool.map(plan_chunks(self.inputs, cutter)), writer, tally)
-            return tally.complete(job, writer.finish())
+            return writer.finish()
 
     def _write_parts(self, parts: Iterator[_Part], writer: ShardWriter, tally: Tally) -> None:
         if self.progress:
             self.progress(tally.progress())
         for part in parts:
+            source = self.inputs[part.input_index]
+            if part.warning:
+                tally.warnings.append(f"{source.name}: {part.warning}")
             if isinstance(part.outcome, RecordError):
-                error, source = part.outcome, self.inputs[part.input_index]
+                error = part.outcome
                 number = tally.records_read(part.input_index) + error.index + 1
                 raise error.kind(f"{source.name}, {source.record_noun} {number}: {error.problem}")
             rendered, counts = part.outcome

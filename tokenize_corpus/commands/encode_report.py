@@ -2,13 +2,12 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from tokenize_corpus.commands.results import EncodeResult, Progress
 from tokenize_corpus.core.tokens import Counts
 from tokenize_corpus.encoders.loading import Encoder
 from tokenize_corpus.encoders.options import TokenizerOptions
-from tokenize_corpus.sinks.manifest import Manifest, file_names
+from tokenize_corpus.sinks.manifest import FileEntry, Manifest, file_names
 from tokenize_corpus.sources.inputs import total_size
 from tokenize_corpus.sources.readers import Input
 
@@ -16,7 +15,7 @@ _SYMBOLS_SHOWN = 6
 
 
 class Tally:
-    """Running counts, for each input and in all."""
+    """Running counts, for each input and in all, and what there is to tell the user."""
 
     def __init__(self, inputs: list[Input], hints: tuple[str, ...]) -> None:
         self._counts = [Counts()] * len(inputs)
@@ -24,7 +23,8 @@ class Tally:
         self._total = Counts()
         self._bytes_done = 0
         self._bytes_in_all = total_size(inputs)
-        self._hints = hints
+        self.hints = hints
+        self.warnings: list[str] = []
 
     def add(self, input_index: int, input_bytes: int, counts: Counts) -> None:
         self._counts[input_index] += counts
@@ -41,10 +41,10 @@ class Tally:
             total_bytes=self._bytes_in_all,
             records=self._total.records,
             tokens=self._total.tokens,
-            hints=self._hints,
+            hints=self.hints,
         )
 
-    def complete(self, job: Manifest, files: list[dict[str, Any]]) -> Manifest:
+    def complete(self, job: Manifest, files: list[FileEntry]) -> Manifest:
         inputs = [
             entry | {"bytes": size} | asdict(counts)
             for entry, size, counts in zip(job["inputs"], self._sizes, self._counts, strict=True)

@@ -17,6 +17,8 @@ class Records:
     terminator: bytes = LINE_FEED
     # Where the first record starts, in bytes from the start of the first input.
     offset: int = 0
+    # Something about the input that the user should know.
+    warning: str | None = None
 
     def texts(self) -> list[str]:
         texts: list[str] = []

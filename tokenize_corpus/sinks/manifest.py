@@ -9,6 +9,7 @@ from tokenize_corpus.core.version import VERSION
 from tokenize_corpus.sinks.files import checksum_of
 
 Manifest = dict[str, Any]
+FileEntry = dict[str, Any]
 
 FORMAT_VERSION = 1
 _TOOL = "tokenize-corpus"
@@ -43,7 +44,7 @@ def file_names(manifest: Manifest | None) -> list[str]:
     return [entry["name"] for entry in manifest["files"]] if manifest else []
 
 
-def matches(path: Path, entry: dict[str, Any]) -> bool:
+def matches(path: Path, entry: FileEntry) -> bool:
     """Whether the file is still as its entry in a manifest describes it."""
     return bool(
         path.is_file()

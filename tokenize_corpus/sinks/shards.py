@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from tokenize_corpus.core.tokens import Counts
 from tokenize_corpus.sinks.destinations import Destination
 from tokenize_corpus.sinks.files import OutputFile
 from tokenize_corpus.sinks.formats import Format, Writer
+from tokenize_corpus.sinks.manifest import FileEntry
 
 
 @dataclass
@@ -24,7 +25,7 @@ class ShardWriter:
         self._destination = destination
         self._format = output_format
         self._open: _OpenShard | None = None
-        self._entries: list[dict[str, Any]] = []
+        self._entries: list[FileEntry] = []
 
     def __enter__(self) -> Self:
         return self
@@ -43,7 +44,7 @@ class ShardWriter:
         shard.writer.write(rendered)
         shard.counts += counts
 
-    def finish(self) -> list[dict[str, Any]]:
+    def finish(self) -> list[FileEntry]:
         """Returns the files' entries for the manifest. No records at all give one empty file."""
         self._close(self._open or self._start(0))
         return self._entries

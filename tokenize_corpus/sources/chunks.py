@@ -9,6 +9,11 @@ from typing import Protocol
 from tokenize_corpus.core.errors import InputError
 from tokenize_corpus.core.records import LINE_FEED, Records
 
+_ONLY_CARRIAGE_RETURNS = (
+    "it has CR but no LF, so all of it is one record. "
+    "If CR ends its lines, convert it with: tr '\\r' '\\n'"
+)
+
 
 class Span(Protocol):
     """The records that start within some `size` bytes of one input."""
@@ -83,11 +88,14 @@ def lines_as_records(data: bytes, offset: int, *, first: bool) -> Records:
     """`data` is whole lines; `first` says that they open their input."""
     if first:
         data = data.removeprefix(codecs.BOM_UTF8)
+    warning = None
     if b"\r" in data:  # Far quicker than a replace that finds nothing.
         data = data.replace(b"\r\n", LINE_FEED)
+        if first and LINE_FEED not in data and b"\r" in data[:-1]:
+            warning = _ONLY_CARRIAGE_RETURNS
     if data and not data.endswith(LINE_FEED):
         data += LINE_FEED
-    return Records(data, LINE_FEED, offset)
+    return Records(data, LINE_FEED, offset, warning)
 
 
 def unreadable(name: str, error: OSError | ValueError) -> InputError:
