@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import TOOL, edited_json, only_message, run, snapshot, wait_until
+from support import TOOL, edited_json, edited_model, only_message, run, snapshot, wait_until
 
 from tokenize_corpus import OutputError, encode
 
@@ -171,6 +171,13 @@ def test_a_model_cut_off_between_two_pieces(corpus, model):
     Path("cut.model").write_bytes(content[:end])
     done = run("--model", "cut.model", "in.txt", "out.txt", status=1)
     assert "cut short" in only_message(done.stderr)
+
+
+@pytest.mark.parametrize("options", [[], ["--engine", "library"], ["--backend", "hf"]])
+def test_a_model_that_only_the_library_finds_fault_with(options, corpus, work, model):
+    path = edited_model(model, work / "twice.model", lambda proto: proto.pieces.add(piece="▁"))
+    done = run("--model", path, *options, "in.txt", "out.txt", status=1)
+    assert "already defined" in only_message(done.stderr)
 
 
 def test_a_tokenizer_json_that_makes_the_library_panic(corpus, work, models):

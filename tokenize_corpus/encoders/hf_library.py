@@ -1,6 +1,7 @@
 """The `hf` backend: the tokenizers library, with nothing cut, padded, added or random."""
 
 import json
+import re
 from collections.abc import Iterator
 
 import tokenizers
@@ -38,11 +39,12 @@ class HfLibrary(Library):
         self.uncut_symbols = [
             symbol for symbol in loaded.user_defined_symbols if symbol not in options.special_tokens
         ]
-        # Only its serialised form tells which id a Unigram model gives to unknowns.
-        is_unigram = isinstance(tokenizer.model, models.Unigram)
-        self._unigram_spec = json.loads(tokenizer.to_str()) if is_unigram else None
-        if self._unigram_spec:
-            self.unknown_id = self._unigram_spec["model"]["unk_id"]
+        self._unigram_json = None
+        if isinstance(tokenizer.model, models.Unigram):
+            # Only this form tells its unknown id. Parsed, it would hold on to 70 MB for XLM-R.
+            self._unigram_json = tokenizer.to_str().encode()
+            found = re.search(rb'[{,]"unk_id":(\d+)', self._unigram_json)
+            self.unknown_id = int(found[1]) if found else None
         else:
             unknown = tokenizer.model.unk_token
             self.unknown_id = tokenizer.token_to_id(unknown) if unknown else None
@@ -73,10 +75,12 @@ class HfLibrary(Library):
         return next((token for token in candidates if isinstance(token, str)), None)
 
     def unigram_rules(self) -> UnigramRules:
-        if self._unigram_spec is None:
+        if self._unigram_json is None:
             kind = type(self._tokenizer.model).__name__
             raise UnsupportedError(f"it is a {kind} model, not Unigram")
-        return rules_of(self._unigram_spec, self._tokenizer.normalizer, self._real_names)
+        return rules_of(
+            json.loads(self._unigram_json), self._tokenizer.normalizer, self._real_names
+        )
 
     def _token(self, token_id: int) -> str | None:
         token: str | None = self._tokenizer.id_to_token(token_id)

@@ -71,7 +71,7 @@ def _from_spm(path: Path, options: TokenizerOptions) -> Loaded:
     from tokenize_corpus.encoders.hf_conversion import convert
     from tokenize_corpus.encoders.spm_model import USER_DEFINED, load_spm_model
 
-    model = load_spm_model(path)[0]
+    model = load_spm_model(path)
     spec = convert(model, options.id_layout or "xlmr")
     controls = {token["content"] for token in spec["added_tokens"]}
     with _library_errors(path):
@@ -91,7 +91,7 @@ def _through_transformers(folder: Path, spm_path: Path | None, options: Tokenize
     """Only the class that the folder's configuration names knows the pipeline."""
     from tokenize_corpus.encoders.spm_model import load_spm_model
 
-    spm_model = load_spm_model(spm_path)[0] if spm_path else None
+    spm_model = load_spm_model(spm_path) if spm_path else None
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     import transformers
 

@@ -11,6 +11,7 @@ from tokenize_corpus.encoders.unigram_rules import (
     UNMATCHED,
     UnigramRules,
     UnsupportedError,
+    byte_ids,
 )
 
 
@@ -24,7 +25,7 @@ def rules_of(spec: Spec, normalizer: Any, real_names: dict[str, str]) -> Unigram
     pieces = [entry[0] for entry in model["vocab"]]
     scores = [entry[1] for entry in model["vocab"]]
     unknown_score = min(scores) - UNKNOWN_PENALTY
-    byte_ids = _byte_ids(pieces) if model["byte_fallback"] else []
+    id_of_byte = byte_ids(pieces) if model["byte_fallback"] else []
 
     raw_cuts = {}
     for token in spec["added_tokens"]:
@@ -55,7 +56,7 @@ def rules_of(spec: Spec, normalizer: Any, real_names: dict[str, str]) -> Unigram
         unknown_id=model["unk_id"],
         unknown_score=unknown_score,
         character_map=character_map,
-        byte_ids=byte_ids,
+        byte_ids=id_of_byte,
         raw_cuts=raw_cuts,
         normalized_cuts=normalized_cuts,
         normalize=normalizer.normalize_str if character_map else None,
@@ -90,10 +91,3 @@ def _pre_tokenizer_cuts(spec: Spec) -> dict[str, int]:
     if steps == [*WORDS_WITH_MARKER, BYTE_NAME_GUARD]:
         return dict.fromkeys(BYTE_PIECES, ASK_LIBRARY)
     raise UnsupportedError(f"its pre-tokenizer ({_names(steps)}) does not split words as XLM-R's")
-
-
-def _byte_ids(pieces: list[str]) -> list[int]:
-    ids = {piece: index for index, piece in enumerate(pieces)}
-    if not all(piece in ids for piece in BYTE_PIECES):
-        raise UnsupportedError("it has byte fallback, but not a piece for every byte")
-    return [ids[piece] for piece in BYTE_PIECES]

@@ -25,6 +25,9 @@ class Library(ABC):
     # User-defined symbols of a SentencePiece model at which records are not cut.
     uncut_symbols: Sequence[str] = ()
 
+    def finish_loading(self) -> None:  # noqa: B027 (most libraries have nothing to wait for)
+        """Waits for work in the background, which would not survive a fork."""
+
     @abstractmethod
     def encode(self, texts: list[str]) -> list[Encoded]:
         """Raises RecordError for a text that the library rejects."""

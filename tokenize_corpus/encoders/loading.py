@@ -45,6 +45,7 @@ def load_encoder(files: ModelFiles, options: TokenizerOptions) -> Encoder:
         library = load_library(files, options)
         framing = resolve_framing(library, options)
         encoder = Encoder(library, framing, *_choose_engine(library, framing, options.engine))
+    library.finish_loading()
     if _kept is not None:
         _kept.append(encoder)
     return encoder

@@ -16,15 +16,15 @@ from tokenize_corpus.encoders.spm_model import (
     NORMAL,
     UNKNOWN,
     USER_DEFINED,
+    SpmLoad,
     SpmModel,
-    load_spm_model,
 )
 from tokenize_corpus.encoders.unigram_rules import (
-    BYTE_PIECES,
     UNKNOWN_PENALTY,
     UNMATCHED,
     UnigramRules,
     UnsupportedError,
+    byte_ids,
 )
 
 
@@ -37,7 +37,8 @@ class SpmLibrary(Library):
                 f"--backend spm needs a .model file, and {options.model} has none. "
                 "Give one to --model, or pass --backend hf."
             )
-        self._model, self._processor = load_spm_model(files.sentencepiece)
+        self._load = SpmLoad(files.sentencepiece)
+        self._model = self._load.model
         self.sha256 = hashlib.sha256(self._model.content).hexdigest()
         self.versions = {"sentencepiece": sentencepiece.__version__}
 
@@ -54,6 +55,9 @@ class SpmLibrary(Library):
         self._cuts = re.compile(f"({'|'.join(map(re.escape, longest_first))})")
         self._symbols = self._model.pieces_of(USER_DEFINED)
         self.uncut_symbols = [symbol for symbol in self._symbols if symbol not in specials]
+
+    def finish_loading(self) -> None:
+        self._load.processor()
 
     def encode(self, texts: list[str]) -> list[Encoded]:
         if not self._special_ids:
@@ -73,12 +77,13 @@ class SpmLibrary(Library):
 
     def _encode_stretches(self, texts: list[str]) -> list[Encoded]:
         results = []
-        rows = self._processor.encode(texts, out_type=int, num_threads=1)
+        processor = self._load.processor()
+        rows = processor.encode(texts, out_type=int, num_threads=1)
         for text, ids in zip(texts, rows, strict=True):
             if self.id_layout == "xlmr":
                 ids = list(map(self._renumbered.__getitem__, ids))
             if self.unknown_id in ids:  # Its piece is its text, which the id does not tell.
-                pieces = self._processor.encode(text, out_type=str)
+                pieces = processor.encode(text, out_type=str)
             else:
                 pieces = list(map(self._pieces.__getitem__, ids))
             results.append(Encoded(ids, pieces))
@@ -108,7 +113,6 @@ class SpmLibrary(Library):
         for new_id, kind in zip(self._renumbered, model.types, strict=True):
             if kind == USER_DEFINED:
                 scores[new_id] = 0.1 * (len(self._pieces[new_id].encode()) - 1)
-        byte_pieces = BYTE_PIECES if model.trainer.byte_fallback else []
         return UnigramRules(
             sentencepiece=True,
             pieces=self._pieces,
@@ -116,7 +120,7 @@ class SpmLibrary(Library):
             unknown_id=self.unknown_id,
             unknown_score=worst - UNKNOWN_PENALTY,
             character_map=model.normalizer.precompiled_charsmap,
-            byte_ids=[self._renumbered[self._processor.piece_to_id(p)] for p in byte_pieces],
+            byte_ids=byte_ids(self._pieces) if model.trainer.byte_fallback else [],
             raw_cuts=self._special_ids,
             verbatim=self._symbols,
         )

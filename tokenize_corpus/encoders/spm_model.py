@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,7 @@ class SpmModel:
         return str(TrainerSpec.ModelType.Name(self.trainer.model_type)).lower()
 
     def pieces_of(self, *types: int) -> list[str]:
-        return [piece for piece, kind in zip(self.pieces, self.types, strict=True) if kind in types]
+        return list(compress(self.pieces, map(types.__contains__, self.types)))
 
     def ordinary_pieces(self) -> list[str]:
         """Those that text can match."""
@@ -58,18 +59,34 @@ class SpmModel:
         return next((piece for piece in pieces if " " in piece or piece.rfind("▁") > 0), None)
 
 
-def load_spm_model(path: Path) -> tuple[SpmModel, SentencePieceProcessor]:
-    content = read_model_file(path)
-    processor = SentencePieceProcessor()
-    try:
-        # The library loads without the GIL, so our own reading of the file is free.
-        with ThreadPoolExecutor(1) as background:
-            loading = background.submit(processor.LoadFromSerializedProto, content)
-            model = _parse(path, content)
-            loading.result()
-    except (DecodeError, RuntimeError, OSError, ValueError, IndexError) as error:
-        raise unloadable(path, _KIND, error) from error
-    return model, processor
+class SpmLoad:
+    """Our reading of a model file, and the library's.
+
+    The library takes longer, and does not hold the GIL, so it goes on in the background.
+    """
+
+    def __init__(self, path: Path) -> None:
+        content = read_model_file(path)
+        self._processor = SentencePieceProcessor()
+        background = ThreadPoolExecutor(1)
+        self._loading = background.submit(self._processor.LoadFromSerializedProto, content)
+        background.shutdown(wait=False)
+        try:
+            self.model = _parse(path, content)
+        except DecodeError as error:
+            raise unloadable(path, _KIND, error) from error
+
+    def processor(self) -> SentencePieceProcessor:
+        """Waits for the library, which may yet reject the file."""
+        if error := self._loading.exception():
+            raise unloadable(self.model.path, _KIND, error) from error
+        return self._processor
+
+
+def load_spm_model(path: Path) -> SpmModel:
+    load = SpmLoad(path)
+    load.processor()
+    return load.model
 
 
 def _parse(path: Path, content: bytes) -> SpmModel:

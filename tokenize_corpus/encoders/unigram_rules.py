@@ -36,3 +36,10 @@ class UnigramRules:
     verbatim: Sequence[str] = ()
     # The normaliser of tokenizers, for words whose grapheme clusters matter.
     normalize: Callable[[str], str] | None = None
+
+
+def byte_ids(pieces: list[str]) -> list[int]:
+    ids = {piece: index for index, piece in enumerate(pieces)}
+    if not all(piece in ids for piece in BYTE_PIECES):
+        raise UnsupportedError("it has byte fallback, but not a piece for every byte")
+    return [ids[piece] for piece in BYTE_PIECES]

@@ -22,12 +22,14 @@ class RunningScore {
 
   explicit RunningScore(const Model& model) : model_(model) {}
 
-  // A word of `characters` whose best path wins by `margin` keeps that path while the running
-  // score is under this limit.
-  uint16_t limit_for(double margin, size_t characters) const {
-    const double steps = static_cast<double>(characters);
-    const double top = std::min<double>(margin * 0x1p22 / steps, kScoreReset);
-    return static_cast<uint16_t>(std::clamp(top / model_.step_bound - steps, 0.0, kNoLimit - 1.0));
+  // A word of `characters` keeps its best path while the running score is under this limit.
+  uint16_t limit_for(const Viterbi<double>& best, size_t characters) const {
+    // Each sum, on this path or on a rival, is off by at most 2^-24 of the largest score.
+    const double most_steps = static_cast<double>(characters);
+    const double sums = static_cast<double>(best.end() - best.begin()) + most_steps + 1;
+    const double top = std::min<double>(best.margin() * 0x1p24 / sums, kScoreReset);
+    const double limit = top / model_.step_bound - most_steps;
+    return static_cast<uint16_t>(std::clamp(limit, 0.0, kNoLimit - 1.0));
   }
 
   // The score after the first `position` entries is `score`.

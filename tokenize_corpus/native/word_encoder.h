@@ -62,7 +62,7 @@ class WordEncoder {
     const size_t start = tokens.entries.size();
     if (to_cache) {
       in_double_.run(characters, count, 0);
-      const uint16_t limit = score.limit_for(in_double_.margin(), count);
+      const uint16_t limit = score.limit_for(in_double_, count);
       if (!score.is_surely_under(limit, start)) score.catch_up(tokens.entries);
       if (score.is_surely_under(limit, start)) {
         emit(in_double_, characters, tokens);
