@@ -1,10 +1,13 @@
 import os
+import threading
 import time
 
 import psutil
 import pytest
 
 from tokenize_corpus import EngineError
+from tokenize_corpus.encoders.loading import find_model, load_encoder
+from tokenize_corpus.encoders.options import TokenizerOptions
 from tokenize_corpus.executors.cpus import usable_cpus
 from tokenize_corpus.executors.processes import WorkerPool
 
@@ -35,6 +38,14 @@ def test_large_tasks_and_large_results_do_not_block_each_other():
     tasks = [bytes([number]) * 20_000_000 for number in range(4)]
     with WorkerPool(bytes.swapcase, 2, expected=()) as pool:
         assert list(pool.map(tasks)) == tasks
+
+
+@pytest.mark.parametrize("backend", ["spm", "hf"])
+def test_loading_leaves_no_thread_for_the_fork_to_copy(backend, model):
+    before = set(threading.enumerate())
+    options = TokenizerOptions(str(model), backend, engine="library")
+    encoder = load_encoder(find_model(options), options)
+    assert set(threading.enumerate()) <= before, encoder
 
 
 def test_the_first_error_in_order_is_the_one_raised():

@@ -78,6 +78,13 @@ def make_scores_coarse(proto):
         piece.score = round(piece.score) * 0.7
 
 
+def make_scores_nearly_equal(proto):
+    """Margins of every size, so that some word is at the edge whatever the running score."""
+    generator = random.Random(1)
+    for piece in proto.pieces:
+        piece.score = -3.3 * len(piece.piece) + 10 ** generator.uniform(-6, -1)
+
+
 # Backend, model, special tokens, and an edit to the model.
 CASES = {
     "spm xlmr": ("spm", "xlmr_model", [], None),
@@ -90,6 +97,8 @@ CASES = {
     "spm folding": ("spm", "folding", [], None),
     "spm unused": ("spm", "t5_ids", [], retire_some_pieces),
     "spm coarse": ("spm", "symbols", [], make_scores_coarse),
+    "spm close": ("spm", "swiss", [], make_scores_nearly_equal),
+    "spm close bytes": ("spm", "bytes", [], make_scores_nearly_equal),
     "hf xlmr": ("hf", "xlmr_json", [], None),
     "hf xlmr special": ("hf", "xlmr_json", SPECIAL, None),
     "hf swiss": ("hf", "swiss", [], None),
@@ -186,7 +195,8 @@ def test_a_custom_map_that_changes_characters_which_take_in_their_neighbours(mod
     rules = tmp_path / "rules.tsv"
     rules.write_text("".join(f"{ord(c):X}\t7A\n" for c in changed) + "61 62\t63\n")
     path = models.train("custom_map", normalization_rule_tsv=str(rules))
-    records = [f"{c}a {c} b {c}\u0300 ab{c}{c}" for c in changed]
+    shapes = ["x{0}a", "x{0} b", "{0}\u0300", "b {0}\u0300", "ab{0}{0}"]
+    records = [shape.format(c) for c in changed for shape in shapes]
     for backend, oracle in (("spm", SpmOracle(path)), ("hf", HfOracle(path))):
         assert encoded(fast_engine_for(path, backend), records) == expected(oracle, records)
 

@@ -68,9 +68,8 @@ class SpmLoad:
     def __init__(self, path: Path) -> None:
         content = read_model_file(path)
         self._processor = SentencePieceProcessor()
-        background = ThreadPoolExecutor(1)
-        self._loading = background.submit(self._processor.LoadFromSerializedProto, content)
-        background.shutdown(wait=False)
+        self._background = ThreadPoolExecutor(1)
+        self._loading = self._background.submit(self._processor.LoadFromSerializedProto, content)
         try:
             self.model = _parse(path, content)
         except DecodeError as error:
@@ -78,6 +77,8 @@ class SpmLoad:
 
     def processor(self) -> SentencePieceProcessor:
         """Waits for the library, which may yet reject the file."""
+        # The thread must be gone, not just done: a fork would copy any lock that it still holds.
+        self._background.shutdown()
         if error := self._loading.exception():
             raise unloadable(self.model.path, _KIND, error) from error
         return self._processor
