@@ -54,6 +54,15 @@ def test_the_sampling_check_stops_a_broken_engine(change, chunk_size, work, mode
     assert snapshot(work) == before
 
 
+def test_a_record_too_long_for_the_library_is_checked_by_its_head(work, model, monkeypatch):
+    Path("in.txt").write_text("Bücher & " * 100_000)
+    assert encode("in.txt", "out.txt", model=model).engine == "fast"
+    break_rules(monkeypatch, without_ampersand)
+    monkeypatch.setattr("tokenize_corpus.encoders.fast_engine.probes_for", lambda _: [])
+    with pytest.raises(EngineError, match="line 1: "):
+        encode("in.txt", "out.txt", model=model)
+
+
 def test_a_failed_self_test_falls_back_on_the_library(corpus, model, monkeypatch):
     break_rules(monkeypatch, lambda _: {"character_map": b""})
     result = encode("in.txt", "out.txt", model=model)
@@ -85,7 +94,7 @@ def test_the_sample_is_a_small_share_whatever_the_length_of_records(length):
     line = b"x" * length + b"\n"
     data = line * (2**20 // len(line))
     chunks = (Records(data, offset=number * len(data)) for number in range(1, 200))
-    checked = sum(len(text) for chunk in chunks for _, text in sample_of(chunk))
+    checked = sum(len(sample.text) for chunk in chunks for sample in sample_of(chunk))
     assert 0.0001 < checked / (199 * len(data)) < 0.0015
 
 

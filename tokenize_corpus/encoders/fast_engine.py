@@ -62,7 +62,8 @@ class FastEngine:
         def new_encoder(size: int) -> _kernel.Encoder:
             return _kernel.Encoder(model, rules.normalize, ask_library, size, portable)
 
-        self._self_test(new_encoder(_SELF_TEST_CACHE_BYTES), probes_for(rules))
+        if not self._passes(new_encoder(_SELF_TEST_CACHE_BYTES), probes_for(rules)):
+            raise UnsupportedError("the kernel failed its self-test against the installed library")
         self._encoder = new_encoder(cache_bytes)
 
     def encode(self, records: Records) -> FastTokens:
@@ -71,9 +72,13 @@ class FastEngine:
         except _kernel.InvalidUtf8:
             records.texts()  # Raises the error that names the record.
             raise
-        for start, text in sample_of(records):
+        for start, text, whole in sample_of(records):
             index = tokens.record_at(start)
-            if not self._agrees(tokens, index, text):
+            if whole:
+                agreed = self._agrees(tokens, index, text)
+            else:
+                agreed = self._passes(self._encoder, [text])
+            if not agreed:
                 raise RecordError(
                     EngineError,
                     index,
@@ -82,15 +87,13 @@ class FastEngine:
                 )
         return FastTokens(tokens, self._framing)
 
-    def _self_test(self, encoder: _kernel.Encoder, probes: list[str]) -> None:
+    def _passes(self, encoder: _kernel.Encoder, probes: list[str]) -> bool:
         data = b"".join(probe.encode() + END_OF_TEXT for probe in probes)
         try:
             tokens = encoder.encode(data, END_OF_TEXT[0])
-            passed = all(self._agrees(tokens, index, probe) for index, probe in enumerate(probes))
+            return all(self._agrees(tokens, index, probe) for index, probe in enumerate(probes))
         except RecordError:
-            passed = False
-        if not passed:
-            raise UnsupportedError("the kernel failed its self-test against the installed library")
+            return False
 
     def _agrees(self, tokens: _kernel.Tokens, index: int, text: str) -> bool:
         ids, pieces = _encode_one(self._library, index, text)

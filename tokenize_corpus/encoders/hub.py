@@ -46,12 +46,11 @@ def fetch_from_hub(name: str, revision: str | None, *, for_spm: bool) -> ModelFi
     except Exception as error:  # The HTTP client's errors have no base in common with the hub's.
         if files:
             return files
-        if isinstance(error, errors.RevisionNotFoundError):
-            problem = f"the Hub has no revision {revision} of it"
-        else:
-            problem = f"it could not be fetched from the Hub ({type(error).__name__})"
+        named = f"{name}@{revision}" if revision else name
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        cause = f"HTTP status {status}" if status else type(error).__name__
         raise TokenizerError(
-            f"the model {name} is no file or folder here, and {problem}. "
+            f"the model {named} is no file or folder here, and the Hub did not give it ({cause}). "
             "Check the name and the network; a private model needs: hf auth login"
         ) from error
 

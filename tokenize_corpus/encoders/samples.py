@@ -1,6 +1,7 @@
 """The texts on which the fast engine is compared with the library."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from tokenize_corpus.core.records import Records
 from tokenize_corpus.encoders.unigram_rules import UnigramRules
@@ -29,8 +30,15 @@ _PIECES_PROBED = 1000
 _MOST_LITERALS = 20
 
 
-def sample_of(records: Records) -> Iterator[tuple[int, str]]:
-    """The start and text of records that cover fixed offsets of the input.
+class Sample(NamedTuple):
+    start: int
+    text: str
+    # False if `text` is only the head of a very long record.
+    whole: bool
+
+
+def sample_of(records: Records) -> Iterator[Sample]:
+    """The records that cover fixed offsets of the input.
 
     A long record is likelier to cover a point, and dearer to check, so it is passed over the
     more often.
@@ -48,13 +56,14 @@ def sample_of(records: Records) -> Iterator[tuple[int, str]]:
             taken = False
         if not taken and _is_due(point, end - start):
             taken = True
-            yield start, data[start:end].decode()
+            head = data[start : min(end, start + _LONGEST)]
+            yield Sample(start, head.decode(errors="ignore"), whole=len(head) == end - start)
 
 
 def _is_due(point: int, length: int) -> bool:
     if point < _STRIDE:
-        return length <= (_LONGEST_EARLY if point else _LONGEST)
-    return length <= _LONGEST and point // _STRIDE % (length // _BYTES_PER_STRIDE + 1) == 0
+        return point == 0 or length <= _LONGEST_EARLY
+    return point // _STRIDE % (length // _BYTES_PER_STRIDE + 1) == 0
 
 
 def probes_for(rules: UnigramRules) -> list[str]:
