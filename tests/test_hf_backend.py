@@ -123,6 +123,10 @@ class TestBoundaries:
         folder = save(tokenizer, **configs).parent
         assert tokenize([""], model=folder, eos=True) == [([500], ["<end>"])]
 
+    def test_eos_is_found_in_a_model_that_rejects_unknown_text(self, save, tokenize):
+        path = save(Tokenizer(kinds.WordLevel({"ACGT": 0, "</s>": 1})))
+        assert tokenize(["ACGT"], model=path, eos=True) == [([0, 1], ["ACGT", "</s>"])]
+
 
 class TestLiteralSpecials:
     TEXT = "was <s>9</s> now </s> ＜/s＞ <unk> <mask> 𓀀"

@@ -3,8 +3,9 @@
 import os
 import shutil
 
+import huggingface_hub
 import pytest
-from support import XLMR, HfOracle, SpmOracle, fields_of, ids_of, only_message, run
+from support import XLMR, HfOracle, SpmOracle, fields_of, ids_of, only_message, run, skip_outside_ci
 
 from tokenize_corpus import encode
 
@@ -40,12 +41,13 @@ def test_other_families(name, eos, corpus, hub_file):
     assert ids_of("out.txt") == [[*oracle(line)[0], eos] for line in corpus]
 
 
-def test_a_first_download_is_quiet(corpus, tmp_path, hub_file):
-    hub_file("google-t5/t5-small", "tokenizer.json")
+def test_a_first_download_is_quiet(corpus, tmp_path):
+    try:
+        huggingface_hub.list_repo_files("google-t5/t5-small")
+    except Exception as error:
+        skip_outside_ci(f"the Hub is out of reach: {error}")
     arguments = ["--quiet", "--backend", "spm", "--model", "google-t5/t5-small", "in.txt", "-"]
     cache = {"HF_HUB_CACHE": str(tmp_path / "cache")}
-    if os.environ.get("HF_HUB_OFFLINE") and not os.environ.get("CI"):
-        pytest.skip("offline")
     first = run(*arguments, env=os.environ | cache)
     assert first.stderr == ""
     assert run(*arguments, env=OFFLINE | cache).stdout == first.stdout != b""

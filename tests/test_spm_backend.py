@@ -118,7 +118,8 @@ class TestFolders:
 
     def test_ids_follow_its_tokenizer_json(self, folder, tokenize, engine):
         special = ["<new>", "<year>"]
-        found = tokenize(["Die <year> <new>"], model=folder, backend="spm", special_token=special)
+        options = {"backend": "spm", "special_token": special, "engine": engine}
+        found = tokenize(["Die <year> <new>"], model=folder, **options)
         assert found == [HfOracle(folder / "tokenizer.json", special)("Die <year> <new>")]
 
     def test_another_layout_can_be_asked_for(self, folder, model, tokenize):

@@ -110,7 +110,10 @@ class HfLibrary(Library):
 
     def _added_by_template(self, boundary: Boundary) -> str | None:
         """The one token that the post-processor would put before, or after, a text."""
-        encoding = self._tokenizer.encode("a")
+        try:
+            encoding = self._tokenizer.encode("a")
+        except Exception:  # A model with no unknown token may reject any text.
+            return None
         added = encoding.special_tokens_mask
         if 0 not in added:
             return None

@@ -14,7 +14,7 @@ _BYTES_PER_STRIDE = 256
 _EARLY_POINTS = [0, *(1 << power for power in range(5, 18))]
 _LONGEST_EARLY = 1 << 15
 # The libraries need hundreds of bytes of memory for each byte of a record.
-_LONGEST = 1 << 19
+_LONGEST = 1 << 17
 
 _AWKWARD = (
     "",
