@@ -1,12 +1,27 @@
+import gzip
 import importlib.util
 import itertools
 import os
 from pathlib import Path
 
 import hypothesis
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import sentencepiece
-from support import ARTICLES, SYMBOLS, XLMR, HfOracle, fields_of, prose, skip_outside_ci
+from support import (
+    ARTICLES,
+    SYMBOLS,
+    XLMR,
+    HfOracle,
+    fields_of,
+    ids_of,
+    json_lines,
+    prose,
+    skip_outside_ci,
+    snapshot,
+    write_files,
+)
 
 import tokenize_corpus
 
@@ -87,6 +102,38 @@ def model(models):
 
 
 @pytest.fixture(scope="session")
+def lossless(models):
+    """This model drops no character, so its ids show exactly what each record held."""
+    return models["llama"]
+
+
+@pytest.fixture
+def records_in(lossless, tmp_path):
+    """The texts that the tool finds in some inputs, as the library decodes them from their ids."""
+    processor = sentencepiece.SentencePieceProcessor(model_file=str(lossless))
+
+    def records_in(inputs, **options):
+        output = tmp_path / "records.txt"
+        tokenize_corpus.encode(inputs, output, model=lossless, format="ids", **options)
+        return [processor.decode(ids) for ids in ids_of(output)]
+
+    return records_in
+
+
+@pytest.fixture
+def refused(work):
+    """Checks that a job is refused, and that no file changes."""
+
+    def refused(job, message, **options):
+        before = snapshot(work)
+        with pytest.raises(tokenize_corpus.UsageError, match=message):
+            job(**options)
+        assert snapshot(work) == before
+
+    return refused
+
+
+@pytest.fixture(scope="session")
 def kernel():
     if not importlib.util.find_spec("tokenize_corpus.native._kernel"):
         skip_outside_ci("the C++ kernel is not built")
@@ -139,6 +186,21 @@ def corpus(work):
     lines = prose(1, 400)
     Path("in.txt").write_text("".join(f"{line}\n" for line in lines))
     return lines
+
+
+@pytest.fixture
+def mixed_inputs(work):
+    """Writes the folder d, with an input of each kind."""
+    lines = [prose(seed, 150) for seed in range(10, 14)]
+    write_files(
+        {
+            "d/a.txt": "\n".join(lines[0]).encode(),
+            "d/b.jsonl": json_lines(lines[1]),
+            "d/c/empty.txt": b"",
+            "d/c/packed.txt.gz": gzip.compress("\n".join(lines[2]).encode()),
+        }
+    )
+    pq.write_table(pa.table({"text": lines[3]}), "d/rows.parquet", row_group_size=60)
 
 
 @pytest.fixture

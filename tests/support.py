@@ -1,10 +1,14 @@
 """Running the tool, and the oracles: the real libraries, called as the docs say we equal them."""
 
+import bz2
+import gzip
 import json
+import lzma
 import os
 import random
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -13,6 +17,13 @@ import sentencepiece
 import tokenizers
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+CODECS = {".gz": gzip, ".zst": zstd, ".xz": lzma, ".bz2": bz2}
+BOM = b"\xef\xbb\xbf"
 ROOT = Path(__file__).parent.parent
 ARTICLES = ROOT / "examples" / "articles.txt"
 TOOL = [sys.executable, "-m", "tokenize_corpus"]
@@ -45,6 +56,22 @@ def wait_until(condition, seconds=30):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.01)
     return found
+
+
+def as_pipe(data, name="pipe"):
+    os.mkfifo(path := Path(name))
+    threading.Thread(target=path.write_bytes, args=[data], daemon=True).start()
+    return path
+
+
+def json_lines(texts):
+    return "".join(f"{json.dumps({'id': i, 'text': t})}\n" for i, t in enumerate(texts)).encode()
+
+
+def write_files(contents):
+    for name, data in contents.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_bytes(data)
 
 
 def lines_of(path):

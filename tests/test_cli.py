@@ -63,7 +63,7 @@ def test_help_is_grouped_shows_examples_and_loads_no_heavy_library():
     command = [sys.executable, "-X", "importtime", "-m", "tokenize_corpus", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     headings = re.findall(r"^(\w+).*:$", done.stdout, re.MULTILINE)
-    assert headings == ["Tokenizer", "Output", "Speed", "Other", "Examples"]
+    assert headings == ["Tokenizer", "Input", "Output", "Speed", "Other", "Examples"]
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "click" in imported
     heavy = "numpy pyarrow rich sentencepiece tokenizers transformers huggingface_hub multiprocess"

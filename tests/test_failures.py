@@ -42,7 +42,7 @@ def mid_run(output, work, model):
         try:
             process.stdin.write(Path("in.txt").read_bytes())
             process.stdin.flush()
-            wait_until(lambda: list(work.rglob("*.unfinished")))
+            wait_until(lambda: any(path.stat().st_size for path in work.rglob("*.unfinished.0")))
             workers = psutil.Process(process.pid).children()
             assert len(workers) == 2
             yield process, workers, before
@@ -70,7 +70,7 @@ def test_a_killed_worker(number, mid_run, work):
 def test_an_interruption(number, status, send, mid_run, work):
     process, workers, before = mid_run
     send(process.pid, number)
-    assert "interrupted" in message_at_exit(process, status)
+    assert message_at_exit(process, status).startswith("interrupted. A pipe cannot resume")
     assert not any(map(is_running, workers))
     assert snapshot(work) == before
 
@@ -85,6 +85,8 @@ def test_a_killed_parent(mid_run, output, work, model):
     after = snapshot(work)
     assert before.items() <= after.items()
     assert all(Path(name).name.startswith(".") for name in after.keys() - before.keys())
+    again = run("--model", model, "-", *output, input=Path("in.txt").read_bytes())
+    assert "A pipe cannot resume, so this one started again" in again.stderr
     run("--model", model, "in.txt", *output)
     assert snapshot(work) == before
 
@@ -129,7 +131,7 @@ def test_an_output_in_a_missing_folder(corpus, model):
         encode("in.txt", "nowhere/out.txt", model=model)
 
 
-@pytest.mark.parametrize("name", ["missing.txt", "."])
+@pytest.mark.parametrize("name", ["missing.txt", "*.missing"])
 def test_an_input_that_is_no_file_fails_before_the_model_is_looked_at(name, corpus, work):
     done = run("--model", "missing.model", "in.txt", name, "out.txt", status=1)
     assert f" {name}" in only_message(done.stderr)

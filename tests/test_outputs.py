@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 import sentencepiece
 import xxhash
-from support import SpmOracle, ids_of, run
+from support import CODECS, SpmOracle, ids_of, prose, run
 
 from tokenize_corpus import UsageError, encode
 
@@ -132,6 +132,12 @@ def test_the_manifest_describes_the_run(right_ids, work, model, engine):
         "bos_token": None,
         "eos_token": None,
         "skip_empty": False,
+        "text_field": "text",
+        "record": "line",
+        "encoding": "utf-8",
+        "on_error": "stop",
+        "compression": None,
+        "per_file": False,
         "shard_size": 20_000,
     }
     assert [(i["path"], i["bytes"], i["records"], i["tokens"]) for i in found["inputs"]] == [
@@ -147,14 +153,29 @@ def test_the_manifest_describes_the_run(right_ids, work, model, engine):
         assert entry["checksum"] == f"xxh3-128:{xxhash.xxh3_128_hexdigest(path.read_bytes())}"
 
 
-@pytest.mark.parametrize("output", ["out.bin", "out.NPY", "out.jsonl", "out/", "."])
+@pytest.mark.parametrize("output", ["out.bin", "out.NPY", "out.jsonl", "out.jsonl.gz", "out/", "."])
 def test_a_name_that_suggests_another_format_is_refused(output, corpus, model):
     with pytest.raises(UsageError, match="--format: pieces, ids, parquet"):
         encode("in.txt", output, model=model)
 
 
-def test_text_is_not_written_to_a_folder_or_under_a_compressed_name(corpus, model):
+def test_text_is_no_folder_and_parquet_is_not_compressed_whole(corpus, model):
     with pytest.raises(UsageError, match="one file"):
         encode("in.txt", "out/", model=model, format="ids")
-    with pytest.raises(UsageError, match="not compressed"):
-        encode("in.txt", "out.txt.gz", model=model, format="ids")
+    with pytest.raises(UsageError, match="only text is compressed"):
+        encode("in.txt", "out.parquet.gz", model=model)
+
+
+@pytest.mark.parametrize("suffix", CODECS)
+def test_text_is_compressed_by_its_name(suffix, work, model):
+    Path("in.txt").write_text("\n".join(prose(2, 12_000)))
+    encode("in.txt", "plain.txt", model=model)
+    results = []
+    for options in ({"chunk_size": 5000}, {"workers": 1}):
+        encode("in.txt", f"out{suffix}", model=model, **options)
+        results.append(Path(f"out{suffix}").read_bytes())
+    assert results[0] == results[1]
+    assert CODECS[suffix].decompress(results[0]) == Path("plain.txt").read_bytes()
+    encode(iter([]), f"empty{suffix}", model=model)
+    assert Path(f"empty{suffix}").read_bytes()
+    assert CODECS[suffix].decompress(Path(f"empty{suffix}").read_bytes()) == b""

@@ -1,29 +1,24 @@
 """What a record is, whatever the chunks and wherever the bytes come from."""
 
-import os
 import random
-import threading
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
-from support import SpmOracle, ids_of, lines_of, only_message, prose, run, snapshot
+from support import (
+    BOM,
+    HfOracle,
+    SpmOracle,
+    as_pipe,
+    ids_of,
+    lines_of,
+    only_message,
+    prose,
+    run,
+    snapshot,
+)
 
 from tokenize_corpus import InputError, UsageError, encode
-
-BOM = b"\xef\xbb\xbf"
-
-
-@pytest.fixture(scope="module")
-def lossless(models):
-    """This model drops no character, so its ids show exactly what each record held."""
-    return models["llama"]
-
-
-def as_pipe(data):
-    os.mkfifo(path := Path("pipe"))
-    threading.Thread(target=path.write_bytes, args=[data], daemon=True).start()
-    return path
 
 
 @pytest.mark.parametrize(
@@ -59,6 +54,34 @@ def test_lines_with_no_token_are_kept_and_nul_ends_nothing(backend, engine, work
         *["", "", ""],
         *["▁Die\0Brücke", ""],
     ]
+
+
+@pytest.mark.parametrize(
+    ("record", "data", "records"),
+    [
+        ("paragraph", b"a\nb\n\nc\n", ["a\nb", "c"]),
+        ("paragraph", BOM + b"\r\n\r\na\r\n b\r\n \t\r\n\r\nc", ["a\n b", "c"]),
+        ("paragraph", b"\n \n", []),
+        ("paragraph", b"a\n\n ", ["a"]),
+        ("file", BOM + b"a\r\n\r\nb\r\n", ["a\n\nb"]),
+        ("file", b"a\n\n", ["a\n"]),
+        ("file", b"", [""]),
+    ],
+)
+def test_paragraphs_and_whole_files(record, data, records, work, records_in):
+    Path("in.txt").write_bytes(data)
+    for chunk_size in range(1, len(data) + 2):
+        for source in ("in.txt", as_pipe(data)):
+            assert records_in(source, record=record, chunk_size=chunk_size) == records
+        Path("pipe").unlink()
+
+
+@pytest.mark.parametrize("backend", ["spm", "hf"])
+def test_a_record_with_line_breaks_stays_on_the_fast_engine(backend, corpus, model, kernel):
+    options = {"model": model, "backend": backend, "format": "ids", "engine": "fast"}
+    encode("in.txt", "out.txt", record="file", **options)
+    oracle = (SpmOracle if backend == "spm" else HfOracle)(model)
+    assert ids_of("out.txt") == [oracle("\n".join(corpus))[0]]
 
 
 def test_files_follow_one_another_and_never_run_together(work, lossless):
@@ -132,25 +155,6 @@ def test_invalid_utf8_names_the_first_bad_file_and_line(chunk_size, engine, corp
     done = run(*options, "in.txt", "bad.txt", "out.txt", status=1)
     assert "bad.txt, line 201: invalid UTF-8 (0xFC at byte 2)" in only_message(done.stderr)
     assert snapshot(work) == before
-
-
-@pytest.mark.parametrize("chunk_size", [1, "1MB"])
-def test_a_file_whose_lines_end_in_cr_alone_gets_a_warning(chunk_size, work, model):
-    contents = {"mac.txt": b"a\rb\r", "dos.txt": b"a\r\nb\rc", "one.txt": b"a\r"}
-    for name, data in contents.items():
-        Path(name).write_bytes(data)
-    result = encode(list(contents), "out.txt", model=model, chunk_size=chunk_size)
-    assert result.records == 4
-    assert [warning.partition(",")[0] for warning in result.warnings] == [
-        "mac.txt: it has CR but no LF"
-    ]
-
-
-@pytest.mark.parametrize("name", ["in.jsonl", "in.JSON", "in.txt.gz", "in.parquet"])
-def test_other_formats_are_not_mistaken_for_text(name, work, model):
-    Path(name).write_text('{"text": "a"}\n')
-    with pytest.raises(InputError, match="only plain text"):
-        encode(name, "out.txt", model=model)
 
 
 @pytest.mark.parametrize("change", [b"", b"more\n" * 100_000])

@@ -4,7 +4,8 @@
 """
 
 from tokenize_corpus.commands.encode import encode
-from tokenize_corpus.commands.results import EncodeResult, Progress
+from tokenize_corpus.commands.results import EncodeResult, Progress, VerifyResult
+from tokenize_corpus.commands.verify import verify
 from tokenize_corpus.core.errors import (
     EngineError,
     InputError,
@@ -12,6 +13,7 @@ from tokenize_corpus.core.errors import (
     TokenizeCorpusError,
     TokenizerError,
     UsageError,
+    VerificationError,
 )
 from tokenize_corpus.core.version import VERSION
 
@@ -26,5 +28,8 @@ __all__ = [
     "TokenizeCorpusError",
     "TokenizerError",
     "UsageError",
+    "VerificationError",
+    "VerifyResult",
     "encode",
+    "verify",
 ]

@@ -12,12 +12,13 @@ import click
 
 from tokenize_corpus.cli.encode import encode_command
 from tokenize_corpus.cli.messages import say
-from tokenize_corpus.core.errors import PipeClosedError, TokenizeCorpusError, UsageError
+from tokenize_corpus.cli.verify import verify_command
+from tokenize_corpus.core.errors import Advice, PipeClosedError, TokenizeCorpusError, UsageError
 from tokenize_corpus.core.signals import STOP_SIGNALS
 from tokenize_corpus.encoders.loading import keep_encoders_loaded
 
 PROGRAM = "tokenize-corpus"
-COMMANDS = {"encode": encode_command}
+COMMANDS: dict[str, click.Command] = {"encode": encode_command, "verify": verify_command}
 
 _FAILURE = 1
 _BAD_USAGE = 2
@@ -59,7 +60,7 @@ def main() -> NoReturn:
 
 
 def _run(arguments: list[str]) -> int:
-    command, name = encode_command, PROGRAM
+    command, name = COMMANDS["encode"], PROGRAM
     if arguments and arguments[0] in COMMANDS:
         command, name = COMMANDS[arguments[0]], f"{PROGRAM} {arguments[0]}"
         arguments = arguments[1:]
@@ -72,9 +73,11 @@ def _run(arguments: list[str]) -> int:
 
 
 def _report(error: BaseException) -> int:
+    notes = getattr(error, "__notes__", [])
+    advice = "".join(f" {note}" for note in notes if isinstance(note, Advice))
     match error:
         case _Stopped():
-            say("interrupted.")
+            say(f"interrupted.{advice}")
             return _SIGNALLED + error.signal_number
         case PipeClosedError() | BrokenPipeError():
             return _SIGNALLED + signal.SIGPIPE
@@ -82,7 +85,7 @@ def _report(error: BaseException) -> int:
             say(f"error: {error.format_message()} See {PROGRAM} --help.")
             return _BAD_USAGE
         case TokenizeCorpusError():
-            say(f"error: {error}")
+            say(f"error: {error}{advice}")
             return _BAD_USAGE if isinstance(error, UsageError) else _FAILURE
         case MemoryError():
             say("error: out of memory. Use a smaller --chunk-size, and look for very long lines.")

@@ -37,6 +37,8 @@ class ProgressDisplay:
             # Now, and not after hours of work that one would then want to redo.
             for hint in progress.hints:
                 say(f"hint: {hint}")
+            if progress.resumed_bytes:
+                say(f"resuming after {format_size(progress.resumed_bytes)}")
             self._started = now
             self._due = now + (0 if self._on_terminal else _FIRST_LINE_AFTER)
         elif now >= self._due:
@@ -77,9 +79,9 @@ class _Bar:
 
 def _status(progress: Progress, seconds: float) -> str:
     done, total = progress.input_bytes, progress.total_bytes
-    rate = done / max(seconds, 1e-6)
+    rate = (done - progress.resumed_bytes) / max(seconds, 1e-6)
     speed = f"{rate / 1e6:.1f} MB/s"
-    if not total or not done:
+    if not total or not rate:
         return f"{format_size(done)}, {speed}"
     left = timedelta(seconds=round((total - done) / rate))
     return f"{done / total:.0%} of {format_size(total)}, {speed}, {left} left"

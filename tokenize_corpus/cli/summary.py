@@ -5,31 +5,40 @@ from tokenize_corpus.commands.results import EncodeResult
 from tokenize_corpus.core.sizes import format_size
 
 
-def show_summary(result: EncodeResult, output: str) -> None:
+def show_summary(result: EncodeResult, output: str, per_file: bool) -> None:
     skipped = f" ({result.skipped_records:,} empty skipped)" if result.skipped_records else ""
     rows = {
         "records": f"{result.records:,}{skipped}",
         "tokens": f"{result.tokens:,}",
         "unknown": f"{result.unknown_tokens:,} ({result.unknown_rate:.4%})",
-        "speed": "" if result.up_to_date else _speed(result),
+        "resumed": f"after {format_size(result.resumed_bytes)}" if result.resumed_bytes else "",
+        "speed": _speed(result) if result.unpacked_bytes else "",
         "engine": result.engine + (f" ({result.engine_reason})" if result.engine_reason else ""),
         "backend": result.backend,
         "id layout": result.id_layout or "the tokenizer's own",
         "added": "  ".join(f"{token} = {number}" for token, number in result.added_tokens.items()),
     }
     place = "standard output" if output == "-" else output
-    shards = f" ({len(result.files):,} shards)" if len(result.files) > 1 else ""
+    noun = "files" if per_file else "shards"
+    shards = f" ({len(result.files):,} {noun})" if len(result.files) > 1 else ""
     say(f"{place} is up to date{shards}" if result.up_to_date else f"wrote {place}{shards}")
     for label, value in rows.items():
         if value:
             say(f"  {label:<10} {value}")
 
 
-def show_warnings(result: EncodeResult) -> None:
+def show_warnings(result: EncodeResult, on_error: str) -> None:
+    if count := result.bad_records:
+        what = "1 bad record was" if count == 1 else f"{count:,} bad records were"
+        fate = "skipped" if on_error == "skip" else "replaced"
+        which = ". The first:" if count > len(result.first_bad_records) else ":"
+        say(f"warning: {what} {fate}{which}")
+        for place in result.first_bad_records:
+            say(f"  {place}")
     for warning in result.warnings:
         say(f"warning: {warning}")
 
 
 def _speed(result: EncodeResult) -> str:
-    rate = result.input_bytes / result.seconds / 1e6
-    return f"{rate:.1f} MB/s ({format_size(result.input_bytes)} in {result.seconds:.1f} s)"
+    rate = result.unpacked_bytes / result.seconds / 1e6
+    return f"{rate:.1f} MB/s ({format_size(result.unpacked_bytes)} in {result.seconds:.1f} s)"

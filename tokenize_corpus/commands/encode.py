@@ -6,6 +6,7 @@ from typing import get_args
 
 from tokenize_corpus.commands import arguments
 from tokenize_corpus.commands.encode_job import EncodeJob
+from tokenize_corpus.commands.reading import read_options
 from tokenize_corpus.commands.results import EncodeResult, Progress
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.paths import StrPath
@@ -19,14 +20,20 @@ from tokenize_corpus.encoders.options import (
 )
 from tokenize_corpus.executors.cpus import usable_cpus
 from tokenize_corpus.sinks.formats import FORMATS, choose_format
+from tokenize_corpus.sinks.own_files import own_files
 from tokenize_corpus.sources.inputs import Inputs, find_inputs
+from tokenize_corpus.sources.options import UTF8, InputFormat, OnError, RecordKind
 
 DEFAULT_CHUNK_SIZE = "1MiB"
 DEFAULT_SHARD_SIZE = "1GB"
+DEFAULT_MAX_RECORD_SIZE = "256MB"
 
 CHOICES: dict[str, tuple[str, ...]] = {
     "--backend": get_args(Backend),
     "--id-layout": get_args(IdLayout),
+    "--input-format": get_args(InputFormat),
+    "--record": get_args(RecordKind),
+    "--on-error": get_args(OnError),
     "--format": tuple(FORMATS),
     "--engine": get_args(EngineChoice),
 }
@@ -41,7 +48,14 @@ def encode(
     special_token: str | Iterable[str] = (),
     id_layout: IdLayout | None = None,
     literal_specials: bool = False,
+    input_format: InputFormat | None = None,
+    text_field: str | None = None,
+    record: RecordKind = "line",
+    encoding: str = UTF8,
+    on_error: OnError = "stop",
+    max_record_size: int | str = DEFAULT_MAX_RECORD_SIZE,
     format: str | None = None,
+    per_file: bool = False,
     bos: bool = False,
     eos: bool = False,
     bos_token: str | None = None,
@@ -56,12 +70,15 @@ def encode(
 ) -> EncodeResult:
     """Tokenize `inputs`, in order, into `output`. Keywords mean what the options do.
 
-    `inputs` is a path, or a list or tuple of paths. Any other iterable of strings, such as
+    `inputs` is a file, a folder, a glob, or a list of them. Any other iterable of strings, such as
     `iter(texts)`, holds the records themselves. Raises a `TokenizeCorpusError` on failure.
     """
     chosen = {
         "--backend": backend,
         "--id-layout": id_layout,
+        "--input-format": input_format,
+        "--record": record,
+        "--on-error": on_error,
         "--format": format,
         "--engine": engine,
     }
@@ -86,14 +103,24 @@ def encode(
         skip_empty=skip_empty,
         engine=engine,
     )
+    found = find_inputs(inputs, input_format, own_files)
     return EncodeJob(
+        found=found,
+        reading=read_options(
+            found.inputs,
+            text_field=text_field,
+            record=record,
+            encoding=encoding,
+            on_error=on_error,
+            max_record_size=max_record_size,
+        ),
         output=os.fspath(output),
-        format=choose_format(format, os.fspath(output)),
+        format=choose_format(format, os.fspath(output), per_file=per_file),
+        per_file=per_file,
         tokenizer=tokenizer,
         workers=workers or usable_cpus(),
         chunk_size=parse_size(chunk_size, "--chunk-size"),
         shard_size=parse_size(shard_size, "--shard-size"),
         overwrite=overwrite,
         progress=progress,
-        inputs=find_inputs(inputs),
     ).run()

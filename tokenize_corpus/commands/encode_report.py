@@ -1,72 +1,49 @@
-"""The account of a run: its counts, its manifest and its result."""
+"""The account that `encode` gives of a run: its manifest, its progress and its result."""
 
-from dataclasses import asdict
+import os
+import time
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from tokenize_corpus.commands.results import EncodeResult, Progress
-from tokenize_corpus.core.tokens import Counts
+from tokenize_corpus.commands.tally import Tally
 from tokenize_corpus.encoders.loading import Encoder
 from tokenize_corpus.encoders.options import TokenizerOptions
-from tokenize_corpus.sinks.manifest import FileEntry, Manifest, file_names
-from tokenize_corpus.sources.inputs import total_size
-from tokenize_corpus.sources.readers import Input
+from tokenize_corpus.sinks.formats import Format
+from tokenize_corpus.sinks.manifest import FileEntry, Manifest, file_paths
+from tokenize_corpus.sources.fields import FIX_THE_FIELD
+from tokenize_corpus.sources.inputs import RECORD_NOUNS, Input
+from tokenize_corpus.sources.plan import Plan
 
 _SYMBOLS_SHOWN = 6
+_WARNINGS_SHOWN = 5
 
 
-class Tally:
-    """Running counts, for each input and in all, and what there is to tell the user."""
+@dataclass
+class RunNotes:
+    """What is true of this run, and not of its output."""
 
-    def __init__(self, inputs: list[Input], hints: tuple[str, ...]) -> None:
-        self._counts = [Counts()] * len(inputs)
-        self._sizes = [0] * len(inputs)
-        self._total = Counts()
-        self._bytes_done = 0
-        self._bytes_in_all = total_size(inputs)
-        self.hints = hints
-        self.warnings: list[str] = []
-
-    def add(self, input_index: int, input_bytes: int, counts: Counts) -> None:
-        self._counts[input_index] += counts
-        self._sizes[input_index] += input_bytes
-        self._total += counts
-        self._bytes_done += input_bytes
-
-    def records_read(self, input_index: int) -> int:
-        return self._counts[input_index].records_read
-
-    def progress(self) -> Progress:
-        return Progress(
-            input_bytes=self._bytes_done,
-            total_bytes=self._bytes_in_all,
-            records=self._total.records,
-            tokens=self._total.tokens,
-            hints=self.hints,
-        )
-
-    def complete(self, job: Manifest, files: list[FileEntry]) -> Manifest:
-        inputs = [
-            entry | {"bytes": size} | asdict(counts)
-            for entry, size, counts in zip(job["inputs"], self._sizes, self._counts, strict=True)
-        ]
-        return asdict(self._total) | job | {"inputs": inputs, "files": files}
+    started: float
+    warnings: list[str]
+    hints: tuple[str, ...] = ()
+    up_to_date: bool = False
+    resumed_bytes: int = 0
+    unpacked_bytes: int = 0
 
 
 def describe_job(
-    inputs: list[Input],
-    options: TokenizerOptions,
-    encoder: Encoder,
-    format_name: str,
-    shard_size: int | None,
+    plan: Plan, options: TokenizerOptions, encoder: Encoder, output_format: Format
 ) -> Manifest:
     """The part of the manifest that is known before any work."""
     library, bos, eos = encoder.library, encoder.framing.bos, encoder.framing.eos
     added = [*options.special_tokens, *(token.piece for token in (bos, eos) if token)]
+    is_local = os.path.exists(options.model)  # noqa: PTH110 (it never raises)
     return {
         "engine": encoder.engine.name,
         "engine_reason": encoder.engine_reason,
         "tokenizer": {
             "model": options.model,
+            "path": str(Path(options.model).absolute()) if is_local else None,
             "sha256": library.sha256,
             "unknown_id": library.unknown_id,
             "added_tokens": {token: library.token_id(token) for token in added},
@@ -77,22 +54,74 @@ def describe_job(
             "special_tokens": list(options.special_tokens),
             "id_layout": library.id_layout,
             "literal_specials": options.literal_specials,
-            "format": format_name,
             "bos_token": bos.piece if bos else None,
             "eos_token": eos.piece if eos else None,
             "skip_empty": options.skip_empty,
-            "shard_size": shard_size,
+            "text_field": plan.options.text_field,
+            "record": plan.options.record,
+            "encoding": plan.options.encoding,
+            "on_error": plan.options.on_error,
+            "format": output_format.name,
+            "compression": output_format.compression and output_format.compression.name,
+            "per_file": plan.per_input,
+            "shard_size": plan.shard_size,
         },
-        "inputs": [
-            {
-                "name": source.name,
-                "path": str(source.path) if source.path else None,
-                "bytes": source.size,
-                "mtime_ns": source.mtime_ns,
-            }
-            for source in inputs
-        ],
+        "inputs": [_describe_input(source) for source in plan.inputs],
     }
+
+
+def _describe_input(source: Input) -> dict[str, object]:
+    file = source.file
+    return {
+        "name": source.name,
+        "path": file and str(file.path),
+        "format": source.format,
+        "bytes": file and file.size,
+        "mtime_ns": file and file.mtime_ns,
+        "fingerprint": file and file.fingerprint,
+    }
+
+
+def complete(job: Manifest, tally: Tally, resumed_bytes: int, files: list[FileEntry]) -> Manifest:
+    inputs = [
+        entry | {"bytes": own.stored} | asdict(own.counts) | {"bad_records": own.bad_records}
+        for entry, own in zip(job["inputs"], tally.inputs, strict=True)
+    ]
+    first_bad = [
+        {"input": index, "name": tally.sources[index].name, "line": line, "problem": problem}
+        for index, own in enumerate(tally.inputs)
+        for line, problem in own.first_bad
+    ]
+    return (
+        asdict(tally.counts)
+        | {"bad_records": tally.bad_records, "first_bad_records": first_bad}
+        | {"resumed_bytes": resumed_bytes}
+        | job
+        | {"inputs": inputs, "files": files}
+    )
+
+
+def nothing_had_text(tally: Tally) -> str | None:
+    """Carrying on past bad records must not make a success of the wrong field or format."""
+    in_use = [i for i, own in enumerate(tally.inputs) if own.counts.records_read or own.bad_records]
+    if not in_use or not all(tally.inputs[index].has_no_text for index in in_use):
+        return None
+    source, (line, problem) = tally.sources[in_use[0]], tally.inputs[in_use[0]].first_bad[0]
+    return (
+        f"no record has any text. {source.name}, {source.record_noun} {line}: {problem}. "
+        f"{FIX_THE_FIELD} and --input-format."
+    )
+
+
+def input_warnings(tally: Tally) -> list[str]:
+    warnings = [
+        f"{source.name}: {own.warning or 'none of its records has any text.'}"
+        for source, own in zip(tally.sources, tally.inputs, strict=True)
+        if own.warning or own.has_no_text
+    ]
+    if more := warnings[_WARNINGS_SHOWN:]:
+        warnings[_WARNINGS_SHOWN:] = [f"there are warnings for {len(more):,} more inputs."]
+    return warnings
 
 
 def hints_for(encoder: Encoder) -> tuple[str, ...]:
@@ -107,34 +136,46 @@ def hints_for(encoder: Encoder) -> tuple[str, ...]:
     )
 
 
-def result_of(
-    manifest: Manifest,
-    manifest_path: Path | None,
-    *,
-    seconds: float,
-    up_to_date: bool,
-    warnings: list[str],
-    hints: tuple[str, ...],
-) -> EncodeResult:
+def progress_of(tally: Tally, total_bytes: int | None, notes: RunNotes) -> Progress:
+    return Progress(
+        input_bytes=tally.stored,
+        total_bytes=total_bytes,
+        resumed_bytes=notes.resumed_bytes,
+        records=tally.counts.records,
+        tokens=tally.counts.tokens,
+        hints=notes.hints,
+    )
+
+
+def result_of(manifest: Manifest, manifest_path: Path | None, notes: RunNotes) -> EncodeResult:
+    warnings = notes.warnings
     if not manifest["records"]:
-        cause = "every record was skipped" if manifest["skipped_records"] else "the input is empty"
+        skipped = manifest["skipped_records"] or manifest["bad_records"]
+        cause = "every record was skipped" if skipped else "the input is empty"
         warnings = [f"{cause}, so the output holds no records.", *warnings]
-    names = file_names(manifest)
     return EncodeResult(
         records=manifest["records"],
         tokens=manifest["tokens"],
         unknown_tokens=manifest["unknown_tokens"],
         skipped_records=manifest["skipped_records"],
+        bad_records=manifest["bad_records"],
+        first_bad_records=tuple(
+            f"{bad['name']}, {RECORD_NOUNS[manifest['inputs'][bad['input']]['format']]} "
+            f"{bad['line']}: {bad['problem']}"
+            for bad in manifest["first_bad_records"]
+        ),
         input_bytes=sum(entry["bytes"] for entry in manifest["inputs"]),
-        seconds=seconds,
+        resumed_bytes=notes.resumed_bytes,
+        unpacked_bytes=notes.unpacked_bytes,
+        seconds=time.monotonic() - notes.started,
         backend=manifest["settings"]["backend"],
         engine=manifest["engine"],
         engine_reason=manifest["engine_reason"],
         id_layout=manifest["settings"]["id_layout"],
         added_tokens=manifest["tokenizer"]["added_tokens"],
-        files=tuple(manifest_path.with_name(name) for name in names) if manifest_path else (),
+        files=tuple(file_paths(manifest, manifest_path)) if manifest_path else (),
         manifest=manifest_path,
-        up_to_date=up_to_date,
+        up_to_date=notes.up_to_date,
         warnings=tuple(warnings),
-        hints=hints,
+        hints=notes.hints,
     )

@@ -1,4 +1,4 @@
-"""What `encode` reports, during a run and after it."""
+"""What the commands report, during a run and after it."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,8 @@ class Progress:
     input_bytes: int
     # None when an input is a stream.
     total_bytes: int | None
+    # Of `input_bytes`, those that an earlier run did.
+    resumed_bytes: int = 0
     records: int
     tokens: int
     hints: tuple[str, ...]
@@ -24,7 +26,14 @@ class EncodeResult:
     tokens: int
     unknown_tokens: int
     skipped_records: int
+    # Those that `on_error` replaced or skipped, and the place and problem of the first few.
+    bad_records: int
+    first_bad_records: tuple[str, ...]
+    # The inputs as they are stored, and how much of that an earlier run did.
     input_bytes: int
+    resumed_bytes: int
+    # What this run read, once decompressed.
+    unpacked_bytes: int
     seconds: float
     backend: str
     # "fast" or "library", and the reason if it is the latter.
@@ -45,3 +54,14 @@ class EncodeResult:
     @property
     def unknown_rate(self) -> float:
         return self.unknown_tokens / self.tokens if self.tokens else 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerifyResult:
+    """What was found in an output that passed."""
+
+    records: int
+    tokens: int
+    files: tuple[Path, ...]
+    manifest: Path
+    deep: bool

@@ -25,12 +25,28 @@ class EngineError(TokenizeCorpusError):
     """A worker died, or the fast engine disagreed with the library."""
 
 
+class VerificationError(TokenizeCorpusError):
+    """An output is not what its manifest says."""
+
+
+class DisagreementError(EngineError):
+    """The fast engine was wrong about a record, so none of its work can be trusted."""
+
+
 class PipeClosedError(OutputError):
     """Whoever read the output has gone away."""
 
 
+class Advice(str):
+    """A note on an exception that the command line shows too."""
+
+
+class InvalidTextError(Exception):
+    """Some record of a chunk is not UTF-8. Its source can tell which, and what to do."""
+
+
 class RecordError(Exception):
-    """A fault in record `index` of a chunk.
+    """A fault in record `index` of a chunk, or in its line `index` once that is known.
 
     A worker does not know how many lines came before its chunk, so the driver adds the place
     and raises `kind`.

@@ -6,7 +6,6 @@ from pathlib import Path
 StrPath = str | os.PathLike[str]
 
 STANDARD_STREAM = "-"
-COMPRESSED_SUFFIXES = frozenset({".gz", ".zst", ".zstd", ".xz", ".bz2"})
 
 
 def names_descriptor(path: Path) -> bool:

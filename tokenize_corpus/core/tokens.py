@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+ID_BYTES = 4
+
 
 @dataclass(frozen=True)
 class Counts:

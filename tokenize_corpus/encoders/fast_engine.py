@@ -1,11 +1,12 @@
 """The kernel, kept honest by the library."""
 
-from tokenize_corpus.core.errors import EngineError, RecordError
+from tokenize_corpus.core.errors import DisagreementError, InvalidTextError, RecordError
 from tokenize_corpus.core.records import END_OF_TEXT, Records
 from tokenize_corpus.core.tokens import Counts, IdArrays
 from tokenize_corpus.encoders.framing import Framing
 from tokenize_corpus.encoders.library import Encoded, Library
 from tokenize_corpus.encoders.library_engine import id_line, piece_line
+from tokenize_corpus.encoders.long_records import encode_text
 from tokenize_corpus.encoders.samples import probes_for, sample_of
 from tokenize_corpus.encoders.unigram_rules import UnsupportedError
 from tokenize_corpus.native import _kernel
@@ -57,7 +58,7 @@ class FastEngine:
 
         # Not a method: the garbage collector cannot see a cycle that runs through the kernel.
         def ask_library(index: int, text: str) -> Encoded:
-            return _encode_one(library, index, text)
+            return encode_text(library, index, text)
 
         def new_encoder(size: int) -> _kernel.Encoder:
             return _kernel.Encoder(model, rules.normalize, ask_library, size, portable)
@@ -70,8 +71,7 @@ class FastEngine:
         try:
             tokens = self._encoder.encode(records.data, records.terminator[0])
         except _kernel.InvalidUtf8:
-            records.texts()  # Raises the error that names the record.
-            raise
+            raise InvalidTextError from None
         for start, text, whole in sample_of(records):
             index = tokens.record_at(start)
             if whole:
@@ -80,7 +80,7 @@ class FastEngine:
                 agreed = self._passes(self._encoder, [text])
             if not agreed:
                 raise RecordError(
-                    EngineError,
+                    DisagreementError,
                     index,
                     "the fast engine disagrees with the library on this record, so the run was "
                     "stopped. Pass --engine library, and please report the record and the model.",
@@ -96,13 +96,6 @@ class FastEngine:
             return False
 
     def _agrees(self, tokens: _kernel.Tokens, index: int, text: str) -> bool:
-        ids, pieces = _encode_one(self._library, index, text)
+        ids, pieces = encode_text(self._library, index, text)
         found = tokens.line(False, index), tokens.line(True, index)
         return found == (id_line(ids), piece_line(pieces))
-
-
-def _encode_one(library: Library, index: int, text: str) -> Encoded:
-    try:
-        return library.encode([text])[0]
-    except RecordError as error:
-        raise RecordError(error.kind, index, error.problem) from error

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import cached_property
 
 import tokenizers
 from tokenizers import models
@@ -11,7 +12,7 @@ from tokenize_corpus.core.errors import InputError, RecordError
 from tokenize_corpus.encoders import layouts
 from tokenize_corpus.encoders.hf_loading import is_library_failure, load_tokenizer
 from tokenize_corpus.encoders.hf_rules import rules_of
-from tokenize_corpus.encoders.library import Boundary, Encoded, Library
+from tokenize_corpus.encoders.library import Boundary, Encoded, Library, WordJoins
 from tokenize_corpus.encoders.model_files import ModelFiles
 from tokenize_corpus.encoders.options import IdLayout, TokenizerOptions
 from tokenize_corpus.encoders.unigram_rules import UnigramRules, UnsupportedError
@@ -65,6 +66,19 @@ class HfLibrary(Library):
             problem = f"the tokenizer rejects it: {error}. Remove it, or use another tokenizer."
             raise RecordError(InputError, len(results), problem) from error
         return results
+
+    def always_cuts(self, text: str, token: int) -> bool:
+        if "FixedLength" in repr(self._tokenizer.pre_tokenizer):  # It counts from the start.
+            return False
+        encoding = self._tokenizer.encode(text, add_special_tokens=False)
+        if encoding.token_to_word(token - 1) != encoding.token_to_word(token):
+            return True
+        is_bpe = isinstance(self._tokenizer.model, models.BPE)
+        return is_bpe and self._joins.keeps_apart(encoding.tokens, token)
+
+    @cached_property
+    def _joins(self) -> WordJoins:
+        return WordJoins(self._tokenizer.get_vocab())
 
     def token_id(self, token: str) -> int | None:
         found: int | None = self._tokenizer.token_to_id(self._loaded.hidden_names.get(token, token))

@@ -1,9 +1,11 @@
 """Reads off a Hugging Face Unigram tokenizer whether, and how, the kernel can run it."""
 
 import base64
+from functools import partial
 from typing import Any
 
 from tokenize_corpus.encoders.hf_spec import BYTE_NAME_GUARD, WORDS_WITH_MARKER, Spec
+from tokenize_corpus.encoders.long_records import normalize_in_stretches
 from tokenize_corpus.encoders.unigram_rules import (
     ASK_LIBRARY,
     BYTE_PIECES,
@@ -59,7 +61,9 @@ def rules_of(spec: Spec, normalizer: Any, real_names: dict[str, str]) -> Unigram
         byte_ids=id_of_byte,
         raw_cuts=raw_cuts,
         normalized_cuts=normalized_cuts,
-        normalize=normalizer.normalize_str if character_map else None,
+        normalize=partial(normalize_in_stretches, normalizer.normalize_str)
+        if character_map
+        else None,
     )
 
 

@@ -1,7 +1,8 @@
 """A tokenizer as its own library runs it: the definition of what is right."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, MutableSequence, Sequence
 from typing import Literal, NamedTuple
 
 from tokenize_corpus.encoders.options import Backend, IdLayout
@@ -11,7 +12,7 @@ Boundary = Literal["bos", "eos"]
 
 
 class Encoded(NamedTuple):
-    ids: list[int]
+    ids: MutableSequence[int]
     pieces: list[str]
 
 
@@ -33,6 +34,10 @@ class Library(ABC):
         """Raises RecordError for a text that the library rejects."""
 
     @abstractmethod
+    def always_cuts(self, text: str, token: int) -> bool:
+        """Whether the model works apart on the two sides of that token's start, in any context."""
+
+    @abstractmethod
     def token_id(self, token: str) -> int | None: ...
 
     @abstractmethod
@@ -42,3 +47,13 @@ class Library(ABC):
     @abstractmethod
     def unigram_rules(self) -> UnigramRules:
         """Raises UnsupportedError where the fast engine would not be exact."""
+
+
+class WordJoins:
+    """Where a BPE vocabulary could merge the end of one word with the marker of the next."""
+
+    def __init__(self, vocabulary: Iterable[str]) -> None:
+        self._word_ends = set(re.findall("(.)(?=[▁ ])", "\n".join(vocabulary)))
+
+    def keeps_apart(self, pieces: list[str], token: int) -> bool:
+        return pieces[token].startswith("▁") and pieces[token - 1][-1:] not in self._word_ends

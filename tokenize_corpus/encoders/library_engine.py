@@ -1,26 +1,41 @@
 """The plain path: every record goes through the library."""
 
 from array import array
+from collections.abc import Callable, Sequence
 from itertools import chain
+from typing import Any
 
 from tokenize_corpus.core.records import Records
 from tokenize_corpus.core.tokens import Counts, IdArrays
 from tokenize_corpus.encoders.framing import Framing
 from tokenize_corpus.encoders.library import Encoded, Library
+from tokenize_corpus.encoders.long_records import encode_texts
 
 # Inside a piece these would break "one field a token, one line a record".
 _ESCAPES = str.maketrans({character: f"<0x{ord(character):02X}>" for character in " \r\n"})
+_FIELDS_AT_ONCE = 1 << 16
 
 
-def piece_line(pieces: list[str]) -> bytes:
+def piece_line(pieces: Sequence[str]) -> bytes:
+    if len(pieces) > _FIELDS_AT_ONCE:
+        return _long_line(piece_line, pieces)
     line = " ".join(pieces)
     if line.count(" ") >= len(pieces) or "\r" in line or "\n" in line:
         line = " ".join(piece.translate(_ESCAPES) for piece in pieces)
     return f"{line}\n".encode()
 
 
-def id_line(ids: list[int]) -> bytes:
+def id_line(ids: Sequence[int]) -> bytes:
+    if len(ids) > _FIELDS_AT_ONCE:
+        return _long_line(id_line, ids)
     return f"{' '.join(map(str, ids))}\n".encode()
+
+
+def _long_line(line: Callable[[Sequence[Any]], bytes], fields: Sequence[Any]) -> bytes:
+    """All at once, its fields would take many times the memory of the line."""
+    starts = range(0, len(fields), _FIELDS_AT_ONCE)
+    *parts, last = (line(fields[start : start + _FIELDS_AT_ONCE]) for start in starts)
+    return b" ".join([*(memoryview(part)[:-1] for part in parts), last])
 
 
 class LibraryTokens:
@@ -65,5 +80,5 @@ class LibraryEngine:
         self._framing = framing
 
     def encode(self, records: Records) -> LibraryTokens:
-        rows = self._library.encode(records.texts())
+        rows = encode_texts(self._library, records.texts())
         return LibraryTokens(rows, self._framing, self._library.unknown_id)

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from functools import cached_property
 from pathlib import Path
 
 import sentencepiece
@@ -9,7 +10,7 @@ import sentencepiece
 from tokenize_corpus.core.errors import TokenizerError
 from tokenize_corpus.encoders import layouts
 from tokenize_corpus.encoders.hf_spec import read_spec, tokens_by_id
-from tokenize_corpus.encoders.library import Boundary, Encoded, Library
+from tokenize_corpus.encoders.library import Boundary, Encoded, Library, WordJoins
 from tokenize_corpus.encoders.model_files import ModelFiles
 from tokenize_corpus.encoders.options import IdLayout, TokenizerOptions
 from tokenize_corpus.encoders.spm_model import (
@@ -88,6 +89,15 @@ class SpmLibrary(Library):
                 pieces = list(map(self._pieces.__getitem__, ids))
             results.append(Encoded(ids, pieces))
         return results
+
+    def always_cuts(self, text: str, token: int) -> bool:
+        # Unigram's ties depend on all that came before.
+        is_bpe = self._model.algorithm == "bpe"
+        return is_bpe and self._joins.keeps_apart(self.encode([text])[0].pieces, token)
+
+    @cached_property
+    def _joins(self) -> WordJoins:
+        return WordJoins(self._pieces)
 
     def token_id(self, token: str) -> int | None:
         return self._pieces.index(token) if token in self._pieces else None

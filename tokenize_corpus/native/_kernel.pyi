@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 class Unsupported(Exception): ...
 class InvalidUtf8(Exception): ...
@@ -27,7 +27,7 @@ class Encoder:
         self,
         model: Model,
         library_normalizer: Callable[[str], str] | None,
-        library_encoder: Callable[[int, str], tuple[list[int], list[str]]],
+        library_encoder: Callable[[int, str], tuple[Sequence[int], list[str]]],
         cache_bytes: int,
         portable: bool,
         /,

@@ -47,7 +47,22 @@ py::bytes lines(const Tokens& tokens, bool pieces, const Framing& framing, size_
   static Appender<char> out;
   out.truncate(0);
   tokens.write_lines(out, pieces, framing, first, last);
-  return bytes_of(out);
+  py::bytes text = bytes_of(out);
+  if (out.size() > kMostScratchKept) out.release();
+  return text;
+}
+
+std::unique_ptr<Encoder> build_encoder(std::shared_ptr<Model> model, LibraryNormalizer normalizer,
+                                       const py::function& encode, size_t cache_bytes,
+                                       bool portable) {
+  const auto append = [encode](size_t index, std::string_view record, Tokens& tokens) {
+    const auto [ids, pieces] = encode(index, record).cast<std::pair<py::sequence, py::list>>();
+    for (size_t i = 0; i < ids.size(); ++i) {
+      tokens.push_from_library(ids[i].cast<uint32_t>(), pieces[i].cast<std::string>());
+    }
+  };
+  return std::make_unique<Encoder>(std::move(model), std::move(normalizer), append, cache_bytes,
+                                   portable);
 }
 
 }  // namespace
@@ -82,7 +97,7 @@ PYBIND11_MODULE(_kernel, module) {
       });
 
   py::class_<Encoder>(module, "Encoder")
-      .def(py::init<std::shared_ptr<Model>, LibraryNormalizer, LibraryEncoder, size_t, bool>())
+      .def(py::init(&build_encoder))
       .def("encode", [](Encoder& encoder, const py::bytes& records, uint8_t terminator) {
         return encoder.encode(records, static_cast<char>(terminator));
       });

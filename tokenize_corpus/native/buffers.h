@@ -8,9 +8,13 @@
 #include <cstdint>
 #include <cstdlib>
 #include <new>
+#include <utility>
 #include <vector>
 
 namespace kernel {
+
+// Scratch memory is kept for the next use, unless it was for something larger than this.
+constexpr size_t kMostScratchKept = 16 << 20;
 
 // A zeroed array that costs nothing until it is touched. It is for tables that are read at
 // random, so it asks for huge pages, which spare most address translations.
@@ -71,6 +75,10 @@ class Appender {
     size_ += count;
   }
   void truncate(size_t size) { size_ = size; }
+  void release() {
+    std::free(std::exchange(data_, nullptr));
+    size_ = capacity_ = 0;
+  }
 
   T* data() const { return data_; }
   size_t size() const { return size_; }

@@ -18,9 +18,8 @@
 
 namespace kernel {
 
-// The ids and pieces of the record with this index and text.
-using LibraryEncoder = std::function<std::pair<std::vector<uint32_t>, std::vector<std::string>>(
-    size_t, std::string_view)>;
+// Appends the library's tokens for the record with this index and text.
+using LibraryEncoder = std::function<void(size_t, std::string_view, Tokens&)>;
 
 class Encoder {
  public:
@@ -52,6 +51,7 @@ class Encoder {
       const size_t count = scan();
       for (size_t i = 0; i < count; ++i) consume(words_[i], *tokens);
     }
+    if (padded_.size() > kMostScratchKept) std::string().swap(padded_);
     return tokens;
   }
 
@@ -163,12 +163,8 @@ class Encoder {
 
   [[gnu::noinline]] void redo_with_library(std::string_view record, Tokens& tokens) {
     const size_t index = tokens.record_ends.size();
-    const auto [ids, pieces] = library_encoder_(index, record);
     tokens.entries.truncate(tokens.record_start(index));
-    for (size_t i = 0; i < ids.size(); ++i) {
-      if (ids[i] >= model_->size()) throw std::out_of_range("an id is not in the vocabulary");
-      tokens.push_spelled(ids[i], pieces.at(i));
-    }
+    library_encoder_(index, record, tokens);
   }
 
   const std::shared_ptr<const Model> model_;

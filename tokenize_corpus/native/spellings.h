@@ -43,7 +43,8 @@ class Spellings {
 
   const Short* shorts() const { return shorts_.data(); }
 
-  std::string_view long_field(uint32_t id) const {
+  std::string_view field(uint32_t id) const {
+    if (shorts_[id].length) return {shorts_[id].text, shorts_[id].length};
     Long place;
     std::memcpy(&place, shorts_[id].text, sizeof place);
     return {long_fields_.data() + place.start, place.length};

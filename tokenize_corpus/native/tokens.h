@@ -39,6 +39,12 @@ class Tokens {
     spelled_.push_back({id, field_of(piece)});
   }
 
+  void push_from_library(uint32_t id, std::string_view piece) {
+    if (id >= model_->size()) throw std::out_of_range("an id is not in the vocabulary");
+    if (field_of(piece) != model_->piece_spellings.field(id)) return push_spelled(id, piece);
+    entries.push(id);
+  }
+
   size_t record_start(size_t record) const { return record ? record_ends[record - 1] : 0; }
 
   size_t record_at(size_t byte) const {
@@ -141,10 +147,9 @@ class Tokens {
       out.keep(static_cast<size_t>(cursor - start));
       if (run == stop) continue;
       const uint32_t entry = *run++, id = id_of(entry);
-      const std::string_view field = entry < kSpelled ? spellings.long_field(id)
-                                     : pieces
+      const std::string_view field = entry >= kSpelled && pieces
                                          ? std::string_view(spelled_[entry - kSpelled].field)
-                                         : std::string_view(shorts[id].text, shorts[id].length);
+                                         : spellings.field(id);
       out.append(field.data(), field.size());
     }
   }

@@ -35,20 +35,17 @@ class Viterbi {
 
   // Returns the score at the end of the word.
   Score run(const char32_t* characters, size_t count, Score start_score) {
+    const size_t reach = trie_.longest_piece();
+    if (count > kStretch + reach) return run_in_stretches(characters, count, start_score);
     Cell* cells = cells_.room(count + 1);
     std::fill_n(cells, count + 1, Cell{});
     cells[0].best = start_score;
-    uint32_t* codes = codes_.room(count + 1);
-    for (size_t i = 0; i < count; ++i) codes[i] = trie_.code(characters[i]);
-    codes[count] = 0;
-    for (size_t from = 0; from < count; from += kWindow) {
-      const size_t starts = std::min(kWindow, count - from);
-      walk(codes + from, starts);
-      for (size_t i = 0; i < starts; ++i) extend(cells + from + i, count - from - i, i);
-    }
+    search(cells, characters, count, count);
     trace_back(cells, count);
     return cells[count].best;
   }
+
+  void release() { steps_.release(); }
 
   const Step* begin() const { return first_step_; }
   const Step* end() const { return last_step_; }
@@ -56,7 +53,7 @@ class Viterbi {
   Score margin() const { return margin_; }
 
  private:
-  static constexpr size_t kWindow = 64;
+  static constexpr size_t kWindow = 64, kStretch = 1 << 14;
   static constexpr bool kIsSentencePiece = std::is_same_v<Score, float>;
   static constexpr Score kInfinity = std::numeric_limits<Score>::infinity();
 
@@ -65,6 +62,47 @@ class Viterbi {
     Score runner_up = -kInfinity;
     uint64_t step = 0;  // Length and node, packed so that choosing them takes no branch.
   };
+
+  // Extends the first `starts` cells. Pieces reach no further than `count` characters.
+  void search(Cell* cells, const char32_t* characters, size_t starts, size_t count) {
+    uint32_t* codes = codes_.room(count + 1);
+    for (size_t i = 0; i < count; ++i) codes[i] = trie_.code(characters[i]);
+    codes[count] = 0;
+    for (size_t from = 0; from < starts; from += kWindow) {
+      const size_t width = std::min(kWindow, starts - from);
+      walk(codes + from, width);
+      for (size_t i = 0; i < width; ++i) extend(cells + from + i, count - from - i, i);
+    }
+  }
+
+  // The same search in a tenth of the memory: of a cell that is passed, only its length is kept.
+  [[gnu::noinline]] Score run_in_stretches(const char32_t* characters, size_t count, Score score) {
+    const size_t span = kStretch + trie_.longest_piece();
+    std::vector<Cell> cells(span + 1);
+    std::vector<uint16_t> lengths(count + 1);
+    for (size_t from = 0; from < count; from += kStretch) {
+      const size_t starts = std::min(kStretch, count - from);
+      cells[0].best = score;
+      search(cells.data(), characters + from, starts, std::min(span, count - from));
+      for (size_t i = 1; i <= starts; ++i) {
+        lengths[from + i] = static_cast<uint16_t>(cells[i].step >> 32);
+      }
+      score = cells[starts].best;
+      std::fill(std::copy(cells.begin() + kStretch, cells.end(), cells.begin()), cells.end(),
+                Cell{});
+    }
+    first_step_ = last_step_ = steps_.room(count) + count;
+    for (size_t at = count; at > 0; at -= first_step_->length) {
+      *--first_step_ =
+          step_for(trie_.find(characters + at - lengths[at], lengths[at]), lengths[at]);
+    }
+    margin_ = 0;
+    return score;
+  }
+
+  Step step_for(uint32_t node, uint32_t length) const {
+    return {node == kRoot ? unknown_id_ : trie_.id_at(node), length};
+  }
 
   // Walks the trie from `starts` positions at once, a level at a time.
   void walk(const uint32_t* codes, size_t starts) {
@@ -127,9 +165,8 @@ class Viterbi {
     margin_ = kInfinity;
     for (size_t at = count; at > 0; at -= first_step_->length) {
       const Cell& cell = cells[at];
-      const uint32_t node = static_cast<uint32_t>(cell.step);
-      *--first_step_ = {node == kRoot ? unknown_id_ : trie_.id_at(node),
-                        static_cast<uint32_t>(cell.step >> 32)};
+      *--first_step_ =
+          step_for(static_cast<uint32_t>(cell.step), static_cast<uint32_t>(cell.step >> 32));
       margin_ = std::min(margin_, cell.best - cell.runner_up);
     }
   }

@@ -35,8 +35,15 @@ class WordEncoder {
   Outcome encode(std::string_view word, bool to_cache, RunningScore& score, Tokens& tokens) {
     if (!is_valid_utf8(word)) throw InvalidUtf8();
     spelled_any_ = false;
-    return model_.sentencepiece ? as_sentencepiece(word, to_cache, score, tokens)
-                                : as_tokenizers(word, tokens);
+    const Outcome outcome = model_.sentencepiece ? as_sentencepiece(word, to_cache, score, tokens)
+                                                 : as_tokenizers(word, tokens);
+    if (word.size() > kMostScratchKept) {
+      std::string().swap(normalized_);
+      characters_.release();
+      in_double_.release();
+      in_float_.release();
+    }
+    return outcome;
   }
 
  private:

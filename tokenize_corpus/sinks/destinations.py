@@ -1,4 +1,4 @@
-"""Where an output goes, and what may be replaced there."""
+"""Where an output goes: a stream, or a place on the disk where it is staged and then committed."""
 
 import os
 import stat
@@ -8,28 +8,30 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from tokenize_corpus.core.errors import OutputError, UsageError
-from tokenize_corpus.core.paths import STANDARD_STREAM, names_descriptor
+from tokenize_corpus.core.errors import UsageError
+from tokenize_corpus.core.paths import STANDARD_STREAM
+from tokenize_corpus.core.signals import stop_signals_held
+from tokenize_corpus.sinks.commit import carry_out_decision, commit
+from tokenize_corpus.sinks.comparing_jobs import difference
 from tokenize_corpus.sinks.files import OutputFile, writing
-from tokenize_corpus.sinks.formats import Format
-from tokenize_corpus.sinks.manifest import (
-    Manifest,
-    difference,
-    file_names,
-    matches,
-    read_manifest,
-)
-from tokenize_corpus.sinks.staging import UNFINISHED, Staging
+from tokenize_corpus.sinks.journal import Journal
+from tokenize_corpus.sinks.lock import Lock
+from tokenize_corpus.sinks.manifest import Manifest, read_manifest
+from tokenize_corpus.sinks.workspace import Workspace
 
 _STANDARD_OUTPUT = 1
 
 
 class Destination(ABC):
-    """A context manager: what is not committed by its end is dropped."""
+    """A context manager: what is neither committed nor in a checkpoint by its end is dropped."""
 
     name: str
     sharded = False
     manifest_path: Path | None = None
+    journal: Journal | None = None
+    # What an earlier run left: files of any kind, or a commit that this run has completed.
+    found_leftovers = False
+    completed_commit = False
 
     def __enter__(self) -> Self:
         return self
@@ -42,15 +44,15 @@ class Destination(ABC):
         """The paths or descriptors that a run may write over."""
 
     @abstractmethod
-    def next_file(self) -> tuple[Path | None, OutputFile]:
-        """A file to write, and where it will end up."""
+    def open(self, number: int) -> OutputFile:
+        """Files are numbered as the manifest will list them, and get their names at the commit."""
 
     def finished_earlier(self, job: Manifest) -> Manifest | None:
         """The manifest of this very job, if it is done. Refuses what may not be replaced."""
         return None
 
     def commit(self, manifest: Manifest) -> list[str]:
-        """Returns warnings."""
+        """Adds the files' names to `manifest`, and returns warnings."""
         return []
 
     def protect(self, sources: Mapping[str, os.stat_result | None]) -> None:
@@ -77,27 +79,37 @@ class StreamDestination(Destination):
     def __init__(self, output: str) -> None:
         self._path = None if output == STANDARD_STREAM else Path(output)
         self.name = output if self._path else "standard output"
+        self._file: OutputFile | None = None
+
+    def __exit__(self, *_: object) -> None:
+        if self._file:
+            self._file.abandon()
 
     def existing(self) -> list[Path | int]:
         return [self._path or _STANDARD_OUTPUT]
 
-    def next_file(self) -> tuple[None, OutputFile]:
+    def open(self, number: int) -> OutputFile:
         with writing(self.name):
             if self._path:
                 descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND)
             else:
                 descriptor = os.dup(_STANDARD_OUTPUT)
-        return None, OutputFile(self.name, descriptor, durable=False)
+        self._file = OutputFile(self.name, descriptor, durable=False)
+        return self._file
 
 
-class _StagedDestination(Destination):
+class StagedDestination(Destination):
     manifest_path: Path
+    journal: Journal
 
     def __init__(self, name: str, manifest_path: Path, overwrite: bool) -> None:
         self.name = name
         self.manifest_path = manifest_path
         self._overwrite = overwrite
-        self._staging = Staging(name, manifest_path, owns_listed=self.sharded)
+        self._workspace = Workspace(manifest_path)
+        self.journal = Journal(self._workspace, name)
+        self._lock: Lock | None = None
+        self._file_mode = 0o666
 
     def __enter__(self) -> Self:
         try:
@@ -109,142 +121,49 @@ class _StagedDestination(Destination):
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._staging.end()
+        with stop_signals_held():
+            self.journal.end()
+            if self._lock:
+                self._lock.release()
+
+    def open(self, number: int) -> OutputFile:
+        with writing(self.name):
+            return self.journal.open(number, self._file_mode)
+
+    def finished_earlier(self, job: Manifest) -> Manifest | None:
+        is_done = self.completed_commit and self._earlier and not difference(self._earlier, job)
+        return self._earlier if is_done else None
 
     def commit(self, manifest: Manifest) -> list[str]:
-        self._staging.commit(manifest)
+        entries = zip(self._names(len(manifest["files"])), manifest["files"], strict=True)
+        manifest["files"] = [{"name": name} | entry for name, entry in entries]
+        with writing(self.name):
+            commit(manifest, self.manifest_path, self.name)
         return []
 
     def _prepare(self) -> None:
-        self._staging.begin()
+        with stop_signals_held():
+            self._lock = Lock(self._workspace.lock, self.name)
+            self.completed_commit = carry_out_decision(self.manifest_path)
+        self.found_leftovers = bool(self._workspace.data_numbers())
         self._earlier = read_manifest(self.manifest_path)
         if self._overwrite:
             return
         self._check_contents()
-        if not self._earlier and _holds_data(self.manifest_path):
-            raise _refusal(f"{self.manifest_path} is not a manifest of this tool")
+        if not self._earlier and holds_data(self.manifest_path):
+            raise refusal(f"{self.manifest_path} is not a manifest of this tool")
 
     @abstractmethod
-    def _check_contents(self) -> None: ...
-
-
-class FileDestination(_StagedDestination):
-    def __init__(self, name: str, overwrite: bool) -> None:
-        # Through a link, so that the link survives the rename.
-        self._path = Path(os.path.realpath(name))
-        manifest_path = self._path.with_name(f"{self._path.name}.manifest.json")
-        super().__init__(name, manifest_path, overwrite)
-
-    def existing(self) -> list[Path | int]:
-        return [self._path, self.manifest_path]
-
-    def next_file(self) -> tuple[Path, OutputFile]:
-        return self._path, self._staging.create(self._path)
-
     def _check_contents(self) -> None:
-        if not _holds_data(self._path):
-            return
-        if not self._earlier:
-            raise _refusal(f"{self.name} exists, and no manifest says that this tool wrote it")
-        if not matches(self._path, self._earlier["files"][0]):
-            raise _refusal(f"{self.name} has changed since this tool wrote it")
+        """Refuses what only `--overwrite` may replace."""
+
+    @abstractmethod
+    def _names(self, count: int) -> list[str]: ...
 
 
-class FolderDestination(_StagedDestination):
-    sharded = True
-
-    def __init__(self, name: str, overwrite: bool, suffix: str, most_shards: int) -> None:
-        self._path = Path(os.path.realpath(name))
-        self._suffix = suffix
-        # Names of one width sort in input order.
-        self._digits = max(5, len(str(most_shards - 1)))
-        self._shards = 0
-        self._created: list[Path] = []
-        super().__init__(name, self._path / ".manifest.json", overwrite)
-
-    def __exit__(self, *_: object) -> None:
-        super().__exit__()
-        with suppress(OSError):  # They are empty only if the run failed.
-            for folder in self._created:
-                folder.rmdir()
-
-    def existing(self) -> list[Path | int]:
-        return [self._path, self.manifest_path, *self._data_files()]
-
-    def next_file(self) -> tuple[Path, OutputFile]:
-        if self._shards == 10**self._digits:
-            raise OutputError(
-                f"{self.name} would get over {self._shards:,} shards. Use a larger --shard-size."
-            )
-        path = self._path / f"part-{self._shards:0{self._digits}}{self._suffix}"
-        self._shards += 1
-        return path, self._staging.create(path)
-
-    def finished_earlier(self, job: Manifest) -> Manifest | None:
-        if self._overwrite or not self._earlier:
-            return None
-        if reason := difference(self._earlier, job):
-            raise _refusal(f"{self.name} holds the result of another job: {reason}")
-        with writing(self.name):
-            for entry in self._earlier["files"]:
-                if not matches(self._path / entry["name"], entry):
-                    raise _refusal(f"{entry['name']} in {self.name} is missing or has changed")
-        return self._earlier
-
-    def commit(self, manifest: Manifest) -> list[str]:
-        super().commit(manifest)
-        return [
-            f"{self.name} also holds {name}, which is not part of this output. "
-            "Move it, or readers of the folder will take it for a shard."
-            for name in self._strangers(manifest)[:1]
-        ]
-
-    def _prepare(self) -> None:
-        if self._path.exists() and not self._path.is_dir():
-            raise UsageError(
-                f"{self.name} is a file, but shards need a folder. "
-                f"Choose another OUTPUT, or end it in {self._suffix} to get one file."
-            )
-        self._created = [path for path in (self._path, *self._path.parents) if not path.exists()]
-        self._path.mkdir(parents=True, exist_ok=True)
-        super()._prepare()
-        for left_by_a_killed_run in self._path.glob(f".part-*{self._suffix}{UNFINISHED}"):
-            left_by_a_killed_run.unlink()
-
-    def _check_contents(self) -> None:
-        if strangers := self._strangers(self._earlier):
-            raise _refusal(f"{self.name} holds {strangers[0]}, which no manifest lists")
-
-    def _data_files(self) -> list[Path]:
-        return sorted(self._path.glob(f"[!.]*{self._suffix}"))
-
-    def _strangers(self, manifest: Manifest | None) -> list[str]:
-        listed = set(file_names(manifest))
-        return [path.name for path in self._data_files() if path.name not in listed]
-
-
-def choose_destination(
-    output: str, output_format: Format, *, overwrite: bool, most_shards: int
-) -> Destination:
-    path = Path(output)
-    with writing(output):
-        is_stream = path.exists() and not (path.is_file() or path.is_dir())
-        is_folder = output.endswith("/") or path.is_dir()
-    if output == STANDARD_STREAM or is_stream or names_descriptor(path):
-        return StreamDestination(output)
-    suffix = output_format.shard_suffix
-    if suffix and (is_folder or path.suffix.lower() != suffix):
-        return FolderDestination(output, overwrite, suffix, most_shards)
-    if is_folder:
-        raise UsageError(
-            f"{output} is a folder, but --format {output_format.name} writes one file. Name a file."
-        )
-    return FileDestination(output, overwrite)
-
-
-def _holds_data(path: Path) -> bool:
+def holds_data(path: Path) -> bool:
     return path.exists() and path.stat().st_size > 0
 
 
-def _refusal(reason: str) -> UsageError:
+def refusal(reason: str) -> UsageError:
     return UsageError(f"{reason}. Choose another OUTPUT, or pass --overwrite.")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from errno import EDQUOT, EFBIG, ENOENT, ENOSPC
 from pathlib import Path
+from typing import Self
 
 import xxhash
 
@@ -13,6 +14,7 @@ from tokenize_corpus.core.errors import OutputError, PipeClosedError
 # It runs at memory speed. SHA-256 would take the parent as long as all its other work.
 _CHECKSUM = "xxh3-128"
 _WRITEBACK_STEP = 8 << 20
+_READ_SIZE = 1 << 20
 
 
 @contextmanager
@@ -32,39 +34,80 @@ def writing(name: object) -> Iterator[None]:
         raise OutputError(f"cannot write {name}: {error.strerror}. {fix}.") from error
 
 
+class Checksum:
+    """Of the first `size` bytes of a file. As a string, it is what a manifest holds."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._hash = xxhash.xxh3_128()
+
+    def __str__(self) -> str:
+        return f"{_CHECKSUM}:{self._hash.hexdigest()}"
+
+    def add(self, data: bytes) -> None:
+        self._hash.update(data)
+        self.size += len(data)
+
+    def read_from(self, path: Path, end: int) -> None:
+        with path.open("rb") as file:
+            file.seek(self.size)
+            while block := file.read(min(_READ_SIZE, end - self.size)):
+                self.add(block)
+
+    def copy(self) -> "Checksum":
+        twin = Checksum()
+        twin.size, twin._hash = self.size, self._hash.copy()
+        return twin
+
+
+def checksum_of(path: Path) -> str:
+    checksum = Checksum()
+    checksum.read_from(path, path.stat().st_size)
+    return str(checksum)
+
+
 class OutputFile:
-    """Owns `descriptor`. A `durable` file is on the disk once `finish` returns."""
+    """Owns `descriptor`. A `durable` file is on the disk once `sync` or `finish` returns."""
 
     def __init__(self, name: str, descriptor: int, *, durable: bool) -> None:
         self.name = name
-        self.size = 0
+        self.checksum = Checksum()
         self.closed = False
         self._descriptor = descriptor
         self._durable = durable
-        self._hash = xxhash.xxh3_128()
         self._written_back = 0
 
-    @property
-    def checksum(self) -> str:
-        return f"{_CHECKSUM}:{self._hash.hexdigest()}"
+    @classmethod
+    def create(cls, path: Path, name: str, mode: int = 0o666) -> Self:
+        path.unlink(missing_ok=True)
+        return cls(name, os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), durable=True)
+
+    @classmethod
+    def reopen(cls, path: Path, name: str, checksum: Checksum) -> Self:
+        file = cls(name, os.open(path, os.O_WRONLY | os.O_APPEND), durable=True)
+        file.checksum = checksum
+        return file
 
     def write(self, data: bytes) -> None:
         if self.closed:  # An abandoned Parquet writer still tries to add its footer.
             return
-        self._hash.update(data)
-        self.size += len(data)
+        self.checksum.add(data)
         with writing(self.name):
             rest = memoryview(data)
             while rest:
                 rest = rest[os.write(self._descriptor, rest) :]
-        if self._durable and self.size - self._written_back >= _WRITEBACK_STEP:
+        if self._durable and self.checksum.size - self._written_back >= _WRITEBACK_STEP:
             self._start_writeback()
 
-    def finish(self) -> None:
-        with writing(self.name):
-            if self._durable:
+    def sync(self) -> None:
+        if self._durable and not self.closed:
+            with writing(self.name):
                 os.fsync(self._descriptor)
-            self.closed = True
+
+    def finish(self) -> None:
+        self.sync()
+        self.closed = True
+        with writing(self.name):
             os.close(self._descriptor)
 
     def abandon(self) -> None:
@@ -78,12 +121,4 @@ class OutputFile:
         if hasattr(os, "posix_fadvise"):
             with suppress(OSError):
                 os.posix_fadvise(self._descriptor, self._written_back, 0, os.POSIX_FADV_DONTNEED)
-        self._written_back = self.size
-
-
-def checksum_of(path: Path) -> str:
-    digest = xxhash.xxh3_128()
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return f"{_CHECKSUM}:{digest.hexdigest()}"
+        self._written_back = self.checksum.size

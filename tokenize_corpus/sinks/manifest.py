@@ -1,7 +1,7 @@
 """The manifest: what an output holds and how it was made. Its keys are in docs/outputs.md."""
 
 import json
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from tokenize_corpus.core.errors import UsageError
@@ -12,36 +12,61 @@ Manifest = dict[str, Any]
 FileEntry = dict[str, Any]
 
 FORMAT_VERSION = 1
+# Alone, it is the name of a folder's manifest.
+MANIFEST_SUFFIX = ".manifest.json"
 _TOOL = "tokenize-corpus"
 
 
+def with_header(content: Manifest) -> Manifest:
+    return {"format_version": FORMAT_VERSION, "tool": _TOOL, "tool_version": VERSION} | content
+
+
 def serialize(content: Manifest) -> bytes:
-    header = {"format_version": FORMAT_VERSION, "tool": _TOOL, "tool_version": VERSION}
-    return json.dumps(header | content, indent=2).encode() + b"\n"
+    return json.dumps(with_header(content), indent=2).encode() + b"\n"
+
+
+def is_ours(content: object, path: Path) -> bool:
+    if not isinstance(content, dict) or content.get("tool") != _TOOL:
+        return False
+    if content["format_version"] > FORMAT_VERSION:
+        raise UsageError(f"{path} was written by a newer {_TOOL}. Upgrade to go on with it.")
+    return True
 
 
 def read_manifest(path: Path) -> Manifest | None:
     """None if there is no such file, or this tool did not write it."""
     try:
         manifest: Manifest = json.loads(path.read_bytes())
-        if manifest["tool"] != _TOOL:
-            return None
-        if manifest["format_version"] > FORMAT_VERSION:
-            raise UsageError(
-                f"{path} was written by a newer {_TOOL}. Upgrade, or choose another OUTPUT."
-            )
-        # Listed files get deleted, so a name must not lead out of the folder.
-        whole = all(
-            entry.keys() >= {"bytes", "checksum"} and entry["name"] == Path(entry["name"]).name
+        whole = is_ours(manifest, path) and all(
+            entry.keys() >= {"bytes", "checksum"} and _stays_inside(PurePath(entry["name"]))
             for entry in manifest["files"]
         )
         return manifest if whole and manifest["files"] else None
-    except (FileNotFoundError, ValueError, LookupError, TypeError, AttributeError):
+    except (
+        FileNotFoundError,
+        IsADirectoryError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+    ):
         return None
+
+
+def _stays_inside(name: PurePath) -> bool:
+    """Listed files get deleted, so a name must not lead out of the folder."""
+    return bool(name.parts) and not name.is_absolute() and ".." not in name.parts
 
 
 def file_names(manifest: Manifest | None) -> list[str]:
     return [entry["name"] for entry in manifest["files"]] if manifest else []
+
+
+def file_paths(manifest: Manifest, manifest_path: Path) -> list[Path]:
+    """A single file goes by the name of its manifest, so the two can be renamed."""
+    names = file_names(manifest)
+    names[0] = manifest_path.name.removesuffix(MANIFEST_SUFFIX) or names[0]
+    return [manifest_path.parent / name for name in names]
 
 
 def matches(path: Path, entry: FileEntry) -> bool:
@@ -51,22 +76,3 @@ def matches(path: Path, entry: FileEntry) -> bool:
         and path.stat().st_size == entry["bytes"]
         and checksum_of(path) == entry["checksum"]
     )
-
-
-def difference(earlier: Manifest, job: Manifest) -> str | None:
-    """Why `job` might not give the earlier output again, or None if it would."""
-    if earlier.get("tokenizer", {}).get("sha256") != job["tokenizer"]["sha256"]:
-        return "the tokenizer differs"
-    for name, value in job["settings"].items():
-        if (before := earlier.get("settings", {}).get(name)) != value:
-            return f"{name} was {before!r} and is now {value!r}"
-    if earlier["tokenizer"].get("added_tokens") != job["tokenizer"]["added_tokens"]:
-        return "the ids of the added tokens differ"
-    if any(entry["path"] is None for entry in job["inputs"]):
-        return "a stream cannot be compared with what was read then"
-    if len(earlier.get("inputs", [])) != len(job["inputs"]):
-        return "the number of inputs differs"
-    for before, now in zip(earlier["inputs"], job["inputs"], strict=True):
-        if any(before.get(key) != now[key] for key in ("path", "bytes", "mtime_ns")):
-            return f"the input {now['path']} is another file, or has changed"
-    return None

@@ -1,14 +1,16 @@
 """Token ids as Parquet, one row a record."""
 
+from collections.abc import Iterator
+from pathlib import Path
+
 from tokenize_corpus.core.errors import OutputError
-from tokenize_corpus.core.tokens import IdArrays
+from tokenize_corpus.core.tokens import ID_BYTES, IdArrays
 from tokenize_corpus.sinks.files import OutputFile
 
 _COLUMN = "input_ids"
 # A row group ends with the row that brings it to this many ids plus rows. The file's bytes
 # depend on its row groups, so they must not follow the chunks.
 _ROW_GROUP_WEIGHT = 1 << 21
-_INT32_BYTES = 4
 
 
 class ParquetWriter:
@@ -33,7 +35,7 @@ class ParquetWriter:
     def write(self, rendered: IdArrays) -> None:
         self._ids += rendered.ids
         self._lengths += rendered.lengths
-        while len(self._ids) + len(self._lengths) >= _ROW_GROUP_WEIGHT * _INT32_BYTES:
+        while len(self._ids) + len(self._lengths) >= _ROW_GROUP_WEIGHT * ID_BYTES:
             self._write_row_group()
 
     def finish(self) -> None:
@@ -61,5 +63,17 @@ class ParquetWriter:
         self._writer.write_batch(
             pa.RecordBatch.from_arrays([column], schema=self._schema), row_group_size=rows
         )
-        self._ids = ids[count * _INT32_BYTES :]
-        self._lengths = lengths[rows * _INT32_BYTES :]
+        self._ids = ids[count * ID_BYTES :]
+        self._lengths = lengths[rows * ID_BYTES :]
+
+
+def read_arrays(path: Path) -> Iterator[IdArrays]:
+    import pyarrow.parquet as pq
+
+    with path.open("rb") as file:
+        reader = pq.ParquetFile(file)
+        for group in range(reader.num_row_groups):
+            column = reader.read_row_group(group, [_COLUMN])[0].combine_chunks()
+            yield IdArrays(
+                column.flatten().to_numpy().tobytes(), column.value_lengths().to_numpy().tobytes()
+            )

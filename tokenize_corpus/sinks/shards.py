@@ -1,8 +1,7 @@
 """Writes rendered chunks, in the order given, to the file or shard that each belongs in."""
 
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Self
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from tokenize_corpus.core.tokens import Counts
 from tokenize_corpus.sinks.destinations import Destination
@@ -14,62 +13,83 @@ from tokenize_corpus.sinks.manifest import FileEntry
 @dataclass
 class _OpenShard:
     key: int
-    path: Path | None
     file: OutputFile
     writer: Writer
     counts: Counts = field(default_factory=Counts)
 
 
 class ShardWriter:
-    def __init__(self, destination: Destination, output_format: Format) -> None:
+    """Without `keep_empty`, a key that brings no record gets no file."""
+
+    def __init__(
+        self, destination: Destination, output_format: Format, *, keep_empty: bool
+    ) -> None:
         self._destination = destination
         self._format = output_format
+        self._keep_empty = keep_empty
+        self.appendable = output_format.appendable
         self._open: _OpenShard | None = None
         self._entries: list[FileEntry] = []
+        self._entries_saved = 0
 
-    def __enter__(self) -> Self:
-        return self
+    @property
+    def can_be_saved(self) -> bool:
+        return self._open is None or self.appendable
 
-    def __exit__(self, *_: object) -> None:
-        if self._open:
-            self._open.file.abandon()
+    @property
+    def has_unsaved_files(self) -> bool:
+        return len(self._entries) > self._entries_saved
+
+    def close_before(self, key: int) -> bool:
+        """Closes the open shard unless it is that of `key`, and says whether it did."""
+        if not self._open or self._open.key == key:
+            return False
+        self._close(self._open)
+        return True
 
     def write(self, key: int, rendered: object, counts: Counts) -> None:
-        """A new `key` starts a new shard, but never an empty one."""
-        if not counts.records:
-            return
-        if self._open and self._open.key != key:
-            self._close(self._open)
-        shard = self._open or self._start(key)
-        shard.writer.write(rendered)
-        shard.counts += counts
+        if counts.records or self._keep_empty:
+            shard = self._open or self._start(key)
+            if counts.records:
+                shard.writer.write(rendered)
+                shard.counts += counts
 
     def finish(self) -> list[FileEntry]:
         """Returns the files' entries for the manifest. No records at all give one empty file."""
-        self._close(self._open or self._start(0))
+        if self._open or not self._entries:
+            self._close(self._open or self._start(0))
         return self._entries
 
+    def save(self) -> dict[str, Any]:
+        """What has changed since the last call."""
+        closed = self._entries[self._entries_saved :]
+        self._entries_saved = len(self._entries)
+        shard = self._open
+        return {"closed": closed, "open": shard and {"key": shard.key} | asdict(shard.counts)}
+
+    def restore(self, saved: list[dict[str, Any]]) -> None:
+        self._entries = [entry for state in saved for entry in state["closed"]]
+        self._entries_saved = len(self._entries)
+        if saved and saved[-1]["open"]:
+            counts = dict(saved[-1]["open"])
+            shard = self._start(counts.pop("key"))
+            shard.counts = Counts(**counts)
+
     def _start(self, key: int) -> _OpenShard:
-        path, file = self._destination.next_file()
-        try:
-            self._open = _OpenShard(key, path, file, self._format.writer(file))
-        except BaseException:
-            file.abandon()
-            raise
+        file = self._destination.open(len(self._entries))
+        self._open = _OpenShard(key, file, self._format.writer(file))
         return self._open
 
     def _close(self, shard: _OpenShard) -> None:
         shard.writer.finish()
         shard.file.finish()
         self._open = None
-        if shard.path:
-            self._entries.append(
-                {
-                    "name": shard.path.name,
-                    "bytes": shard.file.size,
-                    "checksum": shard.file.checksum,
-                    "records": shard.counts.records,
-                    "tokens": shard.counts.tokens,
-                    "unknown_tokens": shard.counts.unknown_tokens,
-                }
-            )
+        self._entries.append(
+            {
+                "bytes": shard.file.checksum.size,
+                "checksum": str(shard.file.checksum),
+                "records": shard.counts.records,
+                "tokens": shard.counts.tokens,
+                "unknown_tokens": shard.counts.unknown_tokens,
+            }
+        )

@@ -1,97 +1,192 @@
-"""From what the user named to checked inputs, and on to the chunks of a run."""
+"""From what the user named to a list of checked inputs."""
 
 import itertools
 import os
 import stat
-from collections.abc import Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence, Set
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
+import xxhash
+
+from tokenize_corpus.core.compression import Compression, split_compression
 from tokenize_corpus.core.errors import InputError, UsageError
-from tokenize_corpus.core.paths import (
-    COMPRESSED_SUFFIXES,
-    STANDARD_STREAM,
-    StrPath,
-    names_descriptor,
-)
-from tokenize_corpus.sources.chunks import Cutter, Span, unreadable
-from tokenize_corpus.sources.readers import FileInput, Input, StreamInput, TextsInput
+from tokenize_corpus.core.paths import STANDARD_STREAM, StrPath, names_descriptor
+from tokenize_corpus.sources.listing import Lister, OwnFiles, fixed_folder, is_glob
+from tokenize_corpus.sources.options import InputFormat
 
 Inputs = StrPath | Iterable[StrPath] | Sequence[StrPath | Iterable[str]]
 
-# Read as lines of text, these would give tokens that look fine and are not.
-_NOT_PLAIN_TEXT = COMPRESSED_SUFFIXES | {".json", ".jsonl", ".ndjson", ".parquet"}
+FORMAT_BY_SUFFIX: dict[str, InputFormat] = {
+    ".txt": "text",
+    ".json": "jsonl",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+}
+RECORD_NOUNS = {"text": "line", "jsonl": "line", "parquet": "row", "strings": "item"}
+_FINGERPRINTED = 1 << 14
 
 
 @dataclass(frozen=True)
-class Chunk:
-    input_index: int
-    # Chunks with the same value share a shard. A long record makes it skip values.
-    shard: int
-    span: Span
+class StoredFile:
+    """A regular file, as it was when the run began."""
+
+    path: Path
+    size: int
+    mtime_ns: int
+    # Of its first and last bytes, for a change that keeps the size and the time.
+    fingerprint: str
+
+    def check_unchanged(self, descriptor: int) -> None:
+        status = os.fstat(descriptor)
+        if (status.st_size, status.st_mtime_ns) != (self.size, self.mtime_ns):
+            raise InputError(
+                f"{self.path} changed while it was being read. Run again once it is complete."
+            )
 
 
-def find_inputs(inputs: Inputs) -> list[Input]:
+@dataclass(frozen=True)
+class Input:
+    name: str
+    format: InputFormat | Literal["strings"]
+    compression: Compression | None = None
+    # None for a stream, which can be read once only.
+    file: StoredFile | None = None
+    # What the operating system knows of it, to tell whether an output is the same file.
+    status: os.stat_result | None = None
+    # A stream's path or descriptor.
+    stream: str | int = 0
+    strings: Iterable[object] = ()
+    # The folder that the user named, or else the file's own.
+    root: Path = field(default_factory=Path)
+
+    @property
+    def record_noun(self) -> str:
+        return RECORD_NOUNS[self.format]
+
+
+@dataclass
+class FoundInputs:
+    inputs: list[Input] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def find_inputs(
+    named: Inputs, input_format: InputFormat | None, own_files: OwnFiles
+) -> FoundInputs:
     """A list or tuple holds several inputs; any other iterable of strings is one, of texts."""
-    named = inputs if isinstance(inputs, list | tuple) else [inputs]
-    if not named:
-        raise UsageError("no input was given. Name at least one file.")
-    return [found for item in named for found in _find(item)]
-
-
-def plan_chunks(inputs: Sequence[Input], cutter: Cutter) -> Iterator[Chunk | None]:
-    """Every chunk in order, with None while a stream keeps us waiting."""
-    offset = 0
-    for index, source in enumerate(inputs):
-        for span in source.spans(offset, cutter):
-            if span is None:
-                yield None
-            else:
-                yield Chunk(index, cutter.shard_at(offset), span)
-                offset += span.size
+    finder = _Finder(input_format, Lister(own_files))
+    finder.add_all(named if isinstance(named, list | tuple) else [named])
+    return finder.found
 
 
 def total_size(inputs: Sequence[Input]) -> int | None:
-    sizes = [source.size for source in inputs if source.size is not None]
+    sizes = [source.file.size for source in inputs if source.file]
     return sum(sizes) if len(sizes) == len(inputs) else None
 
 
-def _find(item: object) -> list[Input]:
-    if isinstance(item, str | os.PathLike):
-        return [_find_path(os.fspath(item))]
-    if isinstance(item, Set | bytes) or not isinstance(item, Iterable):
-        raise UsageError(
-            f"an input cannot be of type {type(item).__name__}. "
-            "Pass a path, a list of paths, or an ordered iterable of strings."
-        )
-    rest = iter(item)
-    first = list(itertools.islice(rest, 1))
-    if first and isinstance(first[0], os.PathLike):
-        return find_inputs([*first, *rest])
-    return [TextsInput(itertools.chain(first, rest))]
+def unreadable(name: object, error: OSError | ValueError) -> InputError:
+    cause = error.strerror if isinstance(error, OSError) else error
+    return InputError(f"cannot read {name}: {cause}. Check its path and permissions.")
 
 
-def _find_path(name: str) -> Input:
-    path = Path(name)
+def input_at(
+    name: str,
+    input_format: InputFormat | None,
+    root: Path | None = None,
+    *,
+    stored_at: str | None = None,
+) -> Input:
+    """One file or stream, at `name` or else `stored_at`. It is not taken for a folder or a glob."""
+    path = Path(stored_at or name)
+    bare, compression = split_compression(name)
+    form = input_format or FORMAT_BY_SUFFIX.get(bare.suffix.lower(), "text")
     try:
-        if name == STANDARD_STREAM:
-            return StreamInput("standard input", 0)
-        status = path.stat()
-        if stat.S_ISDIR(status.st_mode):
-            raise InputError(f"{name} is a folder. Name the files in it, as in {path}/*.txt.")
-        if not stat.S_ISREG(status.st_mode) or names_descriptor(path):
-            return StreamInput(name, name)
-        if path.suffix.lower() in _NOT_PLAIN_TEXT:
-            raise InputError(
-                f"{name}: only plain text is read, not {path.suffix} files. "
-                "Pipe the text in, one record a line, with - as INPUT."
-            )
-        with path.open("rb") as file:
-            # Some file systems, /proc among them, give no size for files that have content.
-            sized = status.st_size > 0 or not file.read(1)
-        return FileInput(name, status) if sized else StreamInput(name, name)
+        stream: str | int = 0 if name == STANDARD_STREAM else stored_at or name
+        status = os.stat(stream)  # noqa: PTH116 (Path takes no descriptor)
+        is_file = stream and stat.S_ISREG(status.st_mode) and not names_descriptor(path)
+        file = _stored_file(path, status) if is_file else None
     except (OSError, ValueError) as error:
-        failure = unreadable(name, error)
+        failure = unreadable(stored_at or name, error)
         # Only Python callers see a note.
         failure.add_note("A list holds paths. To tokenize the strings in it, pass iter(texts).")
         raise failure from error
+    name = name if stream else "standard input"
+    if root and not stat.S_ISREG(status.st_mode):
+        raise InputError(
+            f"{name} is not a regular file. Move it, or name it as an INPUT by itself."
+        )
+    if form == "parquet":
+        if not file:
+            raise InputError(f"{name}: Parquet cannot be read from a pipe. Name the file itself.")
+        compression = None  # Such a suffix names the codec inside the file.
+    return Input(name, form, compression, file, status, stream, root=root or Path(name).parent)
+
+
+def _stored_file(path: Path, status: os.stat_result) -> StoredFile | None:
+    with path.open("rb", buffering=0) as file:
+        ends = file.read(_FINGERPRINTED)
+        if ends and not status.st_size:  # Some file systems, /proc among them, give no sizes.
+            return None
+        ends += os.pread(file.fileno(), _FINGERPRINTED, max(status.st_size - _FINGERPRINTED, 0))
+    fingerprint = xxhash.xxh3_64_hexdigest(ends)
+    return StoredFile(path.resolve(), status.st_size, status.st_mtime_ns, fingerprint)
+
+
+class _Finder:
+    def __init__(self, input_format: InputFormat | None, lister: Lister) -> None:
+        self._format = input_format
+        self._lister = lister
+        self.found = FoundInputs()
+
+    def add_all(self, items: Sequence[object]) -> None:
+        if not items:
+            raise UsageError("no input was given. Name at least one file.")
+        for item in items:
+            if isinstance(item, str | os.PathLike):
+                self._add_name(os.fspath(item))
+            else:
+                self._add_iterable(item)
+
+    def _add_iterable(self, item: object) -> None:
+        if isinstance(item, Set | bytes) or not isinstance(item, Iterable):
+            raise UsageError(
+                f"an input cannot be of type {type(item).__name__}. "
+                "Pass a path, a list of paths, or an ordered iterable of strings."
+            )
+        rest = iter(item)
+        first = list(itertools.islice(rest, 1))
+        if first and isinstance(first[0], os.PathLike):
+            self.add_all([*first, *rest])
+        else:
+            strings = itertools.chain(first, rest)
+            self.found.inputs.append(Input("the given texts", "strings", strings=strings))
+
+    def _add_name(self, name: str) -> None:
+        try:
+            if name != STANDARD_STREAM and os.path.isdir(name):  # noqa: PTH112 (it never raises)
+                root, paths = Path(name), self._lister.files_in(Path(name))
+            elif is_glob(name) and not os.path.lexists(name):
+                root, paths = fixed_folder(name), self._lister.files_matching(name)
+            else:
+                self.found.inputs.append(input_at(name, self._format))
+                return
+        except (OSError, ValueError) as error:
+            raise unreadable(getattr(error, "filename", name), error) from error
+        if not paths:
+            raise InputError(
+                f"{name} names no file, apart from hidden ones and this tool's outputs. "
+                "Check the path."
+            )
+        names = ("./-" if str(path) == STANDARD_STREAM else str(path) for path in paths)
+        inputs = [input_at(found, self._format, root) for found in names]
+        self.found.inputs += inputs
+        texts = [s.name for s in inputs if s.format == "text" and s.file and s.file.size]
+        if texts and any(source.format != "text" for source in inputs):
+            self.found.warnings.append(
+                f"{name} holds several formats, and {texts[0]} was read as text. "
+                "To choose among the files, use a glob."
+            )

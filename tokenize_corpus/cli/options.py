@@ -1,0 +1,9 @@
+"""What every command's options have in common."""
+
+import click
+
+HELP_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+
+debug_option = click.option(
+    "--debug", is_flag=True, expose_value=False, help="Print a traceback with an error."
+)

@@ -1,0 +1,32 @@
+"""The options of `verify`."""
+
+from typing import Any
+
+import click
+
+from tokenize_corpus.cli.messages import say
+from tokenize_corpus.cli.options import HELP_SETTINGS, debug_option
+from tokenize_corpus.cli.progress import ProgressDisplay
+from tokenize_corpus.commands.verify import verify
+
+
+@click.command(context_settings=HELP_SETTINGS)
+@click.argument("output")
+@click.option(
+    "--deep", is_flag=True, help="Also tokenize the inputs with the library, and compare."
+)
+@click.option("--model", metavar="M", help="Where the tokenizer is, if it has moved.")
+@click.option("--workers", metavar="N", type=int, help="By default one for each usable CPU.")
+@click.option("--quiet", is_flag=True, help="Print only errors.")
+@debug_option
+def verify_command(output: str, quiet: bool, **options: Any) -> None:
+    """Check the files, checksums and counts of OUTPUT against its manifest.
+
+    The exit status is 1 if anything differs.
+    """
+    with ProgressDisplay() as display:
+        result = verify(output, progress=None if quiet else display.show, **options)
+    if not quiet:
+        verdict = "matches its manifest" + (" and the library" if result.deep else "")
+        files = "1 file" if len(result.files) == 1 else f"{len(result.files):,} files"
+        say(f"{output} {verdict}: {files}, {result.records:,} records, {result.tokens:,} tokens")

@@ -1,0 +1,95 @@
+"""The running account of a job: how far it is, and what each input has given."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
+
+from tokenize_corpus.core.tokens import Counts
+from tokenize_corpus.sources.batches import FAULTS_KEPT, Faults
+from tokenize_corpus.sources.inputs import Input
+from tokenize_corpus.sources.plan import Cursor
+
+
+class Part(NamedTuple):
+    """A worker's answer for one chunk."""
+
+    shard: int
+    end: Cursor
+    stored: int
+    rendered: Any
+    counts: Counts
+    lines: int
+    faults: Faults
+    warning: str | None
+
+
+@dataclass
+class InputTally:
+    # Of the input's own bytes, which may be compressed.
+    stored: int = 0
+    lines: int = 0
+    counts: Counts = field(default_factory=Counts)
+    bad_records: int = 0
+    bad_skipped: int = 0
+    textless: int = 0
+    # Line and problem, for the first few bad records of the whole job.
+    first_bad: list[tuple[int, str]] = field(default_factory=list)
+    warning: str | None = None
+
+    @property
+    def has_no_text(self) -> bool:
+        return 0 < self.textless == self.counts.records_read + self.bad_skipped
+
+
+class Tally:
+    def __init__(self, sources: Sequence[Input]) -> None:
+        self.sources = sources
+        self.inputs = [InputTally() for _ in sources]
+        self.cursor = Cursor()
+        self.counts = Counts()
+        self.stored = self.bad_records = 0
+        # The input in which the job met a fault.
+        self.blamed: int | None = None
+        self._first_unsaved = 0
+
+    def add(self, part: Part) -> None:
+        own, faults = self.inputs[part.end.input], part.faults
+        wanted = max(FAULTS_KEPT - self.bad_records, 0)
+        own.first_bad += [(own.lines + line + 1, what) for line, what in faults.first[:wanted]]
+        own.bad_records += faults.count
+        own.bad_skipped += faults.skipped
+        own.textless += faults.textless
+        own.warning = own.warning or part.warning
+        own.lines += part.lines
+        own.counts += part.counts
+        # A compressed file that is resumed is read again from its start.
+        self.stored += max(part.stored - own.stored, 0)
+        own.stored = max(part.stored, own.stored)
+        self.bad_records += faults.count
+        self.counts += part.counts
+        self.cursor = part.end
+
+    def place(self, input_index: int, line_in_chunk: int) -> str:
+        """For a chunk that is not added yet."""
+        source = self.sources[input_index]
+        number = self.inputs[input_index].lines + line_in_chunk + 1
+        return f"{source.name}, {source.record_noun} {number}"
+
+    def save(self) -> dict[str, Any]:
+        """What has changed since the last call."""
+        changed = range(self._first_unsaved, self.cursor.input + 1)
+        self._first_unsaved = self.cursor.input
+        return {
+            "cursor": self.cursor._asdict(),
+            "inputs": [[index, asdict(self.inputs[index])] for index in changed],
+        }
+
+    def restore(self, saved: list[dict[str, Any]]) -> None:
+        for state in saved:
+            self.cursor = Cursor(**state["cursor"])
+            for index, own in state["inputs"]:
+                self.inputs[index] = InputTally(**own | {"counts": Counts(**own["counts"])})
+        self._first_unsaved = self.cursor.input
+        self.counts = sum((own.counts for own in self.inputs), Counts())
+        self.stored = sum(own.stored for own in self.inputs)
+        self.bad_records = sum(own.bad_records for own in self.inputs)

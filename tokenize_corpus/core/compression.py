@@ -1,0 +1,121 @@
+"""The compressed formats, for reading and for writing."""
+
+import bz2
+import gzip
+import lzma
+import sys
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Protocol
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+_BLOCK_SIZE = 1 << 20
+_GZIP_WRAPPER = 16
+
+
+class DamagedArchiveError(Exception):
+    pass
+
+
+class _Decompressor(Protocol):
+    @property
+    def eof(self) -> bool: ...
+
+    @property
+    def unused_data(self) -> bytes: ...
+
+    def decompress(self, data: bytes, /, max_length: int) -> bytes: ...
+
+
+class _GzipDecompressor:
+    """zlib hands back the input that it had no room for. The others keep it."""
+
+    def __init__(self) -> None:
+        self._inflater = zlib.decompressobj(_GZIP_WRAPPER + zlib.MAX_WBITS)
+        self.eof = False
+        self.unused_data = b""
+
+    def decompress(self, data: bytes, /, max_length: int) -> bytes:
+        block = self._inflater.decompress(self._inflater.unconsumed_tail + data, max_length)
+        self.eof, self.unused_data = self._inflater.eof, self._inflater.unused_data
+        return block
+
+
+def _zstd_decompressor() -> _Decompressor:
+    # Some corpora are made with --long=31, which is over the default limit.
+    window = zstd.DecompressionParameter.window_log_max
+    return zstd.ZstdDecompressor(options={window: window.bounds()[1]})
+
+
+def _zstd_compress(data: bytes) -> bytes:
+    return zstd.compress(data, options={zstd.CompressionParameter.checksum_flag: 1})
+
+
+@dataclass(frozen=True)
+class Compression:
+    name: str
+    suffixes: tuple[str, ...]
+    # Gives one member. Members back to back are a valid file in each of these formats.
+    compress: Callable[[bytes], bytes]
+    decompressor: Callable[[], _Decompressor]
+
+    def decompress(self, packed: Iterable[bytes]) -> Iterator[bytes]:
+        """Blocks of bounded size, at least one for each of `packed`. They may be empty.
+
+        The libraries' own file classes will not do: they take a damaged later member for
+        trailing junk, and end without a word.
+        """
+        member: _Decompressor | None = self.decompressor()
+        for data in packed:
+            while True:
+                if member is None:
+                    data = data.lstrip(b"\0")  # gzip and xz allow padding after a member.
+                    if not data:
+                        yield b""
+                        break
+                    member = self.decompressor()
+                try:
+                    block = member.decompress(data, _BLOCK_SIZE)
+                except (zlib.error, lzma.LZMAError, zstd.ZstdError, OSError) as error:
+                    raise DamagedArchiveError(f"it is damaged, or not {self.name}") from error
+                yield block
+                data = b""
+                if member.eof:
+                    data, member = member.unused_data, None
+                elif len(block) < _BLOCK_SIZE:
+                    break
+        if member:
+            raise DamagedArchiveError(f"the {self.name} data is truncated")
+
+
+COMPRESSIONS = {
+    entry.name: entry
+    for entry in (
+        Compression(
+            "gzip",
+            (".gz", ".gzip"),
+            lambda data: gzip.compress(data, 4, mtime=0),
+            _GzipDecompressor,
+        ),
+        Compression("zstd", (".zst", ".zstd"), _zstd_compress, _zstd_decompressor),
+        Compression(
+            "xz", (".xz",), lambda data: lzma.compress(data, preset=1), lzma.LZMADecompressor
+        ),
+        Compression("bzip2", (".bz2",), bz2.compress, bz2.BZ2Decompressor),
+    )
+}
+
+
+def split_compression(name: str) -> tuple[PurePath, Compression | None]:
+    """The name without the suffix of its compression, and that compression."""
+    path = PurePath(name)
+    for entry in COMPRESSIONS.values():
+        if path.suffix.lower() in entry.suffixes:
+            return path.with_suffix(""), entry
+    return path, None

@@ -1,0 +1,58 @@
+"""Puts a set of files and their manifest in place, all or nothing.
+
+Once the files are on the disk under hidden names, so is the manifest, under a name that records
+the decision to commit. Only renames are left then, and if a crash cuts them short, the next run
+finishes them.
+"""
+
+import errno
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from tokenize_corpus.core.signals import stop_signals_held
+from tokenize_corpus.sinks.manifest import (
+    MANIFEST_SUFFIX,
+    Manifest,
+    file_names,
+    read_manifest,
+    serialize,
+)
+from tokenize_corpus.sinks.workspace import Workspace, sync_folder
+
+
+def commit(manifest: Manifest, manifest_path: Path, label: str) -> None:
+    workspace = Workspace(manifest_path)
+    with stop_signals_held():
+        workspace.write_whole(workspace.decision, serialize(manifest), label)
+        carry_out_decision(manifest_path)
+
+
+def carry_out_decision(manifest_path: Path) -> bool:
+    """Whether there was one."""
+    workspace = Workspace(manifest_path)
+    paths = [workspace.folder / name for name in file_names(read_manifest(workspace.decision))]
+    if not paths:
+        return False
+    if manifest_path.is_dir():
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
+    with suppress(FileNotFoundError):  # First, so that nothing looks finished in between.
+        manifest_path.replace(workspace.superseded)
+    if manifest_path.name == MANIFEST_SUFFIX:  # A folder's earlier files give way to the new set.
+        earlier = file_names(read_manifest(workspace.superseded))
+        for path in {workspace.folder / name for name in earlier}.difference(paths):
+            path.unlink(missing_ok=True)
+    for number, path in enumerate(paths):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(OSError):  # A file that was private stays so.
+            shutil.copymode(path, workspace.data(number))
+        with suppress(FileNotFoundError):  # Renamed before a crash.
+            workspace.data(number).replace(path)
+    workspace.superseded.unlink(missing_ok=True)
+    workspace.clear()
+    for folder in {path.parent for path in paths}:
+        sync_folder(folder)
+    workspace.decision.replace(manifest_path)
+    sync_folder(workspace.folder)
+    return True

@@ -1,0 +1,25 @@
+"""Tells this tool's outputs from other files, so that a folder's listing can leave them out."""
+
+from pathlib import Path
+
+from tokenize_corpus.sinks.manifest import MANIFEST_SUFFIX, file_names, file_paths, read_manifest
+from tokenize_corpus.sinks.workspace import DECISION_SUFFIX
+
+
+def own_files(folder: Path, names: list[str]) -> set[Path]:
+    found = set()
+    for name in names:
+        is_decision = name.endswith(DECISION_SUFFIX)
+        if not (is_decision or name.endswith(MANIFEST_SUFFIX)):
+            continue
+        if manifest := read_manifest(folder / name):
+            found.add(folder / name)
+            if is_decision:
+                found.update(folder / listed for listed in file_names(manifest))
+                continue
+            # A file of another size is what someone has put there since.
+            paths = zip(file_paths(manifest, folder / name), manifest["files"], strict=True)
+            found.update(
+                p for p, entry in paths if p.is_file() and p.stat().st_size == entry["bytes"]
+            )
+    return found

@@ -1,0 +1,63 @@
+"""The hidden files of a run that is not finished. Their names all start alike."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from tokenize_corpus.sinks.files import OutputFile
+from tokenize_corpus.sinks.manifest import MANIFEST_SUFFIX
+
+_UNFINISHED = ".unfinished."
+DECISION_SUFFIX = f"{_UNFINISHED}manifest"
+
+
+class Workspace:
+    def __init__(self, manifest_path: Path) -> None:
+        self.folder = manifest_path.parent
+        output = manifest_path.name.removesuffix(MANIFEST_SUFFIX)
+        self._stem = f".{output}{_UNFINISHED}" if output else _UNFINISHED
+        self.lock = self._path("lock")
+        self.journal = self._path("journal")
+        # The manifest, from the decision to commit until the files are in place.
+        self.decision = self._path("manifest")
+        # The manifest of the output that is being replaced, while its files are.
+        self.superseded = self._path("superseded")
+        self._draft = self._path("draft")
+
+    def data(self, number: int) -> Path:
+        return self._path(str(number))
+
+    def data_numbers(self) -> list[int]:
+        pattern = re.compile(rf"{re.escape(self._stem)}([0-9]+)")
+        matches = (pattern.fullmatch(path.name) for path in self.folder.iterdir())
+        return [int(match[1]) for match in matches if match]
+
+    def write_whole(self, path: Path, content: bytes, label: str) -> None:
+        """After a crash, `path` is as it was or holds all of `content`."""
+        file = OutputFile.create(self._draft, label)
+        try:
+            file.write(content)
+            file.finish()
+        except BaseException:
+            file.abandon()
+            self._draft.unlink(missing_ok=True)
+            raise
+        self._draft.replace(path)
+        sync_folder(self.folder)
+
+    def clear(self) -> None:
+        for path in (self.journal, self._draft, *map(self.data, self.data_numbers())):
+            path.unlink(missing_ok=True)
+
+    def _path(self, part: str) -> Path:
+        return self.folder / f"{self._stem}{part}"
+
+
+def sync_folder(folder: Path) -> None:
+    with suppress(OSError):  # Not every file system can.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

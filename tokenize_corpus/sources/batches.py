@@ -1,0 +1,90 @@
+"""The records of one chunk, the lines that they came from, and what was wrong with any."""
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tokenize_corpus.core.errors import InputError, RecordError
+from tokenize_corpus.core.records import END_OF_TEXT
+from tokenize_corpus.sources.options import OnError
+
+FAULTS_KEPT = 10
+
+# Readers that make UTF-8 of something else put this byte, which no UTF-8 holds, where they
+# fail. The fault is then met in its record, where the line is known.
+UNDECODABLE = b"\xfe"
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def marked_utf8(text: str) -> bytes:
+    """UTF-8, with UNDECODABLE for each lone surrogate."""
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        return UNDECODABLE.join(part.encode() for part in _SURROGATE.split(text))
+
+
+class Fault(NamedTuple):
+    # Counted from 0 within the chunk.
+    line: int
+    problem: str
+
+
+@dataclass
+class Faults:
+    """The bad records that were replaced or skipped."""
+
+    count: int = 0
+    # Those that had no text to repair.
+    textless: int = 0
+    skipped: int = 0
+    first: list[Fault] = field(default_factory=list)
+
+
+@dataclass
+class Batch:
+    # As in Records.
+    data: bytes
+    terminator: bytes
+    # Both are None where each line is a record.
+    line_count: int | None = None
+    record_lines: list[int] | None = None
+    faults: Faults = field(default_factory=Faults)
+    warning: str | None = None
+
+    def line_of(self, record: int) -> int:
+        return record if self.record_lines is None else self.record_lines[record]
+
+
+class BatchBuilder:
+    """Takes records one by one, and does with the bad ones what `on_error` says."""
+
+    def __init__(self, on_error: OnError) -> None:
+        self._on_error = on_error
+        self._texts: list[bytes] = []
+        self._lines: list[int] = []
+        self._faults = Faults()
+
+    def add(self, line: int, text: bytes) -> None:
+        self._texts.append(text)
+        self._lines.append(line)
+
+    def add_bad(self, line: int, problem: str, fix: str, repaired: bytes | None = None) -> None:
+        """With nothing `repaired`, a replacement is empty: it keeps the other records in place."""
+        if self._on_error == "stop":
+            raise RecordError(
+                InputError, line, f"{problem}. {fix}, or pass --on-error replace or skip."
+            )
+        faults = self._faults
+        faults.count += 1
+        faults.textless += repaired is None
+        if len(faults.first) < FAULTS_KEPT:
+            faults.first.append(Fault(line, problem))
+        if self._on_error == "replace":
+            self.add(line, repaired or b"")
+        else:
+            faults.skipped += 1
+
+    def finish(self, line_count: int) -> Batch:
+        data = END_OF_TEXT.join([*self._texts, b""])
+        return Batch(data, END_OF_TEXT, line_count, self._lines, self._faults)

@@ -1,0 +1,100 @@
+"""Inputs that have to be read from their start, as blocks of bytes."""
+
+import codecs
+import os
+import select
+from collections.abc import Generator, Iterable, Iterator
+from typing import NamedTuple
+
+from tokenize_corpus.core.compression import DamagedArchiveError
+from tokenize_corpus.core.errors import InputError
+from tokenize_corpus.core.records import END_OF_TEXT
+from tokenize_corpus.sources.batches import marked_utf8
+from tokenize_corpus.sources.inputs import Input, unreadable
+from tokenize_corpus.sources.options import UTF8
+from tokenize_corpus.sources.signatures import HEAD_SIZE, check_signature
+from tokenize_corpus.sources.syntax import NOT_TEXT
+
+_READ_SIZE = 1 << 20
+# Smaller, so that progress through a compressed file is known closely.
+_PACKED_READ_SIZE = 1 << 18
+_STRINGS_SIZE = 1 << 16
+_PATIENCE_MS = 50
+
+_MARK_UNDECODABLE = "tokenize_corpus.mark"
+codecs.register_error(_MARK_UNDECODABLE, lambda error: ("\udcfe", getattr(error, "end", 0)))
+
+
+class Block(NamedTuple):
+    # Empty when there is nothing yet.
+    data: bytes
+    # How many of the input's own bytes have been read so far.
+    stored: int
+
+
+Blocks = Generator[Block, None, None]
+
+
+def read_blocks(source: Input) -> Blocks:
+    """The content of a file or a pipe, decompressed."""
+    stored = 0
+
+    def raw() -> Iterator[bytes]:
+        nonlocal stored
+        size = _PACKED_READ_SIZE if source.compression else _READ_SIZE
+        target = source.file.path if source.file else source.stream
+        with open(target, "rb", buffering=0, closefd=not isinstance(target, int)) as stream:
+            poller = select.poll()
+            poller.register(stream, select.POLLIN)
+            while True:
+                # Give way, so that a slow producer does not keep us from noticing a failure.
+                if not poller.poll(_PATIENCE_MS):
+                    yield b""
+                    continue
+                data = os.read(stream.fileno(), size)
+                if source.file:
+                    source.file.check_unchanged(stream.fileno())
+                if not data:
+                    return
+                stored += len(data)
+                yield data
+
+    try:
+        for data in source.compression.decompress(raw()) if source.compression else raw():
+            yield Block(data, stored)
+    except OSError as error:
+        raise unreadable(source.name, error) from error
+    except DamagedArchiveError as error:
+        raise InputError(f"cannot read {source.name}: {error}. Get a whole copy of it.") from error
+
+
+def as_utf8(blocks: Iterable[Block], source: Input, encoding: str) -> Blocks:
+    """Also refuses what is evidently not text in that encoding."""
+    decoder = codecs.getincrementaldecoder(encoding)(_MARK_UNDECODABLE)
+    head = b""
+    stored = 0
+    try:
+        for data, stored in blocks:
+            if len(head) < HEAD_SIZE:
+                head += data[:HEAD_SIZE]
+                check_signature(head, encoding)
+            yield Block(data if encoding == UTF8 else marked_utf8(decoder.decode(data)), stored)
+        yield Block(marked_utf8(decoder.decode(b"", final=True)), stored)
+    except UnicodeError as error:
+        raise InputError(f"cannot read {source.name}: {error}. Check --encoding.") from error
+
+
+def blocks_of_strings(strings: Iterable[object]) -> Blocks:
+    data = bytearray()
+    stored = 0
+    for text in strings:
+        if isinstance(text, str):
+            data += marked_utf8(text)
+        else:
+            data += NOT_TEXT + f"found {type(text).__name__}".encode()
+        data += END_OF_TEXT
+        if len(data) >= _STRINGS_SIZE:
+            stored += len(data)
+            yield Block(bytes(data), stored)
+            data.clear()
+    yield Block(bytes(data), stored + len(data))

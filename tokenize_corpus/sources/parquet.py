@@ -1,0 +1,146 @@
+"""The text column of a Parquet file, a row group at a time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from tokenize_corpus.core.errors import InputError
+from tokenize_corpus.core.records import END_OF_TEXT
+from tokenize_corpus.core.sizes import format_size
+from tokenize_corpus.sources.batches import UNDECODABLE
+from tokenize_corpus.sources.blocks import Block, Blocks
+from tokenize_corpus.sources.fields import FIX_THE_FIELD, no_such_field
+from tokenize_corpus.sources.inputs import StoredFile, unreadable
+from tokenize_corpus.sources.options import ReadOptions
+from tokenize_corpus.sources.syntax import NOT_TEXT, RECORD_SLACK
+
+_BATCH_BYTES = 1 << 20
+# Repeated values take no room in the file, so its sizes alone do not bound a batch.
+_MOST_ROWS = 4096
+# Parquet does not check its strings, so they may hold the bytes that mean something to us.
+_RESERVED = bytes.maketrans(NOT_TEXT + END_OF_TEXT, UNDECODABLE * 2)
+
+
+class ParquetInput:
+    def __init__(self, name: str, file: StoredFile, options: ReadOptions) -> None:
+        self._name = name
+        self._file = file
+        self._options = options
+        self._metadata = None
+        with self._opened() as reader:
+            self._metadata = metadata = reader.metadata
+            self._path = self._find_field(reader.schema_arrow)
+            leaves = [metadata.schema.column(i).path for i in range(metadata.num_columns)]
+        self._column = leaves.index(options.text_field)
+        self.group_count: int = metadata.num_row_groups
+        self._rows_before = [0]
+        for number in range(self.group_count):
+            self._rows_before.append(self._rows_before[-1] + metadata.row_group(number).num_rows)
+
+    def stored_before(self, row: int) -> int:
+        """The file's bytes are shared out evenly among its rows."""
+        return self._file.size * row // (self._rows_before[-1] or 1)
+
+    def first_row(self, group: int) -> int:
+        return self._rows_before[group]
+
+    def blocks(self, group: int) -> Blocks:
+        row = self.first_row(group)
+        with self._opened() as reader:
+            for batch in reader.iter_batches(
+                self._batch_rows(reader.metadata.row_group(group), row),
+                row_groups=[group],
+                columns=[self._options.text_field],
+                use_threads=False,
+            ):
+                values = batch.column(self._path[0])
+                for name in self._path[1:]:
+                    values = values.flatten()[values.type.get_field_index(name)]
+                row += len(values)
+                yield Block(self._terminated(values), self.stored_before(row))
+
+    def _batch_rows(self, group: Any, first_row: int) -> int:
+        mean: int = group.column(self._column).total_uncompressed_size // (group.num_rows or 1)
+        limit = self._options.max_record_size
+        # A page is decompressed whole, so only this can refuse a value before it is read.
+        # Statistics in the page headers may hold a value twice more.
+        if mean > 3 * limit + RECORD_SLACK:
+            raise InputError(
+                f"{self._name}, from row {first_row + 1}: records are over {format_size(limit)}. "
+                "Split them, or raise --max-record-size if there is memory for them."
+            )
+        return min(_BATCH_BYTES // (mean + 1) + 1, _MOST_ROWS)
+
+    def _terminated(self, values: Any) -> bytes:
+        import numpy as np
+        import pyarrow as pa
+
+        if not values.null_count and values.type in (pa.string(), pa.large_string()):
+            _, offsets, content = values.buffers()
+            width = np.int32 if values.type == pa.string() else np.int64
+            ends = np.frombuffer(offsets, width)[values.offset :][: len(values) + 1]
+            data = np.frombuffer(content or b"", np.uint8)[ends[0] : ends[-1]]
+            if data.max(initial=0) < NOT_TEXT[0]:
+                return np.insert(data, ends[1:] - ends[0], END_OF_TEXT[0]).tobytes()
+        null = NOT_TEXT + f"the field {self._options.text_field!r} is null".encode()
+        return b"".join(
+            (null if value is None else value.translate(_RESERVED)) + END_OF_TEXT
+            for value in values.cast(pa.large_binary()).to_pylist()
+        )
+
+    def _find_field(self, schema: Any) -> tuple[str, ...]:
+        import pyarrow as pa
+
+        field = self._options.text_field
+        leaves = {".".join(path): (path, kind) for path, kind in _leaves(schema, ())}
+        if field not in leaves:
+            raise InputError(f"{self._name}: {no_such_field(field, [*leaves])}. {FIX_THE_FIELD}.")
+        path, kind = leaves[field]
+        plain = kind.value_type if pa.types.is_dictionary(kind) else kind
+        if str(plain).removeprefix("large_").removesuffix("_view") not in (
+            "string",
+            "binary",
+            "null",
+        ):
+            raise InputError(
+                f"{self._name}: the field {field!r} is {kind}, not a string. {FIX_THE_FIELD}."
+            )
+        return path
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        try:
+            file = self._file.path.open("rb", buffering=0)
+        except OSError as error:
+            raise unreadable(self._name, error) from error
+        with file:
+            try:
+                yield pq.ParquetFile(
+                    file,
+                    metadata=self._metadata,
+                    buffer_size=_BATCH_BYTES,
+                    pre_buffer=False,
+                    page_checksum_verification=True,
+                )
+            except MemoryError:
+                raise
+            except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+                self._file.check_unchanged(file.fileno())
+                cause = str(error).partition("\n")[0].rstrip(". ")
+                raise InputError(
+                    f"cannot read {self._name} as Parquet: {cause}. Get a whole copy of it."
+                ) from error
+            self._file.check_unchanged(file.fileno())
+
+
+def _leaves(fields: Any, above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+    import pyarrow as pa
+
+    for field in fields:
+        if pa.types.is_struct(field.type):
+            yield from _leaves(field.type, (*above, field.name))
+        else:
+            yield (*above, field.name), field.type

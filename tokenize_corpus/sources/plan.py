@@ -1,0 +1,170 @@
+"""Cuts the inputs into chunks, and says which shard each belongs to.
+
+The inputs' own bytes, end to end, are divided into windows of one shard's size. A plain file is
+cut where a window ends. What has to be unpacked stays in the window that it starts in, and a
+window rolls over into a new shard each time that it has given a shard's size of text. So the
+windows are known before anything is read, and nothing depends on the chunk size.
+"""
+
+import itertools
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tokenize_corpus.core.errors import InputError, RecordError
+from tokenize_corpus.sources.blocks import Blocks, as_utf8
+from tokenize_corpus.sources.inputs import Input, StoredFile
+from tokenize_corpus.sources.options import ReadOptions
+from tokenize_corpus.sources.segments import Segment, segments_of, unpacked_ahead
+from tokenize_corpus.sources.signatures import HEAD_SIZE
+from tokenize_corpus.sources.spans import CarriedSpan, FailedSpan, FileSpan, Span
+from tokenize_corpus.sources.syntax import LOOKAHEAD, RECORD_SLACK, Values
+
+
+class Cursor(NamedTuple):
+    """A place between two chunks: all that is needed to go on from there."""
+
+    input: int = 0
+    segment: int = 0
+    # Bytes of text before this place: in the segment, and in all.
+    start: int = 0
+    offset: int = 0
+    window: int = 0
+    # The offset at which the window began.
+    window_offset: int = 0
+    # Whether the segment has been read to its end.
+    finished: bool = False
+
+
+@dataclass(frozen=True)
+class Chunk:
+    span: Span
+    # Chunks with the same value share a shard. The values rise, and skip.
+    shard: int
+    offset: int
+    end: Cursor
+    # How many of its input's own bytes are done with it.
+    stored: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    inputs: Sequence[Input]
+    options: ReadOptions
+    chunk_size: int
+    shard_size: int | None = None
+    # Whether each input is a shard of its own.
+    per_input: bool = False
+    # How many compressed files or row groups are unpacked at once.
+    threads: int = 1
+
+    def chunks(self, start: Cursor) -> Generator[Chunk | None, None, None]:
+        """In order, with None while a stream keeps us waiting. A FailedSpan comes last."""
+        sizes = (source.file.size if source.file else 0 for source in self.inputs)
+        input_starts = list(itertools.accumulate(sizes, initial=0))
+        cutter = _Cutter(self, start)
+        segments = segments_of(self.inputs, self.options, start.input, start.segment)
+        if start.finished:
+            segments = (s for s in segments if (s.input_index, s.number) != start[:2])
+        with closing(unpacked_ahead(segments, self.threads)) as ready:
+            for segment in ready:
+                cutter.enter(segment, input_starts[segment.input_index])
+                try:
+                    yield from self._cut(segment, cutter)
+                except (InputError, RecordError) as error:
+                    yield cutter.take(FailedSpan(error), 0, 0)
+                    return
+
+    def _cut(self, segment: Segment, cutter: "_Cutter") -> Iterator[Chunk | None]:
+        content = segment.content
+        if isinstance(content, InputError):
+            raise content
+        if isinstance(content, StoredFile):
+            return _ranges(segment, content, cutter)
+        if not isinstance(segment.syntax, Values):
+            content = as_utf8(content, self.inputs[segment.input_index], self.options.encoding)
+        return _carried(segment, content, cutter)
+
+
+class _Cutter:
+    def __init__(self, plan: Plan, cursor: Cursor) -> None:
+        self._chunk_size = plan.chunk_size
+        self._shard_size = plan.shard_size or 1 << 62
+        self._per_input = plan.per_input
+        self._input_start = 0
+        self.cursor = cursor
+
+    def enter(self, segment: Segment, input_start: int) -> None:
+        self._input_start = input_start
+        if (segment.input_index, segment.number) != self.cursor[:2]:
+            self.cursor = self.cursor._replace(
+                input=segment.input_index, segment=segment.number, start=0, finished=False
+            )
+            self.reach(segment.stored_start)
+
+    def reach(self, stored: int) -> int:
+        """Moves to the window of this place in the input, and says how much of it is left."""
+        window, used = divmod(self._input_start + stored, self._shard_size)
+        if window != self.cursor.window:
+            self.cursor = self.cursor._replace(window=window, window_offset=self.cursor.offset)
+        return self._shard_size - used
+
+    def room(self) -> int:
+        """Chunks end at fixed places, so they are the same in a file, a pipe or a resumed run."""
+        in_chunk = self.cursor.start % self._chunk_size
+        return min(self._chunk_size - in_chunk, self._shard_size - self._in_shard())
+
+    def take(self, span: Span, size: int, stored: int, *, last: bool = False) -> Chunk:
+        before = self.cursor
+        shard = before.input if self._per_input else before.offset - self._in_shard()
+        self.cursor = before._replace(
+            start=before.start + size, offset=before.offset + size, finished=last
+        )
+        return Chunk(span, shard, before.offset, self.cursor, stored)
+
+    def _in_shard(self) -> int:
+        return (self.cursor.offset - self.cursor.window_offset) % self._shard_size
+
+
+def _ranges(segment: Segment, file: StoredFile, cutter: _Cutter) -> Iterator[Chunk]:
+    while not cutter.cursor.finished:
+        start, end = cutter.cursor.start, file.size
+        if segment.syntax.has_cuts:
+            left_in_window = cutter.reach(start)
+            end = min(end, start + cutter.room(), start + left_in_window)
+        span = FileSpan(segment.syntax, file, start, end)
+        yield cutter.take(span, end - start, end, last=end == file.size)
+
+
+def _carried(segment: Segment, blocks: Blocks, cutter: _Cutter) -> Iterator[Chunk | None]:
+    syntax = segment.syntax
+    too_long = syntax.options.max_record_size + RECORD_SLACK
+    waiting = bytearray()
+    done_earlier = cutter.cursor.start
+    searched = stored = 0
+
+    def take(size: int, *, cut_short: bool = False, last: bool = False) -> Chunk:
+        opens_text = not cutter.cursor.start and not isinstance(syntax, Values)
+        with memoryview(waiting) as view:
+            head = bytes(view[:HEAD_SIZE]) if opens_text else None
+            span = CarriedSpan(syntax, bytes(view[:size]), head, cut_short)
+        del waiting[:size]
+        # Of the bytes read, those that are still waiting are not done.
+        done = stored if segment.packed else max(stored - len(waiting), 0)
+        return cutter.take(span, size, max(done, segment.stored_end) if last else done, last=last)
+
+    for data, stored in blocks:  # noqa: B007 (`take` uses it)
+        waiting += memoryview(data)[done_earlier:]
+        done_earlier = max(done_earlier - len(data), 0)
+        while cut := syntax.cut_after(waiting, max(searched, cutter.room() - 1)):
+            yield take(cut)
+            searched = 0
+        searched = max(len(waiting) - LOOKAHEAD, 0)
+        latest_start = cutter.room() if syntax.has_cuts else 0
+        if len(waiting) > latest_start + too_long:
+            yield take(latest_start + min(HEAD_SIZE, too_long), cut_short=True)
+            return
+        if not data:
+            yield None
+    yield take(len(waiting), last=True)

@@ -1,0 +1,106 @@
+"""Decompresses in a thread, ahead of the reader. The libraries release the GIL while they work."""
+
+import os
+import shutil
+import tempfile
+import threading
+from collections import deque
+from contextlib import closing, suppress
+from typing import IO, NamedTuple
+
+from tokenize_corpus.sources.blocks import Block, Blocks
+
+_MEMORY_BYTES = 8 << 20
+_SPOOL_BYTES = 1 << 30
+_PATIENCE_SECONDS = 0.002
+
+
+class _Spooled(NamedTuple):
+    start: int
+    size: int
+    stored: int
+
+
+def spool_share(count: int) -> int:
+    """How much each of `count` may spool: together, a quarter of the free temporary space."""
+    try:
+        return min(_SPOOL_BYTES, shutil.disk_usage(tempfile.gettempdir()).free // 4 // count)
+    except OSError:
+        return 0
+
+
+class ReadAhead:
+    """Holds a few blocks in memory. Until its turn comes, it puts more in a nameless file."""
+
+    def __init__(self, blocks: Blocks, spool_bytes: int) -> None:
+        self._changed = threading.Condition()
+        self._ready: deque[Block | _Spooled | BaseException | None] = deque()
+        self._in_memory = 0
+        self._spool: IO[bytes] | None = None
+        self._spool_room = spool_bytes
+        self._closed = False
+        self._thread = threading.Thread(target=self._produce, args=[blocks], daemon=True)
+        self._thread.start()
+
+    def blocks(self) -> Blocks:
+        self._spool_room = 0
+        stored = 0
+        while True:
+            with self._changed:
+                is_ready = self._changed.wait_for(lambda: self._ready, _PATIENCE_SECONDS)
+                item = self._ready.popleft() if is_ready else Block(b"", stored)
+                if isinstance(item, Block):
+                    self._in_memory -= len(item.data)
+                    self._changed.notify_all()
+            if item is None:
+                return
+            if isinstance(item, BaseException):
+                raise item
+            stored = item.stored
+            yield self._load(item) if isinstance(item, _Spooled) else item
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+        self._thread.join()
+        if self._spool:
+            self._spool.close()
+
+    def _produce(self, blocks: Blocks) -> None:
+        ending = None
+        try:
+            with closing(blocks):
+                for block in blocks:
+                    if block.data:
+                        self._put(block)
+                    if self._closed:
+                        break
+        except BaseException as error:
+            ending = error
+        with self._changed:
+            self._ready.append(ending)
+            self._changed.notify_all()
+
+    def _put(self, block: Block) -> None:
+        spooled = self._store(block) if self._in_memory >= _MEMORY_BYTES else None
+        with self._changed:
+            if not spooled:
+                self._changed.wait_for(lambda: self._in_memory < _MEMORY_BYTES or self._closed)
+                self._in_memory += len(block.data)
+            self._ready.append(spooled or block)
+            self._changed.notify_all()
+
+    def _store(self, block: Block) -> _Spooled | None:
+        if self._spool_room <= 0:
+            return None
+        with suppress(OSError):  # With no room to spool, we only wait our turn.
+            self._spool = self._spool or tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            start = self._spool.tell()
+            if start < self._spool_room and self._spool.write(block.data) == len(block.data):
+                return _Spooled(start, len(block.data), block.stored)
+        return None
+
+    def _load(self, item: _Spooled) -> Block:
+        assert self._spool
+        return Block(os.pread(self._spool.fileno(), item.size, item.start), item.stored)

@@ -1,0 +1,93 @@
+"""The stretches of input that can be read by themselves: files, streams and row groups."""
+
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass
+
+from tokenize_corpus.core.errors import InputError
+from tokenize_corpus.sources.blocks import Blocks, blocks_of_strings, read_blocks
+from tokenize_corpus.sources.inputs import Input, StoredFile
+from tokenize_corpus.sources.json_lines import JsonLines
+from tokenize_corpus.sources.options import UTF8, ReadOptions
+from tokenize_corpus.sources.parquet import ParquetInput
+from tokenize_corpus.sources.read_ahead import ReadAhead, spool_share
+from tokenize_corpus.sources.syntax import TEXT_SYNTAXES, Syntax, Values
+
+
+@dataclass
+class Segment:
+    input_index: int
+    number: int
+    syntax: Syntax
+    # A file is read by ranges. Blocks are cut as they come.
+    content: StoredFile | Blocks | InputError
+    # Whether making its blocks is work that is worth a thread.
+    packed: bool = False
+    # Its place among the input's own bytes. A stream has no end that is known.
+    stored_start: int = 0
+    stored_end: int = 0
+
+
+def segments_of(
+    inputs: Sequence[Input], options: ReadOptions, first_input: int, first_number: int
+) -> Iterator[Segment]:
+    for index in range(first_input, len(inputs)):
+        source, file = inputs[index], inputs[index].file
+        if source.format == "strings":
+            yield Segment(index, 0, Values(options), blocks_of_strings(source.strings))
+        elif source.format == "parquet" and file:
+            skipped = first_number if index == first_input else 0
+            yield from _row_groups(index, source.name, file, options, skipped)
+        else:
+            kind = JsonLines if source.format == "jsonl" else TEXT_SYNTAXES[options.record]
+            by_ranges = not source.compression and options.encoding == UTF8
+            yield Segment(
+                index,
+                0,
+                kind(options),
+                file if file and by_ranges else read_blocks(source),
+                packed=bool(file and source.compression),
+                stored_end=file.size if file else 0,
+            )
+
+
+def _row_groups(
+    index: int, name: str, file: StoredFile, options: ReadOptions, first: int
+) -> Iterator[Segment]:
+    try:
+        parquet = ParquetInput(name, file, options)
+    except InputError as error:
+        yield Segment(index, first, Values(options), error)
+        return
+    if not parquet.first_row(parquet.group_count):
+        yield Segment(index, 0, Values(options), blocks_of_strings([]), stored_end=file.size)
+        return
+    for number in range(first, parquet.group_count):
+        start, end = (parquet.stored_before(parquet.first_row(n)) for n in (number, number + 1))
+        yield Segment(index, number, Values(options), parquet.blocks(number), True, start, end)
+
+
+def unpacked_ahead(segments: Iterator[Segment], count: int) -> Generator[Segment, None, None]:
+    """The same segments. While one is in use, up to `count` of them are being unpacked."""
+    upcoming: deque[tuple[Segment, ReadAhead | None]] = deque()
+    share = None
+    try:
+        while True:
+            while len(upcoming) < count and (segment := next(segments, None)):
+                reader = None
+                if segment.packed and isinstance(segment.content, Generator):
+                    share = spool_share(count) if share is None else share
+                    reader = ReadAhead(segment.content, share if upcoming else 0)
+                    segment.content = reader.blocks()
+                upcoming.append((segment, reader))
+            if not upcoming:
+                return
+            segment, reader = upcoming[0]
+            yield segment
+            if reader:
+                reader.close()
+            upcoming.popleft()
+    finally:
+        for _, reader in upcoming:
+            if reader:
+                reader.close()

@@ -1,0 +1,48 @@
+"""Knows files that are not what their names say, to refuse them with the cause."""
+
+import re
+from codecs import BOM_UTF8
+
+from tokenize_corpus.core.errors import InputError, RecordError
+from tokenize_corpus.sources.options import UTF8
+
+HEAD_SIZE = 1 << 16
+
+_UNPACK = "Unpack it first."
+_NOT_TEXT = {
+    rb"\x1f\x8b\x08": "gzip. Give it a name that ends in .gz, or pipe it through zcat.",
+    rb"\x28\xb5\x2f\xfd": "zstd. Give it a name that ends in .zst, or pipe it through zstdcat.",
+    rb"\xfd7zXZ\0": "xz. Give it a name that ends in .xz, or pipe it through xzcat.",
+    rb"BZh\d1AY&SY": "bzip2. Give it a name that ends in .bz2, or pipe it through bzcat.",
+    rb"PAR1\x15": "Parquet. Name the file itself, and pass --input-format parquet.",
+    rb"PK\x03\x04": f"a zip archive. {_UNPACK}",
+    rb"7z\xbc\xaf\x27\x1c": f"a 7z archive. {_UNPACK}",
+    rb"\x04\x22\x4d\x18": f"lz4. {_UNPACK}",
+    rb"(?s).{257}ustar(?:\0|  \0)": f"a tar archive. {_UNPACK}",
+}
+# The longer of two marks that start alike comes first.
+_BYTE_ORDER_MARKS = {
+    (b"\xff\xfe\0\0", b"\0\0\xfe\xff"): "utf-32",
+    (b"\xff\xfe", b"\xfe\xff"): "utf-16",
+    (BOM_UTF8,): UTF8,
+}
+# Without a mark, Latin text in UTF-16 is valid UTF-8, and would give wrong tokens unseen.
+_UNMARKED = {"utf-16-le": rb"(?:[^\0]\0){3}", "utf-16-be": rb"(?:\0[^\0]){3}"}
+
+
+def check_signature(head: bytes, encoding: str) -> None:
+    for pattern, verdict in _NOT_TEXT.items():
+        if re.match(pattern, head):
+            raise RecordError(InputError, 0, f"this is not text but {verdict}")
+    for name, pattern in _UNMARKED.items():
+        if encoding == UTF8 and re.match(pattern, head):
+            raise RecordError(
+                InputError, 0, f"every other byte is NUL, as in UTF-16. Pass --encoding {name}."
+            )
+    marked = next((name for marks, name in _BYTE_ORDER_MARKS.items() if head.startswith(marks)), "")
+    if not encoding.startswith(marked):
+        raise RecordError(
+            InputError,
+            0,
+            f"it starts with the byte order mark of {marked.upper()}. Pass --encoding {marked}.",
+        )
