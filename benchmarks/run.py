@@ -16,11 +16,17 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from json_corpus import write_json_lines
+
 SPEED_TARGETS = {"spm": 3.0, "hf": 20.0}
+# The least speed on JSON Lines, as a share of that on the same text in a plain file.
+JSON_LINES_TARGET = 0.7
 MEMORY_LIMIT_MB = 600
 # Memory counts as level if this many times the corpus raises it by no more than MEMORY_GROWTH.
 MEMORY_REPEATS = 10
 MEMORY_GROWTH = 1.15
+
+PARTS = ("speed", "inputs", "memory")
 
 XLMR = "FacebookAI/xlm-roberta-base"
 XLMR_FILES = {"spm": "sentencepiece.bpe.model", "hf": "tokenizer.json"}
@@ -64,12 +70,12 @@ class Bench:
         output.unlink(missing_ok=True)
         return measure(script, self.backend, self.model, self.corpus, output, self.workers)
 
-    def tool(self, output_format: str, repeats: int = 1) -> tuple[Run, Path]:
+    def tool(self, output_format: str, *inputs: Path) -> tuple[Run, Path]:
         folder = self.scratch / "tool"
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         options = ["--backend", self.backend, "--model", self.model, "--workers", self.workers]
-        paths = [*[self.corpus] * repeats, folder / "out"]
+        paths = [*(inputs or [self.corpus]), folder / "out"]
         run = measure(
             "-m", "tokenize_corpus", "--quiet", "--format", output_format, *options, *paths
         )
@@ -95,9 +101,30 @@ class Bench:
             ),
         ]
 
+    def input_formats(self, rounds: int) -> list[Finding]:
+        reference = self.tool("pieces")[1].replace(self.scratch / "from-text.txt")
+        inputs = {"text": self.corpus} | write_json_lines(self.corpus, self.scratch)
+        times: dict[str, list[float]] = {name: [] for name in inputs}
+        equal = True
+        for _ in range(rounds):
+            for name, path in inputs.items():
+                run, output = self.tool("pieces", path)
+                times[name].append(run.seconds)
+                equal &= filecmp.cmp(reference, output, shallow=False)
+        plain = times.pop("text")
+        findings = [Finding("JSON Lines give the same output as text", equal)]
+        for name, seconds in times.items():
+            share = statistics.median(plain) / statistics.median(seconds)
+            text = (
+                f"{name}: {share:.0%} of the speed on text (target {JSON_LINES_TARGET:.0%}): "
+                f"{self._timing(seconds)} against {self._timing(plain)}"
+            )
+            findings.append(Finding(text, share >= JSON_LINES_TARGET))
+        return findings
+
     def memory(self, output_format: str) -> Finding:
         once = self.tool(output_format)[0].megabytes
-        repeated = self.tool(output_format, MEMORY_REPEATS)[0].megabytes
+        repeated = self.tool(output_format, *[self.corpus] * MEMORY_REPEATS)[0].megabytes
         return Finding(
             f"{output_format}: largest process {once:.0f} MB, and {repeated:.0f} MB at "
             f"{MEMORY_REPEATS} times the corpus (target under {MEMORY_LIMIT_MB}, and level)",
@@ -124,7 +151,7 @@ def main() -> int:
     parser.add_argument("--hf-model", help="a tokenizer.json; by default XLM-R's")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3, help="timed runs of each side")
-    parser.add_argument("--no-memory", action="store_true", help="skip the memory runs")
+    parser.add_argument("--only", choices=PARTS, action="append", help="this part; repeatable")
     options = parser.parse_args()
     if not options.corpus.is_file() or options.rounds < 1:
         parser.error("give a corpus file that exists, and at least one round")
@@ -135,8 +162,11 @@ def main() -> int:
         model = getattr(options, f"{backend}_model") or xlmr_file(backend)
         with tempfile.TemporaryDirectory() as scratch:
             bench = Bench(options.corpus, backend, model, options.workers, Path(scratch))
-            findings = bench.speed(options.rounds)
-            if not options.no_memory:
+            parts = options.only or PARTS
+            findings = bench.speed(options.rounds) if "speed" in parts else []
+            if "inputs" in parts:
+                findings += bench.input_formats(options.rounds)
+            if "memory" in parts:
                 findings += map(bench.memory, ("pieces", "parquet"))
         for finding in findings:
             print(f"{'ok' if finding.met else 'MISSED':6} {backend:3} {finding.text}", flush=True)

@@ -15,17 +15,24 @@ def benchmark(*options):
 def test_it_finds_outputs_equal(corpus, models, kernel):
     Path("in.txt").write_text("\ufeff" + "\r\n".join(corpus))
     models = ["--spm-model", models["plain"], "--hf-model", models.json("plain")]
-    lines = benchmark(*models, "--no-memory").stdout.splitlines()
+    lines = benchmark(*models, "--only", "speed").stdout.splitlines()
     assert [line for line in lines if "equals" in line] == [
         "ok     spm output of the fast engine equals the library's",
         "ok     hf  output of the fast engine equals the library's",
     ]
 
 
+def test_it_times_the_same_text_as_json_lines(corpus, model):
+    report = benchmark("--backend", "spm", "--spm-model", model, "--only", "inputs").stdout
+    assert "ok     spm JSON Lines give the same output as text" in report
+    assert report.count("of the speed on text") == 2
+
+
 def test_it_notices_a_difference(work, models):
     # This model keeps the CR in a piece, which the tool escapes and the baseline does not.
     Path("in.txt").write_bytes(b"a\rb\n")
-    done = benchmark("--backend", "spm", "--spm-model", models["identity"])
+    parts = ["--only", "speed", "--only", "memory"]
+    done = benchmark("--backend", "spm", "--spm-model", models["identity"], *parts)
     assert done.returncode == 1
     assert "MISSED spm output" in done.stdout
     assert done.stdout.count("largest process") == 2

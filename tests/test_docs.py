@@ -1,5 +1,7 @@
 """The manual's examples run, and say what is so."""
 
+import gzip
+import json
 import os
 import re
 import subprocess
@@ -7,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ARTICLES, ROOT
+from support import ARTICLES, ROOT, write_files
 
 import tokenize_corpus
 
@@ -17,6 +19,8 @@ def demo_files(work):
     Path("in.txt").write_bytes(ARTICLES.read_bytes())
     trainer = ROOT / "examples" / "train_model.py"
     subprocess.run([sys.executable, trainer, "in.txt", "swiss.model"], check=True)
+    pages = (json.dumps({"meta": {"body": line}}) for line in ARTICLES.read_text().splitlines())
+    write_files({"crawl/0.json.gz": gzip.compress("\n".join(pages).encode())})
 
 
 def page(name):
@@ -54,6 +58,7 @@ def test_the_public_names_and_their_fields_are_listed():
     fields = [
         *tokenize_corpus.EncodeResult.__annotations__,
         *tokenize_corpus.Progress.__annotations__,
+        *tokenize_corpus.VerifyResult.__annotations__,
     ]
     manual = page("docs/usage.md")
     assert [
