@@ -233,7 +233,7 @@ def test_writes_that_really_fail(job):
             job(progress=fill_up)
         assert "kept" in raised.value.__notes__[0]
 
-    for share, limit in ((0.3, 10), (0.5, 1000), (0.6, 2500)):  # noqa: B007
+    for share, limit in ((0.5, 10), (0.55, 1000), (0.6, 2500)):  # noqa: B007
         assert not killed_at(-1, fail)
     assert job().resumed_bytes
     assert outcome() == right
