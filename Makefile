@@ -22,7 +22,7 @@ demo: setup
 	head -n 1 build/demo/out.txt
 
 test: setup
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+	$(BIN)/pytest
 
 test-install: setup
 	$(BIN)/pytest -m install

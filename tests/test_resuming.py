@@ -94,13 +94,12 @@ def interrupt(job, share=0.7, **options):
 
 
 def watch_disk_calls(patch, before_each):
+    def call(real, *arguments, **options):
+        before_each()
+        return real(*arguments, **options)
+
     for name in DISK_CALLS:
-
-        def call(*arguments, real=getattr(os, name), **options):
-            before_each()
-            return real(*arguments, **options)
-
-        patch(os, name, call)
+        patch(os, name, partial(call, getattr(os, name)))
 
 
 def count_disk_calls(job):
