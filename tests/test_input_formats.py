@@ -8,9 +8,12 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support import BOM, CODECS, as_pipe, json_lines, prose, write_files
 
 from tokenize_corpus import InputError, UsageError, encode
+from tokenize_corpus.sources.json_lines import _unquoted
 
 TEXTS = ["Zürich", "", "two\nlines\r\n", ' "q" \\ \t', "😀\u2028\0", *prose(3, 40)]
 CLEAN = json_lines(TEXTS)
@@ -153,3 +156,31 @@ def test_an_option_that_fits_no_input_is_refused(name, options, work, records_in
     Path(name).touch()
     with pytest.raises(UsageError, match=f"--{next(iter(options)).replace('_', '-')}"):
         records_in(name, **options)
+
+
+@given(
+    st.lists(st.text(st.sampled_from('a é"\\/\b\f\n\r\t\0😀\u0800{}')), min_size=1), st.booleans()
+)
+def test_the_kernel_unquotes_as_json_does(kernel, texts, only_ascii):
+    lines = "".join(json.dumps({"text": t}, ensure_ascii=only_ascii) + "\r\n" for t in texts)
+    found = _unquoted(lines.replace("/", "\\/").encode(), "text")
+    assert found == b"".join(text.encode() + b"\xff" for text in texts)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        b'{"text":"a"}{"text":"b"}\n\n',
+        b'{"text":"a"\n}{"text":"b"}\n',
+        b'{"text":"a\tb"}\n',
+        b'{"text":"a\xffb"}\n',
+        b'{"text":"a\xc3\\u00a9"}\n',
+        b'{"text":"\\udc00\\ud800"}\n',
+        b'{"text":"\\x41"}\n',
+        b'{"text":["a"]}\n',
+    ],
+)
+def test_what_only_looks_like_json_lines_is_a_bad_record(lines, work, records_in):
+    Path("in.jsonl").write_bytes(b'{"text":"fine"}\n' + lines)
+    with pytest.raises(InputError, match=r"in\.jsonl, line 2"):
+        records_in("in.jsonl")

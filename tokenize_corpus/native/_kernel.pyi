@@ -3,6 +3,9 @@ from collections.abc import Callable, Sequence
 class Unsupported(Exception): ...
 class InvalidUtf8(Exception): ...
 
+def unquote_lines(lines: bytes, values: bytes, terminator: int, /) -> bytes | None:
+    """The strings in `values` as records, or None unless each of `lines` gave just one."""
+
 class Model:
     def __init__(self, rules: object, /) -> None:
         """`rules` has the fields of UnigramRules. Raises Unsupported."""

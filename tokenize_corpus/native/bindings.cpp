@@ -4,6 +4,7 @@
 #include <pybind11/stl.h>
 
 #include "encoder.h"
+#include "json_strings.h"
 
 namespace py = pybind11;
 using namespace kernel;
@@ -65,11 +66,20 @@ std::unique_ptr<Encoder> build_encoder(std::shared_ptr<Model> model, LibraryNorm
                                    portable);
 }
 
+py::object unquote(const py::bytes& lines, const py::bytes& values, uint8_t terminator) {
+  std::string out;
+  out.reserve(std::string_view(values).size());
+  if (!unquote_lines(lines, values, static_cast<char>(terminator), out)) return py::none();
+  return py::bytes(out);
+}
+
 }  // namespace
 
 PYBIND11_MODULE(_kernel, module) {
   py::register_exception<Unsupported>(module, "Unsupported");
   py::register_exception<InvalidUtf8>(module, "InvalidUtf8");
+
+  module.def("unquote_lines", &unquote);
 
   py::class_<Model, std::shared_ptr<Model>>(module, "Model").def(py::init(&build_model));
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from operator import attrgetter
 from typing import Any
@@ -44,10 +45,13 @@ class JsonLines(Syntax):
         raise RecordError(InputError, 0, problem)
 
     def parse(self, data: bytes, *, checked: bool) -> Batch:
+        if not checked and (records := _unquoted(data, self.options.text_field)):
+            return Batch(records, END_OF_TEXT)
         lines = data.split(LINE_FEED)
         if not lines[-1]:
             lines.pop()
-        decode, text_of = _quick_parser(self.options.text_field)
+        decoder, text_of = _quick_parser(self.options.text_field, str)
+        decode = decoder.decode if decoder else _refuse
         try:
             texts = map(str.encode, map(text_of, map(decode, lines)))
             return Batch(END_OF_TEXT.join([*texts, b""]), END_OF_TEXT)
@@ -87,21 +91,43 @@ class JsonLines(Syntax):
             builder.add(number, text)
 
 
+def _unquoted(data: bytes, field: str) -> bytes | None:
+    """The quickest way, for a chunk with nothing unusual in it. It leaves invalid UTF-8 in."""
+    import msgspec
+
+    decoder, value_of = _quick_parser(field, msgspec.Raw)
+    if not decoder or not (kernel := _kernel()):
+        return None
+    try:
+        values = LINE_FEED.join(map(value_of, decoder.decode_lines(data)))
+    except (ValueError, RecursionError):
+        return None
+    records: bytes | None = kernel.unquote_lines(data, values, END_OF_TEXT[0])
+    return records
+
+
 @cache
-def _quick_parser(field: str) -> tuple[Callable[[bytes], Any], Callable[[Any], str]]:
+def _kernel() -> Any:
+    with suppress(ImportError):
+        from tokenize_corpus.native import _kernel
+
+        return _kernel
+    return None
+
+
+@cache
+def _quick_parser(field: str, shape: Any) -> tuple[Any, Callable[[Any], Any]]:
     """It builds the one field, and skips over all others."""
     import msgspec
 
     names = field.split(".")
-    shape: Any = str
-    decode: Callable[[bytes], Any]
     try:
         for name in reversed(names):
             shape = msgspec.defstruct("Level", [("inner", shape)], rename={"inner": name}, gc=False)
-        decode = msgspec.json.Decoder(shape).decode
+        decoder = msgspec.json.Decoder(shape)
     except ValueError:  # It takes no name with a quote, a backslash or a control character.
-        decode = _refuse
-    return decode, attrgetter(".".join(["inner"] * len(names)))
+        decoder = None
+    return decoder, attrgetter(".".join(["inner"] * len(names)))
 
 
 def _refuse(_: bytes) -> Any:
