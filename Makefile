@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 KERNEL := $(wildcard tokenize_corpus/native/*.h tokenize_corpus/native/*.cpp)
 INSTALLED := .venv/.installed
+TRAINERS := .venv/trainers
 
-.PHONY: setup demo test test-install lint format
+.PHONY: setup demo test test-install test-trainers lint format
 
 setup: $(INSTALLED)
 
@@ -26,6 +27,13 @@ test: setup
 
 test-install: setup
 	$(BIN)/pytest -m install
+
+# Apart from the rest, so that every other test shows that the tool works without torch.
+$(TRAINERS): | $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --target $@ torch==2.13.0 megatron-core==0.16.1
+
+test-trainers: setup $(TRAINERS)
+	PYTHONPATH=$(CURDIR)/$(TRAINERS) $(BIN)/pytest -m trainers
 
 lint: setup
 	$(BIN)/ruff check .

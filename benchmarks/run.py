@@ -21,12 +21,14 @@ from json_corpus import write_json_lines
 SPEED_TARGETS = {"spm": 3.0, "hf": 20.0}
 # The least speed on JSON Lines, as a share of that on the same text in a plain file.
 JSON_LINES_TARGET = 0.7
+# The most time that each format may take, as a multiple of that for pieces.
+FORMAT_TARGETS = {"megatron": 1.0, "fairseq": 1.0, "bin": 1.0, "parquet": 1.5}
 MEMORY_LIMIT_MB = 600
 # Memory counts as level if this many times the corpus raises it by no more than MEMORY_GROWTH.
 MEMORY_REPEATS = 10
 MEMORY_GROWTH = 1.15
 
-PARTS = ("speed", "inputs", "memory")
+PARTS = ("speed", "inputs", "formats", "memory")
 
 XLMR = "FacebookAI/xlm-roberta-base"
 XLMR_FILES = {"spm": "sentencepiece.bpe.model", "hf": "tokenizer.json"}
@@ -122,6 +124,22 @@ class Bench:
             findings.append(Finding(text, share >= JSON_LINES_TARGET))
         return findings
 
+    def output_formats(self, rounds: int) -> list[Finding]:
+        times: dict[str, list[float]] = {name: [] for name in ("pieces", *FORMAT_TARGETS)}
+        for _ in range(rounds):
+            for name, seconds in times.items():
+                seconds.append(self.tool(name)[0].seconds)
+        pieces = times.pop("pieces")
+        findings = []
+        for name, seconds in times.items():
+            ratio = statistics.median(seconds) / statistics.median(pieces)
+            text = (
+                f"{name}: {ratio:.2f} times as long as pieces (target {FORMAT_TARGETS[name]:g}): "
+                f"{self._timing(seconds)} against {self._timing(pieces)}"
+            )
+            findings.append(Finding(text, ratio <= FORMAT_TARGETS[name]))
+        return findings
+
     def memory(self, output_format: str) -> Finding:
         once = self.tool(output_format)[0].megabytes
         repeated = self.tool(output_format, *[self.corpus] * MEMORY_REPEATS)[0].megabytes
@@ -166,8 +184,10 @@ def main() -> int:
             findings = bench.speed(options.rounds) if "speed" in parts else []
             if "inputs" in parts:
                 findings += bench.input_formats(options.rounds)
+            if "formats" in parts:
+                findings += bench.output_formats(options.rounds)
             if "memory" in parts:
-                findings += map(bench.memory, ("pieces", "parquet"))
+                findings += map(bench.memory, ("pieces", "parquet", "megatron"))
         for finding in findings:
             print(f"{'ok' if finding.met else 'MISSED':6} {backend:3} {finding.text}", flush=True)
             all_met &= finding.met

@@ -1,7 +1,10 @@
 import gzip
 import importlib.util
 import itertools
+import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import hypothesis
@@ -11,9 +14,11 @@ import pytest
 import sentencepiece
 from support import (
     ARTICLES,
+    ROOT,
     SYMBOLS,
     XLMR,
     HfOracle,
+    SpmOracle,
     fields_of,
     ids_of,
     json_lines,
@@ -186,6 +191,22 @@ def corpus(work):
     lines = prose(1, 400)
     Path("in.txt").write_text("".join(f"{line}\n" for line in lines))
     return lines
+
+
+@pytest.fixture
+def right_ids(corpus, model):
+    """The library's ids for the lines of in.txt, each with EOS."""
+    oracle = SpmOracle(model)
+    return [[*oracle(line)[0], oracle.processor.eos_id()] for line in corpus]
+
+
+@pytest.fixture
+def demo_files(work):
+    Path("in.txt").write_bytes(ARTICLES.read_bytes())
+    trainer = ROOT / "examples" / "train_model.py"
+    subprocess.run([sys.executable, trainer, "in.txt", "swiss.model"], check=True)
+    pages = (json.dumps({"meta": {"body": line}}) for line in ARTICLES.read_text().splitlines())
+    write_files({"crawl/0.json.gz": gzip.compress("\n".join(pages).encode())})
 
 
 @pytest.fixture

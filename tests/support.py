@@ -6,6 +6,7 @@ import json
 import lzma
 import os
 import random
+import re
 import subprocess
 import sys
 import threading
@@ -42,6 +43,28 @@ def run(*arguments, status=0, **options):
     done.stderr = (done.stderr or b"").decode()
     assert done.returncode == status, done.stderr
     return done
+
+
+def page(name):
+    return (ROOT / name).read_text()
+
+
+def run_guide(name, languages=()):
+    """Runs a page's indented commands, and then its blocks in `languages`. Gives their output."""
+    pattern = r"^    ((?:tokenize-corpus|mkdir) (?:.*\\\n)*.*)"
+    commands = [["bash", "-c", line] for line in re.findall(pattern, page(name), re.MULTILINE)]
+    for language in languages:
+        blocks = re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
+        commands += [[language, "-c", block] for block in blocks]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    said = ""
+    for command in commands:
+        done = subprocess.run(
+            command, capture_output=True, text=True, env=os.environ | {"PATH": path}
+        )
+        assert done.returncode == 0, (command, done.stderr)
+        said += done.stdout + done.stderr
+    return said
 
 
 def only_message(stderr):
@@ -91,6 +114,25 @@ def ids_of(path):
 def snapshot(folder):
     files = (path for path in Path(folder).rglob("*") if path.is_file())
     return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+
+
+def fairseq_pieces_model(path):
+    """A model that no version of the trainer changes."""
+    proto = ModelProto()
+    proto.trainer_spec.vocab_size = 10
+    proto.normalizer_spec.name = "identity"
+    kinds = {"<unk>": 2, "<s>": 3, "</s>": 3}
+    for number, piece in enumerate([*kinds, "▁", "▁a", "b", "▁ab", "ü", "#", "1"]):
+        proto.pieces.add(piece=piece, score=-number, type=kinds.get(piece, 1))
+    Path(path).write_bytes(proto.SerializeToString())
+    return path
+
+
+def wide_tokenizer(path, vocabulary):
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, unk_token="w0"))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    tokenizer.save(path)
+    return path
 
 
 def escaped(pieces):

@@ -22,8 +22,11 @@ def test_it_finds_outputs_equal(corpus, models, kernel):
     ]
 
 
-def test_it_times_the_same_text_as_json_lines(corpus, model):
-    report = benchmark("--backend", "spm", "--spm-model", model, "--only", "inputs").stdout
+def test_it_times_the_same_text_as_json_lines_and_in_each_format(corpus, model):
+    report = benchmark(
+        "--backend", "spm", "--spm-model", model, "--only", "inputs", "--only", "formats"
+    ).stdout
+    assert report.count("times as long as pieces") == 4
     assert "ok     spm JSON Lines give the same output as text" in report
     assert report.count("of the speed on text") == 2
 
@@ -35,4 +38,4 @@ def test_it_notices_a_difference(work, models):
     done = benchmark("--backend", "spm", "--spm-model", models["identity"], *parts)
     assert done.returncode == 1
     assert "MISSED spm output" in done.stdout
-    assert done.stdout.count("largest process") == 2
+    assert done.stdout.count("largest process") == 3

@@ -1,38 +1,24 @@
 """The manual's examples run, and say what is so."""
 
-import gzip
-import json
 import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from support import ARTICLES, ROOT, write_files
+from support import page, run_guide
 
 import tokenize_corpus
 
 
-@pytest.fixture
-def demo_files(work):
-    Path("in.txt").write_bytes(ARTICLES.read_bytes())
-    trainer = ROOT / "examples" / "train_model.py"
-    subprocess.run([sys.executable, trainer, "in.txt", "swiss.model"], check=True)
-    pages = (json.dumps({"meta": {"body": line}}) for line in ARTICLES.read_text().splitlines())
-    write_files({"crawl/0.json.gz": gzip.compress("\n".join(pages).encode())})
-
-
-def page(name):
-    return (ROOT / name).read_text()
-
-
 def test_the_commands_in_the_readme(demo_files, xlmr_json):
-    commands = re.findall(r"^    (tokenize-corpus (?:.*\\\n)*.*)", page("README.md"), re.MULTILINE)
-    assert len(commands) >= 3
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    for command in commands:
-        subprocess.run(command, shell=True, check=True, env=os.environ | {"PATH": path})
+    assert "matches its manifest and the library" in run_guide("README.md")
+
+
+def test_the_guide_to_training_data(demo_files):
+    said = run_guide("docs/training-data.md")
+    assert said.count("open with") == 6
+    assert "matches its manifest and the library" in said
 
 
 def test_the_python_examples(demo_files, tmp_path):
@@ -56,9 +42,9 @@ def test_the_table_of_special_tokens(backend, models, tokenize):
 
 def test_the_public_names_and_their_fields_are_listed():
     fields = [
-        *tokenize_corpus.EncodeResult.__annotations__,
-        *tokenize_corpus.Progress.__annotations__,
-        *tokenize_corpus.VerifyResult.__annotations__,
+        field
+        for name in tokenize_corpus.__all__
+        for field in getattr(getattr(tokenize_corpus, name), "__dataclass_fields__", [])
     ]
     manual = page("docs/usage.md")
     assert [

@@ -124,6 +124,12 @@ def test_the_manifest_describes_the_run(right_ids, work, model, engine):
     assert found["tokenizer"]["sha256"] == hashlib.sha256(model.read_bytes()).hexdigest()
     assert found["libraries"] == {"sentencepiece": sentencepiece.__version__}
     assert found["settings"] == {
+        "dtype": "int32",
+        "pack": None,
+        "pack_tail": None,
+        "pad_token": None,
+        "keep_fields": [],
+        "provenance": False,
         "backend": "spm",
         "special_tokens": [],
         "id_layout": "spm",

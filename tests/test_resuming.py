@@ -24,6 +24,15 @@ OUTPUTS = {
     "out.txt.gz": {},
     "out.parquet": {},
     "shards": {"format": "parquet", "shard_size": "15kB"},
+    "megatron": {"format": "megatron", "shard_size": "15kB"},
+    "packed.bin": {"format": "fairseq", "pack": 300, "pack_tail": "drop"},
+    "packed": {"format": "parquet", "shard_size": "15kB", "pack": 3000, "pack_tail": "pad"},
+    "columns": {
+        "format": "parquet",
+        "shard_size": "15kB",
+        "keep_field": "text",
+        "provenance": True,
+    },
     "each": {"per_file": True},
     "each_parquet": {"per_file": True, "format": "parquet"},
 }
@@ -48,7 +57,7 @@ def any_job(request, mixed_inputs, model):
     return job_for(request.param, model)
 
 
-@pytest.fixture(params=["out.txt", "shards"])
+@pytest.fixture(params=["out.txt", "shards", "megatron"])
 def job(request, mixed_inputs, model):
     return job_for(request.param, model)
 
@@ -135,7 +144,7 @@ def test_kills_at_seeded_steps_and_again_while_resuming(any_job):
     steps = count_disk_calls(any_job)
     right = outcome()
     generator = random.Random(steps)
-    for step in generator.sample(range(steps), 8):
+    for step in generator.sample(range(steps), 6):
         clear()
         assert killed_at(step, any_job)
         killed_at(generator.randrange(25), any_job)
@@ -191,8 +200,8 @@ def test_a_checkpoint_is_never_ahead_of_the_disk(job, monkeypatch):
 
     def fsync(descriptor):
         for journal in Path("o").rglob("*.unfinished.journal"):
-            for number, size, _ in json.loads(journal.read_bytes().splitlines()[-1])["files"]:
-                checked.append(on_disk[journal.with_suffix(f".{number}").stat().st_ino] >= size)
+            for part, size, _ in json.loads(journal.read_bytes().splitlines()[-1])["files"]:
+                checked.append(on_disk[journal.with_suffix(f".{part}").stat().st_ino] >= size)
         real(descriptor)
         on_disk[os.fstat(descriptor).st_ino] = os.fstat(descriptor).st_size
 

@@ -3,8 +3,18 @@
 `__all__` is the whole public API; everything else in the package is private.
 """
 
+from tokenize_corpus.commands.dataset import TokenDataset
+from tokenize_corpus.commands.decode import decode
 from tokenize_corpus.commands.encode import encode
-from tokenize_corpus.commands.results import EncodeResult, Progress, VerifyResult
+from tokenize_corpus.commands.export import export
+from tokenize_corpus.commands.inspect import inspect
+from tokenize_corpus.commands.results import (
+    EncodeResult,
+    ExportResult,
+    InspectResult,
+    Progress,
+    VerifyResult,
+)
 from tokenize_corpus.commands.verify import verify
 from tokenize_corpus.core.errors import (
     EngineError,
@@ -22,14 +32,20 @@ __version__ = VERSION
 __all__ = [
     "EncodeResult",
     "EngineError",
+    "ExportResult",
     "InputError",
+    "InspectResult",
     "OutputError",
     "Progress",
+    "TokenDataset",
     "TokenizeCorpusError",
     "TokenizerError",
     "UsageError",
     "VerificationError",
     "VerifyResult",
+    "decode",
     "encode",
+    "export",
+    "inspect",
     "verify",
 ]

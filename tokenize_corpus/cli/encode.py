@@ -28,11 +28,13 @@ Examples:
     tokenize-corpus --model swiss.model --special-token '<year>' in.txt out.txt
   XLM-R's ids, each record ending in EOS, as a folder of Parquet shards:
     tokenize-corpus --format parquet --eos de.txt fr.txt shards/
+  The .bin and .idx that Megatron trains on:
+    tokenize-corpus --format megatron --eos corpus/ train.bin
   Compressed JSON Lines, carrying on past broken records:
     tokenize-corpus --format ids --on-error skip 'c4/*.json.gz' ids.txt.zst
 
 A run that was stopped carries on when the same command is given again.
-Other commands, each with its own --help: verify.
+Other commands, each with its own --help: verify, inspect, decode, export.
 Exit status: 0 done, 1 bad data or I/O, 2 bad usage, 130 interrupted.
 """
 
@@ -86,6 +88,16 @@ _OPTIONS = [
     ),
     _output("--format", None, "By default parquet if OUTPUT ends in .parquet, else pieces."),
     _output("--per-file", None, "Write one result for each input into the folder OUTPUT."),
+    _output("--dtype", None, "Of a .bin file's ids. By default the narrowest that fits."),
+    _output("--pack", "N", "Join records, in order, into rows of N tokens.", type=int),
+    _output("--pack-tail", None, "What becomes of each shard's short last row.", default="keep"),
+    _output(
+        "--keep-field",
+        "F[:TYPE]",
+        "Carry this input field into a Parquet column. Repeatable.",
+        multiple=True,
+    ),
+    _output("--provenance", None, "Add the Parquet columns source_file and source_line."),
     _output("--bos", None, "Put one BOS token before each record."),
     _output("--eos", None, "Put one EOS token after each record."),
     _output("--bos-token", "T", "Use T as BOS. Implies --bos."),
@@ -129,5 +141,5 @@ def encode_command(paths: tuple[str, ...], quiet: bool, **options: Any) -> None:
     with ProgressDisplay() as display:
         result = encode(paths[:-1], paths[-1], progress=None if quiet else display.show, **options)
     if not quiet:
-        show_summary(result, paths[-1], options["per_file"])
+        show_summary(result, paths[-1], options["per_file"], options["pack"])
     show_warnings(result, options["on_error"])

@@ -10,7 +10,10 @@ from typing import NoReturn
 
 import click
 
+from tokenize_corpus.cli.decode import decode_command
 from tokenize_corpus.cli.encode import encode_command
+from tokenize_corpus.cli.export import export_command
+from tokenize_corpus.cli.inspect import inspect_command
 from tokenize_corpus.cli.messages import say
 from tokenize_corpus.cli.verify import verify_command
 from tokenize_corpus.core.errors import Advice, PipeClosedError, TokenizeCorpusError, UsageError
@@ -18,7 +21,13 @@ from tokenize_corpus.core.signals import STOP_SIGNALS
 from tokenize_corpus.encoders.loading import keep_encoders_loaded
 
 PROGRAM = "tokenize-corpus"
-COMMANDS: dict[str, click.Command] = {"encode": encode_command, "verify": verify_command}
+COMMANDS: dict[str, click.Command] = {
+    "encode": encode_command,
+    "verify": verify_command,
+    "inspect": inspect_command,
+    "decode": decode_command,
+    "export": export_command,
+}
 
 _FAILURE = 1
 _BAD_USAGE = 2
@@ -82,7 +91,8 @@ def _report(error: BaseException) -> int:
         case PipeClosedError() | BrokenPipeError():
             return _SIGNALLED + signal.SIGPIPE
         case click.UsageError():
-            say(f"error: {error.format_message()} See {PROGRAM} --help.")
+            command = error.ctx.info_name if error.ctx else PROGRAM
+            say(f"error: {error.format_message()} See {command} --help.")
             return _BAD_USAGE
         case TokenizeCorpusError():
             say(f"error: {error}{advice}")

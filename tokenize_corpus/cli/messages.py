@@ -1,12 +1,39 @@
-"""Lines for the user, on standard error."""
+"""Lines for the user: messages on standard error, and reports on standard output."""
 
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
+
+from tokenize_corpus.core.paths import STANDARD_STREAM
+from tokenize_corpus.sinks.destinations import StreamDestination
+
+_WRITE_SIZE = 1 << 16
+
+
+def visible(text: str) -> str:
+    """Control characters in file names and tokens are shown, not sent to the terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def say(line: str) -> None:
-    """Control characters in file names and tokens are shown, not sent to the terminal."""
-    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
     if sys.stderr:  # Else print would fall back on standard output, among the tokens.
         with suppress(OSError):  # A lost log is no reason to lose the run.
-            print(shown, file=sys.stderr, flush=True)
+            print(visible(line), file=sys.stderr, flush=True)
+
+
+def show(lines: Iterable[str]) -> None:
+    write_lines(map(visible, lines))
+
+
+def write_lines(lines: Iterable[str]) -> None:
+    """As they are, in UTF-8 whatever the locale."""
+    with StreamDestination(STANDARD_STREAM) as destination:
+        file, waiting = destination.open("0"), bytearray()
+        for line in lines:
+            waiting += f"{line}\n".encode()
+            if len(waiting) >= _WRITE_SIZE:
+                file.write(bytes(waiting))
+                waiting.clear()
+        file.write(bytes(waiting))

@@ -1,30 +1,50 @@
 """What a finished run says."""
 
 from tokenize_corpus.cli.messages import say
+from tokenize_corpus.cli.tables import labelled
 from tokenize_corpus.commands.results import EncodeResult
 from tokenize_corpus.core.sizes import format_size
 
 
-def show_summary(result: EncodeResult, output: str, per_file: bool) -> None:
+def show_summary(result: EncodeResult, output: str, per_file: bool, pack: int | None) -> None:
     skipped = f" ({result.skipped_records:,} empty skipped)" if result.skipped_records else ""
     rows = {
         "records": f"{result.records:,}{skipped}",
         "tokens": f"{result.tokens:,}",
         "unknown": f"{result.unknown_tokens:,} ({result.unknown_rate:.4%})",
+        "packed": describe_packing(result.packing, pack),
         "resumed": f"after {format_size(result.resumed_bytes)}" if result.resumed_bytes else "",
         "speed": _speed(result) if result.unpacked_bytes else "",
         "engine": result.engine + (f" ({result.engine_reason})" if result.engine_reason else ""),
         "backend": result.backend,
         "id layout": result.id_layout or "the tokenizer's own",
-        "added": "  ".join(f"{token} = {number}" for token, number in result.added_tokens.items()),
+        "added": describe_added(result.added_tokens),
+        "open with": result.trainer_line or "",
     }
     place = "standard output" if output == "-" else output
     noun = "files" if per_file else "shards"
     shards = f" ({len(result.files):,} {noun})" if len(result.files) > 1 else ""
     say(f"{place} is up to date{shards}" if result.up_to_date else f"wrote {place}{shards}")
-    for label, value in rows.items():
-        if value:
-            say(f"  {label:<10} {value}")
+    for line in labelled(rows):
+        say(line)
+
+
+def describe_added(tokens: dict[str, int]) -> str:
+    return "  ".join(f"{token} = {number}" for token, number in tokens.items())
+
+
+def describe_packing(counts: dict[str, int] | None, size: int | None) -> str:
+    if not counts:
+        return ""
+    rows = f"{counts['rows']:,} rows of {size:,} tokens"
+    if not (short := counts["short_rows"]):
+        return rows
+    fate = "kept"
+    if padding := counts["padding_tokens"]:
+        fate = f"padded with {padding:,} tokens"
+    elif dropped := counts["dropped_tokens"]:
+        fate = f"dropped, with {dropped:,} tokens"
+    return f"{rows}; {short:,} short last row{'s' * (short > 1)} {fate}"
 
 
 def show_warnings(result: EncodeResult, on_error: str) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from tokenize_corpus.cli.messages import say
-from tokenize_corpus.cli.options import HELP_SETTINGS, debug_option
+from tokenize_corpus.cli.options import HELP_SETTINGS, debug_option, moved_model_option
 from tokenize_corpus.cli.progress import ProgressDisplay
 from tokenize_corpus.commands.verify import verify
 
@@ -15,7 +15,7 @@ from tokenize_corpus.commands.verify import verify
 @click.option(
     "--deep", is_flag=True, help="Also tokenize the inputs with the library, and compare."
 )
-@click.option("--model", metavar="M", help="Where the tokenizer is, if it has moved.")
+@moved_model_option
 @click.option("--workers", metavar="N", type=int, help="By default one for each usable CPU.")
 @click.option("--quiet", is_flag=True, help="Print only errors.")
 @debug_option

@@ -1,13 +1,21 @@
 """Checks on arguments, shared by the command line and Python callers."""
 
-from collections.abc import Collection, Iterable, Set
+import os
+from collections.abc import Collection, Iterable, Mapping, Set
 
 from tokenize_corpus.core.errors import UsageError
+from tokenize_corpus.core.paths import StrPath
 
 
 def check_choice(option: str, value: str | None, choices: Collection[str]) -> None:
     if value is not None and value not in choices:
         raise UsageError(f"{option} {value}: no such choice. Use one of: {', '.join(choices)}.")
+
+
+def check_names(paths: Mapping[str, StrPath]) -> None:
+    for name, path in paths.items():
+        if not os.fspath(path):
+            raise UsageError(f"{name} is empty. Give a name.")
 
 
 def check_workers(workers: int | None) -> None:

@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterable
 from typing import get_args
 
 from tokenize_corpus.commands import arguments
+from tokenize_corpus.commands.columns import kept_fields
 from tokenize_corpus.commands.encode_job import EncodeJob
+from tokenize_corpus.commands.output_options import OutputOptions
 from tokenize_corpus.commands.reading import read_options
 from tokenize_corpus.commands.results import EncodeResult, Progress
-from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.paths import StrPath
 from tokenize_corpus.core.sizes import parse_size
+from tokenize_corpus.core.tokens import ID_WIDTHS
+from tokenize_corpus.encoders.fairseq_dictionary import fairseq_options
 from tokenize_corpus.encoders.options import (
     DEFAULT_MODEL,
     Backend,
@@ -21,6 +24,7 @@ from tokenize_corpus.encoders.options import (
 from tokenize_corpus.executors.cpus import usable_cpus
 from tokenize_corpus.sinks.formats import FORMATS, choose_format
 from tokenize_corpus.sinks.own_files import own_files
+from tokenize_corpus.sinks.packing import PackTail
 from tokenize_corpus.sources.inputs import Inputs, find_inputs
 from tokenize_corpus.sources.options import UTF8, InputFormat, OnError, RecordKind
 
@@ -35,6 +39,8 @@ CHOICES: dict[str, tuple[str, ...]] = {
     "--record": get_args(RecordKind),
     "--on-error": get_args(OnError),
     "--format": tuple(FORMATS),
+    "--dtype": tuple(ID_WIDTHS),
+    "--pack-tail": get_args(PackTail),
     "--engine": get_args(EngineChoice),
 }
 
@@ -56,6 +62,11 @@ def encode(
     max_record_size: int | str = DEFAULT_MAX_RECORD_SIZE,
     format: str | None = None,
     per_file: bool = False,
+    dtype: str | None = None,
+    pack: int | None = None,
+    pack_tail: PackTail = "keep",
+    keep_field: str | Iterable[str] = (),
+    provenance: bool = False,
     bos: bool = False,
     eos: bool = False,
     bos_token: str | None = None,
@@ -80,6 +91,8 @@ def encode(
         "--record": record,
         "--on-error": on_error,
         "--format": format,
+        "--dtype": dtype,
+        "--pack-tail": pack_tail,
         "--engine": engine,
     }
     for option, value in chosen.items():
@@ -87,9 +100,7 @@ def encode(
     arguments.check_workers(workers)
     arguments.check_token("--bos-token", bos_token)
     arguments.check_token("--eos-token", eos_token)
-    for name, path in (("OUTPUT", output), ("--model", model)):
-        if not os.fspath(path):
-            raise UsageError(f"{name} is empty. Give a name.")
+    arguments.check_names({"OUTPUT": output, "--model": model})
     tokenizer = TokenizerOptions(
         model=os.fspath(model),
         backend=backend,
@@ -104,6 +115,15 @@ def encode(
         engine=engine,
     )
     found = find_inputs(inputs, input_format, own_files)
+    shape = OutputOptions(
+        format=choose_format(format, os.fspath(output), per_file=per_file),
+        per_file=per_file,
+        dtype=dtype,
+        pack=pack,
+        pack_tail=pack_tail,
+        kept_fields=kept_fields(keep_field, provenance=provenance),
+        provenance=provenance,
+    )
     return EncodeJob(
         found=found,
         reading=read_options(
@@ -113,11 +133,11 @@ def encode(
             encoding=encoding,
             on_error=on_error,
             max_record_size=max_record_size,
+            keep_fields=tuple(field.name for field in shape.kept_fields),
         ),
         output=os.fspath(output),
-        format=choose_format(format, os.fspath(output), per_file=per_file),
-        per_file=per_file,
-        tokenizer=tokenizer,
+        shape=shape,
+        tokenizer=fairseq_options(tokenizer) if shape.format.has_dictionary else tokenizer,
         workers=workers or usable_cpus(),
         chunk_size=parse_size(chunk_size, "--chunk-size"),
         shard_size=parse_size(shard_size, "--shard-size"),

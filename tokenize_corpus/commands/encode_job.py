@@ -2,23 +2,25 @@
 
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from tokenize_corpus.commands import encode_report
+from tokenize_corpus.commands.columns import FurtherColumns
 from tokenize_corpus.commands.encode_report import RunNotes
+from tokenize_corpus.commands.output_options import OutputOptions, SettledOutput
 from tokenize_corpus.commands.pipeline import parts_of
 from tokenize_corpus.commands.reading import per_file_names
 from tokenize_corpus.commands.results import EncodeResult, Progress
 from tokenize_corpus.commands.resuming import ResumableWriter
 from tokenize_corpus.commands.tally import Tally
 from tokenize_corpus.core.errors import InputError
+from tokenize_corpus.encoders.fairseq_dictionary import layout_needed_by_fairseq
 from tokenize_corpus.encoders.loading import Encoder, find_model, load_encoder
 from tokenize_corpus.encoders.options import TokenizerOptions
 from tokenize_corpus.sinks.destinations import Destination
-from tokenize_corpus.sinks.formats import Format
 from tokenize_corpus.sinks.manifest import Manifest
 from tokenize_corpus.sinks.placement import choose_destination
-from tokenize_corpus.sinks.shards import ShardWriter
 from tokenize_corpus.sources.inputs import FoundInputs, total_size
 from tokenize_corpus.sources.options import ReadOptions
 from tokenize_corpus.sources.plan import Plan
@@ -32,8 +34,7 @@ class EncodeJob:
     found: FoundInputs
     reading: ReadOptions
     output: str
-    format: Format
-    per_file: bool
+    shape: OutputOptions
     tokenizer: TokenizerOptions
     workers: int
     chunk_size: int
@@ -43,40 +44,53 @@ class EncodeJob:
 
     def run(self) -> EncodeResult:
         notes = RunNotes(time.monotonic(), list(self.found.warnings))
-        inputs = self.found.inputs
-        names = per_file_names(inputs, self.format.shard_suffix) if self.per_file else None
+        inputs, chosen = self.found.inputs, self.shape.format
+        names = per_file_names(inputs, chosen.shard_suffix) if self.shape.per_file else None
         destination = choose_destination(
-            self.output, self.format, overwrite=self.overwrite, per_file_names=names
+            self.output, chosen, overwrite=self.overwrite, per_file_names=names
         )
         plan = Plan(
             inputs,
             self.reading,
-            _MEMBER_INPUT_SIZE if self.format.compression else self.chunk_size,
+            _MEMBER_INPUT_SIZE if chosen.compression else self.chunk_size,
             self.shard_size if destination.sharded else None,
-            self.per_file,
+            self.shape.per_file,
             self.workers,
         )
         destination.protect({source.name: source.status for source in inputs})
         model_files = find_model(self.tokenizer)
         destination.protect(model_files.statuses())
         with destination:
-            encoder = load_encoder(model_files, self.tokenizer)
-            notes.hints = encode_report.hints_for(encoder)
-            job = encode_report.describe_job(plan, self.tokenizer, encoder, self.format)
+            with layout_needed_by_fairseq() if chosen.has_dictionary else nullcontext():
+                encoder = load_encoder(model_files, self.tokenizer)
+            settled = SettledOutput(self.shape, encoder, self.tokenizer.model)
+            notes.hints = encode_report.hints_for(encoder, self.shape)
+            job = encode_report.describe_job(plan, self.tokenizer, encoder, settled.settings())
             if manifest := destination.finished_earlier(job):
                 notes.up_to_date = not destination.completed_commit
                 notes.resumed_bytes = (
                     (total_size(inputs) or 0) if destination.completed_commit else 0
                 )
             else:
-                manifest = self._carry_out(job, plan, encoder, destination, notes)
+                manifest = self._carry_out(job, plan, encoder, settled, destination, notes)
         return encode_report.result_of(manifest, destination.manifest_path, notes)
 
     def _carry_out(
-        self, job: Manifest, plan: Plan, encoder: Encoder, destination: Destination, notes: RunNotes
+        self,
+        job: Manifest,
+        plan: Plan,
+        encoder: Encoder,
+        settled: SettledOutput,
+        destination: Destination,
+        notes: RunNotes,
     ) -> Manifest:
-        tally = Tally(plan.inputs)
-        shards = ShardWriter(destination, self.format, keep_empty=self.per_file)
+        if settled.dictionary is not None:
+            destination.expect_dictionary(settled.dictionary)
+        tally, shape = Tally(plan.inputs), self.shape
+        columns = None
+        if shape.has_columns:
+            columns = FurtherColumns(shape.kept_fields, shape.provenance, self.reading, tally)
+        shards = settled.shard_writer(destination, columns)
         writer = ResumableWriter(destination, shards, tally)
         notes.warnings += writer.resume(job, overwrite=self.overwrite)
         notes.resumed_bytes, resumed_offset = tally.stored, tally.cursor.offset
@@ -87,7 +101,8 @@ class EncodeJob:
                 self.progress(encode_report.progress_of(tally, total_bytes, notes))
 
         with writer.keeping_work():
-            with parts_of(plan, encoder.engine, self.format.render, tally, self.workers) as parts:
+            render = settled.format.render
+            with parts_of(plan, encoder.engine, render, tally, self.workers, columns) as parts:
                 report()
                 for part in parts:
                     writer.write(part)
@@ -98,6 +113,8 @@ class EncodeJob:
                 raise InputError(problem)
             notes.unpacked_bytes = tally.cursor.offset - resumed_offset
             notes.warnings += encode_report.input_warnings(tally)
-            manifest = encode_report.complete(job, tally, notes.resumed_bytes, files)
+            manifest = encode_report.complete(
+                job, tally, notes.resumed_bytes, shards.packing_counts(), files
+            )
             notes.warnings += destination.commit(manifest)
         return manifest

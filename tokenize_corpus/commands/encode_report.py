@@ -5,12 +5,13 @@ import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from tokenize_corpus.commands.output_options import OutputOptions
 from tokenize_corpus.commands.results import EncodeResult, Progress
 from tokenize_corpus.commands.tally import Tally
+from tokenize_corpus.commands.trainer_line import trainer_line
 from tokenize_corpus.encoders.loading import Encoder
 from tokenize_corpus.encoders.options import TokenizerOptions
-from tokenize_corpus.sinks.formats import Format
-from tokenize_corpus.sinks.manifest import FileEntry, Manifest, file_paths
+from tokenize_corpus.sinks.manifest import FileEntry, Manifest, data_paths
 from tokenize_corpus.sources.fields import FIX_THE_FIELD
 from tokenize_corpus.sources.inputs import RECORD_NOUNS, Input
 from tokenize_corpus.sources.plan import Plan
@@ -32,11 +33,12 @@ class RunNotes:
 
 
 def describe_job(
-    plan: Plan, options: TokenizerOptions, encoder: Encoder, output_format: Format
+    plan: Plan, options: TokenizerOptions, encoder: Encoder, output_settings: Manifest
 ) -> Manifest:
     """The part of the manifest that is known before any work."""
     library, bos, eos = encoder.library, encoder.framing.bos, encoder.framing.eos
     added = [*options.special_tokens, *(token.piece for token in (bos, eos) if token)]
+    added += filter(None, [output_settings["pad_token"]])
     is_local = os.path.exists(options.model)  # noqa: PTH110 (it never raises)
     return {
         "engine": encoder.engine.name,
@@ -61,9 +63,7 @@ def describe_job(
             "record": plan.options.record,
             "encoding": plan.options.encoding,
             "on_error": plan.options.on_error,
-            "format": output_format.name,
-            "compression": output_format.compression and output_format.compression.name,
-            "per_file": plan.per_input,
+            **output_settings,
             "shard_size": plan.shard_size,
         },
         "inputs": [_describe_input(source) for source in plan.inputs],
@@ -82,7 +82,13 @@ def _describe_input(source: Input) -> dict[str, object]:
     }
 
 
-def complete(job: Manifest, tally: Tally, resumed_bytes: int, files: list[FileEntry]) -> Manifest:
+def complete(
+    job: Manifest,
+    tally: Tally,
+    resumed_bytes: int,
+    packing: dict[str, int] | None,
+    files: list[FileEntry],
+) -> Manifest:
     inputs = [
         entry | {"bytes": own.stored} | asdict(own.counts) | {"bad_records": own.bad_records}
         for entry, own in zip(job["inputs"], tally.inputs, strict=True)
@@ -95,7 +101,7 @@ def complete(job: Manifest, tally: Tally, resumed_bytes: int, files: list[FileEn
     return (
         asdict(tally.counts)
         | {"bad_records": tally.bad_records, "first_bad_records": first_bad}
-        | {"resumed_bytes": resumed_bytes}
+        | {"packing": packing, "resumed_bytes": resumed_bytes}
         | job
         | {"inputs": inputs, "files": files}
     )
@@ -124,16 +130,18 @@ def input_warnings(tally: Tally) -> list[str]:
     return warnings
 
 
-def hints_for(encoder: Encoder) -> tuple[str, ...]:
-    symbols = encoder.library.uncut_symbols
-    if not symbols:
-        return ()
-    shown = " ".join(symbols[:_SYMBOLS_SHOWN]) + (" ..." if symbols[_SYMBOLS_SHOWN:] else "")
-    example = symbols[0]
-    return (
-        f"the model defines {shown}; --special-token cuts the text at such a symbol, "
-        f"giving '▁a {example} ▁b' in place of '▁a ▁ {example} ▁b'.",
-    )
+def hints_for(encoder: Encoder, shape: OutputOptions) -> tuple[str, ...]:
+    hints = []
+    if symbols := encoder.library.uncut_symbols:
+        shown = " ".join(symbols[:_SYMBOLS_SHOWN]) + (" ..." if symbols[_SYMBOLS_SHOWN:] else "")
+        example = symbols[0]
+        hints.append(
+            f"the model defines {shown}; --special-token cuts the text at such a symbol, "
+            f"giving '▁a {example} ▁b' in place of '▁a ▁ {example} ▁b'."
+        )
+    if (shape.pack or shape.format.index) and not (encoder.framing.bos or encoder.framing.eos):
+        hints.append("no token tells the model where a record ends; --eos adds one.")
+    return tuple(hints)
 
 
 def progress_of(tally: Tally, total_bytes: int | None, notes: RunNotes) -> Progress:
@@ -147,12 +155,23 @@ def progress_of(tally: Tally, total_bytes: int | None, notes: RunNotes) -> Progr
     )
 
 
-def result_of(manifest: Manifest, manifest_path: Path | None, notes: RunNotes) -> EncodeResult:
-    warnings = notes.warnings
+def _emptiness(manifest: Manifest) -> str | None:
     if not manifest["records"]:
         skipped = manifest["skipped_records"] or manifest["bad_records"]
         cause = "every record was skipped" if skipped else "the input is empty"
-        warnings = [f"{cause}, so the output holds no records.", *warnings]
+        return f"{cause}, so the output holds no records."
+    tokenless = [entry for entry in manifest["files"] if not entry["tokens"]]
+    if manifest["packing"] and not manifest["packing"]["rows"]:
+        return "no shard had the tokens for a whole row, so the output holds no rows."
+    if tokenless and "index" in tokenless[0]:
+        return f"{tokenless[0]['name']} holds no token, and trainers cannot open such a file."
+    return None
+
+
+def result_of(manifest: Manifest, manifest_path: Path | None, notes: RunNotes) -> EncodeResult:
+    warnings = notes.warnings
+    if emptiness := _emptiness(manifest):
+        warnings = [emptiness, *warnings]
     return EncodeResult(
         records=manifest["records"],
         tokens=manifest["tokens"],
@@ -173,7 +192,9 @@ def result_of(manifest: Manifest, manifest_path: Path | None, notes: RunNotes) -
         engine_reason=manifest["engine_reason"],
         id_layout=manifest["settings"]["id_layout"],
         added_tokens=manifest["tokenizer"]["added_tokens"],
-        files=tuple(file_paths(manifest, manifest_path)) if manifest_path else (),
+        packing=manifest["packing"],
+        trainer_line=trainer_line(manifest, manifest_path) if manifest_path else None,
+        files=tuple(data_paths(manifest, manifest_path)) if manifest_path else (),
         manifest=manifest_path,
         up_to_date=notes.up_to_date,
         warnings=tuple(warnings),

@@ -27,13 +27,15 @@ def read_options(
     encoding: str,
     on_error: OnError,
     max_record_size: int | str,
+    keep_fields: tuple[str, ...] = (),
 ) -> ReadOptions:
     """An option that fits no input is refused: it tells of a format that we did not recognise."""
     formats = {source.format for source in inputs}
     encoding = _canonical(encoding)
-    if text_field is not None and not formats & {"jsonl", "parquet"}:
+    if (text_field is not None or keep_fields) and not formats & {"jsonl", "parquet"}:
+        option = "--keep-field" if keep_fields else "--text-field"
         raise UsageError(
-            "--text-field is for JSON Lines and Parquet, and no input is named as either. "
+            f"{option} is for JSON Lines and Parquet, and no input is named as either. "
             "Pass --input-format, or leave it out."
         )
     if record != "line" and "text" not in formats:
@@ -46,6 +48,7 @@ def read_options(
         record=record,
         encoding=encoding,
         on_error=on_error,
+        keep_fields=keep_fields,
     )
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +21,7 @@ class Progress:
 
 @dataclass(frozen=True, kw_only=True)
 class EncodeResult:
-    """Counts are of what was written, BOS and EOS included."""
+    """Counts are of the records, BOS and EOS included, before any packing."""
 
     records: int
     tokens: int
@@ -43,7 +44,11 @@ class EncodeResult:
     id_layout: str | None
     # The id of each special token that was asked for, and of BOS and EOS.
     added_tokens: dict[str, int]
-    # Empty, and None, for a pipe or a device.
+    # With `pack`: rows, short_rows, padding_tokens and dropped_tokens.
+    packing: dict[str, int] | None
+    # What opens the output in its trainer. None for text, a pipe, or no tokens.
+    trainer_line: str | None
+    # The data files, without indexes. Empty, and None, for a pipe or a device.
     files: tuple[Path, ...]
     manifest: Path | None
     # True if the folder already held this very result, and was left alone.
@@ -65,3 +70,57 @@ class VerifyResult:
     files: tuple[Path, ...]
     manifest: Path
     deep: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class LengthRange:
+    shortest: int
+    longest: int
+    rows: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lengths:
+    """Of an output's rows, in tokens."""
+
+    shortest: int
+    median: int
+    mean: float
+    longest: int
+    histogram: tuple[LengthRange, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    number: int
+    ids: tuple[int, ...]
+    pieces: tuple[str, ...]
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class InspectResult:
+    manifest: dict[str, Any]
+    # As many as there are records, unless they are packed.
+    rows: int
+    # None if there are no rows, or one record was asked for.
+    lengths: Lengths | None
+    record: Record | None
+
+    @property
+    def records(self) -> int:
+        return int(self.manifest["records"])
+
+    @property
+    def tokens(self) -> int:
+        return int(self.manifest["tokens"])
+
+    @property
+    def unknown_rate(self) -> float:
+        return int(self.manifest["unknown_tokens"]) / (self.tokens or 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportResult:
+    files: tuple[Path, ...]
+    vocab_size: int

@@ -66,7 +66,7 @@ class ResumableWriter:
     def write(self, part: Part) -> None:
         self._at_rest, self._has_begun = False, True
         # A format that cannot be appended to has no other place for a checkpoint.
-        if self._shards.close_before(part.shard) and not self._shards.appendable:
+        if self._shards.close_before(part.shard, part.counts) and not self._shards.appendable:
             self._save()
         self._shards.write(part.shard, part.rendered, part.counts)
         self._tally.add(part)

@@ -4,10 +4,18 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
+from tokenize_corpus.core.errors import InputError, RecordError
 from tokenize_corpus.core.tokens import Counts
 from tokenize_corpus.sources.batches import FAULTS_KEPT, Faults
 from tokenize_corpus.sources.inputs import Input
 from tokenize_corpus.sources.plan import Cursor
+
+
+class Origins(NamedTuple):
+    """For the rows of a part: their lines within its chunk, and a column for each kept field."""
+
+    lines: Sequence[int]
+    values: list[Any]
 
 
 class Part(NamedTuple):
@@ -21,6 +29,14 @@ class Part(NamedTuple):
     lines: int
     faults: Faults
     warning: str | None
+    origins: Origins | None
+
+
+class Failure(NamedTuple):
+    """A worker's answer for a chunk with a fault."""
+
+    input_index: int
+    error: InputError | RecordError
 
 
 @dataclass
@@ -50,6 +66,7 @@ class Tally:
         self.stored = self.bad_records = 0
         # The input in which the job met a fault.
         self.blamed: int | None = None
+        self.column_types: str | None = None
         self._first_unsaved = 0
 
     def add(self, part: Part) -> None:
@@ -82,11 +99,13 @@ class Tally:
         return {
             "cursor": self.cursor._asdict(),
             "inputs": [[index, asdict(self.inputs[index])] for index in changed],
+            "column_types": self.column_types,
         }
 
     def restore(self, saved: list[dict[str, Any]]) -> None:
         for state in saved:
             self.cursor = Cursor(**state["cursor"])
+            self.column_types = state["column_types"]
             for index, own in state["inputs"]:
                 self.inputs[index] = InputTally(**own | {"counts": Counts(**own["counts"])})
         self._first_unsaved = self.cursor.input

@@ -12,8 +12,8 @@ from tokenize_corpus.core.paths import StrPath
 from tokenize_corpus.executors.cpus import usable_cpus
 from tokenize_corpus.sinks.files import checksum_of
 from tokenize_corpus.sinks.finished import FinishedOutput, open_finished, unreadable
-from tokenize_corpus.sinks.manifest import FileEntry
-from tokenize_corpus.sinks.placement import shard_like_files
+from tokenize_corpus.sinks.format import Reader
+from tokenize_corpus.sinks.manifest import FileEntry, listed_files
 
 _PROBLEMS_SHOWN = 5
 
@@ -52,7 +52,7 @@ def verify(
     return VerifyResult(
         records=finished.manifest["records"],
         tokens=finished.manifest["tokens"],
-        files=tuple(finished.paths),
+        files=tuple(shard.path for shard in finished.shards),
         manifest=finished.manifest_path,
         deep=deep,
     )
@@ -60,27 +60,40 @@ def verify(
 
 def _problems(finished: FinishedOutput) -> Iterator[str]:
     manifest, folder = finished.manifest, finished.manifest_path.parent
-    for path, entry in zip(finished.paths, manifest["files"], strict=True):
-        if problem := _problem_of(finished, path, entry):
-            yield f"{path.relative_to(folder)} {problem}"
-    if manifest["settings"]["shard_size"] and (suffix := finished.format.shard_suffix):
-        for path in sorted(set(shard_like_files(folder, suffix)) - set(finished.paths)):
+    listed = listed_files(manifest, finished.manifest_path)
+    damage = {path: problem for path, entry in listed if (problem := _damage(path, entry))}
+    for shard, entry in zip(finished.shards, manifest["files"], strict=True):
+        is_whole = shard.path not in damage and shard.index_path not in damage
+        if is_whole and (problem := _miscount(finished.format.reader(shard), entry)):
+            damage[shard.path] = problem
+    for path, problem in damage.items():
+        yield f"{path.relative_to(folder)} {problem}"
+    if manifest["settings"]["shard_size"]:
+        found = finished.format.shard_like_files(folder, finished.shards[0].path.stem)
+        for path in sorted(set(found) - dict(listed).keys()):
             yield f"{path.name} is not part of it, and readers would take it for a shard"
-    for part in ("files", "inputs"):
-        for key in ("records", "tokens", "unknown_tokens"):
-            if (total := sum(entry[key] for entry in manifest[part])) != manifest[key]:
-                yield f"the {key} of its {part} add up to {total:,}, not {manifest[key]:,}"
+    totals = {key: manifest[key] for key in ("records", "tokens", "unknown_tokens")}
+    in_files = totals
+    if packing := manifest["packing"]:
+        tokens = totals["tokens"] + packing["padding_tokens"] - packing["dropped_tokens"]
+        in_files = {"records": packing["rows"], "tokens": tokens}
+    for part, expected in (("files", in_files), ("inputs", totals)):
+        for key, count in expected.items():
+            if (total := sum(entry[key] for entry in manifest[part])) != count:
+                yield f"the {key} of its {part} add up to {total:,}, not {count:,}"
 
 
-def _problem_of(finished: FinishedOutput, path: Path, entry: FileEntry) -> str | None:
+def _damage(path: Path, entry: FileEntry) -> str | None:
     if not path.is_file():
         return "is missing"
     if (size := path.stat().st_size) != entry["bytes"]:
         return f"has {size} bytes, not {entry['bytes']}"
-    if checksum_of(path) != entry["checksum"]:
-        return "has another checksum"
+    return "has another checksum" if checksum_of(path) != entry["checksum"] else None
+
+
+def _miscount(reader: Reader, entry: FileEntry) -> str | None:
     records = tokens = 0
-    for block in finished.rows(path):
+    for block in reader.blocks():
         records += len(block.rows)
         tokens += block.tokens
     for key, found in (("records", records), ("tokens", tokens)):

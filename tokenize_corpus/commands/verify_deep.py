@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from tokenize_corpus.commands.tally import Tally
 from tokenize_corpus.core.errors import InputError, UsageError, VerificationError
 from tokenize_corpus.sinks.finished import FinishedOutput
 from tokenize_corpus.sinks.formats import FORMATS
+from tokenize_corpus.sinks.packing import Packer, Packing
 from tokenize_corpus.sources.inputs import Input, input_at, total_size
 from tokenize_corpus.sources.plan import Plan
 
@@ -29,32 +31,50 @@ def compare_with_library(
     manifest = finished.manifest
     inputs = [_recorded_input(entry) for entry in manifest["inputs"]]
     encoder = recorded_encoder(manifest, model)
-    plan = Plan(inputs, recorded_reading(manifest), _CHUNK_SIZE, threads=workers)
-    plain = FORMATS[finished.format.name]
+    settings = manifest["settings"]
+    reading = recorded_reading(manifest)
+    plan = Plan(inputs, reading, _CHUNK_SIZE, settings["shard_size"], settings["per_file"], workers)
+    plain = FORMATS[finished.format.name] if finished.format.compression else finished.format
     tally, total_bytes, notes = Tally(inputs), total_size(inputs), RunNotes(0, [])
     stored = _stored_rows(finished)
+
+    def compare(rendered: object) -> None:
+        name = inputs[tally.cursor.input].name
+        for row in plain.rows(rendered).rows:
+            path, number, found = next(stored, (None, 0, b""))
+            if not path:
+                raise _differs(f"the output ends before {name} does")
+            if found != row:
+                raise _differs(f"record {number:,} of {path} is not what it gives for {name}")
+
+    packer = _packer(finished)
     with parts_of(plan, encoder.engine, plain.render, tally, workers) as parts:
-        for part in parts:
-            name = inputs[part.end.input].name
-            for row in plain.rows(part.rendered).rows:
-                path, number, found = next(stored, (None, 0, b""))
-                if not path:
-                    raise _differs(f"the output ends before {name} does")
-                if found != row:
-                    raise _differs(f"record {number:,} of {path} is not what it gives for {name}")
-            tally.add(part)
-            if progress:
-                progress(progress_of(tally, total_bytes, notes))
+        for _, shard in groupby(parts, lambda part: part.shard):
+            for part in shard:
+                tally.add(part)
+                compare(packer.add(part.rendered) if packer else part.rendered)
+                if progress:
+                    progress(progress_of(tally, total_bytes, notes))
+            if packer:
+                compare(packer.end())
     for key, count in (asdict(tally.counts) | {"bad_records": tally.bad_records}).items():
         if count != manifest[key]:
             raise _differs(f"it gives {count:,} {key}, and the manifest says {manifest[key]:,}")
 
 
+def _packer(finished: FinishedOutput) -> Packer | None:
+    settings, dtype = finished.manifest["settings"], finished.format.dtype
+    if not settings["pack"] or not dtype:
+        return None
+    pad_id = finished.manifest["tokenizer"]["added_tokens"].get(settings["pad_token"])
+    return Packer(Packing(settings["pack"], settings["pack_tail"], pad_id), dtype)
+
+
 def _stored_rows(finished: FinishedOutput) -> Iterator[tuple[Path, int, bytes]]:
-    for path in finished.paths:
-        rows = (row for block in finished.rows(path) for row in block.rows)
+    for shard in finished.shards:
+        rows = (row for block in finished.format.reader(shard).blocks() for row in block.rows)
         for number, row in enumerate(rows, 1):
-            yield path, number, row
+            yield shard.path, number, row
 
 
 def _recorded_input(entry: dict[str, Any]) -> Input:

@@ -93,6 +93,18 @@ class Compression:
         if member:
             raise DamagedArchiveError(f"the {self.name} data is truncated")
 
+    def members(self, packed: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
+        """Each member's stored size and whole content. For files that we wrote ourselves."""
+        member, parts, size = self.decompressor(), [], 0
+        for data in packed:
+            while data:
+                parts.append(member.decompress(data, sys.maxsize))
+                size += len(data) - len(member.unused_data)
+                data = member.unused_data
+                if member.eof:
+                    yield size, b"".join(parts)
+                    member, parts, size = self.decompressor(), [], 0
+
 
 COMPRESSIONS = {
     entry.name: entry

@@ -7,6 +7,8 @@ from tokenize_corpus.core.errors import InvalidTextError
 LINE_FEED = b"\n"
 # No UTF-8 text holds this byte, so it can end records that have line breaks inside.
 END_OF_TEXT = b"\xff"
+# The value of a field that a record does not have. Pickling keeps its identity.
+MISSING = ...
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
 """A chunk's tokens, as encoders hand them to sinks."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
-ID_BYTES = 4
+ID_BYTES = LENGTH_BYTES = 4
+ID_WIDTHS = {"uint16": 2, "int32": 4, "uint32": 4, "int64": 8}
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,12 @@ class Counts:
 
 
 class IdArrays(NamedTuple):
-    """Native int32 arrays: all ids back to back, and the number of ids in each record."""
+    """All ids back to back, and the number of ids in each row. Engines give both as int32."""
 
     ids: bytes
     lengths: bytes
+    # For Parquet: Arrow arrays, with a value for each row.
+    columns: tuple[Any, ...] = ()
 
 
 class Tokens(Protocol):
@@ -43,3 +46,6 @@ class Tokens(Protocol):
     def id_lines(self) -> bytes: ...
 
     def arrays(self) -> IdArrays: ...
+
+    def kept_records(self) -> list[int]:
+        """The places in the chunk of those that `skip_empty` did not drop."""

@@ -33,6 +33,13 @@ class FastTokens:
     def arrays(self) -> IdArrays:
         return IdArrays(*self._tokens.arrays(self._framing))
 
+    def kept_records(self) -> list[int]:
+        counts = self.counts()
+        if not counts.skipped_records:
+            return list(range(counts.records))
+        _, lengths = self._tokens.arrays(_kernel.Framing(None, None, False))
+        return [i for i, length in enumerate(memoryview(lengths).cast("i")) if length]
+
 
 class FastEngine:
     """Raises UnsupportedError for a tokenizer that it cannot run exactly."""

@@ -54,6 +54,7 @@ def convert(model: SpmModel, layout: IdLayout) -> Spec:
         ],
         "normalizer": {"type": "Sequence", "normalizers": normalizers},
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": pre_tokenizers},
+        "decoder": _decoder(model),
         "model": {"byte_fallback": model.trainer.byte_fallback, **tokenizer_model},
     }
 
@@ -108,6 +109,15 @@ def _bpe(model: SpmModel, pieces: list[str]) -> tuple[Spec, list[Spec], list[Spe
         "ignore_merges": bool(symbols),
     }
     return bpe, normalizers, splits
+
+
+def _decoder(model: SpmModel) -> Spec:
+    if model.algorithm == "unigram" and not model.trainer.byte_fallback:
+        return WORDS_WITH_MARKER[-1]
+    steps = [_replace("▁", " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
+    if model.normalizer.add_dummy_prefix:
+        steps.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
+    return {"type": "Sequence", "decoders": steps}
 
 
 def _merges(model: SpmModel) -> list[tuple[str, str]]:

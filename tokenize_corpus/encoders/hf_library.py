@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import tokenizers
 from tokenizers import models
@@ -17,7 +18,7 @@ from tokenize_corpus.encoders.model_files import ModelFiles
 from tokenize_corpus.encoders.options import IdLayout, TokenizerOptions
 from tokenize_corpus.encoders.unigram_rules import UnigramRules, UnsupportedError
 
-_CONVENTIONAL = {"bos": "<s>", "eos": "</s>"}
+_CONVENTIONAL = {"bos": ["<s>"], "eos": ["</s>"], "pad": ["<pad>", "[PAD]"]}
 
 
 class HfLibrary(Library):
@@ -40,6 +41,7 @@ class HfLibrary(Library):
         self.uncut_symbols = [
             symbol for symbol in loaded.user_defined_symbols if symbol not in options.special_tokens
         ]
+        self.model_size = tokenizer.get_vocab_size(with_added_tokens=False)
         self._unigram_json = None
         if isinstance(tokenizer.model, models.Unigram):
             # Only this form tells its unknown id. Parsed, it would hold on to 70 MB for XLM-R.
@@ -84,6 +86,25 @@ class HfLibrary(Library):
         found: int | None = self._tokenizer.token_to_id(self._loaded.hidden_names.get(token, token))
         return found
 
+    def vocabulary(self) -> dict[int, str]:
+        pieces: dict[int, Any]
+        if self._unigram_json:  # It may list a piece twice, but its ids have no gaps.
+            pieces = dict(enumerate(map(self._tokenizer.id_to_token, range(self.id_count()))))
+        else:
+            pieces = {number: piece for piece, number in self._tokenizer.get_vocab().items()}
+        if self._real_names:
+            return {number: self._real_names.get(piece, piece) for number, piece in pieces.items()}
+        return pieces
+
+    def id_count(self) -> int:
+        if not self._unigram_json:
+            return super().id_count()
+        return max([self.model_size - 1, *self._tokenizer.get_added_tokens_decoder()]) + 1
+
+    def decode(self, pieces: list[str]) -> str:
+        decoder = self._tokenizer.decoder
+        return str(decoder.decode(pieces)) if decoder and pieces else " ".join(pieces)
+
     def boundary_token(self, boundary: Boundary) -> str | None:
         candidates = self._boundary_candidates(boundary)
         return next((token for token in candidates if isinstance(token, str)), None)
@@ -112,12 +133,12 @@ class HfLibrary(Library):
         for name in ("tokenizer_config.json", "special_tokens_map.json"):
             entry = self._files.config(name).get(f"{boundary}_token")
             yield entry.get("content") if isinstance(entry, dict) else entry
-        yield self._added_by_template(boundary)
+        if boundary != "pad":
+            yield self._added_by_template(boundary)
         token_id = self._files.config("config.json").get(f"{boundary}_token_id")
         if isinstance(token_id, int) and 0 <= token_id < self._tokenizer.get_vocab_size():
             yield self._token(token_id)
-        if self._has(_CONVENTIONAL[boundary]):
-            yield _CONVENTIONAL[boundary]
+        yield from filter(self._has, _CONVENTIONAL[boundary])
 
     def _has(self, token: str) -> bool:
         return self.token_id(token) is not None

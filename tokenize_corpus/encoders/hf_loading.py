@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from tokenizers import AddedToken, Tokenizer, models
 
 from tokenize_corpus.core.errors import TokenizeCorpusError, TokenizerError
-from tokenize_corpus.encoders import hf_spec
+from tokenize_corpus.encoders import hf_spec, layouts
 from tokenize_corpus.encoders.hf_spec import KIND, Spec
+from tokenize_corpus.encoders.library import Boundary
 from tokenize_corpus.encoders.model_files import ModelFiles, read_model_file, unloadable
 from tokenize_corpus.encoders.options import TokenizerOptions
 
@@ -27,7 +28,7 @@ class Loaded:
     sha256: str
     # The name under which each control token is hidden, for --literal-specials.
     hidden_names: dict[str, str] = field(default_factory=dict)
-    # BOS and EOS, where the source says which they are.
+    # BOS, EOS and padding, where the source says which they are.
     boundary_tokens: dict[str, str | None] = field(default_factory=dict)
     user_defined_symbols: list[str] = field(default_factory=list)
     converted_from_spm: bool = False
@@ -56,14 +57,18 @@ def _from_json(path: Path, options: TokenizerOptions) -> Loaded:
     content = read_model_file(path)
     hidden_names = {}
     with _library_errors(path):
-        if options.id_layout or options.literal_specials:
+        tokenizer = None
+        if not options.literal_specials:
+            tokenizer = Tokenizer.from_str(content.decode("utf-8-sig"))
+            head = [tokenizer.id_to_token(number) for number in range(len(layouts.XLMR_HEAD))]
+            if options.id_layout not in (None, layouts.layout_by_head(head)):
+                tokenizer = None
+        if tokenizer is None:
             spec = hf_spec.read_spec(path)
             hidden_names = _edit(spec, options)
             text = json.dumps(spec, ensure_ascii=False)
             del spec
-        else:
-            text = content.decode("utf-8-sig")
-        tokenizer = Tokenizer.from_str(text)
+            tokenizer = Tokenizer.from_str(text)
     return Loaded(tokenizer, hashlib.sha256(content).hexdigest(), hidden_names)
 
 
@@ -81,7 +86,7 @@ def _from_spm(path: Path, options: TokenizerOptions) -> Loaded:
         tokenizer,
         hashlib.sha256(model.content).hexdigest(),
         hidden_names,
-        {"bos": model.trainer.bos_piece, "eos": model.trainer.eos_piece},
+        {end: getattr(model.trainer, f"{end}_piece") for end in get_args(Boundary)},
         [symbol for symbol in model.pieces_of(USER_DEFINED) if symbol not in controls],
         converted_from_spm=True,
     )
@@ -99,7 +104,7 @@ def _through_transformers(folder: Path, spm_path: Path | None, options: Tokenize
         wrapper = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         if not hasattr(wrapper, "backend_tokenizer"):
             raise unloadable(folder, KIND, f"{type(wrapper).__name__} is not a fast tokenizer")
-        boundary_tokens = {"bos": wrapper.bos_token, "eos": wrapper.eos_token}
+        boundary_tokens = {end: getattr(wrapper, f"{end}_token") for end in get_args(Boundary)}
         text = wrapper.backend_tokenizer.to_str()
         del wrapper
         spec = json.loads(text)

@@ -4,7 +4,6 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-from tokenize_corpus.core.errors import TokenizerError
 from tokenize_corpus.encoders import layouts
 from tokenize_corpus.encoders.model_files import parse_json, read_model_file, unloadable
 from tokenize_corpus.encoders.options import IdLayout
@@ -64,10 +63,8 @@ def renumber(spec: Spec, layout: IdLayout, model: str) -> None:
     if current == layout:
         return
     if current is None or not is_unigram(spec):
-        raise TokenizerError(
-            f"{model} has ids of its own, which cannot be renumbered to --id-layout {layout}. "
-            "Drop that option, or give a .model file to --model."
-        )
+        fix = "Drop --id-layout, or give a .model file to --model"
+        raise layouts.LayoutError(model, layout, "it has ids of its own", fix)
     scores = dict(spec["model"]["vocab"])
     old = [piece for piece, _ in spec["model"]["vocab"]]
     new = layouts.to_xlmr(old, model) if layout == "xlmr" else layouts.to_spm(old)

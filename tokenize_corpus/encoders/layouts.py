@@ -15,6 +15,13 @@ SPM_HEAD = ("<unk>", "<s>", "</s>")
 XLMR_HEAD = ("<s>", PAD, "</s>", "<unk>")
 
 
+class LayoutError(TokenizerError):
+    def __init__(self, model: object, layout: IdLayout, obstacle: str, fix: str) -> None:
+        super().__init__(f"{model} cannot be numbered in the {layout} layout: {obstacle}. {fix}.")
+        self.model = model
+        self.obstacle = obstacle
+
+
 def layout_by_head(pieces: Sequence[str | None]) -> IdLayout | None:
     if tuple(pieces[: len(XLMR_HEAD)]) == XLMR_HEAD:
         return "xlmr"
@@ -29,9 +36,7 @@ def xlmr_obstacle(spm_pieces: Sequence[str]) -> str | None:
 
 def to_xlmr(spm_pieces: Sequence[str], model: object) -> list[str]:
     if obstacle := xlmr_obstacle(spm_pieces):
-        raise TokenizerError(
-            f"{model} cannot be numbered in the xlmr layout: {obstacle}. Pass --id-layout spm."
-        )
+        raise LayoutError(model, "xlmr", obstacle, "Pass --id-layout spm")
     # A model that was trained with <mask> keeps it in its place, like any other symbol.
     return [*XLMR_HEAD, *spm_pieces[len(SPM_HEAD) :], *([] if MASK in spm_pieces else [MASK])]
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from tokenize_corpus.encoders.options import Backend, IdLayout
 from tokenize_corpus.encoders.unigram_rules import UnigramRules
 
-Boundary = Literal["bos", "eos"]
+Boundary = Literal["bos", "eos", "pad"]
 
 
 class Encoded(NamedTuple):
@@ -23,6 +23,8 @@ class Library(ABC):
     sha256: str
     versions: dict[str, str]
     unknown_id: int | None
+    # How many ids belong to the model itself, and not to tokens that were added to it.
+    model_size: int
     # User-defined symbols of a SentencePiece model at which records are not cut.
     uncut_symbols: Sequence[str] = ()
 
@@ -41,8 +43,20 @@ class Library(ABC):
     def token_id(self, token: str) -> int | None: ...
 
     @abstractmethod
+    def vocabulary(self) -> dict[int, str]:
+        """The piece of each id, added tokens included."""
+
+    def id_count(self) -> int:
+        """One more than the largest id."""
+        return max(self.vocabulary()) + 1
+
+    @abstractmethod
+    def decode(self, pieces: list[str]) -> str:
+        """Control and added tokens are spelled out."""
+
+    @abstractmethod
     def boundary_token(self, boundary: Boundary) -> str | None:
-        """The token that the model itself uses as BOS or EOS."""
+        """The token that the model itself uses as BOS, EOS or padding."""
 
     @abstractmethod
     def unigram_rules(self) -> UnigramRules:

@@ -12,7 +12,7 @@ from tokenize_corpus.encoders.library import Encoded, Library
 from tokenize_corpus.encoders.long_records import encode_texts
 
 # Inside a piece these would break "one field a token, one line a record".
-_ESCAPES = str.maketrans({character: f"<0x{ord(character):02X}>" for character in " \r\n"})
+ESCAPES = str.maketrans({character: f"<0x{ord(character):02X}>" for character in " \r\n"})
 _FIELDS_AT_ONCE = 1 << 16
 
 
@@ -21,7 +21,7 @@ def piece_line(pieces: Sequence[str]) -> bytes:
         return _long_line(piece_line, pieces)
     line = " ".join(pieces)
     if line.count(" ") >= len(pieces) or "\r" in line or "\n" in line:
-        line = " ".join(piece.translate(_ESCAPES) for piece in pieces)
+        line = " ".join(piece.translate(ESCAPES) for piece in pieces)
     return f"{line}\n".encode()
 
 
@@ -40,7 +40,8 @@ def _long_line(line: Callable[[Sequence[Any]], bytes], fields: Sequence[Any]) ->
 
 class LibraryTokens:
     def __init__(self, rows: list[Encoded], framing: Framing, unknown_id: int | None) -> None:
-        self._rows = [row for row in rows if row.ids] if framing.skip_empty else rows
+        self._kept = [i for i, row in enumerate(rows) if row.ids or not framing.skip_empty]
+        self._rows = [rows[i] for i in self._kept]
         self._skipped = len(rows) - len(self._rows)
         self._unknown_id = unknown_id
         for ids, pieces in self._rows:
@@ -70,6 +71,9 @@ class LibraryTokens:
         ids = array("i", chain.from_iterable(row.ids for row in self._rows))
         lengths = array("i", (len(row.ids) for row in self._rows))
         return IdArrays(ids.tobytes(), lengths.tobytes())
+
+    def kept_records(self) -> list[int]:
+        return self._kept
 
 
 class LibraryEngine:

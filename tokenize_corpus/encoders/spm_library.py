@@ -3,6 +3,7 @@
 import hashlib
 import re
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 
 import sentencepiece
@@ -14,6 +15,7 @@ from tokenize_corpus.encoders.library import Boundary, Encoded, Library, WordJoi
 from tokenize_corpus.encoders.model_files import ModelFiles
 from tokenize_corpus.encoders.options import IdLayout, TokenizerOptions
 from tokenize_corpus.encoders.spm_model import (
+    CONTROL,
     NORMAL,
     UNKNOWN,
     USER_DEFINED,
@@ -46,6 +48,7 @@ class SpmLibrary(Library):
         self.id_layout, self._pieces = _vocabulary(self._model, files, options)
         size = len(self._model.pieces)
         self._renumbered = layouts.xlmr_ids(size) if self.id_layout == "xlmr" else list(range(size))
+        self.model_size = max(self._renumbered, default=-1) + 1
         types = self._model.types
         self.unknown_id = self._renumbered[types.index(UNKNOWN)] if UNKNOWN in types else None
 
@@ -101,6 +104,28 @@ class SpmLibrary(Library):
 
     def token_id(self, token: str) -> int | None:
         return self._pieces.index(token) if token in self._pieces else None
+
+    def vocabulary(self) -> dict[int, str]:
+        return dict(enumerate(self._pieces))
+
+    def id_count(self) -> int:
+        return len(self._pieces)
+
+    def decode(self, pieces: list[str]) -> str:
+        processor = self._load.processor()
+        if self._whole_tokens.isdisjoint(pieces):
+            return str(processor.decode_pieces(pieces)) if pieces else ""
+        # The library would drop a control token. A cut took the spaces beside it away.
+        texts = (
+            " ".join(run) if is_whole else processor.decode_pieces(list(run))
+            for is_whole, run in groupby(pieces, self._whole_tokens.__contains__)
+        )
+        return " ".join(filter(None, texts))
+
+    @cached_property
+    def _whole_tokens(self) -> set[str]:
+        added = set(self._pieces).difference(self._model.pieces)
+        return {*self._special_ids, *self._model.pieces_of(CONTROL), *added}
 
     def boundary_token(self, boundary: Boundary) -> str | None:
         # By piece, since eos_id() is -1 where </s> is a user-defined symbol.

@@ -3,7 +3,7 @@
 import os
 import stat
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -14,9 +14,17 @@ from tokenize_corpus.core.signals import stop_signals_held
 from tokenize_corpus.sinks.commit import carry_out_decision, commit
 from tokenize_corpus.sinks.comparing_jobs import difference
 from tokenize_corpus.sinks.files import OutputFile, writing
+from tokenize_corpus.sinks.format import Format
 from tokenize_corpus.sinks.journal import Journal
 from tokenize_corpus.sinks.lock import Lock
-from tokenize_corpus.sinks.manifest import Manifest, read_manifest
+from tokenize_corpus.sinks.manifest import (
+    DICTIONARY,
+    DICTIONARY_NAME,
+    MANIFEST_SUFFIX,
+    FileEntry,
+    Manifest,
+    read_manifest,
+)
 from tokenize_corpus.sinks.workspace import Workspace
 
 _STANDARD_OUTPUT = 1
@@ -44,8 +52,19 @@ class Destination(ABC):
         """The paths or descriptors that a run may write over."""
 
     @abstractmethod
-    def open(self, number: int) -> OutputFile:
-        """Files are numbered as the manifest will list them, and get their names at the commit."""
+    def open(self, part: str) -> OutputFile:
+        """A file is known by its part in the output, and gets its name at the commit."""
+
+    def write_whole(self, part: str, content: Iterable[bytes]) -> FileEntry:
+        file = self.open(part)
+        for block in content:
+            file.write(block)
+        file.finish()
+        return file.entry()
+
+    def expect_dictionary(self, content: bytes) -> None:
+        """It is written at the commit. Refuses, now, to replace a different one."""
+        raise NotImplementedError
 
     def finished_earlier(self, job: Manifest) -> Manifest | None:
         """The manifest of this very job, if it is done. Refuses what may not be replaced."""
@@ -56,21 +75,8 @@ class Destination(ABC):
         return []
 
     def protect(self, sources: Mapping[str, os.stat_result | None]) -> None:
-        """Refuses to write over any of `sources`, under whatever name."""
-        written = set()
         with writing(self.name):
-            for target in self.existing():
-                with suppress(FileNotFoundError, NotADirectoryError):
-                    status = os.stat(target)  # noqa: PTH116 (Path takes no descriptor)
-                    # One terminal or socket may well be both input and output.
-                    if stat.S_ISREG(status.st_mode) or stat.S_ISFIFO(status.st_mode):
-                        written.add((status.st_dev, status.st_ino))
-        for name, source in sources.items():
-            if source and (source.st_dev, source.st_ino) in written:
-                raise UsageError(
-                    f"writing {self.name} would destroy {name}, which this run reads. "
-                    "Choose another OUTPUT."
-                )
+            refuse_to_destroy(self.name, self.existing(), sources)
 
 
 class StreamDestination(Destination):
@@ -88,7 +94,7 @@ class StreamDestination(Destination):
     def existing(self) -> list[Path | int]:
         return [self._path or _STANDARD_OUTPUT]
 
-    def open(self, number: int) -> OutputFile:
+    def open(self, part: str) -> OutputFile:
         with writing(self.name):
             if self._path:
                 descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND)
@@ -102,14 +108,19 @@ class StagedDestination(Destination):
     manifest_path: Path
     journal: Journal
 
-    def __init__(self, name: str, manifest_path: Path, overwrite: bool) -> None:
+    def __init__(
+        self, name: str, manifest_path: Path, output_format: Format, overwrite: bool
+    ) -> None:
         self.name = name
+        self._format = output_format
         self.manifest_path = manifest_path
         self._overwrite = overwrite
         self._workspace = Workspace(manifest_path)
         self.journal = Journal(self._workspace, name)
         self._lock: Lock | None = None
         self._file_mode = 0o666
+        self._dictionary: bytes | None = None
+        self._dictionary_path = manifest_path.with_name(DICTIONARY_NAME)
 
     def __enter__(self) -> Self:
         try:
@@ -126,9 +137,19 @@ class StagedDestination(Destination):
             if self._lock:
                 self._lock.release()
 
-    def open(self, number: int) -> OutputFile:
+    def existing(self) -> list[Path | int]:
+        dictionary = [self._dictionary_path] if self._format.has_dictionary else []
+        return [self.manifest_path, *dictionary]
+
+    def open(self, part: str) -> OutputFile:
         with writing(self.name):
-            return self.journal.open(number, self._file_mode)
+            return self.journal.open(part, self._file_mode)
+
+    def expect_dictionary(self, content: bytes) -> None:
+        self._dictionary, path = content, self._dictionary_path
+        with writing(path):
+            if not self._overwrite and holds_data(path) and path.read_bytes() != content:
+                raise refusal(f"{path} is another dictionary, which other data there may need")
 
     def finished_earlier(self, job: Manifest) -> Manifest | None:
         is_done = self.completed_commit and self._earlier and not difference(self._earlier, job)
@@ -137,15 +158,29 @@ class StagedDestination(Destination):
     def commit(self, manifest: Manifest) -> list[str]:
         entries = zip(self._names(len(manifest["files"])), manifest["files"], strict=True)
         manifest["files"] = [{"name": name} | entry for name, entry in entries]
+        for entry in manifest["files"]:
+            if index := self._index_name(entry["name"]):
+                entry["index"] = {"name": index} | entry["index"]
+        if self._dictionary is not None:
+            written = self.write_whole(DICTIONARY, [self._dictionary])
+            manifest[DICTIONARY] = {"name": DICTIONARY_NAME} | written
         with writing(self.name):
             commit(manifest, self.manifest_path, self.name)
         return []
+
+    def _index_name(self, data_name: str) -> str | None:
+        index, in_folder = self._format.index, self.manifest_path.name == MANIFEST_SUFFIX
+        return index.name_beside(data_name, in_folder=in_folder) if index else None
+
+    def _with_indexes(self, names: Iterable[str]) -> list[Path]:
+        both = (name for data in names for name in (data, self._index_name(data)))
+        return [self.manifest_path.parent / name for name in both if name]
 
     def _prepare(self) -> None:
         with stop_signals_held():
             self._lock = Lock(self._workspace.lock, self.name)
             self.completed_commit = carry_out_decision(self.manifest_path)
-        self.found_leftovers = bool(self._workspace.data_numbers())
+        self.found_leftovers = bool(self._workspace.data_parts())
         self._earlier = read_manifest(self.manifest_path)
         if self._overwrite:
             return
@@ -159,6 +194,25 @@ class StagedDestination(Destination):
 
     @abstractmethod
     def _names(self, count: int) -> list[str]: ...
+
+
+def refuse_to_destroy(
+    output: str, targets: Iterable[Path | int], sources: Mapping[str, os.stat_result | None]
+) -> None:
+    """Refuses to write over any of `sources`, under whatever name."""
+    written = set()
+    for target in targets:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            status = os.stat(target)  # noqa: PTH116 (Path takes no descriptor)
+            # One terminal or socket may well be both input and output.
+            if stat.S_ISREG(status.st_mode) or stat.S_ISFIFO(status.st_mode):
+                written.add((status.st_dev, status.st_ino))
+    for name, source in sources.items():
+        if source and (source.st_dev, source.st_ino) in written:
+            raise UsageError(
+                f"writing {output} would destroy {name}, which this run reads. "
+                "Choose another OUTPUT."
+            )
 
 
 def holds_data(path: Path) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from errno import EDQUOT, EFBIG, ENOENT, ENOSPC
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import xxhash
 
@@ -80,11 +80,11 @@ class OutputFile:
     @classmethod
     def create(cls, path: Path, name: str, mode: int = 0o666) -> Self:
         path.unlink(missing_ok=True)
-        return cls(name, os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), durable=True)
+        return cls(name, os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, mode), durable=True)
 
     @classmethod
     def reopen(cls, path: Path, name: str, checksum: Checksum) -> Self:
-        file = cls(name, os.open(path, os.O_WRONLY | os.O_APPEND), durable=True)
+        file = cls(name, os.open(path, os.O_RDWR | os.O_APPEND), durable=True)
         file.checksum = checksum
         return file
 
@@ -98,6 +98,16 @@ class OutputFile:
                 rest = rest[os.write(self._descriptor, rest) :]
         if self._durable and self.checksum.size - self._written_back >= _WRITEBACK_STEP:
             self._start_writeback()
+
+    def last_bytes(self, count: int) -> Iterator[bytes]:
+        for offset in range(self.checksum.size - count, self.checksum.size, _READ_SIZE):
+            with writing(self.name):
+                block = os.pread(self._descriptor, _READ_SIZE, offset)
+            yield block
+
+    def entry(self) -> dict[str, Any]:
+        """What a manifest says of any file."""
+        return {"bytes": self.checksum.size, "checksum": str(self.checksum)}
 
     def sync(self) -> None:
         if self._durable and not self.closed:

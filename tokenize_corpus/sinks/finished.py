@@ -2,20 +2,27 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tokenize_corpus.core.compression import COMPRESSIONS
-from tokenize_corpus.core.errors import VerificationError
-from tokenize_corpus.sinks.formats import FORMATS, Format
-from tokenize_corpus.sinks.manifest import MANIFEST_SUFFIX, Manifest, file_paths, read_manifest
-from tokenize_corpus.sinks.rows import Rows
+from tokenize_corpus.core.errors import TokenizeCorpusError, VerificationError
+from tokenize_corpus.sinks.format import Format, Reader, StoredShard
+from tokenize_corpus.sinks.formats import recorded_format
+from tokenize_corpus.sinks.manifest import (
+    MANIFEST_SUFFIX,
+    Manifest,
+    listed_files,
+    paths_of,
+    read_manifest,
+    staged_index,
+)
 from tokenize_corpus.sinks.workspace import Workspace
 
 # What we write and later rely on. Each value says by its keys what a part must have.
 _SHAPE = {
     "tokenizer": {"model", "path", "sha256", "unknown_id", "added_tokens"},
-    "settings": {"backend", "format", "compression", "shard_size", "per_file"},
+    "settings": {"backend", "format", "compression", "shard_size", "per_file", "pack"},
 }
 _COUNTS = ("records", "tokens", "unknown_tokens", "skipped_records", "bad_records")
 
@@ -25,10 +32,10 @@ class FinishedOutput:
     manifest: Manifest
     manifest_path: Path
     format: Format
-    paths: list[Path]
+    shards: list[StoredShard]
 
-    def rows(self, path: Path) -> Iterator[Rows]:
-        return map(self.format.rows, self.format.read(path))
+    def readers(self) -> list[Reader]:
+        return list(map(self.format.reader, self.shards))
 
 
 def open_finished(output: str) -> FinishedOutput:
@@ -48,8 +55,39 @@ def open_finished(output: str) -> FinishedOutput:
         output_format = _format_of(manifest)
     except (LookupError, TypeError, AttributeError):
         raise VerificationError(_damaged(manifest_path)) from None
-    return FinishedOutput(
-        manifest, manifest_path, output_format, file_paths(manifest, manifest_path)
+    paths = paths_of(manifest, manifest_path)
+    shards = [
+        StoredShard(paths[str(number)], paths.get(staged_index(number)), entry["records"])
+        for number, entry in enumerate(manifest["files"])
+    ]
+    return FinishedOutput(manifest, manifest_path, output_format, shards)
+
+
+def open_for_reading(output: str) -> FinishedOutput:
+    """Also makes the checks that cost nothing. `verify` makes the others."""
+    finished = open_finished(output)
+    for path, entry in listed_files(finished.manifest, finished.manifest_path):
+        with reading(path):
+            if path.stat().st_size != entry["bytes"]:
+                raise _has_changed(path)
+    return finished
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (TokenizeCorpusError, MemoryError):
+        raise
+    except Exception as error:  # Each decoder has errors of its own.
+        if isinstance(error, OSError) and error.errno:
+            raise unreadable(error.filename or path, error) from error
+        raise _has_changed(path) from error
+
+
+def _has_changed(path: Path) -> VerificationError:
+    return VerificationError(
+        f"{path} has changed since it was written. Restore it, or make it again with --overwrite."
     )
 
 
@@ -65,16 +103,17 @@ def _format_of(manifest: Manifest) -> Format:
     numbers += [entry[key] for entry in manifest["files"] for key in _COUNTS[:3]]
     if not whole or not all(isinstance(number, int) for number in numbers):
         raise TypeError
-    settings = manifest["settings"]
-    plain = FORMATS[settings["format"]]
-    return plain.compressed(COMPRESSIONS[name]) if (name := settings["compression"]) else plain
+    output_format = recorded_format(manifest["settings"])
+    if any(bool(output_format.index) != ("index" in entry) for entry in manifest["files"]):
+        raise TypeError
+    return output_format
 
 
 def _why_no_manifest(output: str, path: Path, manifest_path: Path) -> str:
     workspace = Workspace(manifest_path)
     if manifest_path.exists():
         return _damaged(manifest_path)
-    if any(p.exists() for p in (workspace.journal, workspace.decision, workspace.data(0))):
+    if any(p.exists() for p in (workspace.journal, workspace.decision, workspace.data("0"))):
         return f"{output} is not finished. Run the command that began it again."
     if not path.exists():
         return f"{output} does not exist. Check the path."

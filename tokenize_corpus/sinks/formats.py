@@ -1,68 +1,40 @@
 """The table of output formats, and the choice among them."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol
 
-from tokenize_corpus.core.compression import Compression, split_compression
+from tokenize_corpus.core.compression import COMPRESSIONS, split_compression
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.paths import STANDARD_STREAM
-from tokenize_corpus.core.tokens import Tokens
-from tokenize_corpus.sinks.files import OutputFile
-from tokenize_corpus.sinks.parquet import ParquetWriter, read_arrays
-from tokenize_corpus.sinks.rows import Rows, rows_of_arrays
-from tokenize_corpus.sinks.text import TextWriter, read_lines, rows_of_lines
+from tokenize_corpus.sinks.binary import NARROW_IDS, BinaryFormat, FairseqFormat
+from tokenize_corpus.sinks.format import Format
+from tokenize_corpus.sinks.indexes import RowEnds, TrainerIndex
+from tokenize_corpus.sinks.manifest import Manifest
+from tokenize_corpus.sinks.parquet import ParquetFormat
+from tokenize_corpus.sinks.text import TextFormat
 
+_TRAINERS_NARROW_UP_TO = 65_499
 
-class Writer(Protocol):
-    def write(self, rendered: Any) -> None: ...
-
-    def finish(self) -> None: ...
-
-
-@dataclass(frozen=True)
-class Format:
-    name: str
-    # Runs in a worker; its result goes to the writer, in the parent.
-    render: Callable[[Tokens], Any]
-    writer: Callable[[OutputFile], Writer]
-    # Gives a file back as blocks like those of `render`, which `rows` takes apart.
-    read: Callable[[Path], Iterator[Any]]
-    rows: Callable[[Any], Rows]
-    # None for a format that is always one file.
-    shard_suffix: str | None = None
-    # Whether a writer can go on with a file that was cut off between two writes.
-    appendable: bool = True
-    compression: Compression | None = None
-
-    def compressed(self, compression: Compression) -> "Format":
-        return replace(
-            self,
-            render=lambda tokens: compression.compress(self.render(tokens)),
-            writer=partial(TextWriter, compression=compression),
-            read=partial(read_lines, compression=compression),
-            compression=compression,
-        )
-
-
-FORMATS = {
+FORMATS: dict[str, Format] = {
     entry.name: entry
     for entry in (
-        Format(
-            "pieces", lambda tokens: tokens.piece_lines(), TextWriter, read_lines, rows_of_lines
+        TextFormat("pieces"),
+        TextFormat("ids"),
+        ParquetFormat(),
+        BinaryFormat(
+            name="megatron",
+            dtype="int32",
+            narrow_up_to=_TRAINERS_NARROW_UP_TO,
+            index=TrainerIndex(has_documents=True),
+            dtypes=("uint16", "int32", "int64"),
         ),
-        Format("ids", lambda tokens: tokens.id_lines(), TextWriter, read_lines, rows_of_lines),
-        Format(
-            "parquet",
-            lambda tokens: tokens.arrays(),
-            ParquetWriter,
-            read_arrays,
-            rows_of_arrays,
-            ".parquet",
-            appendable=False,
+        FairseqFormat(
+            name="fairseq",
+            dtype="uint32",
+            narrow_up_to=_TRAINERS_NARROW_UP_TO,
+            index=TrainerIndex(has_documents=False),
         ),
+        BinaryFormat(name="bin", dtype="uint32", narrow_up_to=NARROW_IDS, index=RowEnds()),
     )
 }
 
@@ -102,13 +74,22 @@ def choose_format(name: str | None, output: str, *, per_file: bool) -> Format:
             f"{output}: only text is compressed as a whole, and {chosen.name} is not. "
             "Choose another name."
         )
-    return chosen.compressed(compression) if compression else chosen
+    return TextFormat(chosen.name, compression) if compression else chosen
+
+
+def recorded_format(settings: Manifest) -> Format:
+    """Raises LookupError if the settings name nothing that is known."""
+    plain = FORMATS[settings["format"]]
+    if isinstance(plain, BinaryFormat):
+        return replace(plain, dtype={name: name for name in plain.dtypes}[settings["dtype"]])
+    if compression := settings["compression"]:
+        return TextFormat(plain.name, COMPRESSIONS[compression])
+    return plain
 
 
 def _format_by_name(output: str, suffix: str) -> Format:
-    for entry in FORMATS.values():
-        if suffix == entry.shard_suffix:
-            return entry
+    if suffix == ParquetFormat.shard_suffix:
+        return FORMATS["parquet"]
     is_folder = output != STANDARD_STREAM and (output.endswith("/") or Path(output).is_dir())
     if is_folder or suffix in _NOT_TEXT:
         raise UsageError(

@@ -31,9 +31,9 @@ class Journal:
         self._workspace = workspace
         self._label = label
         self._header: Manifest = {}
-        self._restored: dict[int, Checksum] = {}
+        self._restored: dict[str, Checksum] = {}
         # The files that the next checkpoint must cover.
-        self._changing: dict[int, OutputFile] = {}
+        self._changing: dict[str, OutputFile] = {}
         self._has_new_file = False
         self._started = False
 
@@ -61,26 +61,26 @@ class Journal:
                 break
             kept.append(checkpoint)
         if kept:
-            for number in self._workspace.data_numbers():
-                if number in self._restored:
-                    os.truncate(self._workspace.data(number), self._restored[number].size)
+            for part in self._workspace.data_parts():
+                if part in self._restored:
+                    os.truncate(self._workspace.data(part), self._restored[part].size)
                 else:
-                    self._workspace.data(number).unlink()
+                    self._workspace.data(part).unlink()
             self._rewrite(kept)
         else:
             self._workspace.clear()
         self._started = True
         return kept
 
-    def open(self, number: int, mode: int) -> OutputFile:
+    def open(self, part: str, mode: int) -> OutputFile:
         """A new file, or one that a checkpoint left open."""
-        path = self._workspace.data(number)
-        if number in self._restored:
-            file = OutputFile.reopen(path, self._label, self._restored.pop(number))
+        path = self._workspace.data(part)
+        if part in self._restored:
+            file = OutputFile.reopen(path, self._label, self._restored.pop(part))
         else:
             file = OutputFile.create(path, self._label, mode)
             self._has_new_file = True
-        self._changing[number] = file
+        self._changing[part] = file
         return file
 
     def add(self, state: Checkpoint) -> None:
@@ -113,15 +113,15 @@ class Journal:
 
     def _restore(self, checkpoint: Checkpoint) -> bool:
         reached = {}
-        for number, size, digest in checkpoint["files"]:
-            checksum = self._restored.get(number, Checksum()).copy()
+        for part, size, digest in checkpoint["files"]:
+            checksum = self._restored.get(part, Checksum()).copy()
             try:
-                checksum.read_from(self._workspace.data(number), size)
+                checksum.read_from(self._workspace.data(part), size)
             except FileNotFoundError:
                 return False
             if str(checksum) != digest:
                 return False
-            reached[number] = checksum
+            reached[part] = checksum
         self._restored |= reached
         return True
 

@@ -14,6 +14,8 @@ FileEntry = dict[str, Any]
 FORMAT_VERSION = 1
 # Alone, it is the name of a folder's manifest.
 MANIFEST_SUFFIX = ".manifest.json"
+DICTIONARY = "dictionary"
+DICTIONARY_NAME = "dict.txt"
 _TOOL = "tokenize-corpus"
 
 
@@ -39,7 +41,7 @@ def read_manifest(path: Path) -> Manifest | None:
         manifest: Manifest = json.loads(path.read_bytes())
         whole = is_ours(manifest, path) and all(
             entry.keys() >= {"bytes", "checksum"} and _stays_inside(PurePath(entry["name"]))
-            for entry in manifest["files"]
+            for entry in entries_of(manifest).values()
         )
         return manifest if whole and manifest["files"] else None
     except (
@@ -58,15 +60,40 @@ def _stays_inside(name: PurePath) -> bool:
     return bool(name.parts) and not name.is_absolute() and ".." not in name.parts
 
 
-def file_names(manifest: Manifest | None) -> list[str]:
-    return [entry["name"] for entry in manifest["files"]] if manifest else []
+def staged_index(number: int) -> str:
+    return f"{number}.index"
 
 
-def file_paths(manifest: Manifest, manifest_path: Path) -> list[Path]:
-    """A single file goes by the name of its manifest, so the two can be renamed."""
-    names = file_names(manifest)
-    names[0] = manifest_path.name.removesuffix(MANIFEST_SUFFIX) or names[0]
-    return [manifest_path.parent / name for name in names]
+def entries_of(manifest: Manifest | None) -> dict[str, FileEntry]:
+    """Every file of an output, by the name that it is staged under."""
+    if not manifest:
+        return {}
+    entries = {}
+    for number, entry in enumerate(manifest["files"]):
+        entries[str(number)] = entry
+        if "index" in entry:
+            entries[staged_index(number)] = entry["index"]
+    return entries | ({DICTIONARY: manifest[DICTIONARY]} if DICTIONARY in manifest else {})
+
+
+def paths_of(manifest: Manifest | None, manifest_path: Path) -> dict[str, Path]:
+    """A single file and its index go by the name of the manifest, so they can be renamed."""
+    names = {part: entry["name"] for part, entry in entries_of(manifest).items()}
+    if names and (present := manifest_path.name.removesuffix(MANIFEST_SUFFIX)):
+        if (index := staged_index(0)) in names:
+            ending = names[index].removeprefix(PurePath(names["0"]).stem)
+            names[index] = PurePath(present).stem + ending
+        names["0"] = present
+    return {part: manifest_path.parent / name for part, name in names.items()}
+
+
+def listed_files(manifest: Manifest | None, manifest_path: Path) -> list[tuple[Path, FileEntry]]:
+    paths = paths_of(manifest, manifest_path)
+    return [(paths[part], entry) for part, entry in entries_of(manifest).items()]
+
+
+def data_paths(manifest: Manifest, manifest_path: Path) -> list[Path]:
+    return [path for part, path in paths_of(manifest, manifest_path).items() if part.isdigit()]
 
 
 def matches(path: Path, entry: FileEntry) -> bool:

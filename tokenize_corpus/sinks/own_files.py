@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tokenize_corpus.sinks.manifest import MANIFEST_SUFFIX, file_names, file_paths, read_manifest
+from tokenize_corpus.sinks.manifest import MANIFEST_SUFFIX, entries_of, listed_files, read_manifest
 from tokenize_corpus.sinks.workspace import DECISION_SUFFIX
 
 
@@ -15,10 +15,10 @@ def own_files(folder: Path, names: list[str]) -> set[Path]:
         if manifest := read_manifest(folder / name):
             found.add(folder / name)
             if is_decision:
-                found.update(folder / listed for listed in file_names(manifest))
+                found.update(folder / entry["name"] for entry in entries_of(manifest).values())
                 continue
             # A file of another size is what someone has put there since.
-            paths = zip(file_paths(manifest, folder / name), manifest["files"], strict=True)
+            paths = listed_files(manifest, folder / name)
             found.update(
                 p for p, entry in paths if p.is_file() and p.stat().st_size == entry["bytes"]
             )

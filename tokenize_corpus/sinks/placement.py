@@ -16,44 +16,46 @@ from tokenize_corpus.sinks.destinations import (
     refusal,
 )
 from tokenize_corpus.sinks.files import writing
-from tokenize_corpus.sinks.formats import Format
+from tokenize_corpus.sinks.format import Format
 from tokenize_corpus.sinks.manifest import (
     MANIFEST_SUFFIX,
     Manifest,
-    file_names,
+    entries_of,
+    listed_files,
     matches,
     read_manifest,
 )
 
 
 class SingleFile(StagedDestination):
-    def __init__(self, name: str, overwrite: bool) -> None:
+    def __init__(self, name: str, output_format: Format, overwrite: bool) -> None:
         # Through a link, so that the link survives the rename.
         self._path = Path(os.path.realpath(name))
-        super().__init__(name, Path(f"{self._path}{MANIFEST_SUFFIX}"), overwrite)
+        super().__init__(name, Path(f"{self._path}{MANIFEST_SUFFIX}"), output_format, overwrite)
         with suppress(OSError):  # What replaces a private file is private while it is written.
             self._file_mode &= self._path.stat().st_mode | 0o600
 
     def existing(self) -> list[Path | int]:
-        return [self._path, self.manifest_path]
+        return [*super().existing(), *self._with_indexes([self._path.name])]
 
     def _names(self, count: int) -> list[str]:
         return [self._path.name]
 
     def _check_contents(self) -> None:
-        if not holds_data(self._path):
-            return
-        if not self._earlier:
-            raise refusal(f"{self.name} exists, and no manifest says that this tool wrote it")
-        if not matches(self._path, self._earlier["files"][0]):
-            raise refusal(f"{self.name} has changed since this tool wrote it")
+        listed = dict(listed_files(self._earlier, self.manifest_path))
+        for path in filter(holds_data, self._with_indexes([self._path.name])):
+            name = self.name if path == self._path else path
+            if path not in listed:
+                raise refusal(f"{name} exists, and no manifest says that this tool wrote it")
+            if not matches(path, listed[path]):
+                raise refusal(f"{name} has changed since this tool wrote it")
 
 
 class _Folder(StagedDestination):
-    def __init__(self, name: str, overwrite: bool) -> None:
+    def __init__(self, name: str, output_format: Format, overwrite: bool) -> None:
         self._path = Path(os.path.realpath(name))
         self._created: list[Path] = []
-        super().__init__(name, self._path / MANIFEST_SUFFIX, overwrite)
+        super().__init__(name, self._path / MANIFEST_SUFFIX, output_format, overwrite)
 
     def __exit__(self, *_: object) -> None:
         super().__exit__()
@@ -62,8 +64,8 @@ class _Folder(StagedDestination):
                 folder.rmdir()
 
     def existing(self) -> list[Path | int]:
-        listed = [self._path / name for name in file_names(read_manifest(self.manifest_path))]
-        return [self._path, self.manifest_path, *listed, *self._in_the_way()]
+        listed = dict(listed_files(read_manifest(self.manifest_path), self.manifest_path))
+        return [self._path, *super().existing(), *listed, *self._in_the_way()]
 
     def finished_earlier(self, job: Manifest) -> Manifest | None:
         if self._overwrite or not self._earlier:
@@ -71,8 +73,8 @@ class _Folder(StagedDestination):
         if reason := difference(self._earlier, job):
             raise refusal(f"{self.name} holds the result of another job: {reason}")
         with writing(self.name):
-            for entry in self._earlier["files"]:
-                if not matches(self._path / entry["name"], entry):
+            for path, entry in listed_files(self._earlier, self.manifest_path):
+                if not matches(path, entry):
                     raise refusal(f"{entry['name']} in {self.name} is missing or has changed")
         return self._earlier
 
@@ -86,7 +88,7 @@ class _Folder(StagedDestination):
             raise refusal(f"{self.name} holds {strangers[0]}, which no manifest lists")
 
     def _strangers(self, manifest: Manifest | None) -> list[str]:
-        listed = set(file_names(manifest))
+        listed = {entry["name"] for entry in entries_of(manifest).values()}
         names = (str(path.relative_to(self._path)) for path in self._in_the_way())
         return [name for name in names if name not in listed]
 
@@ -98,10 +100,6 @@ class _Folder(StagedDestination):
 class ShardFolder(_Folder):
     sharded = True
 
-    def __init__(self, name: str, overwrite: bool, suffix: str) -> None:
-        super().__init__(name, overwrite)
-        self._suffix = suffix
-
     def commit(self, manifest: Manifest) -> list[str]:
         super().commit(manifest)
         return [
@@ -111,20 +109,24 @@ class ShardFolder(_Folder):
         ]
 
     def _names(self, count: int) -> list[str]:
-        digits = max(5, len(str(count - 1)))  # Names of one width sort in input order.
-        return [f"part-{number:0{digits}}{self._suffix}" for number in range(count)]
+        return self._format.shard_names(self._path.name, count)
 
     def _in_the_way(self) -> list[Path]:
-        return shard_like_files(self._path, self._suffix)
+        found = self._format.shard_like_files(self._path, self._path.name)
+        names = (path.name for path in found)
+        indexes = self._path.glob("*.idx") if self._format.index else []
+        # An index without its data would be replaced too.
+        orphans = (p for p in indexes if not p.with_suffix(".bin").exists())
+        return [*filter(Path.exists, self._with_indexes(names)), *orphans]
 
 
 class FilePerInput(_Folder):
-    def __init__(self, name: str, overwrite: bool, names: list[str]) -> None:
-        super().__init__(name, overwrite)
+    def __init__(self, name: str, output_format: Format, overwrite: bool, names: list[str]) -> None:
+        super().__init__(name, output_format, overwrite)
         self._file_names = names
 
     def _prepare(self) -> None:
-        for path in (self._path / name for name in self._file_names):
+        for path in self._with_indexes(self._file_names):
             nearest = next(place for place in (path, *path.parents) if place.exists())
             if nearest.is_dir() == (nearest == path):
                 raise UsageError(f"{nearest} is in the way of {path}. Choose another OUTPUT.")
@@ -134,11 +136,13 @@ class FilePerInput(_Folder):
         return self._file_names
 
     def _in_the_way(self) -> list[Path]:
-        return [path for name in self._file_names if (path := self._path / name).exists()]
+        return [path for path in self._with_indexes(self._file_names) if path.exists()]
 
 
-def shard_like_files(folder: Path, suffix: str) -> list[Path]:
-    return sorted(folder.glob(f"[!.]*{suffix}"))
+def is_stream(output: str) -> bool:
+    path = Path(output)
+    is_special = path.exists() and not (path.is_file() or path.is_dir())
+    return is_special or output == STANDARD_STREAM or names_descriptor(path)
 
 
 def choose_destination(
@@ -147,26 +151,32 @@ def choose_destination(
     path = Path(output)
     with writing(output):
         is_file = path.is_file()
-        is_stream = path.exists() and not (is_file or path.is_dir())
         is_folder = output.endswith("/") or path.is_dir()
-    is_stream = is_stream or output == STANDARD_STREAM or names_descriptor(path)
+        streams = is_stream(output)
     if per_file_names:
-        if is_stream or is_file:
+        if streams or is_file:
             raise UsageError(f"{output} is not a folder, and --per-file needs one. Name a folder.")
-        return FilePerInput(output, overwrite, per_file_names)
-    if is_stream:
+        return FilePerInput(output, output_format, overwrite, per_file_names)
+    needs_index = output_format.index and output_format.index.is_required
+    if streams and needs_index:
+        raise UsageError(
+            f"--format {output_format.name} writes two files, and {output} takes one stream. "
+            "Name a .bin file or a folder."
+        )
+    if streams:
         return StreamDestination(output)
     suffix = output_format.shard_suffix
-    if suffix and (is_folder or path.suffix.lower() != suffix):
+    # A trainer that is given a prefix adds the suffix itself, in lower case.
+    if suffix and (is_folder or (path.suffix if needs_index else path.suffix.lower()) != suffix):
         if is_file:
             raise UsageError(
                 f"{output} is a file, but shards need a folder. "
                 f"Choose another OUTPUT, or end it in {suffix} to get one file."
             )
-        return ShardFolder(output, overwrite, suffix)
+        return ShardFolder(output, output_format, overwrite)
     if is_folder:
         raise UsageError(
             f"{output} is a folder, but --format {output_format.name} writes one file. "
             "Name a file, or pass --per-file."
         )
-    return SingleFile(output, overwrite)
+    return SingleFile(output, output_format, overwrite)

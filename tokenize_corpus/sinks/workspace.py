@@ -9,6 +9,7 @@ from tokenize_corpus.sinks.files import OutputFile
 from tokenize_corpus.sinks.manifest import MANIFEST_SUFFIX
 
 _UNFINISHED = ".unfinished."
+_DATA_PARTS = r"[0-9]+|[0-9]+\.index|dictionary|lengths|begun"
 DECISION_SUFFIX = f"{_UNFINISHED}manifest"
 
 
@@ -25,13 +26,14 @@ class Workspace:
         self.superseded = self._path("superseded")
         self._draft = self._path("draft")
 
-    def data(self, number: int) -> Path:
-        return self._path(str(number))
+    def data(self, part: str) -> Path:
+        assert re.fullmatch(_DATA_PARTS, part)  # Or nothing would clear it away.
+        return self._path(part)
 
-    def data_numbers(self) -> list[int]:
-        pattern = re.compile(rf"{re.escape(self._stem)}([0-9]+)")
+    def data_parts(self) -> list[str]:
+        pattern = re.compile(f"{re.escape(self._stem)}({_DATA_PARTS})")
         matches = (pattern.fullmatch(path.name) for path in self.folder.iterdir())
-        return [int(match[1]) for match in matches if match]
+        return [match[1] for match in matches if match]
 
     def write_whole(self, path: Path, content: bytes, label: str) -> None:
         """After a crash, `path` is as it was or holds all of `content`."""
@@ -47,7 +49,7 @@ class Workspace:
         sync_folder(self.folder)
 
     def clear(self) -> None:
-        for path in (self.journal, self._draft, *map(self.data, self.data_numbers())):
+        for path in (self.journal, self._draft, *map(self.data, self.data_parts())):
             path.unlink(missing_ok=True)
 
     def _path(self, part: str) -> Path:

@@ -1,8 +1,9 @@
 """The records of one chunk, the lines that they came from, and what was wrong with any."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tokenize_corpus.core.errors import InputError, RecordError
 from tokenize_corpus.core.records import END_OF_TEXT
@@ -50,6 +51,8 @@ class Batch:
     line_count: int | None = None
     record_lines: list[int] | None = None
     faults: Faults = field(default_factory=Faults)
+    # For each record of JSON Lines, the values of the fields that are kept.
+    values: Sequence[Sequence[Any]] = ()
     warning: str | None = None
 
     def line_of(self, record: int) -> int:
@@ -63,13 +66,23 @@ class BatchBuilder:
         self._on_error = on_error
         self._texts: list[bytes] = []
         self._lines: list[int] = []
+        self._values: list[Sequence[Any]] = []
         self._faults = Faults()
 
-    def add(self, line: int, text: bytes) -> None:
+    def add(self, line: int, text: bytes, values: Sequence[Any] = ()) -> None:
+        if values:
+            self._values.append(values)
         self._texts.append(text)
         self._lines.append(line)
 
-    def add_bad(self, line: int, problem: str, fix: str, repaired: bytes | None = None) -> None:
+    def add_bad(
+        self,
+        line: int,
+        problem: str,
+        fix: str,
+        repaired: bytes | None = None,
+        values: Sequence[Any] = (),
+    ) -> None:
         """With nothing `repaired`, a replacement is empty: it keeps the other records in place."""
         if self._on_error == "stop":
             raise RecordError(
@@ -81,10 +94,10 @@ class BatchBuilder:
         if len(faults.first) < FAULTS_KEPT:
             faults.first.append(Fault(line, problem))
         if self._on_error == "replace":
-            self.add(line, repaired or b"")
+            self.add(line, repaired or b"", values)
         else:
             faults.skipped += 1
 
     def finish(self, line_count: int) -> Batch:
         data = END_OF_TEXT.join([*self._texts, b""])
-        return Batch(data, END_OF_TEXT, line_count, self._lines, self._faults)
+        return Batch(data, END_OF_TEXT, line_count, self._lines, self._faults, self._values)

@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from operator import attrgetter
+from operator import attrgetter, is_not
 from typing import Any
 
 from tokenize_corpus.core.errors import InputError, RecordError
-from tokenize_corpus.core.records import END_OF_TEXT, LINE_FEED
+from tokenize_corpus.core.records import END_OF_TEXT, LINE_FEED, MISSING
 from tokenize_corpus.sources.batches import UNDECODABLE, Batch, BatchBuilder, marked_utf8
 from tokenize_corpus.sources.fields import FIX_THE_FIELD, no_such_field
 from tokenize_corpus.sources.syntax import Syntax
@@ -18,10 +18,12 @@ _ARRAY = re.compile(rb"\s*\[")
 # One bad line among others, and not a file that is one array.
 _ARRAY_LINE = re.compile(rb"\s*\[.*\][ \t\r]*\n\s*[{\[]")
 _INDENTED_OBJECT = re.compile(rb'\s*\{[ \t\r]*\n\s*"')
+_LONGEST_INT = 600
 _KINDS = {
     dict: "an object",
     list: "an array",
     bool: "a boolean",
+    int: "a number",
     float: "a number",
     str: "a string",
 }
@@ -45,11 +47,14 @@ class JsonLines(Syntax):
         raise RecordError(InputError, 0, problem)
 
     def parse(self, data: bytes, *, checked: bool) -> Batch:
-        if not checked and (records := _unquoted(data, self.options.text_field)):
+        keeps_fields = bool(self.options.keep_fields)
+        if not (checked or keeps_fields) and (records := _unquoted(data, self.options.text_field)):
             return Batch(records, END_OF_TEXT)
         lines = data.split(LINE_FEED)
         if not lines[-1]:
             lines.pop()
+        if keeps_fields:
+            return self._parse_whole(lines)
         decoder, text_of = _quick_parser(self.options.text_field, str)
         decode = decoder.decode if decoder else _refuse
         try:
@@ -66,6 +71,22 @@ class JsonLines(Syntax):
                     self._add_unusual(builder, number, line)
         return builder.finish(len(lines))
 
+    def _parse_whole(self, lines: list[bytes]) -> Batch:
+        from msgspec.json import decode
+
+        builder = BatchBuilder(self.options.on_error)
+        for number, line in enumerate(lines):
+            try:
+                record = decode(line)
+                text = _text_in(record, self.options.text_field).encode()
+                builder.add(number, text, self._kept_values(record))
+            except (ValueError, RecursionError, _NoTextError):
+                self._add_unusual(builder, number, line)
+        return builder.finish(len(lines))
+
+    def _kept_values(self, record: Any) -> list[Any]:
+        return [_value_in(record, field) for field in self.options.keep_fields]
+
     def _add_unusual(self, builder: BatchBuilder, number: int, line: bytes) -> None:
         """The standard parser also takes what Python writes and JSON forbids, such as NaN."""
         invalid = None
@@ -77,18 +98,32 @@ class JsonLines(Syntax):
         source = line.decode("utf-8-sig", "replace")
         if not source.strip():
             return
+        record = text = None
         try:
-            text = marked_utf8(_text_in(source, self.options.text_field))
+            record = _parsed(source)
+            text = _text_in(record, self.options.text_field)
         except _NoTextError as error:
-            builder.add_bad(number, *(invalid or error.args))
-            return
-        if UNDECODABLE in text:
-            text = text.decode(errors="replace").encode()
-            invalid = "the text has a lone surrogate, which is not Unicode", "Repair it"
+            invalid = invalid or error.args
+        values = self._kept_values(record)
+        repaired = list(map(_without_surrogates, values))
+        if text is not None:
+            if (whole := _without_surrogates(text)) is not text:
+                invalid = "the text has a lone surrogate, which is not Unicode", "Repair it"
+            elif any(map(is_not, repaired, values)):
+                invalid = "a kept field has a lone surrogate, which is not Unicode", "Repair it"
+            text = whole.encode()
         if invalid:
-            builder.add_bad(number, *invalid, text)
+            builder.add_bad(number, invalid[0], invalid[1], text, repaired)
         else:
-            builder.add(number, text)
+            builder.add(number, text or b"", values)
+
+
+def _without_surrogates(value: Any) -> Any:
+    """The same object, if it has none."""
+    if value is MISSING:
+        return value
+    source = marked_utf8(json.dumps(value, ensure_ascii=False))
+    return json.loads(source.decode(errors="replace")) if UNDECODABLE in source else value
 
 
 def _unquoted(data: bytes, field: str) -> bytes | None:
@@ -134,24 +169,32 @@ def _refuse(_: bytes) -> Any:
     raise ValueError
 
 
-def _text_in(source: str, field: str) -> str:
+def _parsed(source: str) -> Any:
     try:
-        record = json.loads(source, parse_int=float)  # int() refuses very long numbers.
+        # int() refuses very long numbers.
+        return json.loads(source, parse_int=lambda n: int(n) if len(n) < _LONGEST_INT else float(n))
     except json.JSONDecodeError as error:
         cause = error.msg.removesuffix(" at").removesuffix(" starting")
         raise _NoTextError(f"invalid JSON ({cause} at column {error.colno})", "Repair it") from None
     except RecursionError:
         raise _NoTextError("the JSON is nested too deeply", "Repair it") from None
-    if not isinstance(record, dict):
-        raise _NoTextError(f"the line is {_kind(record)}, not an object", "Repair it")
-    value: Any = record
+
+
+def _value_in(record: Any, field: str) -> Any:
+    value = record
     try:
         for name in field.split("."):
             value = value[name]
     except (KeyError, TypeError):
-        if field not in record:
-            raise _NoTextError(no_such_field(field, _names(record)), FIX_THE_FIELD) from None
-        value = record[field]
+        return record.get(field, MISSING) if isinstance(record, dict) else MISSING
+    return value
+
+
+def _text_in(record: Any, field: str) -> str:
+    if not isinstance(record, dict):
+        raise _NoTextError(f"the line is {_kind(record)}, not an object", "Repair it")
+    if (value := _value_in(record, field)) is MISSING:
+        raise _NoTextError(no_such_field(field, _names(record)), FIX_THE_FIELD)
     if not isinstance(value, str):
         raise _NoTextError(f"the field {field!r} is {_kind(value)}, not a string", FIX_THE_FIELD)
     return value

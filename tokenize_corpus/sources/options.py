@@ -19,3 +19,4 @@ class ReadOptions:
     # The codec's canonical name.
     encoding: str = UTF8
     on_error: OnError = "stop"
+    keep_fields: tuple[str, ...] = ()

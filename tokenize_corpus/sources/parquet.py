@@ -1,6 +1,6 @@
-"""The text column of a Parquet file, a row group at a time."""
+"""The text column of a Parquet file, a row group at a time, and any columns that are kept."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,6 +17,7 @@ from tokenize_corpus.sources.syntax import NOT_TEXT, RECORD_SLACK
 _BATCH_BYTES = 1 << 20
 # Repeated values take no room in the file, so its sizes alone do not bound a batch.
 _MOST_ROWS = 4096
+_FIELD_ROWS = 512
 # Parquet does not check its strings, so they may hold the bytes that mean something to us.
 _RESERVED = bytes.maketrans(NOT_TEXT + END_OF_TEXT, UNDECODABLE * 2)
 
@@ -29,7 +30,9 @@ class ParquetInput:
         self._metadata = None
         with self._opened() as reader:
             self._metadata = metadata = reader.metadata
-            self._path = self._find_field(reader.schema_arrow)
+            fields = list(_fields_in(reader.schema_arrow, ()))
+            self.field_paths = {".".join(path): path for path, _ in fields}
+            self._check_text_field(fields)
             leaves = [metadata.schema.column(i).path for i in range(metadata.num_columns)]
         self._column = leaves.index(options.text_field)
         self.group_count: int = metadata.num_row_groups
@@ -53,11 +56,32 @@ class ParquetInput:
                 columns=[self._options.text_field],
                 use_threads=False,
             ):
-                values = batch.column(self._path[0])
-                for name in self._path[1:]:
-                    values = values.flatten()[values.type.get_field_index(name)]
+                values = self._values_in(batch, self._options.text_field)
                 row += len(values)
                 yield Block(self._terminated(values), self.stored_before(row))
+
+    def field_batches(self, fields: Sequence[str], first_row: int) -> Generator[Any, None, None]:
+        """Record batches of these fields, from that row to the last."""
+        import pyarrow as pa
+
+        with self._opened() as reader:
+            for group in range(self.group_count):
+                row = self.first_row(group)
+                if self.first_row(group + 1) <= first_row:
+                    continue
+                for batch in reader.iter_batches(
+                    _FIELD_ROWS, row_groups=[group], columns=fields, use_threads=False
+                ):
+                    values = {field: self._values_in(batch, field) for field in fields}
+                    yield pa.record_batch(values)[max(first_row - row, 0) :]
+                    row += len(batch)
+
+    def _values_in(self, batch: Any, field: str) -> Any:
+        top, *inner = self.field_paths[field]
+        values = batch.column(top)
+        for name in inner:
+            values = values.flatten()[values.type.get_field_index(name)]
+        return values
 
     def _batch_rows(self, group: Any, first_row: int) -> int:
         mean: int = group.column(self._column).total_uncompressed_size // (group.num_rows or 1)
@@ -88,14 +112,14 @@ class ParquetInput:
             for value in values.cast(pa.large_binary()).to_pylist()
         )
 
-    def _find_field(self, schema: Any) -> tuple[str, ...]:
+    def _check_text_field(self, fields: list[tuple[tuple[str, ...], Any]]) -> None:
         import pyarrow as pa
 
         field = self._options.text_field
-        leaves = {".".join(path): (path, kind) for path, kind in _leaves(schema, ())}
+        leaves = {".".join(path): kind for path, kind in fields if not pa.types.is_struct(kind)}
         if field not in leaves:
             raise InputError(f"{self._name}: {no_such_field(field, [*leaves])}. {FIX_THE_FIELD}.")
-        path, kind = leaves[field]
+        kind = leaves[field]
         plain = kind.value_type if pa.types.is_dictionary(kind) else kind
         if str(plain).removeprefix("large_").removesuffix("_view") not in (
             "string",
@@ -105,7 +129,6 @@ class ParquetInput:
             raise InputError(
                 f"{self._name}: the field {field!r} is {kind}, not a string. {FIX_THE_FIELD}."
             )
-        return path
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
@@ -136,11 +159,10 @@ class ParquetInput:
             self._file.check_unchanged(file.fileno())
 
 
-def _leaves(fields: Any, above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+def _fields_in(fields: Any, above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
     import pyarrow as pa
 
     for field in fields:
+        yield (*above, field.name), field.type
         if pa.types.is_struct(field.type):
-            yield from _leaves(field.type, (*above, field.name))
-        else:
-            yield (*above, field.name), field.type
+            yield from _fields_in(field.type, (*above, field.name))

@@ -1,0 +1,124 @@
+"""The options of `inspect`, and what it shows."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from tokenize_corpus.cli.messages import show
+from tokenize_corpus.cli.options import HELP_SETTINGS, debug_option, moved_model_option
+from tokenize_corpus.cli.summary import describe_added, describe_packing
+from tokenize_corpus.cli.tables import bar, labelled, table
+from tokenize_corpus.commands.inspect import inspect
+from tokenize_corpus.commands.results import InspectResult, Lengths, Record
+from tokenize_corpus.core.sizes import format_size
+
+_INPUTS_SHOWN = 40
+# Settings that another line shows, or that say nothing at these values.
+_SHOWN_ELSEWHERE = {
+    "backend",
+    "id_layout",
+    "format",
+    "dtype",
+    "special_tokens",
+    "pack",
+    "pack_tail",
+}
+_USUAL = {"text_field": "text", "record": "line", "encoding": "utf-8", "on_error": "stop"}
+
+
+@click.command(context_settings=HELP_SETTINGS)
+@click.argument("output")
+@click.option("--record", metavar="N", type=int, help="Show this record alone. The first is 0.")
+@click.option("--json", "as_json", is_flag=True, help="Print the manifest and the figures as JSON.")
+@moved_model_option
+@debug_option
+def inspect_command(output: str, as_json: bool, **options: Any) -> None:
+    """Show how OUTPUT was made, and what it holds."""
+    result = inspect(output, **options)
+    if as_json:
+        figures = asdict(result)
+        report = figures.pop("manifest") | {"unknown_rate": result.unknown_rate} | figures
+        show(json.dumps(report, indent=2).splitlines())
+    elif result.record:
+        show(_record(result.record, result.rows))
+    else:
+        show(_overview(output, result))
+
+
+def _record(record: Record, rows: int) -> Iterator[str]:
+    yield f"record {record.number:,} (of 0 to {rows - 1:,}): {len(record.ids):,} tokens"
+    yield from labelled(
+        {
+            "text": record.text,
+            "pieces": " ".join(record.pieces),
+            "ids": " ".join(map(str, record.ids)),
+        }
+    )
+
+
+def _overview(output: str, result: InspectResult) -> Iterator[str]:
+    manifest = result.manifest
+    settings, tokenizer, files = manifest["settings"], manifest["tokenizer"], manifest["files"]
+    libraries = ", ".join(f"{name} {version}" for name, version in manifest["libraries"].items())
+    kind = filter(None, [settings["format"], settings["dtype"]])
+    size = format_size(sum(entry["bytes"] for entry in files))
+    yield f"{output}: {' of '.join(kind)}, {size} in {len(files):,} file{'s' * (len(files) > 1)}"
+    yield from labelled(
+        {
+            "tokenizer": f"{tokenizer['model']} (sha256 {tokenizer['sha256'][:12]})",
+            "backend": f"{settings['backend']} ({libraries}), on the {manifest['engine']} engine",
+            "id layout": settings["id_layout"] or "the tokenizer's own",
+            "added": describe_added(tokenizer["added_tokens"]),
+            "settings": "  ".join(
+                name if value is True else f"{name}={value}"
+                for name, value in settings.items()
+                if value and name not in _SHOWN_ELSEWHERE and value != _USUAL.get(name)
+            ),
+            "records": f"{result.records:,}",
+            "skipped": f"{count:,} empty" if (count := manifest["skipped_records"]) else "",
+            "bad": f"{count:,} records" if (count := manifest["bad_records"]) else "",
+            "tokens": f"{result.tokens:,}",
+            "unknown": f"{manifest['unknown_tokens']:,} ({result.unknown_rate:.4%})",
+            "packed": describe_packing(manifest["packing"], settings["pack"]),
+        }
+    )
+    yield ""
+    yield from _inputs(manifest["inputs"], result.tokens)
+    if result.lengths:
+        yield ""
+        yield from _histogram(result.lengths, "rows" if settings["pack"] else "records")
+
+
+def _inputs(inputs: list[dict[str, Any]], total: int) -> Iterator[str]:
+    rows = [
+        [
+            own["name"],
+            f"{own['records']:,}",
+            f"{own['tokens']:,}",
+            f"{own['tokens'] / (total or 1):.1%}",
+            f"{own['unknown_tokens'] / (own['tokens'] or 1):.4%}",
+        ]
+        for own in inputs[:_INPUTS_SHOWN]
+    ]
+    yield from table(["input", "records", "tokens", "share", "unknown"], rows)
+    if more := len(inputs[_INPUTS_SHOWN:]):
+        yield f"and {more:,} more inputs, which --json lists"
+
+
+def _histogram(lengths: Lengths, noun: str) -> Iterator[str]:
+    yield (
+        f"lengths: shortest {lengths.shortest:,}, median {lengths.median:,}, "
+        f"mean {lengths.mean:,.1f}, longest {lengths.longest:,}"
+    )
+    most = max(entry.rows for entry in lengths.histogram)
+    rows = [
+        [" to ".join(f"{n:,}" for n in sorted({entry.shortest, entry.longest})), f"{entry.rows:,}"]
+        for entry in lengths.histogram
+    ]
+    heading, *lines = table(["tokens", noun], rows)
+    yield heading
+    for line, entry in zip(lines, lengths.histogram, strict=True):
+        yield f"{line}  {bar(entry.rows / most)}".rstrip()
