@@ -17,7 +17,11 @@ $(INSTALLED): pyproject.toml setup.py $(KERNEL)
 
 demo: setup
 	mkdir -p build/demo
-	$(BIN)/python examples/train_model.py examples/articles.txt build/demo/swiss.model
+	$(BIN)/tokenize-corpus train --backend spm --algorithm unigram --vocab-size 350 \
+		--character-coverage 1 --special-token '</s>' --special-token '<medium>' \
+		--special-token '<year>' --special-token '<month>' \
+		--overwrite examples/articles.txt build/demo/swiss
+	cp build/demo/swiss/spm.model build/demo/swiss.model
 	cp examples/articles.txt build/demo/in.txt
 	cd build/demo && ../../$(BIN)/tokenize-corpus --backend spm --model swiss.model in.txt out.txt
 	head -n 1 build/demo/out.txt

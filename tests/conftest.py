@@ -3,8 +3,6 @@ import importlib.util
 import itertools
 import json
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import hypothesis
@@ -14,7 +12,6 @@ import pytest
 import sentencepiece
 from support import (
     ARTICLES,
-    ROOT,
     SYMBOLS,
     XLMR,
     HfOracle,
@@ -201,10 +198,9 @@ def right_ids(corpus, model):
 
 
 @pytest.fixture
-def demo_files(work):
+def demo_files(work, models):
     Path("in.txt").write_bytes(ARTICLES.read_bytes())
-    trainer = ROOT / "examples" / "train_model.py"
-    subprocess.run([sys.executable, trainer, "in.txt", "swiss.model"], check=True)
+    Path("swiss.model").write_bytes(models["swiss"].read_bytes())
     pages = (json.dumps({"meta": {"body": line}}) for line in ARTICLES.read_text().splitlines())
     write_files({"crawl/0.json.gz": gzip.compress("\n".join(pages).encode())})
 

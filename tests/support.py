@@ -97,6 +97,15 @@ def write_files(contents):
         Path(name).write_bytes(data)
 
 
+def local_dataset(folder, config, **splits):
+    card = f"---\nconfigs:\n- config_name: {config}\n  data_files:\n"
+    for name, texts in splits.items():
+        card += f"  - split: {name}\n    path: {name}.jsonl\n"
+        rows = (json.dumps({"text": text, "meta": {"split": name}}) for text in texts)
+        write_files({f"{folder}/{name}.jsonl": "\n".join(rows).encode()})
+    Path(folder, "README.md").write_text(f"{card}---\n")
+
+
 def lines_of(path):
     *lines, last = Path(path).read_bytes().decode().split("\n")
     assert last == ""

@@ -13,8 +13,11 @@ from tokenize_corpus.commands.results import (
     ExportResult,
     InspectResult,
     Progress,
+    TrainProgress,
+    TrainResult,
     VerifyResult,
 )
+from tokenize_corpus.commands.train import train
 from tokenize_corpus.commands.verify import verify
 from tokenize_corpus.core.errors import (
     EngineError,
@@ -22,6 +25,7 @@ from tokenize_corpus.core.errors import (
     OutputError,
     TokenizeCorpusError,
     TokenizerError,
+    TrainingError,
     UsageError,
     VerificationError,
 )
@@ -40,6 +44,9 @@ __all__ = [
     "TokenDataset",
     "TokenizeCorpusError",
     "TokenizerError",
+    "TrainProgress",
+    "TrainResult",
+    "TrainingError",
     "UsageError",
     "VerificationError",
     "VerifyResult",
@@ -47,5 +54,6 @@ __all__ = [
     "encode",
     "export",
     "inspect",
+    "train",
     "verify",
 ]

@@ -5,20 +5,24 @@ from typing import Any
 
 import click
 
-from tokenize_corpus.cli.grouped_help import GroupedCommand, GroupedOption
-from tokenize_corpus.cli.options import HELP_SETTINGS, debug_option
+from tokenize_corpus.cli.grouped_help import GroupedCommand
+from tokenize_corpus.cli.options import (
+    HELP_SETTINGS,
+    INPUT_OPTIONS,
+    MODEL,
+    QUIET,
+    SPECIAL_TOKEN,
+    debug_option,
+    option,
+)
 from tokenize_corpus.cli.progress import ProgressDisplay
 from tokenize_corpus.cli.summary import show_summary, show_warnings
 from tokenize_corpus.commands.encode import (
-    CHOICES,
     DEFAULT_CHUNK_SIZE,
-    DEFAULT_MAX_RECORD_SIZE,
     DEFAULT_SHARD_SIZE,
     encode,
 )
 from tokenize_corpus.core.version import VERSION
-from tokenize_corpus.encoders.options import DEFAULT_MODEL
-from tokenize_corpus.sources.options import UTF8
 
 _EXAMPLES = """\
 Examples:
@@ -34,36 +38,21 @@ Examples:
     tokenize-corpus --format ids --on-error skip 'c4/*.json.gz' ids.txt.zst
 
 A run that was stopped carries on when the same command is given again.
-Other commands, each with its own --help: verify, inspect, decode, export.
+Other commands, each with its own --help: verify, inspect, decode, train, export.
 Exit status: 0 done, 1 bad data or I/O, 2 bad usage, 130 interrupted.
 """
 
 
-def _option(group: str, name: str, metavar: str | None, text: str, **more: Any) -> GroupedOption:
-    if name in CHOICES:
-        metavar = "|".join(CHOICES[name])
-    return GroupedOption(
-        group, name, metavar=metavar, is_flag=not metavar, help=text, show_default=True, **more
-    )
-
-
-_tokenizer = partial(_option, "Tokenizer")
-_input = partial(_option, "Input")
-_output = partial(_option, "Output")
-_speed = partial(_option, "Speed (never changes the output)")
-_other = partial(_option, "Other")
+_tokenizer = partial(option, "Tokenizer")
+_output = partial(option, "Output")
+_speed = partial(option, "Speed (never changes the output)")
 
 _OPTIONS = [
-    _tokenizer(
-        "--model",
-        "M",
-        "A .model file, a tokenizer.json, a folder, or a hub name with optional @revision.",
-        default=DEFAULT_MODEL,
-    ),
+    MODEL,
     _tokenizer(
         "--backend", None, "Whose result the output equals. By default spm for a .model, else hf."
     ),
-    _tokenizer("--special-token", "T", "Keep T whole. Repeatable.", multiple=True),
+    SPECIAL_TOKEN,
     _tokenizer(
         "--id-layout",
         None,
@@ -71,21 +60,7 @@ _OPTIONS = [
         "for a bare .model, spm under spm and xlmr under hf.",
     ),
     _tokenizer("--literal-specials", None, "Spell out control tokens such as <s> in the text."),
-    _input("--input-format", None, "By default told by the extension, and else text."),
-    _input(
-        "--text-field",
-        "F",
-        "The text's field in JSON Lines or Parquet, as in meta.body. By default text.",
-    ),
-    _input("--record", None, "What one record of a text file is.", default="line"),
-    _input("--encoding", "E", "Of text and JSON Lines.", default=UTF8),
-    _input("--on-error", None, "What to do with a bad record.", default="stop"),
-    _input(
-        "--max-record-size",
-        "SIZE",
-        "A larger record stops the run.",
-        default=DEFAULT_MAX_RECORD_SIZE,
-    ),
+    *INPUT_OPTIONS,
     _output("--format", None, "By default parquet if OUTPUT ends in .parquet, else pieces."),
     _output("--per-file", None, "Write one result for each input into the folder OUTPUT."),
     _output("--dtype", None, "Of a .bin file's ids. By default the narrowest that fits."),
@@ -117,7 +92,7 @@ _OPTIONS = [
         default=DEFAULT_CHUNK_SIZE,
     ),
     _speed("--engine", None, "fast refuses a tokenizer that it cannot do exactly.", default="auto"),
-    _other("--quiet", None, "Print only errors and warnings."),
+    QUIET,
 ]
 
 

@@ -15,6 +15,7 @@ from tokenize_corpus.cli.encode import encode_command
 from tokenize_corpus.cli.export import export_command
 from tokenize_corpus.cli.inspect import inspect_command
 from tokenize_corpus.cli.messages import say
+from tokenize_corpus.cli.train import train_command
 from tokenize_corpus.cli.verify import verify_command
 from tokenize_corpus.core.errors import Advice, PipeClosedError, TokenizeCorpusError, UsageError
 from tokenize_corpus.core.signals import STOP_SIGNALS
@@ -26,6 +27,7 @@ COMMANDS: dict[str, click.Command] = {
     "verify": verify_command,
     "inspect": inspect_command,
     "decode": decode_command,
+    "train": train_command,
     "export": export_command,
 }
 

@@ -1,6 +1,15 @@
-"""What every command's options have in common."""
+"""What the commands' options have in common."""
+
+from functools import partial
+from typing import Any
 
 import click
+
+from tokenize_corpus.cli.grouped_help import GroupedOption
+from tokenize_corpus.commands.arguments import CHOICES
+from tokenize_corpus.commands.reading import DEFAULT_MAX_RECORD_SIZE
+from tokenize_corpus.encoders.options import DEFAULT_MODEL
+from tokenize_corpus.sources.options import UTF8
 
 HELP_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
@@ -10,3 +19,43 @@ moved_model_option = click.option(
 debug_option = click.option(
     "--debug", is_flag=True, expose_value=False, help="Print a traceback with an error."
 )
+
+
+def option(group: str, name: str, metavar: str | None, text: str, **more: Any) -> GroupedOption:
+    """With no `metavar` it is a flag, unless it has choices."""
+    metavar = metavar or "|".join(CHOICES.get(name, ())) or None
+    return GroupedOption(
+        group, name, metavar=metavar, is_flag=not metavar, help=text, show_default=True, **more
+    )
+
+
+_input = partial(option, "Input")
+
+MODEL = option(
+    "Tokenizer",
+    "--model",
+    "M",
+    "A .model file, a tokenizer.json, a folder, or a hub name with optional @revision.",
+    default=DEFAULT_MODEL,
+)
+SPECIAL_TOKEN = option(
+    "Tokenizer", "--special-token", "T", "Keep T whole. Repeatable.", multiple=True
+)
+QUIET = option("Other", "--quiet", None, "Print only errors and warnings.")
+INPUT_OPTIONS = [
+    _input("--input-format", None, "By default told by the extension, and else text."),
+    _input(
+        "--text-field",
+        "F",
+        "The text's field in JSON Lines, Parquet or a dataset, as in meta.body. By default text.",
+    ),
+    _input("--record", None, "What one record of a text file is.", default="line"),
+    _input("--encoding", "E", "Of text and JSON Lines.", default=UTF8),
+    _input("--on-error", None, "What to do with a bad record.", default="stop"),
+    _input(
+        "--max-record-size",
+        "SIZE",
+        "A larger record stops the run.",
+        default=DEFAULT_MAX_RECORD_SIZE,
+    ),
+]

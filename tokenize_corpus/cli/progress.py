@@ -16,12 +16,11 @@ _FIRST_LINE_AFTER = 10.0
 _LINE_INTERVAL = 60.0
 
 
-class ProgressDisplay:
+class StatusDisplay:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._on_terminal = bool(sys.stderr and sys.stderr.isatty())
-        self._started: float | None = None
-        self._due = 0.0
+        self._started = self._due = 0.0
         self._bar: _Bar | None = None
 
     def __enter__(self) -> Self:
@@ -30,25 +29,43 @@ class ProgressDisplay:
     def __exit__(self, *_: object) -> None:
         if self._bar:
             self._bar.close()
+        self._bar = None
+
+    def restart(self) -> None:
+        self.__exit__()
+        self._started = self._clock()
+        self._due = self._started + (0 if self._on_terminal else _FIRST_LINE_AFTER)
+
+    def seconds_if_due(self) -> float | None:
+        """Since the start, if it is time to draw again."""
+        if (now := self._clock()) < self._due:
+            return None
+        self._due = now + (_BAR_INTERVAL if self._on_terminal else _LINE_INTERVAL)
+        return now - self._started
+
+    def draw(self, done: int, total: int | None, status: str) -> None:
+        if self._on_terminal:
+            self._bar = self._bar or _Bar(total)
+            self._bar.draw(done, status)
+        else:
+            say(status)
+
+
+class ProgressDisplay(StatusDisplay):
+    _has_begun = False
 
     def show(self, progress: Progress) -> None:
-        now = self._clock()
-        if self._started is None:
+        if not self._has_begun:
             # Now, and not after hours of work that one would then want to redo.
             for hint in progress.hints:
                 say(f"hint: {hint}")
             if progress.resumed_bytes:
                 say(f"resuming after {format_size(progress.resumed_bytes)}")
-            self._started = now
-            self._due = now + (0 if self._on_terminal else _FIRST_LINE_AFTER)
-        elif now >= self._due:
-            self._due = now + (_BAR_INTERVAL if self._on_terminal else _LINE_INTERVAL)
-            status = _status(progress, now - self._started)
-            if self._on_terminal:
-                self._bar = self._bar or _Bar(progress.total_bytes)
-                self._bar.draw(progress.input_bytes, status)
-            else:
-                say(status)
+            self._has_begun = True
+            self.restart()
+        elif (seconds := self.seconds_if_due()) is not None:
+            done, total = progress.input_bytes, progress.total_bytes
+            self.draw(done, total, reading_status(done, total, progress.resumed_bytes, seconds))
 
 
 class _Bar:
@@ -77,9 +94,8 @@ class _Bar:
             self._progress.stop()
 
 
-def _status(progress: Progress, seconds: float) -> str:
-    done, total = progress.input_bytes, progress.total_bytes
-    rate = (done - progress.resumed_bytes) / max(seconds, 1e-6)
+def reading_status(done: int, total: int | None, resumed: int, seconds: float) -> str:
+    rate = (done - resumed) / max(seconds, 1e-6)
     speed = f"{rate / 1e6:.1f} MB/s"
     if not total or not rate:
         return f"{format_size(done)}, {speed}"

@@ -2,17 +2,15 @@
 
 import os
 from collections.abc import Callable, Iterable
-from typing import get_args
 
 from tokenize_corpus.commands import arguments
 from tokenize_corpus.commands.columns import kept_fields
 from tokenize_corpus.commands.encode_job import EncodeJob
 from tokenize_corpus.commands.output_options import OutputOptions
-from tokenize_corpus.commands.reading import read_options
+from tokenize_corpus.commands.reading import DEFAULT_MAX_RECORD_SIZE, read_options
 from tokenize_corpus.commands.results import EncodeResult, Progress
 from tokenize_corpus.core.paths import StrPath
 from tokenize_corpus.core.sizes import parse_size
-from tokenize_corpus.core.tokens import ID_WIDTHS
 from tokenize_corpus.encoders.fairseq_dictionary import fairseq_options
 from tokenize_corpus.encoders.options import (
     DEFAULT_MODEL,
@@ -22,7 +20,7 @@ from tokenize_corpus.encoders.options import (
     TokenizerOptions,
 )
 from tokenize_corpus.executors.cpus import usable_cpus
-from tokenize_corpus.sinks.formats import FORMATS, choose_format
+from tokenize_corpus.sinks.formats import choose_format
 from tokenize_corpus.sinks.own_files import own_files
 from tokenize_corpus.sinks.packing import PackTail
 from tokenize_corpus.sources.inputs import Inputs, find_inputs
@@ -30,19 +28,6 @@ from tokenize_corpus.sources.options import UTF8, InputFormat, OnError, RecordKi
 
 DEFAULT_CHUNK_SIZE = "1MiB"
 DEFAULT_SHARD_SIZE = "1GB"
-DEFAULT_MAX_RECORD_SIZE = "256MB"
-
-CHOICES: dict[str, tuple[str, ...]] = {
-    "--backend": get_args(Backend),
-    "--id-layout": get_args(IdLayout),
-    "--input-format": get_args(InputFormat),
-    "--record": get_args(RecordKind),
-    "--on-error": get_args(OnError),
-    "--format": tuple(FORMATS),
-    "--dtype": tuple(ID_WIDTHS),
-    "--pack-tail": get_args(PackTail),
-    "--engine": get_args(EngineChoice),
-}
 
 
 def encode(
@@ -84,22 +69,8 @@ def encode(
     `inputs` is a file, a folder, a glob, or a list of them. Any other iterable of strings, such as
     `iter(texts)`, holds the records themselves. Raises a `TokenizeCorpusError` on failure.
     """
-    chosen = {
-        "--backend": backend,
-        "--id-layout": id_layout,
-        "--input-format": input_format,
-        "--record": record,
-        "--on-error": on_error,
-        "--format": format,
-        "--dtype": dtype,
-        "--pack-tail": pack_tail,
-        "--engine": engine,
-    }
-    for option, value in chosen.items():
-        arguments.check_choice(option, value, CHOICES[option])
-    arguments.check_workers(workers)
-    arguments.check_token("--bos-token", bos_token)
-    arguments.check_token("--eos-token", eos_token)
+    given = dict(locals())
+    arguments.check_options(given)
     arguments.check_names({"OUTPUT": output, "--model": model})
     tokenizer = TokenizerOptions(
         model=os.fspath(model),
@@ -126,15 +97,7 @@ def encode(
     )
     return EncodeJob(
         found=found,
-        reading=read_options(
-            found.inputs,
-            text_field=text_field,
-            record=record,
-            encoding=encoding,
-            on_error=on_error,
-            max_record_size=max_record_size,
-            keep_fields=tuple(field.name for field in shape.kept_fields),
-        ),
+        reading=read_options(found.inputs, given, tuple(field.name for field in shape.kept_fields)),
         output=os.fspath(output),
         shape=shape,
         tokenizer=fairseq_options(tokenizer) if shape.format.has_dictionary else tokenizer,

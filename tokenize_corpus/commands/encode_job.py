@@ -5,11 +5,11 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 
-from tokenize_corpus.commands import encode_report
+from tokenize_corpus.commands import encode_report, tally_report
 from tokenize_corpus.commands.columns import FurtherColumns
 from tokenize_corpus.commands.encode_report import RunNotes
 from tokenize_corpus.commands.output_options import OutputOptions, SettledOutput
-from tokenize_corpus.commands.pipeline import parts_of
+from tokenize_corpus.commands.pipeline import parts_of, tokenizing
 from tokenize_corpus.commands.reading import per_file_names
 from tokenize_corpus.commands.results import EncodeResult, Progress
 from tokenize_corpus.commands.resuming import ResumableWriter
@@ -101,18 +101,18 @@ class EncodeJob:
                 self.progress(encode_report.progress_of(tally, total_bytes, notes))
 
         with writer.keeping_work():
-            render = settled.format.render
-            with parts_of(plan, encoder.engine, render, tally, self.workers, columns) as parts:
+            process = tokenizing(encoder.engine, settled.format.render, with_origins=bool(columns))
+            with parts_of(plan, process, tally, self.workers, columns) as parts:
                 report()
                 for part in parts:
                     writer.write(part)
                     report()
             files = writer.finish()
-            if problem := encode_report.nothing_had_text(tally):
+            if problem := tally_report.nothing_had_text(tally):
                 writer.discard()
                 raise InputError(problem)
             notes.unpacked_bytes = tally.cursor.offset - resumed_offset
-            notes.warnings += encode_report.input_warnings(tally)
+            notes.warnings += tally_report.input_warnings(tally)
             manifest = encode_report.complete(
                 job, tally, notes.resumed_bytes, shards.packing_counts(), files
             )

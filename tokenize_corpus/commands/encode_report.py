@@ -8,16 +8,15 @@ from pathlib import Path
 from tokenize_corpus.commands.output_options import OutputOptions
 from tokenize_corpus.commands.results import EncodeResult, Progress
 from tokenize_corpus.commands.tally import Tally
+from tokenize_corpus.commands.tally_report import first_bad_records
 from tokenize_corpus.commands.trainer_line import trainer_line
 from tokenize_corpus.encoders.loading import Encoder
 from tokenize_corpus.encoders.options import TokenizerOptions
 from tokenize_corpus.sinks.manifest import FileEntry, Manifest, data_paths
-from tokenize_corpus.sources.fields import FIX_THE_FIELD
 from tokenize_corpus.sources.inputs import RECORD_NOUNS, Input
 from tokenize_corpus.sources.plan import Plan
 
 _SYMBOLS_SHOWN = 6
-_WARNINGS_SHOWN = 5
 
 
 @dataclass
@@ -93,41 +92,13 @@ def complete(
         entry | {"bytes": own.stored} | asdict(own.counts) | {"bad_records": own.bad_records}
         for entry, own in zip(job["inputs"], tally.inputs, strict=True)
     ]
-    first_bad = [
-        {"input": index, "name": tally.sources[index].name, "line": line, "problem": problem}
-        for index, own in enumerate(tally.inputs)
-        for line, problem in own.first_bad
-    ]
     return (
         asdict(tally.counts)
-        | {"bad_records": tally.bad_records, "first_bad_records": first_bad}
+        | {"bad_records": tally.bad_records, "first_bad_records": first_bad_records(tally)}
         | {"packing": packing, "resumed_bytes": resumed_bytes}
         | job
         | {"inputs": inputs, "files": files}
     )
-
-
-def nothing_had_text(tally: Tally) -> str | None:
-    """Carrying on past bad records must not make a success of the wrong field or format."""
-    in_use = [i for i, own in enumerate(tally.inputs) if own.counts.records_read or own.bad_records]
-    if not in_use or not all(tally.inputs[index].has_no_text for index in in_use):
-        return None
-    source, (line, problem) = tally.sources[in_use[0]], tally.inputs[in_use[0]].first_bad[0]
-    return (
-        f"no record has any text. {source.name}, {source.record_noun} {line}: {problem}. "
-        f"{FIX_THE_FIELD} and --input-format."
-    )
-
-
-def input_warnings(tally: Tally) -> list[str]:
-    warnings = [
-        f"{source.name}: {own.warning or 'none of its records has any text.'}"
-        for source, own in zip(tally.sources, tally.inputs, strict=True)
-        if own.warning or own.has_no_text
-    ]
-    if more := warnings[_WARNINGS_SHOWN:]:
-        warnings[_WARNINGS_SHOWN:] = [f"there are warnings for {len(more):,} more inputs."]
-    return warnings
 
 
 def hints_for(encoder: Encoder, shape: OutputOptions) -> tuple[str, ...]:

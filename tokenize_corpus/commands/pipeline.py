@@ -1,8 +1,9 @@
-"""Chunks go out to workers, which read, encode and render them. Parts come back in order."""
+"""Chunks go out to workers, which read and process them. Parts come back in order."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
+from typing import Any, NamedTuple
 
 from tokenize_corpus.commands.columns import FurtherColumns
 from tokenize_corpus.commands.tally import Failure, Origins, Part, Tally
@@ -13,27 +14,45 @@ from tokenize_corpus.core.errors import (
     TokenizeCorpusError,
 )
 from tokenize_corpus.core.records import Records
-from tokenize_corpus.core.tokens import Tokens
+from tokenize_corpus.core.tokens import Counts, Tokens
 from tokenize_corpus.encoders.loading import Engine
 from tokenize_corpus.executors.processes import WorkerPool
 from tokenize_corpus.sources.batches import Batch
 from tokenize_corpus.sources.inputs import total_size
 from tokenize_corpus.sources.plan import Chunk, Plan
 
-Render = Callable[[Tokens], object]
+
+class Processed(NamedTuple):
+    rendered: Any
+    counts: Counts
+    # The records of the chunk whose lines, and kept fields, are wanted.
+    located: list[int] | None = None
+
+
+Process = Callable[[Records], Processed]
+
+
+def tokenizing(
+    engine: Engine, render: Callable[[Tokens], Any], *, with_origins: bool = False
+) -> Process:
+    def process(records: Records) -> Processed:
+        tokens = engine.encode(records)
+        located = tokens.kept_records() if with_origins else None
+        return Processed(render(tokens), tokens.counts(), located)
+
+    return process
 
 
 @contextmanager
 def parts_of(
     plan: Plan,
-    engine: Engine,
-    render: Render,
+    process: Process,
     tally: Tally,
     workers: int,
     columns: FurtherColumns | None = None,
 ) -> Iterator[Iterator[Part]]:
     """From where `tally` stands. The caller adds each part to it before asking for the next."""
-    work = partial(_work, partial(_part, engine, render, columns is not None))
+    work = partial(_work, process)
     with (
         WorkerPool(work, _useful(workers, plan), expected=(TokenizeCorpusError,)) as pool,
         closing(plan.chunks(tally.cursor)) as chunks,
@@ -50,36 +69,33 @@ def _useful(workers: int, plan: Plan) -> int:
     return min(workers, size // plan.chunk_size + len(plan.inputs))
 
 
-def _work(part_of: Callable[..., Part], chunk: Chunk) -> Part | Failure:
+def _work(process: Process, chunk: Chunk) -> Part | Failure:
     try:
         try:
-            return part_of(chunk, checked=False)
+            return _part(process, chunk, checked=False)
         except InvalidTextError:  # The engines check as they go, which spares good text a pass.
-            return part_of(chunk, checked=True)
+            return _part(process, chunk, checked=True)
     except (InputError, RecordError) as error:
         return Failure(chunk.end.input, error)
 
 
-def _part(
-    engine: Engine, render: Render, with_origins: bool, chunk: Chunk, *, checked: bool
-) -> Part:
+def _part(process: Process, chunk: Chunk, *, checked: bool) -> Part:
     batch = chunk.span.read(checked=checked)
     try:
-        tokens = engine.encode(Records(batch.data, batch.terminator, chunk.offset))
+        rendered, counts, located = process(Records(batch.data, batch.terminator, chunk.offset))
     except RecordError as error:
         raise RecordError(error.kind, batch.line_of(error.index), error.problem) from error
-    counts = tokens.counts()
     lines = counts.records_read if batch.line_count is None else batch.line_count
     return Part(
         chunk.shard,
         chunk.end,
         chunk.stored,
-        render(tokens),
+        rendered,
         counts,
         lines,
         batch.faults,
         batch.warning,
-        _origins(batch, tokens.kept_records()) if with_origins else None,
+        None if located is None else _origins(batch, located),
     )
 
 

@@ -2,8 +2,9 @@
 
 import codecs
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from tokenize_corpus.core.compression import split_compression
 from tokenize_corpus.core.errors import UsageError
@@ -13,26 +14,27 @@ from tokenize_corpus.sources.inputs import FORMAT_BY_SUFFIX, Input
 from tokenize_corpus.sources.options import (
     DEFAULT_TEXT_FIELD,
     UTF8,
-    OnError,
     ReadOptions,
-    RecordKind,
 )
+
+DEFAULT_MAX_RECORD_SIZE = "256MB"
 
 
 def read_options(
-    inputs: Sequence[Input],
-    *,
-    text_field: str | None,
-    record: RecordKind,
-    encoding: str,
-    on_error: OnError,
-    max_record_size: int | str,
-    keep_fields: tuple[str, ...] = (),
+    inputs: Sequence[Input], given: Mapping[str, Any], keep_fields: tuple[str, ...] = ()
 ) -> ReadOptions:
-    """An option that fits no input is refused: it tells of a format that we did not recognise."""
+    """From a command's keywords.
+
+    An option that fits no input is refused: it tells of a format that we did not recognise.
+    """
     formats = {source.format for source in inputs}
-    encoding = _canonical(encoding)
-    if (text_field is not None or keep_fields) and not formats & {"jsonl", "parquet"}:
+    text_field, record, encoding = (
+        given["text_field"],
+        given["record"],
+        _canonical(given["encoding"]),
+    )
+    needs_fields = keep_fields or (text_field is not None and "dataset" not in formats)
+    if needs_fields and not formats & {"jsonl", "parquet"}:
         option = "--keep-field" if keep_fields else "--text-field"
         raise UsageError(
             f"{option} is for JSON Lines and Parquet, and no input is named as either. "
@@ -43,11 +45,11 @@ def read_options(
     if encoding != UTF8 and not formats & {"text", "jsonl"}:
         raise UsageError("--encoding is for text and JSON Lines, and no input is. Leave it out.")
     return ReadOptions(
-        max_record_size=parse_size(max_record_size, "--max-record-size"),
+        max_record_size=parse_size(given["max_record_size"], "--max-record-size"),
         text_field=DEFAULT_TEXT_FIELD if text_field is None else text_field,
         record=record,
         encoding=encoding,
-        on_error=on_error,
+        on_error=given["on_error"],
         keep_fields=keep_fields,
     )
 

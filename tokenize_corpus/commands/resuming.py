@@ -24,7 +24,6 @@ from tokenize_corpus.sinks.shards import ShardWriter
 CHECKPOINT_SECONDS = 1.0
 
 _KEPT = Advice("The work so far is kept, and the next run carries on from it.")
-_NOT_FROM_A_PIPE = "A pipe cannot resume"
 
 
 class ResumableWriter:
@@ -36,6 +35,8 @@ class ResumableWriter:
         self._tally = tally
         reads_files = all(source.file for source in tally.sources)
         self._journal = destination.journal if reads_files else None
+        reads_dataset = any(source.format == "dataset" for source in tally.sources)
+        self._no_resuming = f"A {'dataset' if reads_dataset else 'pipe'} cannot resume"
         self._saved = tally.cursor
         self._saved_at = time.monotonic()
         # False while the files and the tally may be out of step.
@@ -60,7 +61,8 @@ class ResumableWriter:
         self._shards.restore(kept)
         self._saved, self._saved_at = self._tally.cursor, time.monotonic()
         if self._destination.found_leftovers and not self._journal:
-            return [f"a run left {name} unfinished. {_NOT_FROM_A_PIPE}, so this one started again."]
+            reason = self._no_resuming
+            return [f"a run left {name} unfinished. {reason}, so this one started again."]
         return []
 
     def write(self, part: Part) -> None:
@@ -99,7 +101,7 @@ class ResumableWriter:
         except BaseException as error:
             if not self._journal:
                 if self._has_begun:
-                    error.add_note(Advice(f"{_NOT_FROM_A_PIPE}: the next run starts again."))
+                    error.add_note(Advice(f"{self._no_resuming}: the next run starts again."))
                 raise
             # A job that meets bad input in its first second leaves nothing behind.
             if self._at_rest and (self._journal.holds_work or not isinstance(error, InputError)):

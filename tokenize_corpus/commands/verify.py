@@ -31,7 +31,7 @@ def verify(
     With `deep`, also tokenize the inputs again with the library engine, and compare every
     record. Raises `VerificationError` if anything differs.
     """
-    arguments.check_workers(workers)
+    arguments.check_options(locals())
     if model is not None and not deep:
         raise UsageError("--model is used only by --deep. Pass that too, or leave it out.")
     name = os.fspath(output)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tokenize_corpus.commands.encode_report import RunNotes, progress_of
-from tokenize_corpus.commands.pipeline import parts_of
+from tokenize_corpus.commands.pipeline import parts_of, tokenizing
 from tokenize_corpus.commands.recorded_job import recorded_encoder, recorded_reading
 from tokenize_corpus.commands.results import Progress
 from tokenize_corpus.commands.tally import Tally
@@ -48,7 +48,7 @@ def compare_with_library(
                 raise _differs(f"record {number:,} of {path} is not what it gives for {name}")
 
     packer = _packer(finished)
-    with parts_of(plan, encoder.engine, plain.render, tally, workers) as parts:
+    with parts_of(plan, tokenizing(encoder.engine, plain.render), tally, workers) as parts:
         for _, shard in groupby(parts, lambda part: part.shard):
             for part in shard:
                 tally.add(part)

@@ -29,6 +29,10 @@ class VerificationError(TokenizeCorpusError):
     """An output is not what its manifest says."""
 
 
+class TrainingError(TokenizeCorpusError):
+    """A trainer could not make the tokenizer that was asked for."""
+
+
 class DisagreementError(EngineError):
     """The fast engine was wrong about a record, so none of its work can be trusted."""
 

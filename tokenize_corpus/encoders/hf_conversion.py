@@ -27,6 +27,15 @@ from tokenize_corpus.encoders.spm_model import (
     SpmModel,
 )
 
+# <s> A </s>, and <s> A </s></s> B </s>. It is only for those who load an exported tokenizer.
+_XLMR_TEMPLATE = {
+    "type": "RobertaProcessing",
+    "cls": ["<s>", layouts.XLMR_HEAD.index("<s>")],
+    "sep": ["</s>", layouts.XLMR_HEAD.index("</s>")],
+    "trim_offsets": False,
+    "add_prefix_space": False,
+}
+
 
 def convert(model: SpmModel, layout: IdLayout) -> Spec:
     if obstacle := _obstacle(model):
@@ -54,6 +63,7 @@ def convert(model: SpmModel, layout: IdLayout) -> Spec:
         ],
         "normalizer": {"type": "Sequence", "normalizers": normalizers},
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": pre_tokenizers},
+        "post_processor": _XLMR_TEMPLATE if layout == "xlmr" else None,
         "decoder": _decoder(model),
         "model": {"byte_fallback": model.trainer.byte_fallback, **tokenizer_model},
     }

@@ -109,6 +109,9 @@ class HfLibrary(Library):
         candidates = self._boundary_candidates(boundary)
         return next((token for token in candidates if isinstance(token, str)), None)
 
+    def to_json(self) -> str:
+        return str(self._tokenizer.to_str())
+
     def unigram_rules(self) -> UnigramRules:
         if self._unigram_json is None:
             kind = type(self._tokenizer.model).__name__

@@ -64,9 +64,9 @@ def _from_json(path: Path, options: TokenizerOptions) -> Loaded:
             if options.id_layout not in (None, layouts.layout_by_head(head)):
                 tokenizer = None
         if tokenizer is None:
-            spec = hf_spec.read_spec(path)
+            spec = hf_spec.read_spec(path, keep_digits=True)
             hidden_names = _edit(spec, options)
-            text = json.dumps(spec, ensure_ascii=False)
+            text = hf_spec.spec_text(spec)
             del spec
             tokenizer = Tokenizer.from_str(text)
     return Loaded(tokenizer, hashlib.sha256(content).hexdigest(), hidden_names)

@@ -1,6 +1,7 @@
 """The contents of a tokenizer.json (a "spec"): reading it, and the edits that options ask for."""
 
 import hashlib
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -26,14 +27,21 @@ WORDS_WITH_MARKER: list[Spec] = [
 BYTE_NAME_GUARD = split_step("<(?=0x[0-9A-F]{2}>)", "MergedWithPrevious")
 
 
-def read_spec(path: Path) -> Spec:
-    spec = parse_json(path, read_model_file(path))
+def read_spec(path: Path, *, keep_digits: bool = False) -> Spec:
+    """The library's parser gets other scores from other digits, even for the same float."""
+    spec = parse_json(path, read_model_file(path), Decimal if keep_digits else float)
     spec.setdefault("added_tokens", [])
     try:
         tokens_by_id(spec)
     except (LookupError, TypeError, AttributeError) as error:
         raise unloadable(path, KIND, "it has no proper vocabulary") from error
     return spec
+
+
+def spec_text(spec: Spec) -> str:
+    from msgspec.json import Encoder
+
+    return Encoder(decimal_format="number").encode(spec).decode()
 
 
 def is_unigram(spec: Spec) -> bool:

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -103,9 +103,11 @@ def read_model_file(path: Path) -> bytes:
     return content
 
 
-def parse_json(path: Path, content: bytes) -> dict[str, Any]:
+def parse_json(
+    path: Path, content: bytes, number: Callable[[str], object] = float
+) -> dict[str, Any]:
     try:
-        parsed = json.loads(content)
+        parsed = json.loads(content, parse_float=number)
     except (ValueError, RecursionError) as error:
         raise unloadable(path, "JSON file", error) from error
     if not isinstance(parsed, dict):

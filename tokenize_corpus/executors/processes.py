@@ -38,11 +38,16 @@ class WorkerPool(Generic[Task, Result]):
     """Runs `work` in `count` processes. Exceptions of the `expected` types are passed on."""
 
     def __init__(
-        self, work: Callable[[Task], Result], count: int, expected: tuple[type[Exception], ...]
+        self,
+        work: Callable[[Task], Result],
+        count: int,
+        expected: tuple[type[Exception], ...],
+        memory_advice: str = "use fewer --workers, and look for very long lines",
     ) -> None:
         self._work = work
         self._count = count
         self._expected = expected
+        self._memory_advice = memory_advice
         self._workers: list[_Worker] = []
 
     def __enter__(self) -> Self:
@@ -87,7 +92,7 @@ class WorkerPool(Generic[Task, Result]):
                     else:
                         starved = task is None
                         if not starved:
-                            _send(idle.pop(), sent, task)
+                            self._send(idle.pop(), sent, task)
                             sent += 1
                 if returned in finished:
                     result, error = finished.pop(returned)
@@ -98,8 +103,44 @@ class WorkerPool(Generic[Task, Result]):
                 must_wait = returned < sent and returned not in finished and not starved
                 for key, _ in selector.select(None if must_wait else 0):
                     worker = key.data
-                    finished[worker.task_number] = _receive(worker)
+                    finished[worker.task_number] = self._receive(worker)
                     idle.append(worker)
+
+    def call(self, task: Task, meanwhile: Callable[[], None]) -> Result:
+        """One task. `meanwhile` is called until it is done, and must wait a little each time."""
+        worker = self._workers[0]
+        self._send(worker, 0, task)
+        with selectors.DefaultSelector() as selector:
+            selector.register(worker.channel, selectors.EVENT_READ)
+            while not selector.select(0):
+                meanwhile()
+        result: Result
+        result, error = self._receive(worker)
+        if error:
+            raise error
+        return result
+
+    def _send(self, worker: _Worker, number: int, task: object) -> None:
+        worker.task_number = number
+        try:
+            worker.channel.send(task)
+        except ConnectionError:
+            raise self._death_of(worker) from None
+
+    def _receive(self, worker: _Worker) -> Any:
+        try:
+            return worker.channel.receive()
+        except ConnectionError:
+            raise self._death_of(worker) from None
+
+    def _death_of(self, worker: _Worker) -> EngineError:
+        worker.process.join()
+        status = worker.process.exitcode
+        how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+        return EngineError(
+            f"a worker (process {worker.process.pid}) {how}. "
+            f"If memory ran out, {self._memory_advice}; then run again."
+        )
 
     def _start_worker(self) -> None:
         import multiprocess
@@ -136,10 +177,7 @@ class WorkerPool(Generic[Task, Result]):
         except self._expected as error:
             return None, error
         except MemoryError:
-            return None, EngineError(
-                "a worker ran out of memory. Use fewer --workers or a smaller --chunk-size, "
-                "and look for very long lines."
-            )
+            return None, EngineError(f"a worker ran out of memory: {self._memory_advice}.")
         except BaseException as error:
             failure = EngineError(f"a worker failed: {error!r}. Run with --debug to see where.")
             failure.add_note(traceback.format_exc())
@@ -154,28 +192,3 @@ def _end_with_parent(parent_id: int) -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != parent_id:
         os._exit(1)
-
-
-def _send(worker: _Worker, number: int, task: object) -> None:
-    worker.task_number = number
-    try:
-        worker.channel.send(task)
-    except ConnectionError:
-        raise _death_of(worker) from None
-
-
-def _receive(worker: _Worker) -> Any:
-    try:
-        return worker.channel.receive()
-    except ConnectionError:
-        raise _death_of(worker) from None
-
-
-def _death_of(worker: _Worker) -> EngineError:
-    worker.process.join()
-    status = worker.process.exitcode
-    how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-    return EngineError(
-        f"a worker (process {worker.process.pid}) {how}. "
-        "If memory ran out, use fewer --workers; then run again."
-    )

@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from tokenize_corpus.sinks.manifest import MANIFEST_SUFFIX, entries_of, listed_files, read_manifest
+from tokenize_corpus.sinks.trained import REPORT_NAME, earlier_files
 from tokenize_corpus.sinks.workspace import DECISION_SUFFIX
 
 
 def own_files(folder: Path, names: list[str]) -> set[Path]:
-    found = set()
+    found = earlier_files(folder) if REPORT_NAME in names else set()
     for name in names:
         is_decision = name.endswith(DECISION_SUFFIX)
         if not (is_decision or name.endswith(MANIFEST_SUFFIX)):

@@ -12,7 +12,9 @@ import xxhash
 
 from tokenize_corpus.core.compression import Compression, split_compression
 from tokenize_corpus.core.errors import InputError, UsageError
+from tokenize_corpus.core.extras import require_extra
 from tokenize_corpus.core.paths import STANDARD_STREAM, StrPath, names_descriptor
+from tokenize_corpus.sources.hub_datasets import DATASET_PREFIX
 from tokenize_corpus.sources.listing import Lister, OwnFiles, fixed_folder, is_glob
 from tokenize_corpus.sources.options import InputFormat
 
@@ -26,7 +28,13 @@ FORMAT_BY_SUFFIX: dict[str, InputFormat] = {
     ".parquet": "parquet",
     ".pq": "parquet",
 }
-RECORD_NOUNS = {"text": "line", "jsonl": "line", "parquet": "row", "strings": "item"}
+RECORD_NOUNS = {
+    "text": "line",
+    "jsonl": "line",
+    "parquet": "row",
+    "strings": "item",
+    "dataset": "row",
+}
 _FINGERPRINTED = 1 << 14
 
 
@@ -51,7 +59,7 @@ class StoredFile:
 @dataclass(frozen=True)
 class Input:
     name: str
-    format: InputFormat | Literal["strings"]
+    format: InputFormat | Literal["strings", "dataset"]
     compression: Compression | None = None
     # None for a stream, which can be read once only.
     file: StoredFile | None = None
@@ -166,6 +174,10 @@ class _Finder:
             self.found.inputs.append(Input("the given texts", "strings", strings=strings))
 
     def _add_name(self, name: str) -> None:
+        if name.startswith(DATASET_PREFIX) and not os.path.lexists(name):
+            require_extra("datasets", name)
+            self.found.inputs.append(Input(name, "dataset"))
+            return
         try:
             if name != STANDARD_STREAM and os.path.isdir(name):  # noqa: PTH112 (it never raises)
                 root, paths = Path(name), self._lister.files_in(Path(name))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from tokenize_corpus.core.errors import InputError
 from tokenize_corpus.sources.blocks import Blocks, blocks_of_strings, read_blocks
+from tokenize_corpus.sources.hub_datasets import dataset_texts
 from tokenize_corpus.sources.inputs import Input, StoredFile
 from tokenize_corpus.sources.json_lines import JsonLines
 from tokenize_corpus.sources.options import UTF8, ReadOptions
@@ -35,6 +36,9 @@ def segments_of(
         source, file = inputs[index], inputs[index].file
         if source.format == "strings":
             yield Segment(index, 0, Values(options), blocks_of_strings(source.strings))
+        elif source.format == "dataset":
+            texts = dataset_texts(source.name, options.text_field)
+            yield Segment(index, 0, Values(options), blocks_of_strings(texts))
         elif source.format == "parquet" and file:
             skipped = first_number if index == first_input else 0
             yield from _row_groups(index, source.name, file, options, skipped)

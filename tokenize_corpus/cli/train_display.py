@@ -1,0 +1,71 @@
+"""What a training says while it runs, and when it is done."""
+
+import os
+from datetime import timedelta
+
+from tokenize_corpus.cli.messages import say
+from tokenize_corpus.cli.progress import StatusDisplay, reading_status
+from tokenize_corpus.cli.tables import table
+from tokenize_corpus.commands.results import Trained, TrainProgress
+from tokenize_corpus.core.sizes import format_size
+
+_HEADINGS = [
+    *("language", "found", "bytes", "share", "used", "bytes", "share"),
+    *("tokens/word", "bytes/token", "unknown"),
+]
+
+
+class TrainDisplay(StatusDisplay):
+    _stage: tuple[str, str | None] | None = None
+
+    def show(self, progress: TrainProgress) -> None:
+        if (stage := (progress.stage, progress.algorithm)) != self._stage:
+            self._stage = stage
+            self.restart()
+            if progress.algorithm:
+                _announce(progress)
+        elif (seconds := self.seconds_if_due()) is not None:
+            if progress.algorithm:
+                parts = [f"training {progress.algorithm}", str(timedelta(seconds=round(seconds)))]
+                self.draw(0, None, ", ".join(filter(None, [*parts, progress.status])))
+            else:
+                done, total = progress.input_bytes, progress.total_bytes
+                self.draw(
+                    done, total, f"{progress.stage}: {reading_status(done, total, 0, seconds)}"
+                )
+
+
+def _announce(progress: TrainProgress) -> None:
+    say(
+        f"training {progress.algorithm} on {progress.sample_records:,} records "
+        f"({format_size(progress.sample_bytes)}), "
+        f"which needs up to about {format_size(progress.memory_needed)} of memory"
+    )
+    if progress.memory_needed > (has := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")):
+        say(f"warning: this machine has {format_size(has)}. A lower --max-bytes needs less.")
+
+
+def show_trained(trained: Trained) -> None:
+    say(
+        f"wrote {trained.folder}: {trained.algorithm} with {trained.vocab_size:,} entries, "
+        f"trained in {trained.seconds:.1f} s and {format_size(trained.peak_memory)}"
+    )
+    rows = [
+        [
+            own.label,
+            *(f"{own.records_found:,}", format_size(own.bytes_found), f"{own.share_before:.1%}"),
+            *(f"{own.records_used:,}", format_size(own.bytes_used), f"{own.share_after:.1%}"),
+            *(
+                f"{own.tokens_per_word:.2f}",
+                f"{own.bytes_per_token:.2f}",
+                f"{own.unknown_rate:.3%}",
+            ),
+        ]
+        for own in trained.languages
+    ]
+    for line in table(_HEADINGS, rows):
+        say(f"  {line}")
+    if split := sum(own.records_split for own in trained.languages):
+        say(f"  {split:,} long records reached the trainer in parts")
+    if cut := sum(own.bytes_cut for own in trained.languages):
+        say(f"  --truncate cut off {format_size(cut)} of what was found")

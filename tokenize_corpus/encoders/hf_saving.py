@@ -1,0 +1,51 @@
+"""Writes a tokenizer as the folder that transformers and tokenizers load."""
+
+import json
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import get_args
+
+from tokenize_corpus.encoders import hf_spec, layouts
+from tokenize_corpus.encoders.hf_library import HfLibrary
+from tokenize_corpus.encoders.library import Boundary
+from tokenize_corpus.encoders.model_files import TOKENIZER_JSON
+
+# The parser holds the digits of a number in 64 bits, and divides them by a power of ten.
+_DIGITS_TRIED = (17, 18, 19, 20, 16)
+
+
+def hf_files(library: HfLibrary) -> dict[str, bytes]:
+    named = {f"{end}_token": library.boundary_token(end) for end in get_args(Boundary)}
+    text = library.to_json()
+    unknown = None if library.unknown_id is None else library.vocabulary()[library.unknown_id]
+    named |= {"unk_token": unknown, "mask_token": layouts.MASK}
+    # transformers would add any other, and with that change the tokens.
+    added = {token["content"] for token in json.loads(text)["added_tokens"]}
+    return tokenizer_files(text, {role: t for role, t in named.items() if t and t in added})
+
+
+def tokenizer_files(library_json: str, roles: Mapping[str, str]) -> dict[str, bytes]:
+    spec = json.loads(library_json)
+    if hf_spec.is_unigram(spec):
+        spec["model"]["vocab"] = [[piece, _exact(score)] for piece, score in spec["model"]["vocab"]]
+    # This class takes the file as it is. The others rebuild a pipeline from their own defaults.
+    config = {"tokenizer_class": "PreTrainedTokenizerFast", "clean_up_tokenization_spaces": False}
+    return {
+        TOKENIZER_JSON: hf_spec.spec_text(spec).encode(),
+        "tokenizer_config.json": json.dumps({**config, **roles}, indent=2).encode() + b"\n",
+    }
+
+
+def _exact(score: float) -> Decimal | float:
+    """Digits from which the library's parser gets this very score, if any do. Ties turn on it."""
+    if not 0.01 < abs(score) < 1e6:
+        return score
+    exact = Decimal(score)
+    for digits in _DIGITS_TRIED:
+        places = digits - 1 - exact.adjusted()
+        nearest = round(exact.scaleb(places))
+        step = max(abs(nearest) >> 55, 1)
+        for whole in (nearest + step * count for count in (0, 1, -1, 2, -2, 3, -3, 4, -4)):
+            if abs(whole) < 1 << 64 and float(whole) / 10.0**places == score:
+                return Decimal(whole).scaleb(-places)
+    return score

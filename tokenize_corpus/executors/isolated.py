@@ -1,0 +1,55 @@
+"""One long call in a process of its own, where it can be stopped, and its log can be read."""
+
+import os
+import resource
+import selectors
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Generic, NamedTuple, TypeVar
+
+from tokenize_corpus.core.errors import TokenizeCorpusError
+from tokenize_corpus.executors.processes import WorkerPool
+
+Result = TypeVar("Result")
+
+_TICK_SECONDS = 0.05
+_STANDARD_STREAMS = (1, 2)
+_ADVICE = "lower --max-bytes"
+
+
+class Finished(NamedTuple, Generic[Result]):
+    result: Result
+    peak_memory: int
+
+
+def run_isolated(call: Callable[[], Result], hear: Callable[[list[str]], None]) -> Finished[Result]:
+    """`hear` is called several times a second, with the lines that `call` has printed since."""
+    log, writing_end = os.pipe()
+
+    def work(_: int) -> Finished[Result]:
+        for descriptor in _STANDARD_STREAMS:
+            os.dup2(writing_end, descriptor)
+        # OpenMP ties its pool to a thread, and that of the thread which forked did not survive.
+        result = ThreadPoolExecutor(1).submit(call).result()
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        return Finished(result, peak * (1 if sys.platform == "darwin" else 1024))
+
+    try:
+        with (
+            WorkerPool(work, 1, (TokenizeCorpusError,), _ADVICE) as pool,
+            selectors.DefaultSelector() as selector,
+        ):
+            selector.register(log, selectors.EVENT_READ)
+            begun = b""
+
+            def listen() -> None:
+                nonlocal begun
+                heard = os.read(log, 1 << 16) if selector.select(_TICK_SECONDS) else b""
+                *lines, begun = (begun + heard).split(b"\n")
+                hear([line.decode(errors="replace") for line in lines])
+
+            return pool.call(0, listen)
+    finally:
+        os.close(log)
+        os.close(writing_end)

@@ -1,0 +1,50 @@
+"""A Hugging Face dataset as an input: dataset:NAME[:CONFIG[:SPLIT]]."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from tokenize_corpus.core.errors import InputError
+from tokenize_corpus.sources.fields import FIX_THE_FIELD, no_such_field
+
+DATASET_PREFIX = "dataset:"
+
+_BATCH_SIZE = 256
+
+
+def dataset_texts(address: str, field: str) -> Iterator[object]:
+    """It is streamed, so nothing is downloaded whole. Streaming knows no `+`, so we do."""
+    name, config, splits = [*address.removeprefix(DATASET_PREFIX).split(":", 2), "", ""][:3]
+    with _library_errors(address):
+        import datasets
+
+        opened = [
+            datasets.load_dataset(name, config or None, split=split.strip(), streaming=True)
+            for split in (splits or "train").split("+")
+        ]
+        for dataset in opened:
+            for batch in dataset.with_format("arrow").iter(_BATCH_SIZE):
+                yield from _column(batch, field, address).to_pylist()
+
+
+def _column(table: Any, field: str, address: str) -> Any:
+    while field not in table.column_names:
+        flatter = table.flatten()
+        if flatter.column_names == table.column_names:
+            problem = no_such_field(field, table.column_names)
+            raise InputError(f"{address}: {problem}. {FIX_THE_FIELD}.")
+        table = flatter
+    return table[field]
+
+
+@contextmanager
+def _library_errors(address: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # Its errors, and those of what it calls, have no one base.
+        cause = str(error).strip().partition("\n")[0].rstrip(". ") or type(error).__name__
+        raise InputError(
+            f"cannot read {address}: {cause}. Check it against dataset:NAME:CONFIG:SPLIT."
+        ) from error

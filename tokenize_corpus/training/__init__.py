@@ -1,0 +1,1 @@
+"""Draw a balanced sample, and hand it to a library's trainer."""

@@ -1,0 +1,118 @@
+"""How many records each language gives, which ones, and the sample that they make."""
+
+import random
+from array import array
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+_CONTINUATION_BYTES = range(0x80, 0xC0)
+
+
+class Amount(NamedTuple):
+    records: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Balance:
+    alpha: float
+    fraction: float
+    max_records: int
+    max_bytes: int
+    seed: int
+    truncate: int | None
+
+    def quotas(self, found: Sequence[Amount]) -> tuple[list[Amount], str | None]:
+        """Each language's records and most bytes, and the option whose cap scaled them down."""
+        largest = max(amount.records for amount in found)
+        wanted = [self.fraction * largest * (own.records / largest) ** self.alpha for own in found]
+        sizes = [count * own.bytes / own.records for count, own in zip(wanted, found, strict=True)]
+        room = {
+            "--max-records": self.max_records / sum(wanted),
+            "--max-bytes": self.max_bytes / sum(sizes),
+        }
+        cap = min(room, key=room.__getitem__)
+        scale = min(room[cap], 1)
+        # Rounded down under a cap, and otherwise to the nearest.
+        counts = [int(count * scale + (1e-6 if scale < 1 else 0.5)) for count in wanted]
+        if sum(counts) > self.max_records:
+            counts = list(map(int, wanted))
+        budgets = (int(size * room["--max-bytes"] + 1e-6) for size in sizes)
+        return list(map(Amount, counts, budgets)), cap if scale < 1 else None
+
+
+def spread_draw(count: int, among: int, seed: str) -> Iterator[int]:
+    """Rising numbers below `among`: one from each of `count` equal stretches, in no memory."""
+    draw = random.Random(seed).random
+    for stretch in range(count):
+        start, end = stretch * among // count, (stretch + 1) * among // count
+        yield start + int(draw() * (end - start))
+
+
+class Draw:
+    """Says how often each record of a language is used, as they come."""
+
+    def __init__(self, count: int, among: int, seed: str) -> None:
+        self.each, rest = divmod(count, among)
+        self._upcoming = spread_draw(rest, among, seed)
+        self._next = next(self._upcoming, None)
+        self._seen = 0
+
+    def once_more(self, records: int) -> list[int]:
+        """Which of the next `records` are used once more than `each`."""
+        first, chosen = self._seen, []
+        self._seen += records
+        while self._next is not None and self._next < self._seen:
+            chosen.append(self._next - first)
+            self._next = next(self._upcoming, None)
+        return chosen
+
+
+class Sample:
+    """Records in one buffer, which a forked trainer reads without copying it."""
+
+    def __init__(self) -> None:
+        self._text = bytearray()
+        self._bounds = array("q", [0])
+        self._order = array("q")
+        self.size = 0
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    def add(self, record: bytes, times: int) -> None:
+        self._order.extend([len(self._bounds) - 1] * times)
+        self._text += record
+        self._bounds.append(len(self._text))
+        self.size += len(record) * times
+
+    def shuffle(self, seed: int) -> None:
+        random.Random(f"{seed} order").shuffle(self._order)
+
+    def sentences(self, longest: int) -> Iterator[bytes]:
+        text, bounds = memoryview(self._text), self._bounds
+        for number in self._order:
+            record = text[bounds[number] : bounds[number + 1]].tobytes()
+            if len(record) <= longest:
+                yield record
+            else:
+                yield from _split(record, longest)
+
+
+def whole_characters(record: bytes, most: int) -> bytes:
+    """Its start, of at most so many bytes."""
+    while 0 < most < len(record) and record[most] in _CONTINUATION_BYTES:
+        most -= 1
+    return record[:most]
+
+
+def _split(record: bytes, longest: int) -> Iterator[bytes]:
+    """Before a space where there is one. No byte is left out."""
+    start = 0
+    while start < len(record):
+        window = record[start : start + longest + 1]
+        space = window.rfind(b" ") if len(window) > longest else -1
+        part = window[:space] if space > 0 else whole_characters(window, longest)
+        yield part
+        start += len(part)
