@@ -7,16 +7,16 @@ stated for XLM-R on 2 workers, with a corpus of 100 MB or more that does not rep
 import argparse
 import filecmp
 import json
-import os
 import shutil
 import statistics
 import sys
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
 from json_corpus import write_json_lines
+from measuring import MEMORY_REPEATS, Finding, Run, at_most, level, measure, spread, tool
+from other_commands import comparing, training
 
 SPEED_TARGETS = {"spm": 3.0, "hf": 20.0}
 # The least speed on JSON Lines, as a share of that on the same text in a plain file.
@@ -24,39 +24,11 @@ JSON_LINES_TARGET = 0.7
 # The most time that each format may take, as a multiple of that for pieces.
 FORMAT_TARGETS = {"megatron": 1.0, "fairseq": 1.0, "bin": 1.0, "parquet": 1.5}
 MEMORY_LIMIT_MB = 600
-# Memory counts as level if this many times the corpus raises it by no more than MEMORY_GROWTH.
-MEMORY_REPEATS = 10
-MEMORY_GROWTH = 1.15
 
-PARTS = ("speed", "inputs", "formats", "memory")
+PARTS = ("speed", "inputs", "formats", "memory", "compare", "train")
 
 XLMR = "FacebookAI/xlm-roberta-base"
 XLMR_FILES = {"spm": "sentencepiece.bpe.model", "hf": "tokenizer.json"}
-
-
-@dataclass(frozen=True)
-class Run:
-    seconds: float
-    # The peak resident size of the largest process, shared pages included.
-    megabytes: float
-
-
-@dataclass(frozen=True)
-class Finding:
-    text: str
-    met: bool
-
-
-def measure(*arguments: object) -> Run:
-    """Runs Python with these arguments, as a whole process."""
-    command = [sys.executable, *map(str, arguments)]
-    os.sync()  # Or this run would pay for writing out the one before.
-    started = time.perf_counter()
-    _, status, usage = os.wait4(os.posix_spawn(command[0], command, os.environ), 0)
-    seconds = time.perf_counter() - started
-    if status:
-        sys.exit(f"failed: {' '.join(command)}")
-    return Run(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
 
 
 @dataclass(frozen=True)
@@ -78,10 +50,7 @@ class Bench:
         folder.mkdir()
         options = ["--backend", self.backend, "--model", self.model, "--workers", self.workers]
         paths = [*(inputs or [self.corpus]), folder / "out"]
-        run = measure(
-            "-m", "tokenize_corpus", "--quiet", "--format", output_format, *options, *paths
-        )
-        return run, folder / "out"
+        return tool("--format", output_format, *options, *paths), folder / "out"
 
     def speed(self, rounds: int) -> list[Finding]:
         reference = self.scratch / "reference.txt"
@@ -130,29 +99,19 @@ class Bench:
             for name, seconds in times.items():
                 seconds.append(self.tool(name)[0].seconds)
         pieces = times.pop("pieces")
-        findings = []
-        for name, seconds in times.items():
-            ratio = statistics.median(seconds) / statistics.median(pieces)
-            text = (
-                f"{name}: {ratio:.2f} times as long as pieces (target {FORMAT_TARGETS[name]:g}): "
-                f"{self._timing(seconds)} against {self._timing(pieces)}"
-            )
-            findings.append(Finding(text, ratio <= FORMAT_TARGETS[name]))
-        return findings
+        return [
+            at_most(FORMAT_TARGETS[name], name, seconds, "pieces", pieces)
+            for name, seconds in times.items()
+        ]
 
     def memory(self, output_format: str) -> Finding:
-        once = self.tool(output_format)[0].megabytes
-        repeated = self.tool(output_format, *[self.corpus] * MEMORY_REPEATS)[0].megabytes
-        return Finding(
-            f"{output_format}: largest process {once:.0f} MB, and {repeated:.0f} MB at "
-            f"{MEMORY_REPEATS} times the corpus (target under {MEMORY_LIMIT_MB}, and level)",
-            max(once, repeated) < MEMORY_LIMIT_MB and repeated <= once * MEMORY_GROWTH,
-        )
+        once = self.tool(output_format)[0]
+        repeated = self.tool(output_format, *[self.corpus] * MEMORY_REPEATS)[0]
+        return level(output_format, once, repeated, MEMORY_LIMIT_MB)
 
     def _timing(self, seconds: list[float]) -> str:
-        median = statistics.median(seconds)
-        rate = self.corpus.stat().st_size / median / 1e6
-        return f"{rate:.1f} MB/s ({median:.2f} s, from {min(seconds):.2f} to {max(seconds):.2f})"
+        rate = self.corpus.stat().st_size / statistics.median(seconds) / 1e6
+        return f"{rate:.1f} MB/s ({spread(seconds)})"
 
 
 def xlmr_file(backend: str) -> str:
@@ -167,6 +126,7 @@ def main() -> int:
     parser.add_argument("--backend", choices=SPEED_TARGETS, help="only this one")
     parser.add_argument("--spm-model", help="a .model file; by default XLM-R's")
     parser.add_argument("--hf-model", help="a tokenizer.json; by default XLM-R's")
+    parser.add_argument("--vocab-size", type=int, default=32000, help="of what is trained")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3, help="timed runs of each side")
     parser.add_argument("--only", choices=PARTS, action="append", help="this part; repeatable")
@@ -188,6 +148,14 @@ def main() -> int:
                 findings += bench.output_formats(options.rounds)
             if "memory" in parts:
                 findings += map(bench.memory, ("pieces", "parquet", "megatron"))
+            if "compare" in parts and backend == "spm":
+                findings += comparing(
+                    options.corpus, model, options.workers, options.rounds, bench.scratch
+                )
+            if "train" in parts:
+                findings += training(
+                    options.corpus, backend, options.vocab_size, options.rounds, bench.scratch
+                )
         for finding in findings:
             print(f"{'ok' if finding.met else 'MISSED':6} {backend:3} {finding.text}", flush=True)
             all_met &= finding.met

@@ -31,6 +31,12 @@ def test_it_times_the_same_text_as_json_lines_and_in_each_format(corpus, model):
     assert report.count("of the speed on text") == 2
 
 
+def test_it_times_compare_and_train(corpus, model):
+    options = ["--backend", "spm", "--spm-model", model, "--vocab-size", "150"]
+    report = benchmark(*options, "--only", "compare", "--only", "train").stdout
+    assert report.count("times as long as") == report.count("largest process") == 2
+
+
 def test_it_notices_a_difference(work, models):
     # This model keeps the CR in a piece, which the tool escapes and the baseline does not.
     Path("in.txt").write_bytes(b"a\rb\n")

@@ -15,6 +15,7 @@ from support import ROOT, SYMBOLS, TOOL, SpmOracle, fields_of, only_message, run
 import tokenize_corpus
 from tokenize_corpus import Progress, UsageError, encode
 from tokenize_corpus.cli.encode import encode_command
+from tokenize_corpus.cli.main import COMMANDS
 from tokenize_corpus.cli.progress import ProgressDisplay
 from tokenize_corpus.core.sizes import parse_size
 
@@ -72,6 +73,28 @@ def test_help_is_grouped_shows_examples_and_loads_no_heavy_library():
 
 def test_version():
     assert run("--version").stdout.decode() == f"tokenize-corpus {tokenize_corpus.__version__}\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "manual"),
+    [
+        ("train", "training"),
+        ("compare", "compare"),
+        ("export", "tokenizers"),
+        ("inspect", "reading-back"),
+    ],
+)
+def test_the_other_commands_options_are_keywords_and_in_the_manual(name, manual):
+    options = {p.opts[0] for p in COMMANDS[name].params if p.opts[0].startswith("--")}
+    keywords = inspect.signature(getattr(tokenize_corpus, name)).parameters
+    assert options - {f"--{k.replace('_', '-')}" for k in keywords} <= {
+        "--quiet",
+        "--debug",
+        "--json",
+        "--check",
+    }
+    text = (ROOT / "docs" / f"{manual}.md").read_text()
+    assert [option for option in options - set(OPTIONS) if option not in text] == []
 
 
 def test_every_option_is_a_keyword_and_is_in_the_manual():

@@ -21,6 +21,10 @@ def test_the_guide_to_training_data(demo_files):
     assert "matches its manifest and the library" in said
 
 
+def test_the_commands_that_compare(demo_files, xlmr_json):
+    assert "tokens/word" in run_guide("docs/compare.md")
+
+
 def test_the_python_examples(demo_files, tmp_path):
     text = page("docs/usage.md") + page("docs/outputs.md")
     script = "".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
@@ -46,7 +50,7 @@ def test_the_public_names_and_their_fields_are_listed():
         for name in tokenize_corpus.__all__
         for field in getattr(getattr(tokenize_corpus, name), "__dataclass_fields__", [])
     ]
-    manual = page("docs/usage.md")
+    manual = page("docs/usage.md") + page("docs/compare.md")
     assert [
         n for n in [*tokenize_corpus.__all__, *fields] if not re.search(f"`{n}[`(]", manual)
     ] == []

@@ -3,6 +3,7 @@
 `__all__` is the whole public API; everything else in the package is private.
 """
 
+from tokenize_corpus.commands.compare import compare
 from tokenize_corpus.commands.dataset import TokenDataset
 from tokenize_corpus.commands.decode import decode
 from tokenize_corpus.commands.encode import encode
@@ -19,6 +20,7 @@ from tokenize_corpus.commands.results import (
 )
 from tokenize_corpus.commands.train import train
 from tokenize_corpus.commands.verify import verify
+from tokenize_corpus.comparison.findings import CompareResult
 from tokenize_corpus.core.errors import (
     EngineError,
     InputError,
@@ -34,6 +36,7 @@ from tokenize_corpus.core.version import VERSION
 __version__ = VERSION
 
 __all__ = [
+    "CompareResult",
     "EncodeResult",
     "EngineError",
     "ExportResult",
@@ -50,6 +53,7 @@ __all__ = [
     "UsageError",
     "VerificationError",
     "VerifyResult",
+    "compare",
     "decode",
     "encode",
     "export",

@@ -12,13 +12,13 @@ from tokenize_corpus.cli.options import (
     MODEL,
     QUIET,
     SPECIAL_TOKEN,
+    SPEED_OPTIONS,
     debug_option,
     option,
 )
 from tokenize_corpus.cli.progress import ProgressDisplay
 from tokenize_corpus.cli.summary import show_summary, show_warnings
 from tokenize_corpus.commands.encode import (
-    DEFAULT_CHUNK_SIZE,
     DEFAULT_SHARD_SIZE,
     encode,
 )
@@ -38,14 +38,13 @@ Examples:
     tokenize-corpus --format ids --on-error skip 'c4/*.json.gz' ids.txt.zst
 
 A run that was stopped carries on when the same command is given again.
-Other commands, each with its own --help: verify, inspect, decode, train, export.
+Other commands, each with its own --help: verify, inspect, decode, train, compare, export.
 Exit status: 0 done, 1 bad data or I/O, 2 bad usage, 130 interrupted.
 """
 
 
 _tokenizer = partial(option, "Tokenizer")
 _output = partial(option, "Output")
-_speed = partial(option, "Speed (never changes the output)")
 
 _OPTIONS = [
     MODEL,
@@ -84,14 +83,7 @@ _OPTIONS = [
         None,
         "Replace a file that is not ours, a finished folder, or another job's unfinished work.",
     ),
-    _speed("--workers", "N", "Worker processes. By default one for each usable CPU.", type=int),
-    _speed(
-        "--chunk-size",
-        "SIZE",
-        "Input handed to a worker at a time, as in 4MB, 512KiB or 100.",
-        default=DEFAULT_CHUNK_SIZE,
-    ),
-    _speed("--engine", None, "fast refuses a tokenizer that it cannot do exactly.", default="auto"),
+    *SPEED_OPTIONS,
     QUIET,
 ]
 

@@ -10,6 +10,7 @@ from typing import NoReturn
 
 import click
 
+from tokenize_corpus.cli.compare import compare_command
 from tokenize_corpus.cli.decode import decode_command
 from tokenize_corpus.cli.encode import encode_command
 from tokenize_corpus.cli.export import export_command
@@ -28,6 +29,7 @@ COMMANDS: dict[str, click.Command] = {
     "inspect": inspect_command,
     "decode": decode_command,
     "train": train_command,
+    "compare": compare_command,
     "export": export_command,
 }
 

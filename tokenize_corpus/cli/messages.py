@@ -5,16 +5,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from tokenize_corpus.core.paths import STANDARD_STREAM
+from tokenize_corpus.core.visible import visible
 from tokenize_corpus.sinks.destinations import StreamDestination
 
 _WRITE_SIZE = 1 << 16
-
-
-def visible(text: str) -> str:
-    """Control characters in file names and tokens are shown, not sent to the terminal."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def say(line: str) -> None:

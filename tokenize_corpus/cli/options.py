@@ -7,6 +7,7 @@ import click
 
 from tokenize_corpus.cli.grouped_help import GroupedOption
 from tokenize_corpus.commands.arguments import CHOICES
+from tokenize_corpus.commands.encode import DEFAULT_CHUNK_SIZE
 from tokenize_corpus.commands.reading import DEFAULT_MAX_RECORD_SIZE
 from tokenize_corpus.encoders.options import DEFAULT_MODEL
 from tokenize_corpus.sources.options import UTF8
@@ -30,6 +31,7 @@ def option(group: str, name: str, metavar: str | None, text: str, **more: Any) -
 
 
 _input = partial(option, "Input")
+_speed = partial(option, "Speed (never changes the output)")
 
 MODEL = option(
     "Tokenizer",
@@ -58,4 +60,14 @@ INPUT_OPTIONS = [
         "A larger record stops the run.",
         default=DEFAULT_MAX_RECORD_SIZE,
     ),
+]
+SPEED_OPTIONS = [
+    _speed("--workers", "N", "Worker processes. By default one for each usable CPU.", type=int),
+    _speed(
+        "--chunk-size",
+        "SIZE",
+        "Input handed to a worker at a time, as in 4MB, 512KiB or 100.",
+        default=DEFAULT_CHUNK_SIZE,
+    ),
+    _speed("--engine", None, "fast refuses a tokenizer that it cannot do exactly.", default="auto"),
 ]

@@ -93,7 +93,7 @@ class TrainJob:
         self, trainer: Trainer, corpus: Corpus, sample: Sample
     ) -> tuple[Trained, dict[str, Any], dict[Path, bytes]]:
         recipe, folder, status = trainer.recipe, self._folder(trainer), ""
-        memory_needed = trainer.memory_needed(sample.size)
+        memory_needed = trainer.memory_needed(sample)
 
         def hear(lines: list[str]) -> None:
             nonlocal status

@@ -105,6 +105,22 @@ class HfLibrary(Library):
         decoder = self._tokenizer.decoder
         return str(decoder.decode(pieces)) if decoder and pieces else " ".join(pieces)
 
+    def special_kinds(self) -> dict[str, str]:
+        added = sorted(self._tokenizer.get_added_tokens_decoder().items())
+        return {token.content: "added" for _, token in added}
+
+    def normalize(self, text: str) -> str:
+        normalizer = self._tokenizer.normalizer
+        return str(normalizer.normalize_str(text)) if normalizer else text
+
+    def scores(self) -> dict[str, float]:
+        return dict(json.loads(self._unigram_json)["model"]["vocab"]) if self._unigram_json else {}
+
+    def unknown_texts(self, text: str) -> list[str]:
+        encoding = self._tokenizer.encode(text, add_special_tokens=False)
+        places = zip(encoding.ids, encoding.offsets, strict=True)
+        return [text[start:end] for number, (start, end) in places if number == self.unknown_id]
+
     def boundary_token(self, boundary: Boundary) -> str | None:
         candidates = self._boundary_candidates(boundary)
         return next((token for token in candidates if isinstance(token, str)), None)

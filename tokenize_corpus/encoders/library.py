@@ -55,6 +55,21 @@ class Library(ABC):
         """Control and added tokens are spelled out."""
 
     @abstractmethod
+    def special_kinds(self) -> dict[str, str]:
+        """Each token that is no ordinary piece, in the order of their ids, and what it is."""
+
+    @abstractmethod
+    def normalize(self, text: str) -> str: ...
+
+    @abstractmethod
+    def scores(self) -> dict[str, float]:
+        """Of each piece, if this is a Unigram model."""
+
+    @abstractmethod
+    def unknown_texts(self, text: str) -> list[str]:
+        """What each unknown token of `text` stands for."""
+
+    @abstractmethod
     def boundary_token(self, boundary: Boundary) -> str | None:
         """The token that the model itself uses as BOS, EOS or padding."""
 

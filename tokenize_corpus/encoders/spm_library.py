@@ -3,7 +3,7 @@
 import hashlib
 import re
 from functools import cached_property
-from itertools import groupby
+from itertools import compress, groupby
 from pathlib import Path
 
 import sentencepiece
@@ -29,6 +29,8 @@ from tokenize_corpus.encoders.unigram_rules import (
     UnsupportedError,
     byte_ids,
 )
+
+_KINDS = {UNKNOWN: "unknown", CONTROL: "control", USER_DEFINED: "user-defined"}
 
 
 class SpmLibrary(Library):
@@ -126,6 +128,26 @@ class SpmLibrary(Library):
     def _whole_tokens(self) -> set[str]:
         added = set(self._pieces).difference(self._model.pieces)
         return {*self._special_ids, *self._model.pieces_of(CONTROL), *added}
+
+    def special_kinds(self) -> dict[str, str]:
+        own = zip(self._model.pieces, self._model.types, strict=True)
+        kinds = {piece: _KINDS[kind] for piece, kind in own if kind in _KINDS}
+        kinds |= dict.fromkeys(self._special_ids, "cut at")
+        return {
+            p: kinds.get(p, "added") for p in self._pieces if p in kinds or p in self._whole_tokens
+        }
+
+    def normalize(self, text: str) -> str:
+        return str(self._load.processor().normalize(text))
+
+    def scores(self) -> dict[str, float]:
+        if self._model.algorithm != "unigram":
+            return {}
+        return dict(zip(self._model.pieces, self._model.scores, strict=True))
+
+    def unknown_texts(self, text: str) -> list[str]:
+        ids, pieces = self.encode([text])[0]
+        return list(compress(pieces, (number == self.unknown_id for number in ids)))
 
     def boundary_token(self, boundary: Boundary) -> str | None:
         # By piece, since eos_id() is -1 where </s> is a user-defined symbol.

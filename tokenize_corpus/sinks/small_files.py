@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from tokenize_corpus.core.errors import UsageError
+from tokenize_corpus.core.errors import OutputError, UsageError
 from tokenize_corpus.core.signals import stop_signals_held
 from tokenize_corpus.sinks.destinations import StreamDestination, holds_data, refuse_to_destroy
 from tokenize_corpus.sinks.files import OutputFile, writing
@@ -32,6 +32,34 @@ def write_small_files(
         files[Path(os.path.realpath(path))] = content
     with stop_signals_held():
         _put_in_place(files)
+
+
+def check_page(
+    path: Path, start: str, *, overwrite: bool, sources: Mapping[str, os.stat_result | None]
+) -> None:
+    """Before the work. An earlier page of ours, which begins with `start`, may be replaced."""
+    with writing(path):
+        if is_stream(str(path)):
+            return
+        refuse_to_destroy(str(path), [path], sources)
+        if holds_data(path):
+            with path.open("rb") as file:
+                if file.read(len(start)) != start.encode() and not overwrite:
+                    raise UsageError(
+                        f"{path} exists, and is no page of this tool. "
+                        "Choose another name, or pass --overwrite."
+                    )
+    check_writable(path.parent)
+
+
+def check_writable(folder: Path) -> None:
+    """It need not exist yet."""
+    with writing(folder):
+        nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+    if not nearest.is_dir():
+        raise UsageError(f"{nearest} is a file, and must be a folder. Choose another place.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise OutputError(f"cannot write in {nearest}. Check its permissions.")
 
 
 def _put_in_place(files: Mapping[Path, bytes]) -> None:

@@ -1,12 +1,12 @@
 """The folder of a trained tokenizer: what may be replaced there."""
 
 import json
-import os
 from pathlib import Path
 
-from tokenize_corpus.core.errors import OutputError, UsageError
+from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.sinks.files import writing
 from tokenize_corpus.sinks.manifest import DICTIONARY_NAME, is_ours
+from tokenize_corpus.sinks.small_files import check_writable
 
 REPORT_NAME = "training.json"
 _NAMES = ("tokenizer.json", "tokenizer_config.json", "spm.model", "spm.vocab", DICTIONARY_NAME)
@@ -18,12 +18,8 @@ def trained_paths(folder: Path) -> list[Path]:
 
 def check_folder(folder: Path, *, overwrite: bool) -> None:
     """Now, and not after hours of training."""
+    check_writable(folder)
     with writing(folder):
-        nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
-        if not nearest.is_dir():
-            raise UsageError(f"{nearest} is a file, and OUTDIR must be a folder. Choose another.")
-        if not os.access(nearest, os.W_OK | os.X_OK):
-            raise OutputError(f"cannot write in {nearest}. Check its permissions.")
         for path in trained_paths(folder):
             if path.is_dir() or (path.exists() and not overwrite):
                 fix = "Move it" if path.is_dir() else "Pass --overwrite"

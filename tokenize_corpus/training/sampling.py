@@ -4,9 +4,12 @@ import random
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 _CONTINUATION_BYTES = range(0x80, 0xC0)
+_GLANCE = 4000
+_LONGEST_WORD = 40
 
 
 class Amount(NamedTuple):
@@ -89,6 +92,12 @@ class Sample:
 
     def shuffle(self, seed: int) -> None:
         random.Random(f"{seed} order").shuffle(self._order)
+
+    def unspaced_share(self) -> float:
+        """Roughly. Trainers count words, and such text has hardly any that repeat."""
+        head = islice(self.sentences(_GLANCE), _GLANCE)
+        sizes = [len(word) for sentence in head for word in sentence.split()]
+        return sum(size for size in sizes if size > _LONGEST_WORD) / (sum(sizes) or 1)
 
     def sentences(self, longest: int) -> Iterator[bytes]:
         text, bounds = memoryview(self._text), self._bounds

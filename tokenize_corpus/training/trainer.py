@@ -8,17 +8,18 @@ from typing import Any
 
 from tokenize_corpus.core.errors import TrainingError
 from tokenize_corpus.training.recipe import Recipe
+from tokenize_corpus.training.sampling import Sample
 
-# A trainer's peak, as a fixed part plus this much for each byte of the sample. The figures are
-# the largest of those in docs/performance.md.
+# A trainer's peak is a fixed part, and so much for each byte of text with spaces, and without.
+# The figures are fitted, from above, to those in docs/performance.md.
 _BASE_MEMORY = 200_000_000
 _MEMORY_PER_BYTE = {
-    "spm unigram": 20,
-    "spm bpe": 20,
-    "hf bpe": 30,
-    "hf unigram": 60,
-    "hf wordpiece": 20,
-    "hf wordlevel": 4,
+    "spm unigram": (19, 19),
+    "spm bpe": (7, 40),
+    "hf bpe": (10, 100),
+    "hf unigram": (50, 140),
+    "hf wordpiece": (8, 45),
+    "hf wordlevel": (2, 4),
 }
 
 
@@ -32,8 +33,9 @@ class Trainer(ABC):
         self.recipe = recipe
         self.warnings: list[str] = []
 
-    def memory_needed(self, sample_bytes: int) -> int:
-        return _BASE_MEMORY + sample_bytes * (1 + _MEMORY_PER_BYTE[self.recipe.kind])
+    def memory_needed(self, sample: Sample) -> int:
+        (spaced, unspaced), share = _MEMORY_PER_BYTE[self.recipe.kind], sample.unspaced_share()
+        return _BASE_MEMORY + int(sample.size * (1 + spaced + (unspaced - spaced) * share))
 
     def admitted(self, record: bytes) -> bytes:
         """The record, without anything that would make the library drop it."""

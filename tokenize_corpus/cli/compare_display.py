@@ -1,0 +1,90 @@
+"""A comparison in the terminal: both sides' pieces, one above the other."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+
+import click
+
+from tokenize_corpus.cli.tables import bar, table
+from tokenize_corpus.comparison import wording
+from tokenize_corpus.comparison.findings import CompareResult, Example, Probe
+from tokenize_corpus.comparison.wording import shown
+
+_EXAMPLES_SHOWN = 3
+_COLOURS = ("cyan", "yellow")
+
+
+def report_lines(result: CompareResult) -> Iterator[str]:
+    coloured = sys.stdout and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    return _lines(result) if coloured else map(click.unstyle, _lines(result))
+
+
+def _lines(result: CompareResult) -> Iterator[str]:
+    labels = [side.label for side in result.sides]
+    yield click.style(wording.headline(result), bold=True)
+    if not result.same_vocabulary:
+        yield "The vocabularies differ, so no other cause is looked for."
+    for title, headings, rows, texts in wording.tables(result):
+        yield from _section(title, table(headings, [[*map(shown, row)] for row in rows], texts))
+    for special in result.special_tokens:
+        yield from _section(wording.token_title(result, special), _probes(special.probes, labels))
+    if result.probes:
+        yield from _section("Built-in probes", _probes(result.probes, labels))
+    elif result.causes:
+        rows = [[cause, f"{count:,}"] for cause, count in result.causes.items()]
+        heading, *lines = table(["cause", "records"], rows)
+        bars = (bar(count / result.differing) for count in result.causes.values())
+        yield from _section("Causes", [heading, *map("{}  {}".format, lines, bars)])
+        for cause in result.causes:
+            examples = [own for own in result.examples if own.cause == cause][:_EXAMPLES_SHOWN]
+            yield from _section(cause, (line for own in examples for line in _example(own, labels)))
+    if result.advice:
+        yield from _section("Advice", map(shown, result.advice))
+
+
+def _section(title: str, lines: Iterator[str] | list[str]) -> Iterator[str]:
+    yield ""
+    yield click.style(shown(title), bold=True)
+    yield from (f"  {line}" for line in lines)
+
+
+def _joined(pieces: Sequence[str]) -> str:
+    return " ".join(shown(piece).replace(" ", "\\x20") for piece in pieces)
+
+
+def _example(example: Example, labels: Sequence[str]) -> Iterator[str]:
+    from rich.cells import cell_len
+
+    yield f"{shown(example.file)}, line {example.line}: {shown(example.text)}"
+    sides = _joined(example.left), _joined(example.right)
+    for label, pieces, colour in zip(labels, sides, _COLOURS, strict=True):
+        gap = " " * (max(map(cell_len, sides)) - cell_len(pieces))
+        parts = (
+            _joined(example.before),
+            f"[{click.style(pieces, colour)}{gap}]",
+            _joined(example.after),
+        )
+        yield f"  {label:<4}{' '.join(filter(None, parts))}"
+    yield click.style(f"  {shown(example.evidence)}", dim=True)
+
+
+def _probes(probes: Sequence[Probe], labels: Sequence[str]) -> Iterator[str]:
+    rows = [
+        [
+            probe.name,
+            shown(probe.text),
+            _joined(probe.left),
+            _joined(probe.right),
+            ", ".join(probe.causes),
+        ]
+        for probe in probes
+    ]
+    heading, *lines = table(["", "text", *labels, "cause"], rows, 5)
+    yield heading
+    for probe, line in zip(probes, lines, strict=True):
+        yield (
+            click.style(line, dim=True)
+            if probe.left == probe.right
+            else click.style(line, "yellow")
+        )
