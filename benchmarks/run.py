@@ -14,6 +14,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import cluster
 from json_corpus import write_json_lines
 from measuring import MEMORY_REPEATS, Finding, Run, at_most, level, measure, spread, tool
 from other_commands import comparing, training
@@ -25,7 +26,7 @@ JSON_LINES_TARGET = 0.7
 FORMAT_TARGETS = {"megatron": 1.0, "fairseq": 1.0, "bin": 1.0, "parquet": 1.5}
 MEMORY_LIMIT_MB = 600
 
-PARTS = ("speed", "inputs", "formats", "memory", "compare", "train")
+PARTS = ("speed", "inputs", "formats", "memory", "compare", "train", "cluster")
 
 XLMR = "FacebookAI/xlm-roberta-base"
 XLMR_FILES = {"spm": "sentencepiece.bpe.model", "hf": "tokenizer.json"}
@@ -127,6 +128,7 @@ def main() -> int:
     parser.add_argument("--spm-model", help="a .model file; by default XLM-R's")
     parser.add_argument("--hf-model", help="a tokenizer.json; by default XLM-R's")
     parser.add_argument("--vocab-size", type=int, default=32000, help="of what is trained")
+    parser.add_argument("--cluster-seconds", type=float, default=30, help="of the job for Dask")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3, help="timed runs of each side")
     parser.add_argument("--only", choices=PARTS, action="append", help="this part; repeatable")
@@ -156,6 +158,10 @@ def main() -> int:
                 findings += training(
                     options.corpus, backend, options.vocab_size, options.rounds, bench.scratch
                 )
+            if "cluster" in parts and backend == "spm":
+                job = options.corpus, model, options.workers, options.rounds, bench.scratch
+                findings += cluster.dask(*job, options.cluster_seconds)
+                findings.append(cluster.planning(model, options.rounds, bench.scratch))
         for finding in findings:
             print(f"{'ok' if finding.met else 'MISSED':6} {backend:3} {finding.text}", flush=True)
             all_met &= finding.met

@@ -37,6 +37,12 @@ def test_it_times_compare_and_train(corpus, model):
     assert report.count("times as long as") == report.count("largest process") == 2
 
 
+def test_it_times_a_cluster_and_the_planning(corpus, model):
+    options = ["--backend", "spm", "--spm-model", model, "--cluster-seconds", "0"]
+    report = benchmark(*options, "--only", "cluster").stdout
+    assert "ok     spm Dask gives the same shards" in report and "planning 100,000" in report
+
+
 def test_it_notices_a_difference(work, models):
     # This model keeps the CR in a piece, which the tool escapes and the baseline does not.
     Path("in.txt").write_bytes(b"a\rb\n")

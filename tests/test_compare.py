@@ -301,7 +301,7 @@ def test_the_page_in_a_browser(work, models, browser):
         assert all(title.startswith(cause) for title in titles)
     tab.locator("label", has_text="any cause").click()
     tab.set_viewport_size({"width": 1200, "height": 800})
-    card = tab.locator("article", has_text="الأخبار").first
+    card = tab.locator("article", has_text="נפתח").first
     left, right = (
         [chip.bounding_box()["x"] for chip in row.locator(".chip").all()]
         for row in card.locator("tr").all()

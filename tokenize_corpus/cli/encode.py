@@ -22,6 +22,7 @@ from tokenize_corpus.commands.encode import (
     DEFAULT_SHARD_SIZE,
     encode,
 )
+from tokenize_corpus.core.remote import without_secrets
 from tokenize_corpus.core.version import VERSION
 
 _EXAMPLES = """\
@@ -84,6 +85,10 @@ _OPTIONS = [
         "Replace a file that is not ours, a finished folder, or another job's unfinished work.",
     ),
     *SPEED_OPTIONS,
+    option("Many machines", "--scheduler", "ADDRESS", "Have a Dask cluster write the shards."),
+    option(
+        "Many machines", "--task", "I/N", "Do share I, from 0, of N. A run without it finishes."
+    ),
     QUIET,
 ]
 
@@ -100,7 +105,7 @@ _OPTIONS = [
 def encode_command(paths: tuple[str, ...], quiet: bool, **options: Any) -> None:
     """Tokenize a corpus exactly as SentencePiece or Hugging Face would.
 
-    An INPUT is a file, a folder, a glob or a pipe: text, JSON Lines or Parquet, plain or
+    An INPUT is a file, a folder, a glob, a URL or a pipe: text, JSON Lines or Parquet, plain or
     compressed. OUTPUT is a file, or a folder for shards. - is standard input or output.
     """
     if len(paths) < 2:
@@ -108,5 +113,5 @@ def encode_command(paths: tuple[str, ...], quiet: bool, **options: Any) -> None:
     with ProgressDisplay() as display:
         result = encode(paths[:-1], paths[-1], progress=None if quiet else display.show, **options)
     if not quiet:
-        show_summary(result, paths[-1], options["per_file"], options["pack"])
+        show_summary(result, without_secrets(paths[-1]), options["per_file"], options["pack"])
     show_warnings(result, options["on_error"])

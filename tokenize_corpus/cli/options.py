@@ -7,7 +7,6 @@ import click
 
 from tokenize_corpus.cli.grouped_help import GroupedOption
 from tokenize_corpus.commands.arguments import CHOICES
-from tokenize_corpus.commands.encode import DEFAULT_CHUNK_SIZE
 from tokenize_corpus.commands.reading import DEFAULT_MAX_RECORD_SIZE
 from tokenize_corpus.encoders.options import DEFAULT_MODEL
 from tokenize_corpus.sources.options import UTF8
@@ -66,8 +65,7 @@ SPEED_OPTIONS = [
     _speed(
         "--chunk-size",
         "SIZE",
-        "Input handed to a worker at a time, as in 4MB, 512KiB or 100.",
-        default=DEFAULT_CHUNK_SIZE,
+        "Input handed to a worker at a time, as in 4MB or 512KiB. By default 1MiB; 8MiB for URLs.",
     ),
     _speed("--engine", None, "fast refuses a tokenizer that it cannot do exactly.", default="auto"),
 ]

@@ -25,7 +25,11 @@ def show_summary(result: EncodeResult, output: str, per_file: bool, pack: int | 
     place = "standard output" if output == "-" else output
     noun = "files" if per_file else "shards"
     shards = f" ({len(result.files):,} {noun})" if len(result.files) > 1 else ""
-    say(f"{place} is up to date{shards}" if result.up_to_date else f"wrote {place}{shards}")
+    if (missing := result.missing_shards) is not None:
+        rest = f"{missing:,} shards of others are missing" if missing else "no shard is missing"
+        say(f"did its share of {place}; {rest}. The command without --task finishes it.")
+    else:
+        say(f"{place} is up to date{shards}" if result.up_to_date else f"wrote {place}{shards}")
     for line in labelled(rows):
         say(line)
 

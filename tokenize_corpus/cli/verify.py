@@ -8,6 +8,7 @@ from tokenize_corpus.cli.messages import say
 from tokenize_corpus.cli.options import HELP_SETTINGS, debug_option, moved_model_option
 from tokenize_corpus.cli.progress import ProgressDisplay
 from tokenize_corpus.commands.verify import verify
+from tokenize_corpus.core.remote import without_secrets
 
 
 @click.command(context_settings=HELP_SETTINGS)
@@ -29,4 +30,5 @@ def verify_command(output: str, quiet: bool, **options: Any) -> None:
     if not quiet:
         verdict = "matches its manifest" + (" and the library" if result.deep else "")
         files = "1 file" if len(result.files) == 1 else f"{len(result.files):,} files"
-        say(f"{output} {verdict}: {files}, {result.records:,} records, {result.tokens:,} tokens")
+        name = without_secrets(output)
+        say(f"{name} {verdict}: {files}, {result.records:,} records, {result.tokens:,} tokens")

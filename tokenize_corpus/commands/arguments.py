@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.paths import StrPath
+from tokenize_corpus.core.remote import is_url
 from tokenize_corpus.core.tokens import ID_WIDTHS
 from tokenize_corpus.encoders.options import Backend, EngineChoice, IdLayout
 from tokenize_corpus.sinks.formats import FORMATS
@@ -72,6 +73,8 @@ def check_names(paths: Mapping[str, StrPath]) -> None:
     for name, path in paths.items():
         if not os.fspath(path):
             raise UsageError(f"{name} is empty. Give a name.")
+        if name != "OUTPUT" and is_url(path):
+            raise UsageError(f"{name} cannot be a URL. Give a path on this machine.")
 
 
 def comma_separated(given: str | Iterable[str]) -> tuple[str, ...]:

@@ -82,7 +82,7 @@ class FurtherColumns:
                 if part.end.input != index:
                     open_input.close()
                     index, parquet = part.end.input, None
-                    source, line = self._tally.sources[index], self._tally.inputs[index].lines
+                    source, line = self._tally.sources[index], self._tally.lines_done(index)
                     if self._kept and source.format == "parquet":
                         reader = ParquetFields(source, self._reading, line)
                         parquet = open_input.enter_context(closing(reader))

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from tokenize_corpus.commands import arguments
 from tokenize_corpus.commands.compare_job import CompareJob
-from tokenize_corpus.commands.encode import DEFAULT_CHUNK_SIZE
-from tokenize_corpus.commands.reading import DEFAULT_MAX_RECORD_SIZE, read_options
+from tokenize_corpus.commands.reading import DEFAULT_MAX_RECORD_SIZE, chunk_size_for, read_options
 from tokenize_corpus.commands.results import Progress
 from tokenize_corpus.comparison.causes import Explainer
 from tokenize_corpus.comparison.chunks import Comparer
@@ -17,7 +16,6 @@ from tokenize_corpus.comparison.page import PAGE_START, page_of
 from tokenize_corpus.comparison.vocabularies import PROBES, share_vocabulary
 from tokenize_corpus.core.errors import TokenizerError, UsageError
 from tokenize_corpus.core.paths import StrPath
-from tokenize_corpus.core.sizes import parse_size
 from tokenize_corpus.encoders.loading import find_model, load_encoder
 from tokenize_corpus.encoders.model_files import ModelFiles
 from tokenize_corpus.encoders.options import (
@@ -28,7 +26,7 @@ from tokenize_corpus.encoders.options import (
     TokenizerOptions,
 )
 from tokenize_corpus.executors.cpus import usable_cpus
-from tokenize_corpus.sinks.own_files import own_files
+from tokenize_corpus.sinks.own_files import own_files, own_names
 from tokenize_corpus.sinks.small_files import check_page, write_small_files
 from tokenize_corpus.sources.inputs import FoundInputs, Input, Inputs, find_inputs
 from tokenize_corpus.sources.options import UTF8, InputFormat, OnError, RecordKind
@@ -53,7 +51,7 @@ def compare(
     on_error: OnError = "stop",
     max_record_size: int | str = DEFAULT_MAX_RECORD_SIZE,
     workers: int | None = None,
-    chunk_size: int | str = DEFAULT_CHUNK_SIZE,
+    chunk_size: int | str | None = None,
     engine: EngineChoice = "auto",
     progress: Callable[[Progress], object] | None = None,
 ) -> CompareResult:
@@ -79,8 +77,8 @@ def compare(
     if inputs is None:
         found = FoundInputs([Input("built-in probes", "strings", strings=PROBES.values())])
     else:
-        found = find_inputs(inputs, input_format, own_files)
-    size = parse_size(chunk_size, "--chunk-size")
+        found = find_inputs(inputs, input_format, own_files, own_names)
+    size = chunk_size_for(found.inputs, chunk_size)
     count = workers or usable_cpus()
     plan = Plan(found.inputs, read_options(found.inputs, given), size, threads=count)
     files = list(map(find_model, sides))

@@ -2,14 +2,18 @@
 
 import os
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from tokenize_corpus.commands import arguments
 from tokenize_corpus.commands.columns import kept_fields
 from tokenize_corpus.commands.encode_job import EncodeJob
 from tokenize_corpus.commands.output_options import OutputOptions
-from tokenize_corpus.commands.reading import DEFAULT_MAX_RECORD_SIZE, read_options
+from tokenize_corpus.commands.reading import DEFAULT_MAX_RECORD_SIZE, chunk_size_for, read_options
 from tokenize_corpus.commands.results import EncodeResult, Progress
+from tokenize_corpus.commands.shared_job import SharedJob
+from tokenize_corpus.commands.sharing import Sharing
 from tokenize_corpus.core.paths import StrPath
+from tokenize_corpus.core.remote import without_secrets
 from tokenize_corpus.core.sizes import parse_size
 from tokenize_corpus.encoders.fairseq_dictionary import fairseq_options
 from tokenize_corpus.encoders.options import (
@@ -21,12 +25,11 @@ from tokenize_corpus.encoders.options import (
 )
 from tokenize_corpus.executors.cpus import usable_cpus
 from tokenize_corpus.sinks.formats import choose_format
-from tokenize_corpus.sinks.own_files import own_files
+from tokenize_corpus.sinks.own_files import own_files, own_names
 from tokenize_corpus.sinks.packing import PackTail
 from tokenize_corpus.sources.inputs import Inputs, find_inputs
 from tokenize_corpus.sources.options import UTF8, InputFormat, OnError, RecordKind
 
-DEFAULT_CHUNK_SIZE = "1MiB"
 DEFAULT_SHARD_SIZE = "1GB"
 
 
@@ -58,9 +61,11 @@ def encode(
     eos_token: str | None = None,
     skip_empty: bool = False,
     workers: int | None = None,
-    chunk_size: int | str = DEFAULT_CHUNK_SIZE,
+    chunk_size: int | str | None = None,
     shard_size: int | str = DEFAULT_SHARD_SIZE,
     engine: EngineChoice = "auto",
+    scheduler: Any = None,
+    task: str | tuple[int, int] | None = None,
     overwrite: bool = False,
     progress: Callable[[Progress], object] | None = None,
 ) -> EncodeResult:
@@ -85,9 +90,10 @@ def encode(
         skip_empty=skip_empty,
         engine=engine,
     )
-    found = find_inputs(inputs, input_format, own_files)
+    sharing = Sharing.of(scheduler, task, overwrite=overwrite)
+    found = find_inputs(inputs, input_format, own_files, own_names)
     shape = OutputOptions(
-        format=choose_format(format, os.fspath(output), per_file=per_file),
+        format=choose_format(format, without_secrets(os.fspath(output)), per_file=per_file),
         per_file=per_file,
         dtype=dtype,
         pack=pack,
@@ -95,15 +101,16 @@ def encode(
         kept_fields=kept_fields(keep_field, provenance=provenance),
         provenance=provenance,
     )
-    return EncodeJob(
+    job = EncodeJob(
         found=found,
         reading=read_options(found.inputs, given, tuple(field.name for field in shape.kept_fields)),
         output=os.fspath(output),
         shape=shape,
         tokenizer=fairseq_options(tokenizer) if shape.format.has_dictionary else tokenizer,
         workers=workers or usable_cpus(),
-        chunk_size=parse_size(chunk_size, "--chunk-size"),
+        chunk_size=chunk_size_for(found.inputs, chunk_size),
         shard_size=parse_size(shard_size, "--shard-size"),
         overwrite=overwrite,
         progress=progress,
-    ).run()
+    )
+    return SharedJob(job, sharing).run() if sharing.applies_to(job.output) else job.run()

@@ -1,4 +1,4 @@
-"""One run of `encode`, from the checks before it to the commit."""
+"""One run of `encode` on one machine, from the checks before it to the commit."""
 
 import time
 from collections.abc import Callable
@@ -6,7 +6,6 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 
 from tokenize_corpus.commands import encode_report, tally_report
-from tokenize_corpus.commands.columns import FurtherColumns
 from tokenize_corpus.commands.encode_report import RunNotes
 from tokenize_corpus.commands.output_options import OutputOptions, SettledOutput
 from tokenize_corpus.commands.pipeline import parts_of, tokenizing
@@ -17,6 +16,7 @@ from tokenize_corpus.commands.tally import Tally
 from tokenize_corpus.core.errors import InputError
 from tokenize_corpus.encoders.fairseq_dictionary import layout_needed_by_fairseq
 from tokenize_corpus.encoders.loading import Encoder, find_model, load_encoder
+from tokenize_corpus.encoders.model_files import ModelFiles
 from tokenize_corpus.encoders.options import TokenizerOptions
 from tokenize_corpus.sinks.destinations import Destination
 from tokenize_corpus.sinks.manifest import Manifest
@@ -44,27 +44,15 @@ class EncodeJob:
 
     def run(self) -> EncodeResult:
         notes = RunNotes(time.monotonic(), list(self.found.warnings))
-        inputs, chosen = self.found.inputs, self.shape.format
-        names = per_file_names(inputs, chosen.shard_suffix) if self.shape.per_file else None
-        destination = choose_destination(
-            self.output, chosen, overwrite=self.overwrite, per_file_names=names
-        )
-        plan = Plan(
-            inputs,
-            self.reading,
-            _MEMBER_INPUT_SIZE if chosen.compression else self.chunk_size,
-            self.shard_size if destination.sharded else None,
-            self.shape.per_file,
-            self.workers,
-        )
-        destination.protect({source.name: source.status for source in inputs})
+        inputs, shape = self.found.inputs, self.shape
+        names = per_file_names(inputs, shape.format.shard_suffix) if shape.per_file else None
+        destination = self.guarded_destination(names)
         model_files = find_model(self.tokenizer)
         destination.protect(model_files.statuses())
+        plan = self.plan(sharded=destination.sharded)
         with destination:
-            with layout_needed_by_fairseq() if chosen.has_dictionary else nullcontext():
-                encoder = load_encoder(model_files, self.tokenizer)
-            settled = SettledOutput(self.shape, encoder, self.tokenizer.model)
-            notes.hints = encode_report.hints_for(encoder, self.shape)
+            encoder, settled = self.load(model_files)
+            notes.hints = encode_report.hints_for(encoder, shape)
             job = encode_report.describe_job(plan, self.tokenizer, encoder, settled.settings())
             if manifest := destination.finished_earlier(job):
                 notes.up_to_date = not destination.completed_commit
@@ -74,6 +62,28 @@ class EncodeJob:
             else:
                 manifest = self._carry_out(job, plan, encoder, settled, destination, notes)
         return encode_report.result_of(manifest, destination.manifest_path, notes)
+
+    def guarded_destination(self, per_file_names: list[str] | None) -> Destination:
+        destination = choose_destination(
+            self.output, self.shape.format, overwrite=self.overwrite, per_file_names=per_file_names
+        )
+        destination.protect({source.name: source.status for source in self.found.inputs})
+        return destination
+
+    def plan(self, *, sharded: bool) -> Plan:
+        return Plan(
+            self.found.inputs,
+            self.reading,
+            _MEMBER_INPUT_SIZE if self.shape.format.compression else self.chunk_size,
+            self.shard_size if sharded else None,
+            self.shape.per_file,
+            self.workers,
+        )
+
+    def load(self, model_files: ModelFiles) -> tuple[Encoder, SettledOutput]:
+        with layout_needed_by_fairseq() if self.shape.format.has_dictionary else nullcontext():
+            encoder = load_encoder(model_files, self.tokenizer)
+        return encoder, SettledOutput(self.shape, encoder, self.tokenizer.model)
 
     def _carry_out(
         self,
@@ -86,10 +96,8 @@ class EncodeJob:
     ) -> Manifest:
         if settled.dictionary is not None:
             destination.expect_dictionary(settled.dictionary)
-        tally, shape = Tally(plan.inputs), self.shape
-        columns = None
-        if shape.has_columns:
-            columns = FurtherColumns(shape.kept_fields, shape.provenance, self.reading, tally)
+        tally = Tally(plan.inputs)
+        columns = settled.columns(self.reading, tally)
         shards = settled.shard_writer(destination, columns)
         writer = ResumableWriter(destination, shards, tally)
         notes.warnings += writer.resume(job, overwrite=self.overwrite)

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from tokenize_corpus.commands.tally_report import first_bad_records
 from tokenize_corpus.commands.trainer_line import trainer_line
 from tokenize_corpus.encoders.loading import Encoder
 from tokenize_corpus.encoders.options import TokenizerOptions
-from tokenize_corpus.sinks.manifest import FileEntry, Manifest, data_paths
+from tokenize_corpus.sinks.manifest import MANIFEST_SUFFIX, FileEntry, Manifest, data_paths
 from tokenize_corpus.sources.inputs import RECORD_NOUNS, Input
 from tokenize_corpus.sources.plan import Plan
 
@@ -29,6 +30,9 @@ class RunNotes:
     up_to_date: bool = False
     resumed_bytes: int = 0
     unpacked_bytes: int = 0
+    # For one share of a job array.
+    share_bytes: int | None = None
+    missing_shards: int | None = None
 
 
 def describe_job(
@@ -65,15 +69,15 @@ def describe_job(
             **output_settings,
             "shard_size": plan.shard_size,
         },
-        "inputs": [_describe_input(source) for source in plan.inputs],
+        "inputs": [describe_input(source) for source in plan.inputs],
     }
 
 
-def _describe_input(source: Input) -> dict[str, object]:
+def describe_input(source: Input) -> dict[str, object]:
     file = source.file
     return {
         "name": source.name,
-        "path": file and str(file.path),
+        "path": file and file.path,
         "format": source.format,
         "bytes": file and file.size,
         "mtime_ns": file and file.mtime_ns,
@@ -139,9 +143,20 @@ def _emptiness(manifest: Manifest) -> str | None:
     return None
 
 
-def result_of(manifest: Manifest, manifest_path: Path | None, notes: RunNotes) -> EncodeResult:
+def result_of(
+    manifest: Manifest, manifest_path: Path | str | None, notes: RunNotes
+) -> EncodeResult:
+    is_share = notes.share_bytes is not None
+    manifest_path = None if is_share else manifest_path
+    files: Sequence[Path | str] = []
+    if isinstance(manifest_path, Path):
+        files = data_paths(manifest, manifest_path)
+    elif manifest_path:
+        files = [
+            manifest_path.removesuffix(MANIFEST_SUFFIX) + own["name"] for own in manifest["files"]
+        ]
     warnings = notes.warnings
-    if emptiness := _emptiness(manifest):
+    if not is_share and (emptiness := _emptiness(manifest)):
         warnings = [emptiness, *warnings]
     return EncodeResult(
         records=manifest["records"],
@@ -154,7 +169,7 @@ def result_of(manifest: Manifest, manifest_path: Path | None, notes: RunNotes) -
             f"{bad['line']}: {bad['problem']}"
             for bad in manifest["first_bad_records"]
         ),
-        input_bytes=sum(entry["bytes"] for entry in manifest["inputs"]),
+        input_bytes=notes.share_bytes or sum(entry["bytes"] for entry in manifest["inputs"]),
         resumed_bytes=notes.resumed_bytes,
         unpacked_bytes=notes.unpacked_bytes,
         seconds=time.monotonic() - notes.started,
@@ -164,8 +179,11 @@ def result_of(manifest: Manifest, manifest_path: Path | None, notes: RunNotes) -
         id_layout=manifest["settings"]["id_layout"],
         added_tokens=manifest["tokenizer"]["added_tokens"],
         packing=manifest["packing"],
-        trainer_line=trainer_line(manifest, manifest_path) if manifest_path else None,
-        files=tuple(data_paths(manifest, manifest_path)) if manifest_path else (),
+        trainer_line=trainer_line(manifest, manifest_path)
+        if isinstance(manifest_path, Path)
+        else None,
+        files=tuple(files),
+        missing_shards=notes.missing_shards,
         manifest=manifest_path,
         up_to_date=notes.up_to_date,
         warnings=tuple(warnings),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from tokenize_corpus.commands.columns import FurtherColumns, KeptField
+from tokenize_corpus.commands.tally import Tally
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.encoders.fairseq_dictionary import dictionary_file, dictionary_pieces
 from tokenize_corpus.encoders.loading import Encoder
@@ -14,6 +15,7 @@ from tokenize_corpus.sinks.packed_shards import PackedShardWriter
 from tokenize_corpus.sinks.packing import LONGEST_ROW, Packing, PackTail, document_start_fields
 from tokenize_corpus.sinks.parquet import ParquetFormat
 from tokenize_corpus.sinks.shards import ShardWriter
+from tokenize_corpus.sources.options import ReadOptions
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,12 @@ class SettledOutput:
             "keep_fields": list(map(str, options.kept_fields)),
             "provenance": options.provenance,
         }
+
+    def columns(self, reading: ReadOptions, tally: Tally) -> FurtherColumns | None:
+        kept, provenance = self.options.kept_fields, self.options.provenance
+        return (
+            FurtherColumns(kept, provenance, reading, tally) if self.options.has_columns else None
+        )
 
     def shard_writer(self, destination: Destination, columns: FurtherColumns | None) -> ShardWriter:
         chosen, keep_empty = self.format, self.options.per_file

@@ -1,7 +1,7 @@
 """Chunks go out to workers, which read and process them. Parts come back in order."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -51,13 +51,19 @@ def parts_of(
     workers: int,
     columns: FurtherColumns | None = None,
 ) -> Iterator[Iterator[Part]]:
-    """From where `tally` stands. The caller adds each part to it before asking for the next."""
+    """From where `tally` stands. The caller adds each part to it before asking for the next.
+
+    With no `workers`, the work is done in this process.
+    """
     work = partial(_work, process)
-    with (
-        WorkerPool(work, _useful(workers, plan), expected=(TokenizeCorpusError,)) as pool,
-        closing(plan.chunks(tally.cursor)) as chunks,
-    ):
-        outcomes = columns.attach(pool.map(chunks)) if columns else pool.map(chunks)
+    with ExitStack() as held:
+        if workers:
+            pool = WorkerPool(work, _useful(workers, plan), expected=(TokenizeCorpusError,))
+            run = held.enter_context(pool).map
+        chunks = held.enter_context(closing(plan.chunks(tally.cursor)))
+        outcomes = run(chunks) if workers else map(work, filter(None, chunks))
+        if columns:
+            outcomes = columns.attach(outcomes)
         yield (_unless_failed(outcome, tally) for outcome in outcomes)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from tokenize_corpus.core.compression import split_compression
 from tokenize_corpus.core.errors import UsageError
+from tokenize_corpus.core.remote import is_url
 from tokenize_corpus.core.sizes import parse_size
 from tokenize_corpus.sinks.manifest import MANIFEST_SUFFIX
 from tokenize_corpus.sources.inputs import FORMAT_BY_SUFFIX, Input
@@ -88,3 +89,10 @@ def per_file_names(inputs: Sequence[Input], suffix: str | None) -> list[str]:
 def _absolute(path: Path | str) -> Path:
     """With no `..` in it, and links left as they are named."""
     return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def chunk_size_for(inputs: Sequence[Input], given: int | str | None) -> int:
+    if given is not None:
+        return parse_size(given, "--chunk-size")
+    # Behind a URL each chunk costs two requests.
+    return 8 << 20 if any(is_url(source.name) for source in inputs) else 1 << 20

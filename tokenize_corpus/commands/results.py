@@ -48,9 +48,11 @@ class EncodeResult:
     packing: dict[str, int] | None
     # What opens the output in its trainer. None for text, a pipe, or no tokens.
     trainer_line: str | None
-    # The data files, without indexes. Empty, and None, for a pipe or a device.
-    files: tuple[Path, ...]
-    manifest: Path | None
+    # The data files, without indexes. URLs are strings. Empty, and None, for a stream or a `task`.
+    files: tuple[Path | str, ...]
+    manifest: Path | str | None
+    # After a `task`: the planned shards that no share has done yet.
+    missing_shards: int | None
     # True if the folder already held this very result, and was left alone.
     up_to_date: bool
     warnings: tuple[str, ...]
@@ -67,8 +69,8 @@ class VerifyResult:
 
     records: int
     tokens: int
-    files: tuple[Path, ...]
-    manifest: Path
+    files: tuple[Path | str, ...]
+    manifest: Path | str
     deep: bool
 
 

@@ -1,7 +1,8 @@
 """The running account of a job: how far it is, and what each input has given."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 
 from tokenize_corpus.core.errors import InputError, RecordError
@@ -58,7 +59,10 @@ class InputTally:
 
 
 class Tally:
-    def __init__(self, sources: Sequence[Input]) -> None:
+    """`lines_before` counts the first input's lines that lie before the work, which can be slow."""
+
+    def __init__(self, sources: Sequence[Input], lines_before: Callable[[], int] = int) -> None:
+        self._lines_before = cache(lines_before)
         self.sources = sources
         self.inputs = [InputTally() for _ in sources]
         self.cursor = Cursor()
@@ -86,10 +90,30 @@ class Tally:
         self.counts += part.counts
         self.cursor = part.end
 
+    def absorb(
+        self, first_input: int, saved: list[dict[str, Any]], lines_before: Callable[[], int] | None
+    ) -> None:
+        """Adds the tally of a unit. `lines_before` is for one that does not follow the last."""
+        for index, state in enumerate(saved, first_input):
+            own, counts = self.inputs[index], Counts(**state["counts"])
+            if wanted := state["first_bad"][: max(FAULTS_KEPT - self.bad_records, 0)]:
+                before = lines_before() if lines_before and index == first_input else own.lines
+                own.first_bad += [(before + line, problem) for line, problem in wanted]
+            for name in ("lines", "bad_records", "bad_skipped", "textless"):
+                setattr(own, name, getattr(own, name) + state[name])
+            own.stored = max(own.stored, state["stored"])
+            own.warning = own.warning or state["warning"]
+            own.counts += counts
+            self.counts += counts
+            self.bad_records += state["bad_records"]
+
+    def lines_done(self, input_index: int) -> int:
+        return self.inputs[input_index].lines + (0 if input_index else self._lines_before())
+
     def place(self, input_index: int, line_in_chunk: int) -> str:
         """For a chunk that is not added yet."""
         source = self.sources[input_index]
-        number = self.inputs[input_index].lines + line_in_chunk + 1
+        number = self.lines_done(input_index) + line_in_chunk + 1
         return f"{source.name}, {source.record_noun} {number}"
 
     def save(self) -> dict[str, Any]:

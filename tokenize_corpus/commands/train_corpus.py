@@ -13,9 +13,10 @@ from tokenize_corpus.commands.pipeline import Processed, parts_of
 from tokenize_corpus.commands.tally import Tally
 from tokenize_corpus.core.errors import InputError, UsageError
 from tokenize_corpus.core.records import END_OF_TEXT, Records
+from tokenize_corpus.core.remote import without_secrets
 from tokenize_corpus.core.tokens import Counts
 from tokenize_corpus.sinks.files import writing
-from tokenize_corpus.sinks.own_files import own_files
+from tokenize_corpus.sinks.own_files import own_files, own_names
 from tokenize_corpus.sources.inputs import FoundInputs, Input, Inputs, find_inputs
 from tokenize_corpus.sources.options import InputFormat, ReadOptions
 from tokenize_corpus.sources.plan import Plan
@@ -66,12 +67,14 @@ def labelled_inputs(
             match = (
                 isinstance(item, str) and not os.path.lexists(item) and _LABELLED.fullmatch(item)
             )
-            groups.append((match[1], match[2]) if match else (name, [item]))
+            groups.append(
+                (match[1], match[2]) if match else (name and without_secrets(name), [item])
+            )
     if not groups:
         raise UsageError("no input was given. Name at least one file.")
     found, labels = FoundInputs(), []
     for number, (label, named) in enumerate(groups, 1):
-        own = find_inputs(named, input_format, own_files)
+        own = find_inputs(named, input_format, own_files, own_names)
         found.inputs += own.inputs
         found.warnings += own.warnings
         labels += [label or f"input {number}"] * len(own.inputs)

@@ -11,7 +11,7 @@ from tokenize_corpus.core.errors import UsageError, VerificationError
 from tokenize_corpus.core.paths import StrPath
 from tokenize_corpus.executors.cpus import usable_cpus
 from tokenize_corpus.sinks.files import checksum_of
-from tokenize_corpus.sinks.finished import FinishedOutput, open_finished, unreadable
+from tokenize_corpus.sinks.finished import FinishedOutput, opened_anywhere, unreadable
 from tokenize_corpus.sinks.format import Reader
 from tokenize_corpus.sinks.manifest import FileEntry, listed_files
 
@@ -34,8 +34,26 @@ def verify(
     arguments.check_options(locals())
     if model is not None and not deep:
         raise UsageError("--model is used only by --deep. Pass that too, or leave it out.")
-    name = os.fspath(output)
-    finished = open_finished(name)
+    with opened_anywhere(os.fspath(output)) as finished:
+        name = finished.remote.label if finished.remote else os.fspath(output)
+        _check(finished, name, deep, model, workers, progress)
+    return VerifyResult(
+        records=finished.manifest["records"],
+        tokens=finished.manifest["tokens"],
+        files=tuple(finished.place_of(shard.path) for shard in finished.shards),
+        manifest=finished.place_of(finished.manifest_path),
+        deep=deep,
+    )
+
+
+def _check(
+    finished: FinishedOutput,
+    name: str,
+    deep: bool,
+    model: StrPath | None,
+    workers: int | None,
+    progress: Callable[[Progress], object] | None,
+) -> None:
     try:
         if problems := list(_problems(finished)):
             more = len(problems[_PROBLEMS_SHOWN:])
@@ -49,29 +67,29 @@ def verify(
             compare_with_library(finished, model_name, workers or usable_cpus(), progress)
     except OSError as error:
         raise unreadable(error.filename or name, error) from error
-    return VerifyResult(
-        records=finished.manifest["records"],
-        tokens=finished.manifest["tokens"],
-        files=tuple(shard.path for shard in finished.shards),
-        manifest=finished.manifest_path,
-        deep=deep,
-    )
 
 
 def _problems(finished: FinishedOutput) -> Iterator[str]:
     manifest, folder = finished.manifest, finished.manifest_path.parent
-    listed = listed_files(manifest, finished.manifest_path)
-    damage = {path: problem for path, entry in listed if (problem := _damage(path, entry))}
-    for shard, entry in zip(finished.shards, manifest["files"], strict=True):
-        is_whole = shard.path not in damage and shard.index_path not in damage
-        if is_whole and (problem := _miscount(finished.format.reader(shard), entry)):
-            damage[shard.path] = problem
-    for path, problem in damage.items():
-        yield f"{path.relative_to(folder)} {problem}"
-    if manifest["settings"]["shard_size"]:
-        found = finished.format.shard_like_files(folder, finished.shards[0].path.stem)
-        for path in sorted(set(found) - dict(listed).keys()):
-            yield f"{path.name} is not part of it, and readers would take it for a shard"
+    listed = dict(listed_files(manifest, finished.manifest_path))
+    shards = {shard.path: shard for shard in finished.shards}
+    indexes = {shard.index_path for shard in finished.shards}
+    for path in (path for path in listed if path not in indexes):
+        shard = shards.get(path)
+        own = [path, *([shard.index_path] if shard and shard.index_path else [])]
+        with finished.at_hand(*own):
+            found = {file: problem for file in own if (problem := _damage(file, listed[file]))}
+            if (
+                shard
+                and not found
+                and (problem := _miscount(finished.format.reader(shard), listed[path]))
+            ):
+                found[path] = problem
+        yield from (f"{file.relative_to(folder)} {problem}" for file, problem in found.items())
+    for name in finished.names_beside() if manifest["settings"]["shard_size"] else []:
+        is_shard_like = finished.format.is_shard_like(name, finished.shards[0].path.stem)
+        if is_shard_like and folder / name not in listed:
+            yield f"{name} is not part of it, and readers would take it for a shard"
     totals = {key: manifest[key] for key in ("records", "tokens", "unknown_tokens")}
     in_files = totals
     if packing := manifest["packing"]:

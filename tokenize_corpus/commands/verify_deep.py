@@ -70,11 +70,12 @@ def _packer(finished: FinishedOutput) -> Packer | None:
     return Packer(Packing(settings["pack"], settings["pack_tail"], pad_id), dtype)
 
 
-def _stored_rows(finished: FinishedOutput) -> Iterator[tuple[Path, int, bytes]]:
+def _stored_rows(finished: FinishedOutput) -> Iterator[tuple[Path | str, int, bytes]]:
     for shard in finished.shards:
-        rows = (row for block in finished.format.reader(shard).blocks() for row in block.rows)
-        for number, row in enumerate(rows, 1):
-            yield shard.path, number, row
+        with finished.at_hand(shard.path, shard.index_path):
+            rows = (row for block in finished.format.reader(shard).blocks() for row in block.rows)
+            for number, row in enumerate(rows, 1):
+                yield finished.place_of(shard.path), number, row
 
 
 def _recorded_input(entry: dict[str, Any]) -> Input:

@@ -65,6 +65,9 @@ class Compression:
     compress: Callable[[bytes], bytes]
     decompressor: Callable[[], _Decompressor]
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return _named, (self.name,)
+
     def decompress(self, packed: Iterable[bytes]) -> Iterator[bytes]:
         """Blocks of bounded size, at least one for each of `packed`. They may be empty.
 
@@ -122,6 +125,10 @@ COMPRESSIONS = {
         Compression("bzip2", (".bz2",), bz2.compress, bz2.BZ2Decompressor),
     )
 }
+
+
+def _named(name: str) -> Compression:
+    return COMPRESSIONS[name]
 
 
 def split_compression(name: str) -> tuple[PurePath, Compression | None]:

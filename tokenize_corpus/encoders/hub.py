@@ -22,21 +22,20 @@ from huggingface_hub.utils.tqdm import (
 
 from tokenize_corpus.core.errors import TokenizerError
 from tokenize_corpus.encoders.model_files import (
+    CONFIGS,
+    RARELY_NEEDED,
     SPM_NAMES,
     TOKENIZER_JSON,
+    VOCABULARIES,
     ModelFiles,
     choose_spm_name,
     files_in,
 )
 
-_CONFIGS = ("tokenizer_config.json", "config.json")
-_RARELY_NEEDED = ("special_tokens_map.json", "added_tokens.json")
-_VOCABULARIES = ("vocab.json", "vocab.txt", "merges.txt")
-
 
 def fetch_from_hub(name: str, revision: str | None, *, for_spm: bool) -> ModelFiles:
     files = _cached(name, revision, for_spm)
-    if files and files.complete and all(_is_known(name, revision, file) for file in _CONFIGS):
+    if files and files.complete and all(_is_known(name, revision, file) for file in CONFIGS):
         return files
     try:
         with _silenced():
@@ -57,11 +56,11 @@ def fetch_from_hub(name: str, revision: str | None, *, for_spm: bool) -> ModelFi
 
 def _download(name: str, revision: str | None, for_spm: bool) -> Path:
     listed = huggingface_hub.list_repo_files(name, revision=revision)
-    wanted: list[str | None] = [TOKENIZER_JSON, *_CONFIGS, *_RARELY_NEEDED]
+    wanted: list[str | None] = [TOKENIZER_JSON, *CONFIGS, *RARELY_NEEDED]
     if for_spm or TOKENIZER_JSON not in listed:
         wanted.append(choose_spm_name((file for file in listed if "/" not in file), name))
     if TOKENIZER_JSON not in listed:
-        wanted.extend(_VOCABULARIES)
+        wanted.extend(VOCABULARIES)
     paths = [
         Path(huggingface_hub.hf_hub_download(name, file, revision=revision))
         for file in listed
@@ -70,17 +69,17 @@ def _download(name: str, revision: str | None, for_spm: bool) -> Path:
     if not paths:
         raise TokenizerError(f"{name} on the Hub holds no tokenizer. Check the name.")
     # Asking for a file that is absent makes the cache remember so, for use offline.
-    for file in {TOKENIZER_JSON, *_CONFIGS}.difference(listed):
+    for file in {TOKENIZER_JSON, *CONFIGS}.difference(listed):
         with suppress(errors.EntryNotFoundError):
             huggingface_hub.hf_hub_download(name, file, revision=revision)
     return paths[0].parent
 
 
 def _cached(name: str, revision: str | None, for_spm: bool) -> ModelFiles | None:
-    for file in (TOKENIZER_JSON, *SPM_NAMES, *_VOCABULARIES, *_CONFIGS):
+    for file in (TOKENIZER_JSON, *SPM_NAMES, *VOCABULARIES, *CONFIGS):
         if isinstance(path := _look_up(name, revision, file), str):
             files = files_in(Path(path).parent, for_spm=for_spm)
-            if files.sentencepiece or (not for_spm and file not in _CONFIGS):
+            if files.sentencepiece or (not for_spm and file not in CONFIGS):
                 return replace(files, complete=_is_known(name, revision, TOKENIZER_JSON))
     return None
 

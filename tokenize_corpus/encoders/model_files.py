@@ -3,7 +3,9 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterable
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,9 @@ SPM_NAMES = (
     "spm.model",
     "sentencepiece.model",
 )
+CONFIGS = ("tokenizer_config.json", "config.json")
+RARELY_NEEDED = ("special_tokens_map.json", "added_tokens.json")
+VOCABULARIES = ("vocab.json", "vocab.txt", "merges.txt")
 
 _LFS_POINTER = b"version https://git-lfs"
 # Several times the largest published tokenizer. A corpus given by mistake is not read.
@@ -44,6 +49,33 @@ class ModelFiles:
         if self.folder is None or not (self.folder / name).exists():
             return {}
         return parse_json(self.folder / name, read_model_file(self.folder / name))
+
+
+def packed_model(files: ModelFiles) -> dict[str, Any]:
+    """All that loading it may read, for a machine that has none of it."""
+    main = {"tokenizer_json": files.tokenizer_json, "sentencepiece": files.sentencepiece}
+    others = (
+        [files.folder / name for name in (*CONFIGS, *RARELY_NEEDED, *VOCABULARIES)]
+        if files.folder
+        else []
+    )
+    paths = [path for path in (*others, *main.values()) if path and path.is_file()]
+    return {
+        "contents": {path.name: read_model_file(path) for path in paths},
+        "names": {role: path and path.name for role, path in main.items()},
+        "has_folder": bool(files.folder),
+        "complete": files.complete,
+    }
+
+
+@contextmanager
+def unpacked_model(packed: dict[str, Any]) -> Iterator[ModelFiles]:
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, content in packed["contents"].items():
+            Path(scratch, name).write_bytes(content)
+        main = {role: name and Path(scratch, name) for role, name in packed["names"].items()}
+        folder = Path(scratch) if packed["has_folder"] else None
+        yield ModelFiles(**main, folder=folder, complete=packed["complete"])
 
 
 def locate_model(model: str, *, for_spm: bool) -> ModelFiles:

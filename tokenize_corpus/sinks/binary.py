@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from tokenize_corpus.core.errors import UsageError
@@ -67,9 +66,8 @@ class FairseqFormat(BinaryFormat):
     def shard_names(self, stem: str, count: int) -> list[str]:
         return [f"{stem}{number or ''}.bin" for number in range(count)]
 
-    def shard_like_files(self, folder: Path, stem: str) -> list[Path]:
-        pattern = re.compile(rf"{re.escape(stem)}[0-9]*\.bin")
-        return sorted(path for path in folder.glob("*.bin") if pattern.fullmatch(path.name))
+    def is_shard_like(self, name: str, stem: str) -> bool:
+        return bool(re.fullmatch(rf"{re.escape(stem)}[0-9]*\.bin", name))
 
 
 class _IdWriter:

@@ -35,6 +35,7 @@ class Destination(ABC):
 
     name: str
     sharded = False
+    keeps_indexes = False
     manifest_path: Path | None = None
     journal: Journal | None = None
     # What an earlier run left: files of any kind, or a commit that this run has completed.
@@ -105,6 +106,7 @@ class StreamDestination(Destination):
 
 
 class StagedDestination(Destination):
+    keeps_indexes = True
     manifest_path: Path
     journal: Journal
 
@@ -156,11 +158,11 @@ class StagedDestination(Destination):
         return self._earlier if is_done else None
 
     def commit(self, manifest: Manifest) -> list[str]:
-        entries = zip(self._names(len(manifest["files"])), manifest["files"], strict=True)
-        manifest["files"] = [{"name": name} | entry for name, entry in entries]
-        for entry in manifest["files"]:
-            if index := self._index_name(entry["name"]):
-                entry["index"] = {"name": index} | entry["index"]
+        names, in_folder = (
+            self._names(len(manifest["files"])),
+            self.manifest_path.name == MANIFEST_SUFFIX,
+        )
+        manifest["files"] = self._format.named(manifest["files"], names, in_folder=in_folder)
         if self._dictionary is not None:
             written = self.write_whole(DICTIONARY, [self._dictionary])
             manifest[DICTIONARY] = {"name": DICTIONARY_NAME} | written

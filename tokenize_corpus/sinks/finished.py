@@ -1,22 +1,27 @@
 """A finished output, found by its name and opened for reading."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tokenize_corpus.core.errors import TokenizeCorpusError, VerificationError
+from tokenize_corpus.core.errors import TokenizeCorpusError, UsageError, VerificationError
+from tokenize_corpus.core.remote import is_url, without_secrets
 from tokenize_corpus.sinks.format import Format, Reader, StoredShard
 from tokenize_corpus.sinks.formats import recorded_format
 from tokenize_corpus.sinks.manifest import (
     MANIFEST_SUFFIX,
     Manifest,
     listed_files,
+    parse_manifest,
     paths_of,
     read_manifest,
     staged_index,
 )
+from tokenize_corpus.sinks.shared_work import SharedWork
+from tokenize_corpus.sinks.stores import Store, store_at
 from tokenize_corpus.sinks.workspace import Workspace
 
 # What we write and later rely on. Each value says by its keys what a part must have.
@@ -33,13 +38,58 @@ class FinishedOutput:
     manifest_path: Path
     format: Format
     shards: list[StoredShard]
+    # For a URL. The paths above are then in a temporary folder, and their files come on demand.
+    remote: Store | None = None
+
+    @contextmanager
+    def at_hand(self, *paths: Path | None) -> Iterator[None]:
+        wanted = [path for path in paths if path] if self.remote else []
+        try:
+            for path in wanted:
+                assert self.remote
+                path.parent.mkdir(parents=True, exist_ok=True)
+                self.remote.download(str(path.relative_to(self.manifest_path.parent)), path)
+            yield
+        finally:
+            for path in wanted:
+                path.unlink(missing_ok=True)
+
+    def place_of(self, path: Path) -> Path | str:
+        return (
+            self.remote.place_of(str(path.relative_to(self.manifest_path.parent)))
+            if self.remote
+            else path
+        )
+
+    def names_beside(self) -> list[str]:
+        local = (path.name for path in self.manifest_path.parent.iterdir())
+        return sorted(self.remote.sizes() if self.remote else local)
 
     def readers(self) -> list[Reader]:
         return list(map(self.format.reader, self.shards))
 
 
+@contextmanager
+def opened_anywhere(output: str) -> Iterator[FinishedOutput]:
+    if not is_url(output):
+        yield open_finished(output)
+        return
+    store = store_at(output.removesuffix(MANIFEST_SUFFIX))
+    content = store.read(MANIFEST_SUFFIX)
+    if content is None:
+        missing = f"{store.label} has no manifest. Check the URL."
+        raise VerificationError(_unfinished_shares(store) or missing)
+    with tempfile.TemporaryDirectory() as scratch:
+        place, manifest = store.place_of(MANIFEST_SUFFIX), parse_manifest(content, store.label)
+        yield replace(_opened(manifest or {}, Path(scratch, MANIFEST_SUFFIX), place), remote=store)
+
+
 def open_finished(output: str) -> FinishedOutput:
     """`output` is a file, a folder, or the manifest of either."""
+    if is_url(output):
+        raise UsageError(
+            f"{without_secrets(output)} is a URL, which only verify reads. Copy it here."
+        )
     path = Path(os.path.realpath(output))
     try:
         if path.is_dir():
@@ -51,10 +101,14 @@ def open_finished(output: str) -> FinishedOutput:
             raise VerificationError(_why_no_manifest(output, path, manifest_path))
     except OSError as error:
         raise unreadable(output, error) from error
+    return _opened(manifest, manifest_path, manifest_path)
+
+
+def _opened(manifest: Manifest, manifest_path: Path, place: object) -> FinishedOutput:
     try:
         output_format = _format_of(manifest)
     except (LookupError, TypeError, AttributeError):
-        raise VerificationError(_damaged(manifest_path)) from None
+        raise VerificationError(_damaged(place)) from None
     paths = paths_of(manifest, manifest_path)
     shards = [
         StoredShard(paths[str(number)], paths.get(staged_index(number)), entry["records"])
@@ -113,6 +167,8 @@ def _why_no_manifest(output: str, path: Path, manifest_path: Path) -> str:
     workspace = Workspace(manifest_path)
     if manifest_path.exists():
         return _damaged(manifest_path)
+    if path.is_dir() and (unfinished := _unfinished_shares(store_at(output))):
+        return unfinished
     if any(p.exists() for p in (workspace.journal, workspace.decision, workspace.data("0"))):
         return f"{output} is not finished. Run the command that began it again."
     if not path.exists():
@@ -120,5 +176,10 @@ def _why_no_manifest(output: str, path: Path, manifest_path: Path) -> str:
     return f"{output} has no manifest. If it was moved or copied, bring {manifest_path.name} along."
 
 
-def _damaged(manifest_path: Path) -> str:
+def _unfinished_shares(store: Store) -> str | None:
+    missing = SharedWork(store).what_is_missing()
+    return missing and f"{store.label} is not finished: {missing}. Run its command without --task."
+
+
+def _damaged(manifest_path: object) -> str:
     return f"{manifest_path} is damaged, or not a manifest of this tool. Restore it from a copy."

@@ -10,6 +10,7 @@ from tokenize_corpus.core.compression import Compression
 from tokenize_corpus.core.tokens import ID_WIDTHS, IdArrays, Tokens
 from tokenize_corpus.sinks.files import OutputFile
 from tokenize_corpus.sinks.indexes import Index
+from tokenize_corpus.sinks.manifest import FileEntry
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -82,9 +83,21 @@ class Format(ABC):
         digits = max(5, len(str(count - 1)))  # Names of one width sort in input order.
         return [f"part-{number:0{digits}}{self.shard_suffix}" for number in range(count)]
 
-    def shard_like_files(self, folder: Path, stem: str) -> list[Path]:
-        """Those that a reader of the folder would take in."""
-        return sorted(folder.glob(f"[!.]*{self.shard_suffix}"))
+    def is_shard_like(self, name: str, stem: str) -> bool:
+        """Whether a reader of the folder would take that file in."""
+        return name.endswith(str(self.shard_suffix)) and name[0] != "." and "/" not in name
+
+    def named(
+        self, entries: list[FileEntry], names: list[str], *, in_folder: bool
+    ) -> list[FileEntry]:
+        named: list[FileEntry] = [
+            {"name": name} | entry for name, entry in zip(names, entries, strict=True)
+        ]
+        for entry in named if self.index else []:
+            assert self.index
+            index_name = self.index.name_beside(entry["name"], in_folder=in_folder)
+            entry["index"] = {"name": index_name} | entry["index"]
+        return named
 
 
 def rows_of_arrays(arrays: IdArrays, dtype: str) -> Rows:

@@ -27,7 +27,7 @@ def serialize(content: Manifest) -> bytes:
     return json.dumps(with_header(content), indent=2).encode() + b"\n"
 
 
-def is_ours(content: object, path: Path) -> bool:
+def is_ours(content: object, path: object) -> bool:
     if not isinstance(content, dict) or content.get("tool") != _TOOL:
         return False
     if content["format_version"] > FORMAT_VERSION:
@@ -38,20 +38,20 @@ def is_ours(content: object, path: Path) -> bool:
 def read_manifest(path: Path) -> Manifest | None:
     """None if there is no such file, or this tool did not write it."""
     try:
-        manifest: Manifest = json.loads(path.read_bytes())
-        whole = is_ours(manifest, path) and all(
+        return parse_manifest(path.read_bytes(), path)
+    except (FileNotFoundError, IsADirectoryError):
+        return None
+
+
+def parse_manifest(content: bytes, place: object) -> Manifest | None:
+    try:
+        manifest: Manifest = json.loads(content)
+        whole = is_ours(manifest, place) and all(
             entry.keys() >= {"bytes", "checksum"} and _stays_inside(PurePath(entry["name"]))
             for entry in entries_of(manifest).values()
         )
         return manifest if whole and manifest["files"] else None
-    except (
-        FileNotFoundError,
-        IsADirectoryError,
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-    ):
+    except (ValueError, LookupError, TypeError, AttributeError):
         return None
 
 

@@ -1,8 +1,15 @@
 """Tells this tool's outputs from other files, so that a folder's listing can leave them out."""
 
+from collections.abc import Callable
 from pathlib import Path
 
-from tokenize_corpus.sinks.manifest import MANIFEST_SUFFIX, entries_of, listed_files, read_manifest
+from tokenize_corpus.sinks.manifest import (
+    MANIFEST_SUFFIX,
+    entries_of,
+    listed_files,
+    parse_manifest,
+    read_manifest,
+)
 from tokenize_corpus.sinks.trained import REPORT_NAME, earlier_files
 from tokenize_corpus.sinks.workspace import DECISION_SUFFIX
 
@@ -24,3 +31,11 @@ def own_files(folder: Path, names: list[str]) -> set[Path]:
                 p for p, entry in paths if p.is_file() and p.stat().st_size == entry["bytes"]
             )
     return found
+
+
+def own_names(name: str, read: Callable[[], bytes]) -> set[str]:
+    """Likewise behind a URL: if that file is a manifest, its name and those that it lists."""
+    manifest = parse_manifest(read(), name) if name.endswith(MANIFEST_SUFFIX) else None
+    return (
+        {name, *(entry["name"] for entry in entries_of(manifest).values())} if manifest else set()
+    )

@@ -49,11 +49,11 @@ class PackedShardWriter(ShardWriter):
     def write(self, key: int, rendered: IdArrays, counts: Counts) -> None:
         self._write_rows(self._packer.add(rendered))
 
-    def finish(self) -> list[FileEntry]:
+    def finish(self, *, is_whole_output: bool = True) -> list[FileEntry]:
         self._end_rows()
         if self._begun_rows:
             self._begun_rows.finish()
-        return super().finish()
+        return super().finish(is_whole_output=is_whole_output)
 
     def save(self) -> dict[str, Any]:
         if begun := self._packer.begun:

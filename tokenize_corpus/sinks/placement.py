@@ -112,8 +112,8 @@ class ShardFolder(_Folder):
         return self._format.shard_names(self._path.name, count)
 
     def _in_the_way(self) -> list[Path]:
-        found = self._format.shard_like_files(self._path, self._path.name)
-        names = (path.name for path in found)
+        found = sorted(path.name for path in self._path.glob("*"))
+        names = (name for name in found if self._format.is_shard_like(name, self._path.name))
         indexes = self._path.glob("*.idx") if self._format.index else []
         # An index without its data would be replaced too.
         orphans = (p for p in indexes if not p.with_suffix(".bin").exists())

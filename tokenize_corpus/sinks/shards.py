@@ -37,7 +37,7 @@ class ShardWriter:
         # An index starts with the number of rows, so their lengths wait on the disk until then.
         self._lengths: OutputFile | None = None
         # A file of no bytes cannot be mapped, so records with no token wait for one that has some.
-        self._empty_waiting = 0
+        self.empty_waiting = 0
 
     @property
     def can_be_saved(self) -> bool:
@@ -59,19 +59,21 @@ class ShardWriter:
 
     def write(self, key: int, rendered: Any, counts: Counts) -> None:
         if self._must_wait(key, counts):
-            self._empty_waiting += counts.records
+            self.empty_waiting += counts.records
         elif counts.records or self._keep_empty:
             shard = self._open or self._start(key)
             self._write_waiting(shard)
             if counts.records:
                 self._write(shard, rendered, counts)
 
-    def finish(self) -> list[FileEntry]:
-        """Returns the files' entries for the manifest. No records at all give one empty file."""
-        if self._open or not self._entries:
-            shard = self._open or self._start(0)
-            self._write_waiting(shard)
-            self._close(shard)
+    def finish(self, *, is_whole_output: bool = True) -> list[FileEntry]:
+        """Returns the files' entries for the manifest. A whole output has at least one file."""
+        if is_whole_output and not (self._open or self._entries):
+            self._start(0)
+        if self._open:
+            if is_whole_output:
+                self._write_waiting(self._open)
+            self._close(self._open)
         if self._lengths:
             self._lengths.finish()
         return self._entries
@@ -84,7 +86,7 @@ class ShardWriter:
         return {
             "closed": closed,
             "open": shard and {"key": shard.key} | asdict(shard.counts),
-            "empty_waiting": self._empty_waiting,
+            "empty_waiting": self.empty_waiting,
         }
 
     def restore(self, saved: list[dict[str, Any]]) -> None:
@@ -92,7 +94,7 @@ class ShardWriter:
             return
         self._entries = [entry for state in saved for entry in state["closed"]]
         self._entries_saved = len(self._entries)
-        self._empty_waiting = saved[-1]["empty_waiting"]
+        self.empty_waiting = saved[-1]["empty_waiting"]
         if saved[-1]["open"]:
             counts = dict(saved[-1]["open"])
             shard = self._start(counts.pop("key"))
@@ -104,9 +106,9 @@ class ShardWriter:
         return not self._open or self._open.key != key
 
     def _write_waiting(self, shard: _OpenShard) -> None:
-        while count := min(self._empty_waiting, _EMPTY_ROWS_AT_ONCE):
+        while count := min(self.empty_waiting, _EMPTY_ROWS_AT_ONCE):
             self._write(shard, IdArrays(b"", bytes(count * LENGTH_BYTES)), Counts(count))
-            self._empty_waiting -= count
+            self.empty_waiting -= count
 
     def _write(self, shard: _OpenShard, rendered: Any, counts: Counts) -> None:
         shard.writer.write(rendered)
@@ -117,7 +119,7 @@ class ShardWriter:
     def _start(self, key: int) -> _OpenShard:
         file = self._destination.open(str(len(self._entries)))
         self._open = _OpenShard(key, file, self._format.writer(file))
-        if self._format.index and self._destination.manifest_path and not self._lengths:
+        if self._format.index and self._destination.keeps_indexes and not self._lengths:
             self._lengths = self._destination.open("lengths")
         return self._open
 

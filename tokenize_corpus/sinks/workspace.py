@@ -35,6 +35,9 @@ class Workspace:
         matches = (pattern.fullmatch(path.name) for path in self.folder.iterdir())
         return [match[1] for match in matches if match]
 
+    def is_work(self, name: str) -> bool:
+        return name.startswith(self._stem) and name != self.lock.name
+
     def write_whole(self, path: Path, content: bytes, label: str) -> None:
         """After a crash, `path` is as it was or holds all of `content`."""
         file = OutputFile.create(self._draft, label)

@@ -4,6 +4,7 @@ import codecs
 import os
 import select
 from collections.abc import Generator, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from tokenize_corpus.core.compression import DamagedArchiveError
@@ -13,11 +14,13 @@ from tokenize_corpus.sources.batches import marked_utf8
 from tokenize_corpus.sources.inputs import Input, unreadable
 from tokenize_corpus.sources.options import UTF8
 from tokenize_corpus.sources.signatures import HEAD_SIZE, check_signature
+from tokenize_corpus.sources.stored_files import StoredFile
 from tokenize_corpus.sources.syntax import NOT_TEXT
 
 _READ_SIZE = 1 << 20
 # Smaller, so that progress through a compressed file is known closely.
 _PACKED_READ_SIZE = 1 << 18
+_READ_AHEAD = 8 << 20
 _STRINGS_SIZE = 1 << 16
 _PATIENCE_MS = 50
 
@@ -42,22 +45,9 @@ def read_blocks(source: Input) -> Blocks:
     def raw() -> Iterator[bytes]:
         nonlocal stored
         size = _PACKED_READ_SIZE if source.compression else _READ_SIZE
-        target = source.file.path if source.file else source.stream
-        with open(target, "rb", buffering=0, closefd=not isinstance(target, int)) as stream:
-            poller = select.poll()
-            poller.register(stream, select.POLLIN)
-            while True:
-                # Give way, so that a slow producer does not keep us from noticing a failure.
-                if not poller.poll(_PATIENCE_MS):
-                    yield b""
-                    continue
-                data = os.read(stream.fileno(), size)
-                if source.file:
-                    source.file.check_unchanged(stream.fileno())
-                if not data:
-                    return
-                stored += len(data)
-                yield data
+        for data in _file_blocks(source.file, size) if source.file else _piped(source.stream, size):
+            stored += len(data)
+            yield data
 
     try:
         for data in source.compression.decompress(raw()) if source.compression else raw():
@@ -66,6 +56,29 @@ def read_blocks(source: Input) -> Blocks:
         raise unreadable(source.name, error) from error
     except DamagedArchiveError as error:
         raise InputError(f"cannot read {source.name}: {error}. Get a whole copy of it.") from error
+
+
+def _file_blocks(file: StoredFile, size: int) -> Iterator[bytes]:
+    with file.open(_READ_AHEAD) as opened:
+        for number, data in enumerate(iter(partial(opened.read, size), b""), 1):
+            if number * size % _READ_AHEAD == 0:
+                file.check_unchanged(opened)
+            yield data
+        file.check_unchanged(opened)
+
+
+def _piped(target: str | int, size: int) -> Iterator[bytes]:
+    with open(target, "rb", buffering=0, closefd=not isinstance(target, int)) as stream:
+        poller = select.poll()
+        poller.register(stream, select.POLLIN)
+        while True:
+            # Give way, so that a slow producer does not keep us from noticing a failure.
+            if not poller.poll(_PATIENCE_MS):
+                yield b""
+            elif data := os.read(stream.fileno(), size):
+                yield data
+            else:
+                return
 
 
 def as_utf8(blocks: Iterable[Block], source: Input, encoding: str) -> Blocks:

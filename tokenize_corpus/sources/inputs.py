@@ -8,15 +8,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-import xxhash
-
 from tokenize_corpus.core.compression import Compression, split_compression
 from tokenize_corpus.core.errors import InputError, UsageError
 from tokenize_corpus.core.extras import require_extra
 from tokenize_corpus.core.paths import STANDARD_STREAM, StrPath, names_descriptor
+from tokenize_corpus.core.remote import is_url, without_secrets
 from tokenize_corpus.sources.hub_datasets import DATASET_PREFIX
 from tokenize_corpus.sources.listing import Lister, OwnFiles, fixed_folder, is_glob
 from tokenize_corpus.sources.options import InputFormat
+from tokenize_corpus.sources.remote_listing import OwnNames, files_at
+from tokenize_corpus.sources.stored_files import RemoteFile, StoredFile, local_file
 
 Inputs = StrPath | Iterable[StrPath] | Sequence[StrPath | Iterable[str]]
 
@@ -35,25 +36,6 @@ RECORD_NOUNS = {
     "strings": "item",
     "dataset": "row",
 }
-_FINGERPRINTED = 1 << 14
-
-
-@dataclass(frozen=True)
-class StoredFile:
-    """A regular file, as it was when the run began."""
-
-    path: Path
-    size: int
-    mtime_ns: int
-    # Of its first and last bytes, for a change that keeps the size and the time.
-    fingerprint: str
-
-    def check_unchanged(self, descriptor: int) -> None:
-        status = os.fstat(descriptor)
-        if (status.st_size, status.st_mtime_ns) != (self.size, self.mtime_ns):
-            raise InputError(
-                f"{self.path} changed while it was being read. Run again once it is complete."
-            )
 
 
 @dataclass(frozen=True)
@@ -83,10 +65,10 @@ class FoundInputs:
 
 
 def find_inputs(
-    named: Inputs, input_format: InputFormat | None, own_files: OwnFiles
+    named: Inputs, input_format: InputFormat | None, own_files: OwnFiles, own_names: OwnNames
 ) -> FoundInputs:
     """A list or tuple holds several inputs; any other iterable of strings is one, of texts."""
-    finder = _Finder(input_format, Lister(own_files))
+    finder = _Finder(input_format, Lister(own_files), own_names)
     finder.add_all(named if isinstance(named, list | tuple) else [named])
     return finder.found
 
@@ -109,14 +91,15 @@ def input_at(
     stored_at: str | None = None,
 ) -> Input:
     """One file or stream, at `name` or else `stored_at`. It is not taken for a folder or a glob."""
+    if is_url(stored_at or name):
+        return _remote_input(RemoteFile.at(stored_at or name), input_format, Path(name).parent)
     path = Path(stored_at or name)
-    bare, compression = split_compression(name)
-    form = input_format or FORMAT_BY_SUFFIX.get(bare.suffix.lower(), "text")
+    form, compression = _kind_of(name, input_format)
     try:
         stream: str | int = 0 if name == STANDARD_STREAM else stored_at or name
         status = os.stat(stream)  # noqa: PTH116 (Path takes no descriptor)
         is_file = stream and stat.S_ISREG(status.st_mode) and not names_descriptor(path)
-        file = _stored_file(path, status) if is_file else None
+        file = local_file(path, status) if is_file else None
     except (OSError, ValueError) as error:
         failure = unreadable(stored_at or name, error)
         # Only Python callers see a note.
@@ -127,25 +110,27 @@ def input_at(
         raise InputError(
             f"{name} is not a regular file. Move it, or name it as an INPUT by itself."
         )
-    if form == "parquet":
-        if not file:
-            raise InputError(f"{name}: Parquet cannot be read from a pipe. Name the file itself.")
-        compression = None  # Such a suffix names the codec inside the file.
+    if form == "parquet" and not file:
+        raise InputError(f"{name}: Parquet cannot be read from a pipe. Name the file itself.")
     return Input(name, form, compression, file, status, stream, root=root or Path(name).parent)
 
 
-def _stored_file(path: Path, status: os.stat_result) -> StoredFile | None:
-    with path.open("rb", buffering=0) as file:
-        ends = file.read(_FINGERPRINTED)
-        if ends and not status.st_size:  # Some file systems, /proc among them, give no sizes.
-            return None
-        ends += os.pread(file.fileno(), _FINGERPRINTED, max(status.st_size - _FINGERPRINTED, 0))
-    fingerprint = xxhash.xxh3_64_hexdigest(ends)
-    return StoredFile(path.resolve(), status.st_size, status.st_mtime_ns, fingerprint)
+def _remote_input(file: RemoteFile, input_format: InputFormat | None, root: Path) -> Input:
+    return Input(file.path, *_kind_of(file.path, input_format), file, root=root)
+
+
+def _kind_of(name: str, input_format: InputFormat | None) -> tuple[InputFormat, Compression | None]:
+    bare, compression = split_compression(name)
+    form = input_format or FORMAT_BY_SUFFIX.get(bare.suffix.lower(), "text")
+    # For Parquet, such a suffix names the codec inside the file.
+    return form, None if form == "parquet" else compression
 
 
 class _Finder:
-    def __init__(self, input_format: InputFormat | None, lister: Lister) -> None:
+    def __init__(
+        self, input_format: InputFormat | None, lister: Lister, own_names: OwnNames
+    ) -> None:
+        self._own_names = own_names
         self._format = input_format
         self._lister = lister
         self.found = FoundInputs()
@@ -178,6 +163,13 @@ class _Finder:
             require_extra("datasets", name)
             self.found.inputs.append(Input(name, "dataset"))
             return
+        if is_url(name):
+            top, files = files_at(name, self._own_names)
+            root = Path(without_secrets(top))
+            self._add_listed(
+                without_secrets(name), [_remote_input(f, self._format, root) for f in files]
+            )
+            return
         try:
             if name != STANDARD_STREAM and os.path.isdir(name):  # noqa: PTH112 (it never raises)
                 root, paths = Path(name), self._lister.files_in(Path(name))
@@ -188,13 +180,15 @@ class _Finder:
                 return
         except (OSError, ValueError) as error:
             raise unreadable(getattr(error, "filename", name), error) from error
-        if not paths:
+        names = ("./-" if str(path) == STANDARD_STREAM else str(path) for path in paths)
+        self._add_listed(name, [input_at(found, self._format, root) for found in names])
+
+    def _add_listed(self, name: str, inputs: list[Input]) -> None:
+        if not inputs:
             raise InputError(
                 f"{name} names no file, apart from hidden ones and this tool's outputs. "
                 "Check the path."
             )
-        names = ("./-" if str(path) == STANDARD_STREAM else str(path) for path in paths)
-        inputs = [input_at(found, self._format, root) for found in names]
         self.found.inputs += inputs
         texts = [s.name for s in inputs if s.format == "text" and s.file and s.file.size]
         if texts and any(source.format != "text" for source in inputs):

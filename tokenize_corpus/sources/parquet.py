@@ -10,8 +10,9 @@ from tokenize_corpus.core.sizes import format_size
 from tokenize_corpus.sources.batches import UNDECODABLE
 from tokenize_corpus.sources.blocks import Block, Blocks
 from tokenize_corpus.sources.fields import FIX_THE_FIELD, no_such_field
-from tokenize_corpus.sources.inputs import StoredFile, unreadable
+from tokenize_corpus.sources.inputs import unreadable
 from tokenize_corpus.sources.options import ReadOptions
+from tokenize_corpus.sources.stored_files import StoredFile
 from tokenize_corpus.sources.syntax import NOT_TEXT, RECORD_SLACK
 
 _BATCH_BYTES = 1 << 20
@@ -136,7 +137,7 @@ class ParquetInput:
         import pyarrow.parquet as pq
 
         try:
-            file = self._file.path.open("rb", buffering=0)
+            file = self._file.open()
         except OSError as error:
             raise unreadable(self._name, error) from error
         with file:
@@ -148,15 +149,15 @@ class ParquetInput:
                     pre_buffer=False,
                     page_checksum_verification=True,
                 )
-            except MemoryError:
+            except (InputError, MemoryError):
                 raise
             except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-                self._file.check_unchanged(file.fileno())
+                self._file.check_unchanged(file)
                 cause = str(error).partition("\n")[0].rstrip(". ")
                 raise InputError(
                     f"cannot read {self._name} as Parquet: {cause}. Get a whole copy of it."
                 ) from error
-            self._file.check_unchanged(file.fileno())
+            self._file.check_unchanged(file)
 
 
 def _fields_in(fields: Any, above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:

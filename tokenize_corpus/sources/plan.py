@@ -10,15 +10,17 @@ import itertools
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from tokenize_corpus.core.errors import InputError, RecordError
 from tokenize_corpus.sources.blocks import Blocks, as_utf8
-from tokenize_corpus.sources.inputs import Input, StoredFile
+from tokenize_corpus.sources.inputs import Input
 from tokenize_corpus.sources.options import ReadOptions
-from tokenize_corpus.sources.segments import Segment, segments_of, unpacked_ahead
+from tokenize_corpus.sources.segments import Segment, is_cut_by_ranges, segments_of, unpacked_ahead
 from tokenize_corpus.sources.signatures import HEAD_SIZE
 from tokenize_corpus.sources.spans import CarriedSpan, FailedSpan, FileSpan, Span
+from tokenize_corpus.sources.stored_files import StoredFile
 from tokenize_corpus.sources.syntax import LOOKAHEAD, RECORD_SLACK, Values
 
 
@@ -58,23 +60,62 @@ class Plan:
     per_input: bool = False
     # How many compressed files or row groups are unpacked at once.
     threads: int = 1
+    # For a part of a larger plan: where its inputs start among all, and the window that it does.
+    origin: int = 0
+    only_window: int | None = None
+
+    @property
+    def start(self) -> Cursor:
+        if self.only_window is None or not self.shard_size:
+            return Cursor()
+        place = self.only_window * self.shard_size
+        skipped = (
+            max(place - self.origin, 0) if is_cut_by_ranges(self.inputs[0], self.options) else 0
+        )
+        return Cursor(start=skipped, offset=place, window=self.only_window, window_offset=place)
 
     def chunks(self, start: Cursor) -> Generator[Chunk | None, None, None]:
         """In order, with None while a stream keeps us waiting. A FailedSpan comes last."""
-        sizes = (source.file.size if source.file else 0 for source in self.inputs)
-        input_starts = list(itertools.accumulate(sizes, initial=0))
         cutter = _Cutter(self, start)
-        segments = segments_of(self.inputs, self.options, start.input, start.segment)
-        if start.finished:
-            segments = (s for s in segments if (s.input_index, s.number) != start[:2])
-        with closing(unpacked_ahead(segments, self.threads)) as ready:
+        with closing(unpacked_ahead(self._segments(start), self.threads)) as ready:
             for segment in ready:
-                cutter.enter(segment, input_starts[segment.input_index])
+                cutter.enter(segment, self._input_starts[segment.input_index])
                 try:
-                    yield from self._cut(segment, cutter)
+                    for chunk in self._cut(segment, cutter):
+                        if chunk and self.only_window not in (None, chunk.end.window):
+                            return
+                        yield chunk
                 except (InputError, RecordError) as error:
                     yield cutter.take(FailedSpan(error), 0, 0)
                     return
+
+    def lines_before(self) -> int:
+        """Those of its first input that lie before its window."""
+        first = next(self._segments(self.start), None)
+        if not first or first.input_index:
+            return 0
+        if isinstance(first.content, StoredFile):
+            place = self.start.start
+            return FileSpan(first.syntax, first.content, place, place).lines_before()
+        return first.rows_before
+
+    @cached_property
+    def _input_starts(self) -> list[int]:
+        sizes = (source.file.size if source.file else 0 for source in self.inputs)
+        return list(itertools.accumulate(sizes, initial=self.origin))
+
+    def _segments(self, start: Cursor) -> Iterator[Segment]:
+        for segment in segments_of(self.inputs, self.options, start.input, start.segment):
+            if start.finished and (segment.input_index, segment.number) == start[:2]:
+                continue
+            if self.only_window is not None and self.shard_size:
+                place = self._input_starts[segment.input_index] + segment.stored_start
+                if place // self.shard_size > self.only_window:
+                    return
+                has_ranges = isinstance(segment.content, StoredFile | InputError)
+                if place // self.shard_size < self.only_window and not has_ranges:
+                    continue
+            yield segment
 
     def _cut(self, segment: Segment, cutter: "_Cutter") -> Iterator[Chunk | None]:
         content = segment.content

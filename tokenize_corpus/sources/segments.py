@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from tokenize_corpus.core.errors import InputError
 from tokenize_corpus.sources.blocks import Blocks, blocks_of_strings, read_blocks
 from tokenize_corpus.sources.hub_datasets import dataset_texts
-from tokenize_corpus.sources.inputs import Input, StoredFile
+from tokenize_corpus.sources.inputs import Input
 from tokenize_corpus.sources.json_lines import JsonLines
 from tokenize_corpus.sources.options import UTF8, ReadOptions
 from tokenize_corpus.sources.parquet import ParquetInput
 from tokenize_corpus.sources.read_ahead import ReadAhead, spool_share
+from tokenize_corpus.sources.stored_files import StoredFile
 from tokenize_corpus.sources.syntax import TEXT_SYNTAXES, Syntax, Values
 
 
@@ -27,6 +28,7 @@ class Segment:
     # Its place among the input's own bytes. A stream has no end that is known.
     stored_start: int = 0
     stored_end: int = 0
+    rows_before: int = 0
 
 
 def segments_of(
@@ -43,16 +45,27 @@ def segments_of(
             skipped = first_number if index == first_input else 0
             yield from _row_groups(index, source.name, file, options, skipped)
         else:
-            kind = JsonLines if source.format == "jsonl" else TEXT_SYNTAXES[options.record]
-            by_ranges = not source.compression and options.encoding == UTF8
             yield Segment(
                 index,
                 0,
-                kind(options),
-                file if file and by_ranges else read_blocks(source),
+                _syntax_of(source, options),
+                file if file and _is_plain(source, options) else read_blocks(source),
                 packed=bool(file and source.compression),
                 stored_end=file.size if file else 0,
             )
+
+
+def is_cut_by_ranges(source: Input, options: ReadOptions) -> bool:
+    is_text = source.format in ("text", "jsonl")
+    return is_text and _is_plain(source, options) and _syntax_of(source, options).has_cuts
+
+
+def _is_plain(source: Input, options: ReadOptions) -> bool:
+    return not source.compression and options.encoding == UTF8
+
+
+def _syntax_of(source: Input, options: ReadOptions) -> Syntax:
+    return (JsonLines if source.format == "jsonl" else TEXT_SYNTAXES[options.record])(options)
 
 
 def _row_groups(
@@ -68,7 +81,8 @@ def _row_groups(
         return
     for number in range(first, parquet.group_count):
         start, end = (parquet.stored_before(parquet.first_row(n)) for n in (number, number + 1))
-        yield Segment(index, number, Values(options), parquet.blocks(number), True, start, end)
+        blocks, before = parquet.blocks(number), parquet.first_row(number)
+        yield Segment(index, number, Values(options), blocks, True, start, end, before)
 
 
 def unpacked_ahead(segments: Iterator[Segment], count: int) -> Generator[Segment, None, None]:

@@ -1,17 +1,22 @@
 """What a worker is handed: the records that start within some range of one input."""
 
-import os
 from dataclasses import dataclass
-from typing import Protocol
+from typing import BinaryIO, Protocol
 
 from tokenize_corpus.core.errors import InputError, RecordError
 from tokenize_corpus.sources.batches import Batch
-from tokenize_corpus.sources.inputs import StoredFile, unreadable
+from tokenize_corpus.sources.inputs import unreadable
 from tokenize_corpus.sources.options import UTF8
 from tokenize_corpus.sources.signatures import HEAD_SIZE, check_signature
+from tokenize_corpus.sources.stored_files import StoredFile
 from tokenize_corpus.sources.syntax import LOOKAHEAD, RECORD_SLACK, Syntax, batch_of
 
 _SCAN_SIZE = 1 << 14
+_READ_BEYOND = 1 << 17
+_COUNT_SIZE = 1 << 23
+
+# The last place up to which a file's lines were counted, and their number.
+_counted: dict[StoredFile, tuple[int, int]] = {}
 
 
 class Span(Protocol):
@@ -57,35 +62,53 @@ class FileSpan:
     def read(self, *, checked: bool) -> Batch:
         head = None
         try:
-            with self.file.path.open("rb") as file:
+            with self.file.open(self.end - self.start + _READ_BEYOND) as file:
                 if not self.start:
                     head = file.read(HEAD_SIZE)
                     check_signature(head, UTF8)
-                first, last, cut_short = self._bounds(file.fileno())
+                first, last, cut_short = self._bounds(file)
                 file.seek(first)
                 data = file.read(last - first)
-                self.file.check_unchanged(file.fileno())
+                self.file.check_unchanged(file)
         except OSError as error:
             raise unreadable(self.file.path, error) from error
         return batch_of(self.syntax, data, head, cut_short=cut_short, checked=checked)
 
-    def _bounds(self, descriptor: int) -> tuple[int, int, bool]:
+    def lines_before(self) -> int:
+        """It reads all that comes before, unless it can go on from an earlier call."""
+        try:
+            with self.file.open(_COUNT_SIZE) as file:
+                first = self._cut_from(file, self.start, self.file.size) if self.start else 0
+                position, lines = _counted.get(self.file, (0, 0))
+                if position > first:
+                    position = lines = 0
+                file.seek(position)
+                while block := file.read(min(_COUNT_SIZE, first - file.tell())):
+                    lines += block.count(b"\n")
+        except OSError as error:
+            raise unreadable(self.file.path, error) from error
+        _counted.clear()
+        _counted[self.file] = first, lines
+        return lines
+
+    def _bounds(self, file: BinaryIO) -> tuple[int, int, bool]:
         """Of a record that is far too long, only the start is taken in."""
-        first = self._cut_from(descriptor, self.start, self.end) if self.start else 0
+        first = self._cut_from(file, self.start, self.end) if self.start else 0
         if first >= self.end:
             return first, first, False
         latest_start = self.end if self.syntax.has_cuts else 0
         too_far = latest_start + self.syntax.options.max_record_size + RECORD_SLACK
-        last = self._cut_from(descriptor, self.end, too_far)
+        last = self._cut_from(file, self.end, too_far)
         if last >= too_far:
             return first, min(latest_start + HEAD_SIZE, too_far - 1), True
         return first, last, False
 
-    def _cut_from(self, descriptor: int, start: int, limit: int) -> int:
+    def _cut_from(self, file: BinaryIO, start: int, limit: int) -> int:
         """The first cut from `start` on, or some place from `limit` on if none comes before it."""
         position = start - 1
         while position < limit:
-            block = os.pread(descriptor, _SCAN_SIZE, position)
+            file.seek(position)
+            block = file.read(_SCAN_SIZE)
             if cut := self.syntax.cut_after(block, 0):
                 return position + cut
             if len(block) < _SCAN_SIZE:

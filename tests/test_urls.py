@@ -1,0 +1,240 @@
+"""Inputs and outputs behind URLs, on an S3 server and a web server that run on 127.0.0.1."""
+
+import http.server
+import itertools
+import os
+import re
+import socket
+import subprocess
+import sys
+import threading
+from functools import partial
+from pathlib import Path
+
+import pytest
+from clusters import content_of, local_cluster
+from support import only_message, run, snapshot, wait_until, write_files
+
+from tokenize_corpus import InputError, OutputError, UsageError, VerificationError, encode, verify
+from tokenize_corpus.core import remote
+from tokenize_corpus.sinks import stores
+
+SECRET = "dummy-secret-key"
+BUCKETS = (f"bucket-{number}" for number in itertools.count())
+
+
+@pytest.fixture(autouse=True)
+def no_pauses(monkeypatch):
+    monkeypatch.setattr(remote, "_PAUSES", (0, 0, 0))
+
+
+@pytest.fixture(scope="module")
+def s3():
+    import s3fs
+
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    environment = {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+        "AWS_ACCESS_KEY_ID": "dummy-key-id",
+        "AWS_SECRET_ACCESS_KEY": SECRET,
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "no_proxy": "127.0.0.1",
+    }
+
+    def is_up():
+        with socket.socket() as probe:
+            return not probe.connect_ex(("127.0.0.1", port))
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("AWS_", "FSSPEC_"))]:
+            patch.delenv(name)
+        for name, value in environment.items():
+            patch.setenv(name, value)
+        command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT) as moto:
+            try:
+                wait_until(is_up)
+                yield s3fs.S3FileSystem(use_listings_cache=False)
+            finally:
+                moto.kill()
+
+
+@pytest.fixture
+def bucket(s3):
+    s3.mkdir(name := next(BUCKETS))
+    return f"s3://{name}"
+
+
+def upload(s3, folder, url):
+    for name, data in snapshot(folder).items():
+        s3.pipe_file(f"{url}/{name}", data)
+
+
+def download(s3, url, folder):
+    top = url.removeprefix("s3://")
+    write_files({folder + name.removeprefix(top): s3.cat_file(name) for name in s3.find(url)})
+    return folder
+
+
+class Web(http.server.BaseHTTPRequestHandler):
+    """Serves the working folder by ranges. It first answers with each of `server.statuses`."""
+
+    def do_HEAD(self):
+        self.answer(send=False)
+
+    def do_GET(self):
+        self.answer(send=True)
+
+    def answer(self, send):
+        self.server.requests += 1
+        data = Path(self.path.partition("?")[0][1:]).read_bytes()
+        asked = self.server.ranges and re.match(r"bytes=(\d+)-(\d+)", self.headers["Range"] or "")
+        if asked:
+            data = data[int(asked[1]) : int(asked[2]) + 1]
+        self.send_response(next(self.server.statuses, 0) or (206 if asked else 200))
+        self.send_header("Content-Length", str(len(data)))
+        self.end_headers()
+        if send:
+            self.server.sizes.append(len(data))
+            self.wfile.write(data)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def web(work, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Web) as server:
+        server.statuses, server.sizes, server.requests, server.ranges = iter(()), [], 0, True
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_inputs_in_s3_are_read_as_those_on_a_disk(mixed_inputs, s3, bucket, model):
+    write_files({"d/.hidden": b"nein\n", "d/mit Lücke.txt": b"ja\n"})
+    encode("d/a.txt", "d/ours.txt", model=model)
+    upload(s3, "d", f"{bucket}/d")
+    for name in ("d", "d/", "d/*.jsonl", "d/**/*.gz", "d/rows.parquet", "d/c*"):
+        encode(name, "near.txt", model=model)
+        encode(f"{bucket}/{name}", "far.txt", model=model, chunk_size="8kB")
+        assert Path("far.txt").read_bytes() == Path("near.txt").read_bytes() != b""
+    assert verify("far.txt", deep=True).deep
+
+
+def test_shards_in_s3_are_those_on_a_disk_by_every_way(corpus, s3, bucket, model):
+    s3.put_file("in.txt", f"{bucket}/in.txt")
+    options = {"model": model, "format": "fairseq", "shard_size": "20kB", "workers": 2}
+    job = partial(encode, f"{bucket}/in.txt", **options)
+    job("out")
+    assert job(f"{bucket}/here/out").manifest == f"{bucket}/here/out/.manifest.json"
+    job(f"{bucket}/array/out", task="1/2")
+    with pytest.raises(VerificationError, match=r"planned shards are missing \(0\)"):
+        verify(f"{bucket}/array/out")
+    assert job(f"{bucket}/array/out").resumed_bytes
+    with local_cluster(1) as client:
+        job(f"{bucket}/dask/out", scheduler=client)
+    for way in ("here", "array", "dask"):
+        assert content_of(download(s3, f"{bucket}/{way}/out", way)) == content_of("out")
+    assert verify(f"{bucket}/dask/out", deep=True).records == len(corpus)
+    assert job(f"{bucket}/dask/out").up_to_date
+    assert not any(SECRET.encode() in data for data in snapshot("dask").values())
+
+
+def test_what_is_in_s3_is_guarded_and_verified(corpus, s3, bucket, model):
+    job = partial(encode, "in.txt", f"{bucket}/out", model=model, format="parquet")
+    first, *_ = job(shard_size="30kB").files
+    with pytest.raises(UsageError, match="another job"):
+        job()
+    s3.pipe_file(first, s3.cat_file(first)[::-1])
+    with pytest.raises(VerificationError, match="another checksum"):
+        verify(f"{bucket}/out")
+    assert len(job(overwrite=True).files) == len(s3.find(f"{bucket}/out")) - 1 == 1
+
+
+def test_a_commit_cut_off_in_s3_leaves_no_manifest(corpus, s3, bucket, model, monkeypatch):
+    job = partial(encode, "in.txt", model=model, format="bin", shard_size="20kB")
+    real = stores.ObjectStore.publish
+
+    def cut_off(store, name, new_name):
+        if "00001" in new_name:
+            raise KeyboardInterrupt
+        real(store, name, new_name)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(stores.ObjectStore, "publish", cut_off)
+        job(f"{bucket}/out")
+    assert not s3.exists(f"{bucket}/out/.manifest.json")
+    assert job(f"{bucket}/out").unpacked_bytes == 0
+    job("out")
+    assert content_of(download(s3, f"{bucket}/out", "far")) == content_of("out")
+
+
+def test_an_object_that_changes_stops_the_run(corpus, s3, bucket, model):
+    s3.pipe_file(url := f"{bucket}/in.txt", text := Path("in.txt").read_bytes())
+    with pytest.raises(InputError, match="changed while it was being read"):
+        encode(url, "out.txt", model=model, progress=lambda _: s3.pipe_file(url, text.swapcase()))
+
+
+def test_what_is_not_there_or_not_possible(corpus, bucket, model):
+    job = partial(encode, model=model, format="bin")
+    with pytest.raises(InputError, match="txt names no file"):
+        job(f"{bucket}/nothing.txt", "out")
+    with pytest.raises(OutputError, match="bucket is not there"):
+        job("in.txt", "s3://no-such-bucket/out")
+    with pytest.raises(UsageError, match="would be one file"):
+        job("in.txt", f"{bucket}/out.bin")
+    with pytest.raises(UsageError, match="no kind of URL"):
+        job("ss3://bucket/in.txt", "out")
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_a_plain_file_is_read_by_ranges_where_there_are_any(web, corpus, model, ranges):
+    web.ranges = ranges
+    Path("in.txt").write_bytes(Path("in.txt").read_bytes() * 20)
+    encode(f"{web.url}/in.txt", "far.txt", model=model, chunk_size="100kB")
+    encode("in.txt", "near.txt", model=model)
+    assert Path("far.txt").read_bytes() == Path("near.txt").read_bytes()
+    assert (max(web.sizes) < Path("in.txt").stat().st_size / 2) == ranges
+
+
+def test_a_share_reads_only_its_row_groups(web, model):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    rows = [os.urandom(500).hex() for _ in range(1200)]
+    pq.write_table(pa.table({"text": rows}), "in.parquet", row_group_size=100)
+    options = {"model": model, "format": "bin", "shard_size": "100kB", "workers": 1}
+    assert encode(f"{web.url}/in.parquet", "out", task="5/20", **options).records == 100
+    assert sum(web.sizes) < Path("in.parquet").stat().st_size / 2
+
+
+def test_passing_errors_are_tried_again_but_not_for_ever(web, corpus, model):
+    job = partial(encode, f"{web.url}/in.txt", "out.txt", model=model)
+    web.statuses = iter([503, 503, 0, 500, 429])
+    assert job().records == len(corpus)
+    for status, message, most in [(503, "Check the network", 8), (403, "credentials", 2)]:
+        web.statuses, web.requests = itertools.repeat(status), 0
+        with pytest.raises(InputError, match=message):
+            job()
+        assert 0 < web.requests <= most
+
+
+def test_secrets_in_a_url_are_told_nowhere(web, corpus, model):
+    url = web.url.replace("//", f"//reader:{SECRET}@") + f"/in.txt?signature={SECRET}"
+    said = run("--model", model, "--format", "parquet", "--provenance", url, "out").stderr
+    assert f"{web.url}/in.txt".encode() in snapshot("out")[".manifest.json"]
+    web.statuses = iter([0, 403])
+    failure = run("--model", model, url, "out.txt", status=1).stderr
+    assert only_message(failure).count(f"{web.url}/in.txt")
+    web.statuses = iter([0, 403])
+    said += failure + run("--model", model, "--debug", url, "out.txt", status=1).stderr
+    said += run("--model", model, "in.txt", url, status=2).stderr
+    assert SECRET not in said
+    assert not any(SECRET.encode() in data for data in snapshot(".").values())

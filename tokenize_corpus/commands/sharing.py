@@ -1,0 +1,72 @@
+"""How a job is shared among machines, and which jobs can be."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tokenize_corpus.commands.encode_job import EncodeJob
+from tokenize_corpus.core.errors import UsageError
+from tokenize_corpus.core.extras import require_extra
+from tokenize_corpus.core.remote import is_url, without_secrets
+from tokenize_corpus.encoders.model_files import ModelFiles
+from tokenize_corpus.sinks.placement import is_stream
+from tokenize_corpus.sinks.shared_work import STAGING
+from tokenize_corpus.sources.units import Unit
+
+_READ_ONLY = ("http://", "https://", "hf://")
+
+
+@dataclass(frozen=True)
+class Sharing:
+    # An address, or a Client.
+    scheduler: Any
+    # This share, and the number of shares.
+    task: tuple[int, int] | None
+
+    @classmethod
+    def of(
+        cls, scheduler: Any, task: str | tuple[int, int] | None, *, overwrite: bool
+    ) -> "Sharing":
+        if scheduler is not None:
+            require_extra("distributed", "--scheduler")
+        if task is None:
+            return cls(scheduler, None)
+        text = task if isinstance(task, str) else "/".join(map(str, task))
+        found = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text)
+        if not found or int(found[1]) >= int(found[2]):
+            raise UsageError(f"--task {text}: give I/N, with I from 0 to N - 1, as in 0/16.")
+        if overwrite:
+            raise UsageError(
+                "--overwrite does not go with --task, since each share would undo the others. "
+                "Empty OUTPUT first."
+            )
+        return cls(scheduler, (int(found[1]), int(found[2])))
+
+    def applies_to(self, output: str) -> bool:
+        """Also if it has shared work in it, which this run then finishes."""
+        asked = self.scheduler is not None or self.task or is_url(output)
+        return bool(asked) or os.path.isdir(Path(output, STAGING))  # noqa: PTH112 (it never raises)
+
+    def share_of(self, units: list[Unit]) -> list[Unit]:
+        return units[self.task[0] :: self.task[1]] if self.task else units
+
+    def check(self, job: EncodeJob, per_file_names: list[str] | None, model: ModelFiles) -> None:
+        output, suffix = without_secrets(job.output), job.shape.format.shard_suffix
+        if output.startswith(_READ_ONLY):
+            raise UsageError(f"{output} can be an INPUT only. Write to a folder, or to s3://.")
+        if stream := next((source for source in job.found.inputs if not source.file), None):
+            raise UsageError(
+                f"{stream.name} can be read only once, and from its start, so its shards cannot be "
+                "shared out or written to a URL. Save it as files first."
+            )
+        is_one_file = not suffix or output.lower().endswith(suffix)
+        if not per_file_names and (is_one_file or (not is_url(output) and is_stream(output))):
+            raise UsageError(
+                f"{output} would be one file, but a cluster, a job array or a URL needs a folder "
+                "of shards. Name a folder, with --format parquet, megatron, fairseq or bin; "
+                "for text, pass --per-file."
+            )
+        if not is_url(output):
+            job.guarded_destination(per_file_names).protect(model.statuses())

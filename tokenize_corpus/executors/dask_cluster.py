@@ -1,0 +1,140 @@
+"""A bounded map over the workers of a Dask cluster, in the order that they finish."""
+
+import hashlib
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from itertools import islice
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import distributed
+
+from tokenize_corpus.core.errors import EngineError, TokenizeCorpusError
+from tokenize_corpus.core.remote import without_secrets
+
+_CONNECT_SECONDS = 15
+_TASKS_PER_THREAD = 2
+_PATIENCE_SECONDS = 1
+
+
+class _Parcel(distributed.WorkerPlugin):  # type: ignore[misc]
+    """The scheduler hands a plugin to each worker once, also to those that join later."""
+
+    idempotent = True
+
+    def __init__(self, content: bytes) -> None:
+        self.name = f"tokenize-corpus-{hashlib.sha256(content).hexdigest()[:32]}"
+        self.content = content
+
+
+class Cluster:
+    def __init__(self, client: Any) -> None:
+        self._client = client
+
+    def check_workers(self, modules: Sequence[str]) -> list[str]:
+        """Refuses a worker with other versions than ours. Returns warnings."""
+
+        # It travels by value, so that it runs where this package is missing.
+        def versions(names: Sequence[str]) -> dict[str, str | None]:
+            import importlib
+
+            found = dict.fromkeys(names)
+            for name in names:
+                try:  # noqa: SIM105 (it may use none of our globals)
+                    found[name] = importlib.import_module(name).__version__
+                except ImportError:
+                    pass
+            return found
+
+        for address, theirs in self._client.run(versions, modules).items():
+            check_versions(versions(modules), theirs, f"the worker at {address}")
+        threads = self._client.nthreads().values()
+        if any(count > 1 for count in threads):
+            return [
+                "a worker tokenizes on one core, however many threads it has. Use --nthreads 1."
+            ]
+        return []
+
+    def map(
+        self, work: Callable[[bytes, Any], Any], parcel: bytes, tasks: Iterable[Any]
+    ) -> Iterator[Any]:
+        """Each call of `work` gets `parcel`. Gives None now and then while it waits."""
+        plugin, upcoming = _Parcel(parcel), iter(tasks)
+        self._client.register_plugin(plugin)
+        running: set[Any] = set()
+        ended: SimpleQueue[Any] = SimpleQueue()
+        limit = self._limit()
+        try:
+            while True:
+                for task in islice(upcoming, max(limit - len(running), 0)):
+                    future = self._client.submit(
+                        _run, work, plugin.name, pickle.dumps(task), pure=False
+                    )
+                    future.add_done_callback(ended.put)
+                    running.add(future)
+                if not running:
+                    return
+                try:
+                    future = ended.get(timeout=_PATIENCE_SECONDS)
+                except Empty:
+                    yield None
+                else:
+                    running.remove(future)
+                    yield future.result()
+                limit = self._limit()
+        finally:
+            if self._client.status == "running" and self._client.scheduler:
+                with suppress(OSError, ValueError):
+                    self._client.cancel(list(running))
+
+    def _limit(self) -> int:
+        """Workers come and go."""
+        return _TASKS_PER_THREAD * max(int(sum(self._client.nthreads().values())), 1)
+
+
+def _run(work: Callable[[bytes, Any], Any], parcel: str, task: bytes) -> Any:
+    return work(distributed.get_worker().plugins[parcel].content, pickle.loads(task))
+
+
+def check_versions(ours: dict[str, str | None], theirs: dict[str, str | None], who: str) -> None:
+    for name, version in ours.items():
+        if (found := theirs[name]) != version:
+            has = f"has {name} {found}" if found else f"lacks {name}"
+            raise EngineError(
+                f"{who} {has}, and the driver has {version}. Give them one environment."
+            )
+
+
+@contextmanager
+def connected(scheduler: Any) -> Iterator[Cluster]:
+    """`scheduler` is an address, or a Client, which is left open."""
+    is_address = isinstance(scheduler, str)
+    name = without_secrets(scheduler) if is_address else "the cluster"
+    try:
+        client = (
+            distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+            if is_address
+            else scheduler
+        )
+    except (OSError, ValueError) as error:
+        raise EngineError(
+            f"cannot reach a Dask scheduler at {name}. Check the address, and that it is running."
+        ) from error
+    try:
+        yield Cluster(client)
+    except TokenizeCorpusError:
+        raise
+    except distributed.KilledWorker as error:
+        raise EngineError(
+            "every worker that took one of the shards died. If memory ran out, give the workers "
+            "more, and look for very long lines; then run again."
+        ) from error
+    except (CancelledError, OSError, distributed.client.ClosedClientError) as error:
+        raise EngineError(
+            f"the connection to {name} was lost. Run again once it is back."
+        ) from error
+    finally:
+        if is_address:
+            client.close(timeout=_PATIENCE_SECONDS * 5)
