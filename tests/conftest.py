@@ -57,6 +57,13 @@ RECIPES = {
     | BYTES
     | IDENTITY
     | {"remove_extra_whitespaces": False, "allow_whitespace_only_pieces": True},
+    "llama_no_prefix": BPE
+    | IDENTITY
+    | {"remove_extra_whitespaces": False, "add_dummy_prefix": False},
+    "bpe_identity": BPE | IDENTITY,
+    "bpe_phrases": BPE | {"split_by_whitespace": False},
+    "bpe_spaces": BPE | {"remove_extra_whitespaces": False},
+    "bpe_no_prefix": BPE | {"add_dummy_prefix": False},
     "characters": {"model_type": "char"},
 }
 
@@ -139,6 +146,14 @@ def refused(work):
 def kernel():
     if not importlib.util.find_spec("tokenize_corpus.native._kernel"):
         skip_outside_ci("the C++ kernel is not built")
+
+
+@pytest.fixture(scope="module")
+def no_sampling_check(kernel):
+    """So that it is the test's oracle that decides."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tokenize_corpus.encoders.fast_engine.sample_of", lambda _: [])
+        yield
 
 
 @pytest.fixture(params=["fast", "library"])

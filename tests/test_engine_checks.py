@@ -20,13 +20,13 @@ pytestmark = pytest.mark.usefixtures("kernel")
 
 
 def break_rules(monkeypatch, change):
-    original = SpmLibrary.unigram_rules
+    original = SpmLibrary.kernel_rules
 
     def broken(library):
         rules = original(library)
         return dataclasses.replace(rules, **change(rules))
 
-    monkeypatch.setattr(SpmLibrary, "unigram_rules", broken)
+    monkeypatch.setattr(SpmLibrary, "kernel_rules", broken)
 
 
 def without_ampersand(rules):
@@ -101,8 +101,10 @@ def test_the_sample_is_a_small_share_whatever_the_length_of_records(length):
 @pytest.mark.parametrize(
     ("name", "backend", "reason"),
     [
-        ("bpe", "spm", "BPE"),
-        ("bpe", "hf", "BPE"),
+        ("bpe_phrases", "spm", "reaches across words"),
+        ("bpe_spaces", "spm", "extra whitespace"),
+        ("bpe_no_prefix", "spm", "add_dummy_prefix"),
+        ("bpe", "hf", "not known to keep words apart"),
         ("characters", "spm", "CHAR"),
         ("phrases", "spm", "reaches across words"),
         ("no_prefix", "spm", "add_dummy_prefix"),
@@ -121,9 +123,9 @@ def test_what_is_not_shown_exact_stays_on_the_library(name, backend, reason, cor
 @pytest.mark.parametrize(
     ("edit", "reason"),
     [
-        (lambda spec: spec.update(normalizer={"type": "Lowercase"}), "Lowercase"),
+        (lambda spec: spec.update(normalizer={"type": "Nmt"}), "Nmt"),
         (lambda spec: spec["pre_tokenizer"]["pretokenizers"].pop(0), "Metaspace"),
-        (lambda spec: spec["model"].update(byte_fallback=True), "every byte"),
+        (lambda spec: spec["model"].update(byte_fallback=True), "Precompiled"),
         (lambda spec: spec["model"]["vocab"].append(["zzz", -1e300]), "extreme"),
     ],
 )
@@ -132,9 +134,10 @@ def test_other_hf_pipelines_stay_on_the_library(edit, reason, corpus, work, mode
     assert reason in encode("in.txt", "out.txt", model=path).engine_reason
 
 
-def test_a_map_with_a_rule_across_a_space_stays_on_the_library(corpus, work, models):
+@pytest.mark.parametrize("kind", ["unigram", "bpe"])
+def test_a_map_with_a_rule_across_a_space_stays_on_the_library(kind, corpus, work, models):
     (work / "rules.tsv").write_text("61 20 62\t63\n")
-    path = models.train("space_rule", normalization_rule_tsv="rules.tsv")
+    path = models.train(f"space_{kind}", normalization_rule_tsv="rules.tsv", model_type=kind)
     assert "space" in encode("in.txt", "out.txt", model=path).engine_reason
 
 
@@ -149,7 +152,7 @@ def test_a_damaged_character_map_is_refused_or_harmless(model):
     from tokenize_corpus.native import _kernel
 
     options = TokenizerOptions(str(model))
-    rules = load_library(find_model(options), options).unigram_rules()
+    rules = load_library(find_model(options), options).kernel_rules()
     text = ("\n".join([*prose(7, 20), "".join(map(chr, range(32, 0x3400)))]) + "\n").encode()
     generator = random.Random(8)
     refused = 0
@@ -166,6 +169,6 @@ def test_a_damaged_character_map_is_refused_or_harmless(model):
         except _kernel.Unsupported:
             refused += 1
             continue
-        tokens = _kernel.Encoder(built, None, lambda *_: ([], []), 4096, False).encode(text, 10)
+        tokens = _kernel.Encoder(built, None, lambda *_: ([], []), False).encode(text, 10)
         assert tokens.lines(True, _kernel.Framing(None, None, False)).decode().count("\n") == 21
     assert 20 < refused < 140

@@ -1,19 +1,22 @@
 """The kernel, kept honest by the library."""
 
+from functools import partial
+
 from tokenize_corpus.core.errors import DisagreementError, InvalidTextError, RecordError
 from tokenize_corpus.core.records import END_OF_TEXT, Records
 from tokenize_corpus.core.tokens import Counts, IdArrays
 from tokenize_corpus.encoders.framing import Framing
-from tokenize_corpus.encoders.library import Encoded, Library
+from tokenize_corpus.encoders.library import Library
 from tokenize_corpus.encoders.library_engine import id_line, piece_line
-from tokenize_corpus.encoders.long_records import encode_text
+from tokenize_corpus.encoders.long_records import encode_text, encode_texts
+from tokenize_corpus.encoders.missing_words import encode_words
 from tokenize_corpus.encoders.samples import probes_for, sample_of
-from tokenize_corpus.encoders.unigram_rules import UnsupportedError
+from tokenize_corpus.encoders.unigram_rules import UnigramRules, UnsupportedError
+from tokenize_corpus.encoders.word_rules import WordRules
 from tokenize_corpus.native import _kernel
 
 # For each worker: two million words, and room for the longer ones.
 CACHE_BYTES = 96 << 20
-_SELF_TEST_CACHE_BYTES = 1 << 18
 
 
 class FastTokens:
@@ -57,34 +60,26 @@ class FastEngine:
         self._library = library
         bos, eos = (token.id if token else None for token in (framing.bos, framing.eos))
         self._framing = _kernel.Framing(bos, eos, framing.skip_empty)
-        rules = library.unigram_rules()
+        rules = library.kernel_rules()
         try:
-            model = _kernel.Model(rules)
+            self._encoder = _kernel_encoder(library, rules, portable)
         except _kernel.Unsupported as reason:
             raise UnsupportedError(str(reason)) from None
-
-        # Not a method: the garbage collector cannot see a cycle that runs through the kernel.
-        def ask_library(index: int, text: str) -> Encoded:
-            return encode_text(library, index, text)
-
-        def new_encoder(size: int) -> _kernel.Encoder:
-            return _kernel.Encoder(model, rules.normalize, ask_library, size, portable)
-
-        if not self._passes(new_encoder(_SELF_TEST_CACHE_BYTES), probes_for(rules)):
+        if not self._passes(probes_for(rules)):
             raise UnsupportedError("the kernel failed its self-test against the installed library")
-        self._encoder = new_encoder(cache_bytes)
+        self._encoder.start_cache(cache_bytes)
 
     def encode(self, records: Records) -> FastTokens:
         try:
             tokens = self._encoder.encode(records.data, records.terminator[0])
         except _kernel.InvalidUtf8:
             raise InvalidTextError from None
+        except RecordError:  # It may be about a word. This names the record.
+            encode_texts(self._library, records.texts())
+            raise
         for start, text, whole in sample_of(records):
             index = tokens.record_at(start)
-            if whole:
-                agreed = self._agrees(tokens, index, text)
-            else:
-                agreed = self._passes(self._encoder, [text])
+            agreed = self._agrees(tokens, index, text) if whole else self._passes([text])
             if not agreed:
                 raise RecordError(
                     DisagreementError,
@@ -94,10 +89,10 @@ class FastEngine:
                 )
         return FastTokens(tokens, self._framing)
 
-    def _passes(self, encoder: _kernel.Encoder, probes: list[str]) -> bool:
+    def _passes(self, probes: list[str]) -> bool:
         data = b"".join(probe.encode() + END_OF_TEXT for probe in probes)
         try:
-            tokens = encoder.encode(data, END_OF_TEXT[0])
+            tokens = self._encoder.encode(data, END_OF_TEXT[0])
             return all(self._agrees(tokens, index, probe) for index, probe in enumerate(probes))
         except RecordError:
             return False
@@ -106,3 +101,15 @@ class FastEngine:
         ids, pieces = encode_text(self._library, index, text)
         found = tokens.line(False, index), tokens.line(True, index)
         return found == (id_line(ids), piece_line(pieces))
+
+
+def _kernel_encoder(
+    library: Library, rules: UnigramRules | WordRules, portable: bool
+) -> _kernel.Encoder | _kernel.CachingEncoder:
+    """It must not refer to the engine: the garbage collector sees no cycle through the kernel."""
+    if isinstance(rules, UnigramRules):
+        ask = partial(encode_text, library)
+        return _kernel.Encoder(_kernel.Model(rules), rules.normalize, ask, portable)
+    _kernel.check_character_map(rules.character_map)
+    ask_words = partial(encode_words, library, rules.spelled_ids)
+    return _kernel.CachingEncoder(rules, ask_words, portable)

@@ -2,8 +2,11 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import tokenizers
@@ -13,10 +16,12 @@ from tokenize_corpus.core.errors import InputError, RecordError
 from tokenize_corpus.encoders import layouts
 from tokenize_corpus.encoders.hf_loading import is_library_failure, load_tokenizer
 from tokenize_corpus.encoders.hf_rules import rules_of
+from tokenize_corpus.encoders.hf_word_rules import word_rules_of
 from tokenize_corpus.encoders.library import Boundary, Encoded, Library, WordJoins
 from tokenize_corpus.encoders.model_files import ModelFiles
 from tokenize_corpus.encoders.options import IdLayout, TokenizerOptions
 from tokenize_corpus.encoders.unigram_rules import UnigramRules, UnsupportedError
+from tokenize_corpus.encoders.word_rules import WordRules
 
 _CONVENTIONAL = {"bos": ["<s>"], "eos": ["</s>"], "pad": ["<pad>", "[PAD]"]}
 
@@ -128,13 +133,29 @@ class HfLibrary(Library):
     def to_json(self) -> str:
         return str(self._tokenizer.to_str())
 
-    def unigram_rules(self) -> UnigramRules:
-        if self._unigram_json is None:
-            kind = type(self._tokenizer.model).__name__
-            raise UnsupportedError(f"it is a {kind} model, not Unigram")
-        return rules_of(
-            json.loads(self._unigram_json), self._tokenizer.normalizer, self._real_names
+    def kernel_rules(self) -> UnigramRules | WordRules:
+        spec = json.loads(self._unigram_json or self._tokenizer.to_str())
+        if self._unigram_json:
+            with suppress(UnsupportedError):
+                return rules_of(spec, self._tokenizer.normalizer, self._real_names)
+        vocabulary = self.vocabulary()
+        has_shared_ids = (
+            not self._unigram_json and len(vocabulary) < self._tokenizer.get_vocab_size()
         )
+        if has_shared_ids or not vocabulary or max(vocabulary) > 2 * len(vocabulary):
+            raise UnsupportedError("its ids repeat, or leave large gaps")
+        pieces = [vocabulary.get(number, "") for number in range(max(vocabulary) + 1)]
+        return word_rules_of(spec, pieces, self.unknown_id)
+
+    def word_ids(self, words: list[str]) -> tuple[list[int], list[int]]:
+        try:
+            encoding = self._tokenizer.encode(words, is_pretokenized=True, add_special_tokens=False)
+        except BaseException as error:
+            if not is_library_failure(error):
+                raise
+            return super().word_ids(words)  # It says what is wrong.
+        counts = Counter(encoding.word_ids)
+        return encoding.ids, list(map(counts.get, range(len(words)), repeat(0)))
 
     def _token(self, token_id: int) -> str | None:
         token: str | None = self._tokenizer.id_to_token(token_id)

@@ -4,7 +4,13 @@ import base64
 from functools import partial
 from typing import Any
 
-from tokenize_corpus.encoders.hf_spec import BYTE_NAME_GUARD, WORDS_WITH_MARKER, Spec
+from tokenize_corpus.encoders.hf_spec import (
+    BYTE_NAME_GUARD,
+    WORDS_WITH_MARKER,
+    Spec,
+    names_of,
+    steps_of,
+)
 from tokenize_corpus.encoders.long_records import normalize_in_stretches
 from tokenize_corpus.encoders.unigram_rules import (
     ASK_LIBRARY,
@@ -67,31 +73,19 @@ def rules_of(spec: Spec, normalizer: Any, real_names: dict[str, str]) -> Unigram
     )
 
 
-def _steps(stage: Spec | None, key: str) -> list[Spec]:
-    if stage is None:
-        return []
-    if stage["type"] == "Sequence":
-        return [step for inner in stage[key] for step in _steps(inner, key)]
-    return [stage]
-
-
-def _names(steps: list[Spec]) -> str:
-    return ", ".join(step["type"] for step in steps) or "none"
-
-
 def _character_map(spec: Spec) -> bytes:
-    steps = _steps(spec["normalizer"], "normalizers")
+    steps = steps_of(spec["normalizer"], "normalizers")
     if not steps:
         return b""
-    if _names(steps) != "Precompiled":
-        raise UnsupportedError(f"its normaliser ({_names(steps)}) is not a character map alone")
+    if names_of(steps) != "Precompiled":
+        raise UnsupportedError(f"its normaliser ({names_of(steps)}) is not a character map alone")
     return base64.b64decode(steps[0]["precompiled_charsmap"])
 
 
 def _pre_tokenizer_cuts(spec: Spec) -> dict[str, int]:
-    steps = _steps(spec["pre_tokenizer"], "pretokenizers")
+    steps = steps_of(spec["pre_tokenizer"], "pretokenizers")
     if steps == WORDS_WITH_MARKER:
         return {}
     if steps == [*WORDS_WITH_MARKER, BYTE_NAME_GUARD]:
         return dict.fromkeys(BYTE_PIECES, ASK_LIBRARY)
-    raise UnsupportedError(f"its pre-tokenizer ({_names(steps)}) does not split words as XLM-R's")
+    raise UnsupportedError(f"its pre-tokenizer ({names_of(steps)}) does not split words as XLM-R's")

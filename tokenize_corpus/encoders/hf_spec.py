@@ -44,6 +44,18 @@ def spec_text(spec: Spec) -> str:
     return Encoder(decimal_format="number").encode(spec).decode()
 
 
+def steps_of(stage: Spec | None, key: str) -> list[Spec]:
+    if stage is None:
+        return []
+    if stage["type"] == "Sequence":
+        return [step for inner in stage[key] for step in steps_of(inner, key)]
+    return [stage]
+
+
+def names_of(steps: list[Spec]) -> str:
+    return ", ".join(step["type"] for step in steps) or "none"
+
+
 def is_unigram(spec: Spec) -> bool:
     # Older files do not name their model's type.
     return isinstance(spec["model"]["vocab"], list)

@@ -3,10 +3,12 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, MutableSequence, Sequence
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from tokenize_corpus.encoders.options import Backend, IdLayout
 from tokenize_corpus.encoders.unigram_rules import UnigramRules
+from tokenize_corpus.encoders.word_rules import WordRules
 
 Boundary = Literal["bos", "eos", "pad"]
 
@@ -74,8 +76,16 @@ class Library(ABC):
         """The token that the model itself uses as BOS, EOS or padding."""
 
     @abstractmethod
-    def unigram_rules(self) -> UnigramRules:
+    def kernel_rules(self) -> UnigramRules | WordRules:
         """Raises UnsupportedError where the fast engine would not be exact."""
+
+    def word_ids(self, words: list[str]) -> tuple[list[int], list[int]]:
+        """The ids of each word by itself, back to back, and how many each one has."""
+        return flattened([row.ids for row in self.encode(words)])
+
+
+def flattened(rows: Sequence[Sequence[int]]) -> tuple[list[int], list[int]]:
+    return list(chain.from_iterable(rows)), list(map(len, rows))
 
 
 class WordJoins:

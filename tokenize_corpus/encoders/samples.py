@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from tokenize_corpus.core.records import Records
 from tokenize_corpus.encoders.unigram_rules import UnigramRules
+from tokenize_corpus.encoders.word_rules import WordRules
 
 # On average this many bytes are checked in every stride: 0.1% of the input. That takes
 # tokenizers about a tenth of the time that the kernel needs for all of it.
@@ -22,6 +23,7 @@ _AWKWARD = (
     "Vie\u0323\u0302t e\u0301 \u0301a \u1112\u1161\u11ab ｶﾞ ﬁ™ ½ ¨a ＜/s＞",
     "a\u00a0b\u200bc\u200dd\u0085e\x0bf\x00g\ufeffh\r\ni\u2028j",
     "a𓀀𓀁b 𓀂 <unk>𓀀 <s> </s><mask> <0x41>",
+    "I've  12 345 cats,\n\n  don't\t 'll ²3 ",
     "▁a b▁c ▁▁d ▁",
     "日本語の文章には、空白がありません。" * 3,
 )
@@ -66,9 +68,9 @@ def _is_due(point: int, length: int) -> bool:
     return point // _STRIDE % (length // _BYTES_PER_STRIDE + 1) == 0
 
 
-def probes_for(rules: UnigramRules) -> list[str]:
+def probes_for(rules: UnigramRules | WordRules) -> list[str]:
     """Awkward Unicode, the tokenizer's own pieces and tokens, and ties all along a line."""
-    literals = [*rules.raw_cuts, *rules.normalized_cuts, *rules.verbatim][-_MOST_LITERALS:]
+    literals = rules.added[-_MOST_LITERALS:]
     pieces = rules.pieces[:: len(rules.pieces) // _PIECES_PROBED + 1]
     # The model's own commonest characters, tripled, are where its ties are.
     letters = [piece for piece in rules.pieces[:_PIECES_PROBED] if len(piece) == 1][:30]
@@ -79,6 +81,7 @@ def probes_for(rules: UnigramRules) -> list[str]:
         "".join(pieces).replace("▁", " "),
         ties,
     ]
-    if rules.sentencepiece:  # Far enough for the running score to be reset.
+    # Far enough for the running score to be reset.
+    if isinstance(rules, UnigramRules) and rules.sentencepiece:
         probes.append(f"{ties} {'𓀀' * 300} ".replace("▁", " ") * 20)
     return probes

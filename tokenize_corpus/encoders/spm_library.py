@@ -11,7 +11,7 @@ import sentencepiece
 from tokenize_corpus.core.errors import TokenizerError
 from tokenize_corpus.encoders import layouts
 from tokenize_corpus.encoders.hf_spec import read_spec, tokens_by_id
-from tokenize_corpus.encoders.library import Boundary, Encoded, Library, WordJoins
+from tokenize_corpus.encoders.library import Boundary, Encoded, Library, WordJoins, flattened
 from tokenize_corpus.encoders.model_files import ModelFiles
 from tokenize_corpus.encoders.options import IdLayout, TokenizerOptions
 from tokenize_corpus.encoders.spm_model import (
@@ -29,6 +29,7 @@ from tokenize_corpus.encoders.unigram_rules import (
     UnsupportedError,
     byte_ids,
 )
+from tokenize_corpus.encoders.word_rules import WordRules, marker_glue
 
 _KINDS = {UNKNOWN: "unknown", CONTROL: "control", USER_DEFINED: "user-defined"}
 
@@ -154,14 +155,39 @@ class SpmLibrary(Library):
         piece: str = getattr(self._model.trainer, f"{boundary}_piece")
         return piece if piece in self._pieces else None
 
-    def unigram_rules(self) -> UnigramRules:
+    def word_ids(self, words: list[str]) -> tuple[list[int], list[int]]:
+        if self._special_ids and self._cuts.search(" ".join(words)):
+            return super().word_ids(words)
+        ids, lengths = flattened(self._load.processor().encode(words, num_threads=1))
+        is_renumbered = self.id_layout == "xlmr"
+        return list(map(self._renumbered.__getitem__, ids)) if is_renumbered else ids, lengths
+
+    def kernel_rules(self) -> UnigramRules | WordRules:
+        algorithm = self._model.algorithm
+        if algorithm not in ("unigram", "bpe"):
+            raise UnsupportedError(f"it is a {algorithm.upper()} model, not Unigram or BPE")
+        if self.unknown_id is None or NORMAL not in self._model.types:
+            raise UnsupportedError("it lacks an unknown piece or ordinary ones")
+        return (self._word_rules if algorithm == "bpe" else self._unigram_rules)(self.unknown_id)
+
+    def _word_rules(self, unknown_id: int) -> WordRules:
+        model, normalizer = self._model, self._model.normalizer
+        if obstacle := model.obstacle_to_cutting():
+            raise UnsupportedError(obstacle)
+        return WordRules(
+            pieces=self._pieces,
+            unknown_id=unknown_id,
+            keeps_space=not normalizer.add_dummy_prefix,
+            added=list(self._special_ids),
+            glued=marker_glue(model.ordinary_pieces(), self._special_ids),
+            spelled_ids={unknown_id},
+            character_map=normalizer.precompiled_charsmap,
+        )
+
+    def _unigram_rules(self, unknown_id: int) -> UnigramRules:
         model = self._model
-        if model.algorithm != "unigram":
-            raise UnsupportedError(f"it is a {model.algorithm.upper()} model, not Unigram")
         if oddity := model.whitespace_oddity():
             raise UnsupportedError(oddity)
-        if self.unknown_id is None or NORMAL not in model.types:
-            raise UnsupportedError("it lacks an unknown piece or ordinary ones")
         scores = [UNMATCHED] * len(self._pieces)
         for new_id, score, kind in zip(self._renumbered, model.scores, model.types, strict=True):
             if kind == NORMAL:
@@ -174,7 +200,7 @@ class SpmLibrary(Library):
             sentencepiece=True,
             pieces=self._pieces,
             scores=scores,
-            unknown_id=self.unknown_id,
+            unknown_id=unknown_id,
             unknown_score=worst - UNKNOWN_PENALTY,
             character_map=model.normalizer.precompiled_charsmap,
             byte_ids=byte_ids(self._pieces) if model.trainer.byte_fallback else [],

@@ -37,6 +37,10 @@ class UnigramRules:
     # The normaliser of tokenizers, for words whose grapheme clusters matter.
     normalize: Callable[[str], str] | None = None
 
+    @property
+    def added(self) -> list[str]:
+        return [*self.raw_cuts, *self.normalized_cuts, *self.verbatim]
+
 
 def byte_ids(pieces: list[str]) -> list[int]:
     ids = {piece: index for index, piece in enumerate(pieces)}

@@ -6,6 +6,9 @@ class InvalidUtf8(Exception): ...
 def unquote_lines(lines: bytes, values: bytes, terminator: int, /) -> bytes | None:
     """The strings in `values` as records, or None unless each of `lines` gave just one."""
 
+def check_character_map(content: bytes, /) -> None:
+    """Raises Unsupported unless SentencePiece applies it to each word alone."""
+
 class Model:
     def __init__(self, rules: object, /) -> None:
         """`rules` has the fields of UnigramRules. Raises Unsupported."""
@@ -31,9 +34,24 @@ class Encoder:
         model: Model,
         library_normalizer: Callable[[str], str] | None,
         library_encoder: Callable[[int, str], tuple[Sequence[int], list[str]]],
-        cache_bytes: int,
         portable: bool,
         /,
     ) -> None: ...
+    def start_cache(self, size: int, /) -> None:
+        """An empty one of this many bytes. Until then it has a small one."""
+    def encode(self, records: bytes, terminator: int, /) -> Tokens:
+        """Raises InvalidUtf8."""
+
+class CachingEncoder:
+    def __init__(
+        self,
+        rules: object,
+        library_words: Callable[[list[str]], tuple[bytes, bytes, dict[int, str]]],
+        portable: bool,
+        /,
+    ) -> None:
+        """`rules` has the fields of WordRules. Raises Unsupported."""
+    def start_cache(self, size: int, /) -> None:
+        """An empty one of this many bytes. Until then it has a small one."""
     def encode(self, records: bytes, terminator: int, /) -> Tokens:
         """Raises InvalidUtf8."""

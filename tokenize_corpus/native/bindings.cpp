@@ -3,6 +3,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "caching_encoder.h"
 #include "encoder.h"
 #include "json_strings.h"
 
@@ -11,18 +12,37 @@ using namespace kernel;
 
 namespace {
 
+// The list owns the bytes.
+std::vector<std::string_view> views_of(const py::list& texts) {
+  std::vector<std::string_view> views;
+  for (const py::handle text : texts) {
+    Py_ssize_t size;
+    const char* bytes = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
+    if (!bytes) throw py::error_already_set();
+    views.emplace_back(bytes, static_cast<size_t>(size));
+  }
+  return views;
+}
+
+std::map<std::string, int32_t> literals_of(const py::object& texts) {
+  std::map<std::string, int32_t> literals;
+  for (const py::handle text : texts) literals[text.cast<std::string>()] = 0;
+  return literals;
+}
+
+std::vector<uint32_t> numbers_of(std::string_view bytes) {
+  std::vector<uint32_t> numbers(bytes.size() / sizeof(uint32_t));
+  bytes.copy(reinterpret_cast<char*>(numbers.data()), numbers.size() * sizeof(uint32_t));
+  return numbers;
+}
+
 std::shared_ptr<Model> build_model(const py::object& source) {
-  // These own the bytes that the views below point into.
+  // These own the bytes that the rules point into.
   const py::list pieces = source.attr("pieces");
   const py::bytes character_map = source.attr("character_map");
   Rules rules;
   rules.sentencepiece = source.attr("sentencepiece").cast<bool>();
-  for (const py::handle piece : pieces) {
-    Py_ssize_t size;
-    const char* text = PyUnicode_AsUTF8AndSize(piece.ptr(), &size);
-    if (!text) throw py::error_already_set();
-    rules.pieces.emplace_back(text, static_cast<size_t>(size));
-  }
+  rules.pieces = views_of(pieces);
   rules.scores = source.attr("scores").cast<std::vector<double>>();
   rules.unknown_id = source.attr("unknown_id").cast<uint32_t>();
   rules.unknown_score = source.attr("unknown_score").cast<double>();
@@ -30,9 +50,7 @@ std::shared_ptr<Model> build_model(const py::object& source) {
   rules.byte_ids = source.attr("byte_ids").cast<std::vector<uint32_t>>();
   rules.raw_cuts = source.attr("raw_cuts").cast<decltype(rules.raw_cuts)>();
   rules.normalized_cuts = source.attr("normalized_cuts").cast<decltype(rules.normalized_cuts)>();
-  for (const py::handle symbol : source.attr("verbatim")) {
-    rules.verbatim[symbol.cast<std::string>()] = 0;
-  }
+  rules.verbatim = literals_of(source.attr("verbatim"));
   return std::make_shared<Model>(rules);
 }
 
@@ -54,16 +72,47 @@ py::bytes lines(const Tokens& tokens, bool pieces, const Framing& framing, size_
 }
 
 std::unique_ptr<Encoder> build_encoder(std::shared_ptr<Model> model, LibraryNormalizer normalizer,
-                                       const py::function& encode, size_t cache_bytes,
-                                       bool portable) {
+                                       const py::function& encode, bool portable) {
   const auto append = [encode](size_t index, std::string_view record, Tokens& tokens) {
     const auto [ids, pieces] = encode(index, record).cast<std::pair<py::sequence, py::list>>();
     for (size_t i = 0; i < ids.size(); ++i) {
       tokens.push_from_library(ids[i].cast<uint32_t>(), pieces[i].cast<std::string>());
     }
   };
-  return std::make_unique<Encoder>(std::move(model), std::move(normalizer), append, cache_bytes,
-                                   portable);
+  return std::make_unique<Encoder>(std::move(model), std::move(normalizer), append, portable);
+}
+
+std::unique_ptr<CachingEncoder> build_caching_encoder(const py::object& source,
+                                                      const py::function& encode, bool portable) {
+  const py::list pieces = source.attr("pieces");
+  const auto unknown = source.attr("unknown_id").cast<std::optional<uint32_t>>();
+  WordRules rules{source.attr("keeps_space").cast<bool>(),
+                  source.attr("glued").cast<std::map<std::string, int32_t>>(),
+                  literals_of(source.attr("added")), std::nullopt};
+  if (const py::object pairs = source.attr("byte_pairs"); !pairs.is_none()) {
+    rules.byte_pairs = {pairs.attr("byte_ids").cast<std::vector<uint32_t>>(),
+                        pairs.attr("merges").cast<std::vector<uint32_t>>(),
+                        pairs.attr("digits_together").cast<size_t>(),
+                        pairs.attr("kinds").cast<CharacterKinds>()};
+  }
+  const auto ask = [encode](const std::vector<std::string_view>& words) {
+    using Answer = std::tuple<py::bytes, py::bytes, std::map<size_t, std::string>>;
+    const auto [ids, lengths, spelled] = encode(words).cast<Answer>();
+    return EncodedWords{numbers_of(ids), numbers_of(lengths), spelled};
+  };
+  auto vocabulary = std::make_shared<Vocabulary>(views_of(pieces), unknown.value_or(kNoId));
+  return std::make_unique<CachingEncoder>(std::move(vocabulary), rules, ask, portable);
+}
+
+void check_character_map(const py::bytes& content) {
+  const CharacterMap map{std::string_view(content)};
+  map.refuse_double_spaces();
+  if (map.makes("\u2581")) throw Unsupported("its character map makes word markers");
+}
+
+template <typename AnyEncoder>
+std::unique_ptr<Tokens> encode(AnyEncoder& encoder, const py::bytes& records, uint8_t terminator) {
+  return encoder.encode(records, static_cast<char>(terminator));
 }
 
 py::object unquote(const py::bytes& lines, const py::bytes& values, uint8_t terminator) {
@@ -80,6 +129,7 @@ PYBIND11_MODULE(_kernel, module) {
   py::register_exception<InvalidUtf8>(module, "InvalidUtf8");
 
   module.def("unquote_lines", &unquote);
+  module.def("check_character_map", &check_character_map);
 
   py::class_<Model, std::shared_ptr<Model>>(module, "Model").def(py::init(&build_model));
 
@@ -108,7 +158,11 @@ PYBIND11_MODULE(_kernel, module) {
 
   py::class_<Encoder>(module, "Encoder")
       .def(py::init(&build_encoder))
-      .def("encode", [](Encoder& encoder, const py::bytes& records, uint8_t terminator) {
-        return encoder.encode(records, static_cast<char>(terminator));
-      });
+      .def("start_cache", &Encoder::start_cache)
+      .def("encode", &encode<Encoder>);
+
+  py::class_<CachingEncoder>(module, "CachingEncoder")
+      .def(py::init(&build_caching_encoder))
+      .def("start_cache", &CachingEncoder::start_cache)
+      .def("encode", &encode<CachingEncoder>);
 }

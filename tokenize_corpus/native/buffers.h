@@ -37,7 +37,13 @@ class Pages {
     std::copy(values.begin(), values.end(), data_);
   }
   Pages(const Pages&) = delete;
-  Pages& operator=(const Pages&) = delete;
+  Pages& operator=(Pages&& other) noexcept {
+    std::swap(count_, other.count_);
+    std::swap(mapped_bytes_, other.mapped_bytes_);
+    std::swap(mapping_, other.mapping_);
+    std::swap(data_, other.data_);
+    return *this;
+  }
   ~Pages() { munmap(mapping_, mapped_bytes_); }
 
   T* data() const { return data_; }
@@ -75,6 +81,11 @@ class Appender {
     size_ += count;
   }
   void truncate(size_t size) { size_ = size; }
+  void swap(Appender& other) {
+    std::swap(data_, other.data_);
+    std::swap(size_, other.size_);
+    std::swap(capacity_, other.capacity_);
+  }
   void release() {
     std::free(std::exchange(data_, nullptr));
     size_ = capacity_ = 0;

@@ -49,7 +49,12 @@ class CharacterMap {
 
   Match shortest(std::string_view text) const { return find(text, 1); }
 
-  bool has_double_space() const { return replacements_.find("  ") != std::string::npos; }
+  // SentencePiece squeezes spaces between replacements, but not inside one.
+  void refuse_double_spaces() const {
+    if (makes("  ")) throw Unsupported("its character map makes runs of spaces");
+  }
+
+  bool makes(std::string_view text) const { return replacements_.find(text) != text.npos; }
 
  private:
   static constexpr uint32_t kBlock = 256;

@@ -1,4 +1,4 @@
-// Tokenizes a chunk of records: finds its words, and looks each up or has it worked out.
+// Tokenizes a chunk for a Unigram model: finds its words, and looks each up or has it worked out.
 #pragma once
 
 #include <algorithm>
@@ -24,22 +24,17 @@ using LibraryEncoder = std::function<void(size_t, std::string_view, Tokens&)>;
 class Encoder {
  public:
   Encoder(std::shared_ptr<const Model> model, LibraryNormalizer library_normalizer,
-          LibraryEncoder library_encoder, size_t cache_bytes, bool portable)
+          LibraryEncoder library_encoder, bool portable)
       : model_(std::move(model)),
         library_encoder_(std::move(library_encoder)),
         portable_(portable),
-        cache_(cache_bytes),
         word_encoder_(*model_, std::move(library_normalizer)),
         score_(*model_) {}
 
-  // In `records`, every record is followed by `terminator`.
+  void start_cache(size_t bytes) { cache_ = WordCache(bytes); }
+
   std::unique_ptr<Tokens> encode(std::string_view records, char terminator) {
-    if (terminator == ' ' || (!records.empty() && records.back() != terminator)) {
-      throw std::invalid_argument("the last record has no terminator");
-    }
-    // Scanning and keys read whole blocks, so work on a copy with room after it.
-    padded_.assign(records).append(kScanBytes, '\0');
-    text_ = std::string_view(padded_).substr(0, records.size());
+    text_ = padded_.hold(records, terminator);
     terminator_ = terminator;
     scanned_ = word_start_ = 0;
     find_next_cut();
@@ -51,7 +46,7 @@ class Encoder {
       const size_t count = scan();
       for (size_t i = 0; i < count; ++i) consume(words_[i], *tokens);
     }
-    if (padded_.size() > kMostScratchKept) std::string().swap(padded_);
+    padded_.release_if_large();
     return tokens;
   }
 
@@ -60,11 +55,8 @@ class Encoder {
   static constexpr size_t kBatch = 128;
 
   // A word, possibly empty, and what ends it: a space, the record's end or an added token.
-  struct Word {
-    std::string_view text;
-    WordCache::Key key;
-    WordCache::Bucket* bucket;  // Null for a word that is not cached.
-    int32_t ended_by;           // One of these, kAskLibrary or an id.
+  struct Word : WordCache::Lookup {
+    int32_t ended_by;  // One of these, kAskLibrary or an id.
   };
   static constexpr int32_t kSpace = -2, kRecordEnd = -3;
 
@@ -96,20 +88,13 @@ class Encoder {
   }
 
   void note_word(Word& word, size_t end, int32_t ended_by) {
-    word.text = {text_.data() + word_start_, end - word_start_};
-    word.ended_by = ended_by;
-    word.bucket = nullptr;
-    if (word.text.empty() || word.text.size() > WordCache::kLongestWord) return;
-    word.key = WordCache::key_of(word.text.data(), word.text.size());
-    word.bucket = cache_.bucket_of(word.key);
-    __builtin_prefetch(word.bucket);
+    word = {cache_.prepare({text_.data() + word_start_, end - word_start_}), ended_by};
   }
 
   void consume(const Word& word, Tokens& tokens) {
-    const WordCache::Slot* slot =
-        word.bucket ? cache_.find(*word.bucket, word.key, word.text) : nullptr;
+    const WordCache::Slot* slot = cache_.find(word);
     if (slot && score_.is_surely_under(slot->limit, tokens.entries.size())) {
-      append_cached(*slot, word, tokens);
+      cache_.append(*slot, word, tokens.entries);
     } else if (!word.text.empty()) {
       work_out(word, slot, tokens);
     }
@@ -124,27 +109,19 @@ class Encoder {
     }
   }
 
-  void append_cached(const WordCache::Slot& slot, const Word& word, Tokens& tokens) {
-    if (WordCache::is_inline(word.text.size(), slot.count)) {
-      std::memcpy(tokens.entries.room(WordCache::kInlineIds), slot.ids, sizeof slot.ids);
-      tokens.entries.keep(slot.count);
-    } else {
-      tokens.entries.append(cache_.ids_in_arena(slot), slot.count);
-    }
-  }
-
   [[gnu::noinline]] void work_out(const Word& word, const WordCache::Slot* slot, Tokens& tokens) {
     const size_t start = tokens.entries.size();
     if (slot) {
       score_.catch_up(tokens.entries);
-      if (score_.is_surely_under(slot->limit, start)) return append_cached(*slot, word, tokens);
+      if (score_.is_surely_under(slot->limit, start))
+        return cache_.append(*slot, word, tokens.entries);
     }
     const bool to_cache = word.bucket && !slot;
     const auto outcome = word_encoder_.encode(word.text, to_cache, score_, tokens);
     needs_library_ |= outcome.needs_library;
     if (to_cache && outcome.limit) {
-      cache_.insert(*word.bucket, word.key, word.text, tokens.entries.data() + start,
-                    tokens.entries.size() - start, *outcome.limit);
+      cache_.insert(word, tokens.entries.data() + start, tokens.entries.size() - start,
+                    *outcome.limit);
     }
   }
 
@@ -174,7 +151,7 @@ class Encoder {
   WordEncoder word_encoder_;
   RunningScore score_;
 
-  std::string padded_;
+  PaddedText padded_;
   std::string_view text_;
   char terminator_ = '\n';
   size_t scanned_ = 0, word_start_ = 0, record_start_ = 0;

@@ -19,7 +19,7 @@ inline std::string_view take_line(std::string_view& text) {
 
 // The code unit of the \uXXXX that `text` starts with.
 inline std::optional<char32_t> take_code_unit(std::string_view& text) {
-  uint32_t unit;
+  uint32_t unit = 0;
   if (text.size() < 6 || text.substr(0, 2) != "\\u") return {};
   if (std::from_chars(text.data() + 2, text.data() + 6, unit, 16).ptr != text.data() + 6) return {};
   text.remove_prefix(6);

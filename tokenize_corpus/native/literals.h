@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "errors.h"
 #include "unicode.h"
 
 namespace kernel {
@@ -23,6 +24,7 @@ class Literals {
   };
 
   explicit Literals(const std::map<std::string, int32_t>& ids) : sorted_(ids.begin(), ids.end()) {
+    if (ids.count("")) throw Unsupported("it has an empty added token");
     for (const auto& entry : sorted_) starts_with_[byte_at(entry.first, 0)] = true;
     const bool one_start = !empty() && sorted_.front().first[0] == sorted_.back().first[0];
     if (one_start) only_start_ = byte_at(sorted_[0].first, 0);

@@ -12,12 +12,9 @@
 #include "errors.h"
 #include "literals.h"
 #include "piece_trie.h"
-#include "spellings.h"
+#include "vocabulary.h"
 
 namespace kernel {
-
-// In place of an added token's id: leave the whole record to the library.
-constexpr int32_t kAskLibrary = -1;
 
 // The fields of UnigramRules, in unigram_rules.py.
 struct Rules {
@@ -31,10 +28,10 @@ struct Rules {
   std::map<std::string, int32_t> raw_cuts, normalized_cuts, verbatim;
 };
 
-struct Model {
+struct Model : Vocabulary {
   explicit Model(const Rules& rules)
-      : sentencepiece(checked(rules).sentencepiece),
-        unknown_id(rules.unknown_id),
+      : Vocabulary(rules.pieces, rules.unknown_id),
+        sentencepiece(checked(rules).sentencepiece),
         unknown_score(rounded(rules, rules.unknown_score)),
         byte_ids(rules.byte_ids),
         character_map(rules.character_map),
@@ -42,8 +39,6 @@ struct Model {
         normalized_cuts(rules.normalized_cuts),
         verbatim(rules.verbatim),
         trie(TrieBuilder(rules.pieces, rounded_scores(rules))),
-        piece_spellings(Spellings::of_pieces(rules.pieces)),
-        id_spellings(Spellings::of_ids(rules.pieces.size())),
         step_bound(std::abs(unknown_score) + 1),
         added_scores(rules.scores.begin(), rules.scores.end()) {
     // Otherwise a run of unknown characters could reach across a space.
@@ -51,9 +46,7 @@ struct Model {
     if (marker == kRoot || trie.id_at(marker) == unknown_id) {
       throw Unsupported("it has no piece for the word marker alone");
     }
-    if (sentencepiece && character_map.has_double_space()) {
-      throw Unsupported("its character map makes runs of spaces");
-    }
+    if (sentencepiece) character_map.refuse_double_spaces();
     for (const double score : rules.scores) {
       if (score != kUnmatched) step_bound = std::max(step_bound, std::abs(score) + 1);
     }
@@ -64,16 +57,12 @@ struct Model {
     }
   }
 
-  size_t size() const { return added_scores.size(); }
-
   const bool sentencepiece;
-  const uint32_t unknown_id;
   const double unknown_score;
   const std::vector<uint32_t> byte_ids;
   const CharacterMap character_map;
   const Literals raw_cuts, normalized_cuts, verbatim;
   const PieceTrie trie;
-  const Spellings piece_spellings, id_spellings;
   // No token moves SentencePiece's running score by more, rounding included.
   double step_bound;
   // What each id adds to that score.
@@ -81,12 +70,7 @@ struct Model {
 
  private:
   static const Rules& checked(const Rules& rules) {
-    constexpr size_t kLongestPiece = 4096, kMostPieces = size_t{1} << 24;
     const size_t size = rules.pieces.size();
-    const auto is_long = [](std::string_view piece) { return piece.size() > kLongestPiece; };
-    if (size > kMostPieces || std::any_of(rules.pieces.begin(), rules.pieces.end(), is_long)) {
-      throw Unsupported("its pieces are too many or too long");
-    }
     // Sums must stay finite, or some position of a word would never be reached.
     const auto is_sane = [](double score) { return std::abs(score) < 1e20; };
     const auto is_usable = [&](double score) { return score == kUnmatched || is_sane(score); };
@@ -99,7 +83,7 @@ struct Model {
     for (const uint32_t id : rules.byte_ids) consistent &= id < size;
     for (const auto* literals : {&rules.raw_cuts, &rules.normalized_cuts, &rules.verbatim}) {
       for (const auto& [text, id] : *literals) {
-        consistent &= !text.empty() && (id == kAskLibrary || static_cast<size_t>(id) < size);
+        consistent &= id == kAskLibrary || static_cast<size_t>(id) < size;
       }
     }
     if (!consistent) throw Unsupported("its vocabulary is inconsistent");

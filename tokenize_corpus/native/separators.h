@@ -3,6 +3,11 @@
 
 #include <cstdint>
 #include <cstring>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "buffers.h"
 
 #ifdef __SSE2__
 #include <emmintrin.h>
@@ -11,6 +16,26 @@
 namespace kernel {
 
 constexpr size_t kScanBytes = 64;
+
+// A copy of a chunk with room after it, since scanning and keys read whole blocks.
+class PaddedText {
+ public:
+  // In `records`, every record is followed by `terminator`.
+  std::string_view hold(std::string_view records, char terminator) {
+    if (terminator == ' ' || (!records.empty() && records.back() != terminator)) {
+      throw std::invalid_argument("the last record has no terminator");
+    }
+    copy_.reserve(records.size() + kScanBytes);
+    return {copy_.assign(records).append(kScanBytes, '\0').data(), records.size()};
+  }
+
+  void release_if_large() {
+    if (copy_.size() > kMostScratchKept) std::string().swap(copy_);
+  }
+
+ private:
+  std::string copy_;
+};
 
 // Bit i says whether byte i is a space or `terminator`.
 inline uint64_t portable_separators(const char* bytes, char terminator) {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "buffers.h"
-#include "model.h"
+#include "vocabulary.h"
 
 namespace kernel {
 
@@ -25,7 +25,8 @@ struct Counts {
 
 class Tokens {
  public:
-  explicit Tokens(std::shared_ptr<const Model> model) : model_(std::move(model)) {}
+  explicit Tokens(std::shared_ptr<const Vocabulary> vocabulary)
+      : vocabulary_(std::move(vocabulary)) {}
 
   // An entry is an id, or kSpelled plus the index of a token that carries its own text.
   Appender<uint32_t> entries;
@@ -33,16 +34,16 @@ class Tokens {
   std::vector<size_t> record_ends, text_ends;
 
   // For a token whose piece the id does not tell, such as an unknown one.
-  void push_spelled(uint32_t id, std::string_view piece) {
+  uint32_t spelled_entry(uint32_t id, std::string_view piece) {
     if (spelled_.size() >= kSpelled) throw std::bad_alloc();
-    entries.push(kSpelled | static_cast<uint32_t>(spelled_.size()));
     spelled_.push_back({id, field_of(piece)});
+    return kSpelled | static_cast<uint32_t>(spelled_.size() - 1);
   }
 
   void push_from_library(uint32_t id, std::string_view piece) {
-    if (id >= model_->size()) throw std::out_of_range("an id is not in the vocabulary");
-    if (field_of(piece) != model_->piece_spellings.field(id)) return push_spelled(id, piece);
-    entries.push(id);
+    if (id >= vocabulary_->size()) throw std::out_of_range("an id is not in the vocabulary");
+    const bool is_usual = field_of(piece) == vocabulary_->piece_spellings.field(id);
+    entries.push(is_usual ? id : spelled_entry(id, piece));
   }
 
   size_t record_start(size_t record) const { return record ? record_ends[record - 1] : 0; }
@@ -58,7 +59,7 @@ class Tokens {
     for (size_t record = 0; record < record_ends.size(); ++record) {
       ++(is_skipped(record, framing) ? counts.skipped_records : counts.records);
     }
-    const uint32_t unknown = model_->unknown_id;
+    const uint32_t unknown = vocabulary_->unknown_id;
     const size_t added = size_t{framing.bos.has_value()} + framing.eos.has_value();
     const size_t added_unknown = size_t{framing.bos == unknown} + (framing.eos == unknown);
     counts.tokens = entries.size() + counts.records * added;
@@ -108,7 +109,7 @@ class Tokens {
   }
 
   void check(const Framing& framing) const {
-    if (std::max(framing.bos.value_or(0), framing.eos.value_or(0)) >= model_->size()) {
+    if (std::max(framing.bos.value_or(0), framing.eos.value_or(0)) >= vocabulary_->size()) {
       throw std::out_of_range("BOS or EOS is not in the vocabulary");
     }
   }
@@ -129,7 +130,7 @@ class Tokens {
 
   void write_fields(Appender<char>& out, bool pieces, const uint32_t* run, size_t count) const {
     constexpr size_t kStretch = 256, kLookAhead = 16;
-    const Spellings& spellings = pieces ? model_->piece_spellings : model_->id_spellings;
+    const Spellings& spellings = pieces ? vocabulary_->piece_spellings : vocabulary_->id_spellings;
     const Spellings::Short* const shorts = spellings.shorts();
     const uint32_t* const end = run + count;
     while (run != end) {
@@ -154,7 +155,7 @@ class Tokens {
     }
   }
 
-  std::shared_ptr<const Model> model_;
+  std::shared_ptr<const Vocabulary> vocabulary_;
   std::vector<Spelled> spelled_;
 };
 

@@ -47,10 +47,73 @@ class WordCache {
   };
   static_assert(sizeof(Bucket) == 64);
 
-  explicit WordCache(size_t bytes)
+  explicit WordCache(size_t bytes = 1 << 18)
       : bucket_bits_(63 - __builtin_clzll(std::max<size_t>(2, bytes * 2 / 3 / sizeof(Bucket)))),
         buckets_(size_t{1} << bucket_bits_),
         arena_(std::clamp<size_t>(bytes / 3 / sizeof(uint32_t), 64, UINT32_MAX)) {}
+
+  // A word on its way to `find`, while its cache line arrives.
+  struct Lookup {
+    std::string_view text;
+    Key key;
+    Bucket* bucket;  // Null for a word that is not cached.
+  };
+
+  Lookup prepare(std::string_view word) const {
+    if (word.empty() || word.size() > kLongestWord) return {word, {}, nullptr};
+    const Key key = key_of(word.data(), word.size());
+    Bucket* bucket = &buckets_[(mix(key.head) ^ key.tail) * kGolden >> (64 - bucket_bits_)];
+    __builtin_prefetch(bucket);
+    return {word, key, bucket};
+  }
+
+  const Slot* find(const Lookup& lookup) const {
+    if (!lookup.bucket) return nullptr;
+    const auto& [word, key, _] = lookup;
+    Bucket& bucket = *lookup.bucket;
+    if (!(bucket.front.key == key)) {
+      if (!(bucket.back.key == key)) return nullptr;
+      std::swap(bucket.front, bucket.back);
+    }
+    const Slot& slot = bucket.front;
+    if (word.size() < kKeyBytes) return &slot;
+    const void* stored = &arena_[slot.ids[0] + slot.count];
+    return std::memcmp(stored, word.data(), word.size()) == 0 ? &slot : nullptr;
+  }
+
+  void append(const Slot& slot, const Lookup& lookup, Appender<uint32_t>& ids) const {
+    if (is_inline(lookup.text.size(), slot.count)) {
+      std::memcpy(ids.room(kInlineIds), slot.ids, sizeof slot.ids);
+      ids.keep(slot.count);
+    } else {
+      ids.append(&arena_[slot.ids[0]], slot.count);
+    }
+  }
+
+  void insert(const Lookup& lookup, const uint32_t* ids, size_t count, uint16_t limit) {
+    const auto& [word, key, bucket] = lookup;
+    if (!bucket) return;
+    Slot slot{key, {}, static_cast<uint16_t>(count), limit};
+    if (is_inline(word.size(), count)) {
+      std::copy_n(ids, count, slot.ids);
+    } else {
+      const size_t stored_bytes = word.size() < kKeyBytes ? 0 : word.size();
+      const size_t needed = count + (stored_bytes + 3) / 4;
+      if (needed > arena_.size() || count > UINT16_MAX) return;
+      if (needed > arena_.size() - arena_used_) clear();
+      slot.ids[0] = static_cast<uint32_t>(arena_used_);
+      std::memcpy(std::copy_n(ids, count, &arena_[arena_used_]), word.data(), stored_bytes);
+      arena_used_ += needed;
+    }
+    (bucket->front.key.tail ? bucket->back : bucket->front) = slot;
+  }
+
+ private:
+  static constexpr uint64_t kGolden = 0x9E3779B97F4A7C15;
+
+  static bool is_inline(size_t word_length, size_t count) {
+    return word_length < kKeyBytes && count <= kInlineIds;
+  }
 
   static Key key_of(const char* word, size_t length) {
     const uint64_t tagged_length = uint64_t{length} << 56;
@@ -65,47 +128,6 @@ class WordCache {
     return {load8(word), mix(hash) >> 8 | tagged_length};
   }
 
-  Bucket* bucket_of(const Key& key) const {
-    return &buckets_[(mix(key.head) ^ key.tail) * kGolden >> (64 - bucket_bits_)];
-  }
-
-  const Slot* find(Bucket& bucket, const Key& key, std::string_view word) const {
-    if (!(bucket.front.key == key)) {
-      if (!(bucket.back.key == key)) return nullptr;
-      std::swap(bucket.front, bucket.back);
-    }
-    const Slot& slot = bucket.front;
-    if (word.size() < kKeyBytes) return &slot;
-    const void* stored = &arena_[slot.ids[0] + slot.count];
-    return std::memcmp(stored, word.data(), word.size()) == 0 ? &slot : nullptr;
-  }
-
-  static bool is_inline(size_t word_length, size_t count) {
-    return word_length < kKeyBytes && count <= kInlineIds;
-  }
-
-  const uint32_t* ids_in_arena(const Slot& slot) const { return &arena_[slot.ids[0]]; }
-
-  void insert(Bucket& bucket, const Key& key, std::string_view word, const uint32_t* ids,
-              size_t count, uint16_t limit) {
-    Slot slot{key, {}, static_cast<uint16_t>(count), limit};
-    if (is_inline(word.size(), count)) {
-      std::copy_n(ids, count, slot.ids);
-    } else {
-      const size_t stored_bytes = word.size() < kKeyBytes ? 0 : word.size();
-      const size_t needed = count + (stored_bytes + 3) / 4;
-      if (needed > arena_.size() || count > UINT16_MAX) return;
-      if (needed > arena_.size() - arena_used_) clear();
-      slot.ids[0] = static_cast<uint32_t>(arena_used_);
-      std::memcpy(std::copy_n(ids, count, &arena_[arena_used_]), word.data(), stored_bytes);
-      arena_used_ += needed;
-    }
-    (bucket.front.key.tail ? bucket.back : bucket.front) = slot;
-  }
-
- private:
-  static constexpr uint64_t kGolden = 0x9E3779B97F4A7C15;
-
   static uint64_t mix(uint64_t value) {
     value *= kGolden;
     return value ^ value >> 32;
@@ -117,7 +139,7 @@ class WordCache {
     arena_used_ = 0;
   }
 
-  const int bucket_bits_;
+  int bucket_bits_;
   Pages<Bucket> buckets_;
   Pages<uint32_t> arena_;
   size_t arena_used_ = 0;

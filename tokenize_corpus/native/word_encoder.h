@@ -146,7 +146,7 @@ class WordEncoder {
     std::string text;
     for (size_t i = 0; i < count; ++i) append_utf8(text, characters[i]);
     if (model_.byte_ids.empty()) {
-      tokens.push_spelled(model_.unknown_id, text);
+      tokens.entries.push(tokens.spelled_entry(model_.unknown_id, text));
       spelled_any_ = true;
     } else {
       for (const char byte : text) tokens.entries.push(model_.byte_ids[static_cast<uint8_t>(byte)]);

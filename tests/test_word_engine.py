@@ -1,0 +1,170 @@
+"""For BPE, WordPiece and the rest too, the kernel equals the library on every record."""
+
+import random
+import sys
+from pathlib import Path
+
+import pytest
+from engines import AWKWARD, SPECIAL, add_flagged_tokens, encoded, expected, fast_engine_for, texts
+from hypothesis import given
+from support import HfOracle, SpmOracle, edited_json, prose
+from tokenizers import Regex, Tokenizer, models, trainers
+from tokenizers import normalizers as norm
+from tokenizers import pre_tokenizers as pre
+
+from tokenize_corpus import InputError, encode
+from tokenize_corpus.core.errors import InvalidTextError
+from tokenize_corpus.core.records import Records
+from tokenize_corpus.encoders.unigram_rules import UnsupportedError
+
+pytestmark = pytest.mark.usefixtures("no_sampling_check")
+
+TOKENS = [token for token in SPECIAL if " " not in token]
+QWEN = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*"
+    r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+BYTES = pre.ByteLevel(add_prefix_space=False)
+BYTES_ALONE = pre.ByteLevel(add_prefix_space=False, use_regex=False)
+PREPEND = [norm.Prepend("▁"), norm.Replace(" ", "▁")]
+
+# Model, normalisers, pre-tokenizers.
+PIPELINES = {
+    "gpt2": ("bpe", [], [BYTES]),
+    "each digit": ("bpe", [], [pre.Digits(True), BYTES]),
+    "numbers": ("bpe", [], [pre.Digits(False), BYTES]),
+    "prefix space": ("bpe", [norm.NFKC()], [pre.Punctuation(), pre.ByteLevel()]),
+    "qwen": ("bpe", [norm.NFC()], [pre.Split(Regex(QWEN), "isolated"), BYTES_ALONE]),
+    "llama3": ("bpe", [], [pre.Split(Regex(QWEN.replace("N}|", "N}{1,3}|")), "isolated")]),
+    "byte unigram": ("unigram", [norm.NFKD(), norm.Lowercase()], [BYTES]),
+    "bert": ("wordpiece", [norm.BertNormalizer()], [pre.BertPreTokenizer()]),
+    "words": ("wordlevel", [norm.NFD(), norm.StripAccents()], [pre.Digits(), pre.Whitespace()]),
+    "metaspace": ("unigram", [norm.NFKC()], [pre.Metaspace()]),
+    "llama2": ("marked", PREPEND, []),
+    "mistral": ("marked", [], [pre.Metaspace(prepend_scheme="first", split=False)]),
+}
+TRAINERS = {
+    "bpe": (lambda: models.BPE(unk_token="<unk>", fuse_unk=True), trainers.BpeTrainer),
+    "unigram": (models.Unigram, trainers.UnigramTrainer),
+    "wordpiece": (lambda: models.WordPiece(unk_token="<unk>"), trainers.WordPieceTrainer),
+    "wordlevel": (lambda: models.WordLevel(unk_token="<unk>"), trainers.WordLevelTrainer),
+}
+
+
+def awkward_lines(seed, count):
+    generator = random.Random(seed)
+    atoms = [*AWKWARD, *[" "] * 25, "'s", "'re", "'ll", "'", "12", "²", *prose(seed, 1)[0].split()]
+    return ["".join(generator.choices(atoms, k=generator.randint(0, 30))) for _ in range(count)]
+
+
+def trained(folder, kind, normalizers, splitters):
+    """On text full of whitespace, so that a wrong cut would show."""
+    new_model, trainer = TRAINERS["bpe" if kind == "marked" else kind]
+    tokenizer = Tokenizer(new_model())
+    if normalizers:
+        tokenizer.normalizer = norm.Sequence(normalizers)
+    runs_of_markers = [pre.Split(Regex("▁+[^▁]*"), "isolated")] if kind == "marked" else []
+    tokenizer.pre_tokenizer = pre.Sequence(splitters + runs_of_markers)
+    options = {"unk_token": "<unk>"} if kind == "unigram" else {}
+    settings = trainer(vocab_size=900, special_tokens=["<unk>"], show_progress=False, **options)
+    tokenizer.train_from_iterator(awkward_lines(0, 1500), settings)
+    tokenizer.pre_tokenizer = pre.Sequence(splitters)
+    tokenizer.save(str(path := folder / "trained.json"))
+    return path
+
+
+def add_stripping_tokens(spec):
+    add_flagged_tokens(spec)
+    for token in spec["added_tokens"]:
+        token["normalized"] &= not token["rstrip"]
+
+
+# Backend, model, special tokens.
+CASES = {
+    **{name: ("hf", name, []) for name in PIPELINES},
+    **{f"{name} special": ("hf", name, TOKENS) for name in ("gpt2", "llama2", "mistral")},
+    **{f"{name} flagged": ("hf", name, []) for name in ("gpt2", "qwen", "bert", "mistral")},
+    **{f"spm {name}": ("spm", name, []) for name in ("bpe", "bpe_symbols", "bpe_identity")},
+    **{f"spm {name}": ("spm", name, []) for name in ("llama", "llama_no_prefix")},
+    **{f"spm {name} special": ("spm", name, TOKENS) for name in ("bpe_symbols", "llama")},
+    "hub gpt2": ("hf", "openai-community/gpt2", []),
+    "hub smol": ("hf", "HuggingFaceTB/SmolLM2-135M-Instruct", []),
+    "hub roberta": ("hf", "FacebookAI/roberta-base", []),
+    "hub bert": ("hf", "google-bert/bert-base-multilingual-cased", []),
+}
+
+
+@pytest.fixture(scope="module", params=CASES)
+def case(request, tmp_path_factory):
+    backend, name, special = CASES[request.param]
+    folder = tmp_path_factory.mktemp("case")
+    if backend == "spm":
+        path = request.getfixturevalue("models")[name]
+    elif name in PIPELINES:
+        path = trained(folder, *PIPELINES[name])
+    else:
+        path = request.getfixturevalue("hub_file")(name, "tokenizer.json")
+    if request.param.endswith("flagged"):
+        path = edited_json(path, folder / "flagged.json", add_stripping_tokens)
+    # The small cache is overrun many times. Half of the cases scan without vectors.
+    settings = {"cache_bytes": 20_000, "portable": len(request.param) % 2 == 0}
+    oracle = (SpmOracle if backend == "spm" else HfOracle)(path, special)
+    return fast_engine_for(path, backend, special, **settings), oracle
+
+
+@given(records=texts)
+def test_awkward_text(case, records):
+    engine, oracle = case
+    assert encoded(engine, records) == expected(oracle, records)
+
+
+def test_many_words_and_long_ones(case):
+    engine, oracle = case
+    records = [*awkward_lines(1, 600), *prose(2, 100), "l" * 5000, "Brücke語" * 900 + " a ▁ b"]
+    assert encoded(engine, records) == expected(oracle, records)
+
+
+def test_invalid_text_is_rejected(case):
+    for broken in (b"a \xc3 b\n", b"\xe2\x80 b\n", b"a \x80\n", b"a " + b"x" * 99 + b"\xf0 \n"):
+        with pytest.raises(InvalidTextError):
+            case[0].encode(Records(broken))
+
+
+def test_every_character_is_of_the_kind_that_the_library_says(tmp_path):
+    """Each merge here joins two bytes, so any cut that the pattern does not make shows."""
+    alphabet = sorted(pre.ByteLevel.alphabet())
+    merges = [(left, right) for left in "a1.Ġ" for right in alphabet]
+    pieces = [*alphabet, *map("".join, merges)]
+    tokenizer = Tokenizer(models.BPE({piece: i for i, piece in enumerate(pieces)}, merges))
+    tokenizer.pre_tokenizer = pre.Sequence([pre.Digits(True), BYTES])
+    tokenizer.save(str(path := tmp_path / "pairs.json"))
+    codes = [*range(0xD800), *range(0xE000, 0x20000), *range(0x20000, sys.maxunicode, 257)]
+    words = [f"a{c}.{c} {c}a" for c in map(chr, codes)]
+    records = ["".join(words[start : start + 20]) for start in range(0, len(words), 20)]
+    assert encoded(fast_engine_for(path, "hf"), records) == expected(HfOracle(path), records)
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "special", "reason"),
+    [
+        (("bpe", [], [BYTES_ALONE]), [], "not known"),
+        (("bpe", [norm.StripAccents()], [BYTES]), [], "not known"),
+        (("bpe", [], [pre.Split(Regex(r"\w+ \w+"), "isolated"), BYTES]), [], "not known"),
+        (("bpe", [], [pre.Whitespace(), pre.Metaspace(prepend_scheme="first")]), [], "not known"),
+        (("bpe", PREPEND, []), [], "piece .* reaches across words"),
+        (PIPELINES["gpt2"], ["a b"], "'a b' reaches across words"),
+    ],
+)
+def test_words_that_may_depend_on_each_other_are_refused(pipeline, special, reason, tmp_path):
+    with pytest.raises(UnsupportedError, match=reason):
+        fast_engine_for(trained(tmp_path, *pipeline), "hf", special)
+
+
+def test_a_word_that_the_library_rejects_is_named_by_its_record(work, monkeypatch):
+    monkeypatch.setattr("tokenize_corpus.encoders.fast_engine.probes_for", lambda _: [])
+    tokenizer = Tokenizer(models.WordLevel({"a": 0, "b": 1}, unk_token="absent"))
+    tokenizer.pre_tokenizer = pre.Whitespace()
+    tokenizer.save("words.json")
+    Path("in.txt").write_text("a b\nb a\na c\n")
+    with pytest.raises(InputError, match="line 3: the tokenizer rejects it"):
+        encode("in.txt", "out.txt", model="words.json", engine="fast")

@@ -1,0 +1,164 @@
+// Tokenizes a chunk for a tokenizer that is not Unigram. Words that are not in the cache are
+// merged here if it is byte-level BPE, and otherwise go to the library, all in one call.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "byte_pairs.h"
+#include "tokens.h"
+#include "word_cache.h"
+#include "word_cutter.h"
+
+namespace kernel {
+
+// The fields of WordRules, in word_rules.py.
+struct WordRules {
+  bool keeps_space;
+  std::map<std::string, int32_t> glued, added;
+  std::optional<BytePairRules> byte_pairs;
+};
+
+struct EncodedWords {
+  std::vector<uint32_t> ids, lengths;
+  std::map<size_t, std::string> spelled;  // Pieces that their ids do not tell, by place.
+};
+using LibraryWords = std::function<EncodedWords(const std::vector<std::string_view>&)>;
+
+class CachingEncoder {
+ public:
+  CachingEncoder(std::shared_ptr<const Vocabulary> vocabulary, const WordRules& rules,
+                 LibraryWords library, bool portable)
+      : vocabulary_(std::move(vocabulary)),
+        library_(std::move(library)),
+        added_(rules.added),
+        cutter_(rules.keeps_space, rules.glued, portable) {
+    if (rules.byte_pairs) byte_pairs_.emplace(*rules.byte_pairs, vocabulary_->size());
+  }
+
+  void start_cache(size_t bytes) { cache_ = WordCache(bytes); }
+
+  std::unique_ptr<Tokens> encode(std::string_view records, char terminator) {
+    const std::string_view text = padded_.hold(records, terminator);
+    cutter_.start(text, terminator);
+    auto tokens = std::make_unique<Tokens>(vocabulary_);
+    tokens->entries.room(records.size() / 3 + 1);
+    Missing missing;
+    while (!cutter_.done()) {
+      const size_t count = scan();
+      for (const Word* word = words_; word != words_ + count; ++word) {
+        consume(*word, *tokens, missing);
+        if (!word->ends_record) continue;
+        tokens->record_ends.push_back(tokens->entries.size());
+        tokens->text_ends.push_back(static_cast<size_t>(word->text.end() - text.begin()));
+      }
+    }
+    if (!missing.words.empty()) fill_in(missing, *tokens);
+    padded_.release_if_large();
+    return tokens;
+  }
+
+ private:
+  static constexpr size_t kBatch = 128;
+
+  struct Word : WordCache::Lookup {
+    bool ends_record;
+  };
+
+  // Until the library has answered, one entry holds the place of each word's ids.
+  struct Missing {
+    std::vector<std::string_view> words;
+    std::unordered_map<std::string_view, uint32_t> numbers;
+    std::vector<size_t> places;
+  };
+
+  size_t scan() {
+    size_t count = 0;
+    while (count < kBatch && !cutter_.done()) {
+      cutter_.scan_block([&](std::string_view text, bool ends_record) {
+        words_[count++] = {cache_.prepare(text), ends_record};
+      });
+    }
+    return count;
+  }
+
+  void consume(const Word& word, Tokens& tokens, Missing& missing) {
+    if (const WordCache::Slot* slot = cache_.find(word)) {
+      cache_.append(*slot, word, tokens.entries);
+    } else if (!word.text.empty()) {
+      work_out(word, tokens.entries, missing);
+    }
+  }
+
+  [[gnu::noinline]] void work_out(const Word& word, Appender<uint32_t>& entries, Missing& missing) {
+    if (!is_valid_utf8(word.text)) throw InvalidUtf8();
+    const size_t start = entries.size();
+    if (byte_pairs_ && !added_.find(word.text, 0).length &&
+        byte_pairs_->encode(word.text, entries)) {
+      return cache_.insert(word, entries.data() + start, entries.size() - start, 0);
+    }
+    const auto number = static_cast<uint32_t>(missing.words.size());
+    const auto [known, is_new] = missing.numbers.try_emplace(word.text, number);
+    if (is_new) missing.words.push_back(word.text);
+    missing.places.push_back(start);
+    entries.push(known->second);
+  }
+
+  void fill_in(const Missing& missing, Tokens& tokens) {
+    EncodedWords answer = library_(missing.words);
+    const std::vector<size_t> starts = learn(missing.words, answer, tokens);
+    Appender<uint32_t> filled;
+    filled.room(tokens.entries.size() + answer.ids.size());
+    auto place = missing.places.begin();
+    size_t copied = 0;
+    for (size_t& end : tokens.record_ends) {
+      for (; place != missing.places.end() && *place < end; copied = *place++ + 1) {
+        const uint32_t number = tokens.entries[*place];
+        filled.append(tokens.entries.data() + copied, *place - copied);
+        filled.append(answer.ids.data() + starts[number], answer.lengths[number]);
+      }
+      filled.append(tokens.entries.data() + copied, end - copied);
+      copied = std::exchange(end, filled.size());
+    }
+    tokens.entries.swap(filled);
+  }
+
+  // Turns the answer's ids into entries, and caches them. Returns where each word's start.
+  std::vector<size_t> learn(const std::vector<std::string_view>& words, EncodedWords& answer,
+                            Tokens& tokens) {
+    std::vector<size_t> starts = {0};
+    for (const uint32_t length : answer.lengths) starts.push_back(starts.back() + length);
+    const auto fits = [&](uint32_t id) { return id < vocabulary_->size(); };
+    if (answer.lengths.size() != words.size() || starts.back() != answer.ids.size() ||
+        !std::all_of(answer.ids.begin(), answer.ids.end(), fits)) {
+      throw std::out_of_range("the library's ids do not fit the words or the vocabulary");
+    }
+    for (const auto& [place, piece] : answer.spelled) {
+      answer.ids.at(place) = tokens.spelled_entry(answer.ids.at(place), piece);
+    }
+    for (size_t i = 0; i < words.size(); ++i) {
+      const uint32_t *ids = answer.ids.data() + starts[i], *end = ids + answer.lengths[i];
+      if (std::all_of(ids, end, fits)) {
+        cache_.insert(cache_.prepare(words[i]), ids, answer.lengths[i], 0);
+      }
+    }
+    return starts;
+  }
+
+  const std::shared_ptr<const Vocabulary> vocabulary_;
+  const LibraryWords library_;
+  const Literals added_;
+  WordCutter cutter_;
+  WordCache cache_;
+  std::optional<BytePairEncoder> byte_pairs_;
+  PaddedText padded_;
+  Word words_[kBatch + kScanBytes];
+};
+
+}  // namespace kernel
