@@ -4,7 +4,14 @@ KERNEL := $(wildcard tokenize_corpus/native/*.h tokenize_corpus/native/*.cpp)
 INSTALLED := .venv/.installed
 TRAINERS := .venv/trainers
 
-.PHONY: setup demo test test-install test-trainers lint format
+SANITIZED := build/sanitized
+TESTS := $(sort $(wildcard tests/test_*.py))
+KERNEL_TESTS := tests/test_fast_engine.py tests/test_word_engine.py tests/test_fuzzing.py
+# About half of the time, so that two processes can share the suite.
+FIRST_HALF := $(KERNEL_TESTS) $(filter tests/test_b% tests/test_c% tests/test_d% tests/test_e% tests/test_h%,$(TESTS))
+FUZZ_SECONDS ?= 70
+
+.PHONY: setup demo test test-half-1 test-half-2 test-sanitized fuzz test-install test-trainers lint format
 
 setup: $(INSTALLED)
 
@@ -13,6 +20,7 @@ $(INSTALLED): pyproject.toml setup.py $(KERNEL)
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	rm -f tokenize_corpus/native/*.so
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m compileall -q tokenize_corpus
 	touch $@
 
 demo: setup
@@ -27,7 +35,35 @@ demo: setup
 	head -n 1 build/demo/out.txt
 
 test: setup
-	$(BIN)/pytest
+	$(MAKE) --jobs 2 --keep-going --output-sync --no-print-directory test-half-1 test-half-2
+
+test-half-1:
+	$(BIN)/pytest -q $(FIRST_HALF)
+
+test-half-2:
+	$(BIN)/pytest -q $(filter-out $(FIRST_HALF),$(TESTS))
+
+$(SANITIZED).so: $(KERNEL) | $(INSTALLED)
+	mkdir -p build
+	$(CXX) -std=c++17 -O1 -g1 -ffp-contract=off -fPIC -shared -fvisibility=hidden \
+		-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS \
+		$$($(BIN)/python -m pybind11 --includes) tokenize_corpus/native/bindings.cpp -o $@
+
+# A copy of the package gets that kernel. A report goes straight to the terminal, hence -s.
+define sanitized_pytest
+	rm -rf $(SANITIZED) && mkdir $(SANITIZED) && cp -R tokenize_corpus $(SANITIZED)
+	rm -f $(SANITIZED)/tokenize_corpus/native/*.so
+	cp $(SANITIZED).so $(SANITIZED)/tokenize_corpus/native/_kernel.so
+	SANITIZED=1 PYTHONPATH=$(CURDIR)/$(SANITIZED) ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0 \
+		LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+		$(1) $(BIN)/pytest -q -s --timeout 0
+endef
+
+test-sanitized: setup $(SANITIZED).so
+	$(call sanitized_pytest) $(KERNEL_TESTS) -k 'not (xlmr or hub or every_character)'
+
+fuzz: setup $(SANITIZED).so
+	$(call sanitized_pytest,FUZZ_SECONDS=$(FUZZ_SECONDS)) tests/test_fuzzing.py
 
 test-install: setup
 	$(BIN)/pytest -m install

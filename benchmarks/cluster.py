@@ -4,9 +4,10 @@ import filecmp
 import math
 import shutil
 import statistics
+from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
+from bench import Bench
 from measuring import Finding, Run, at_most, in_alternation, spread, tool
 
 DASK_TARGET = 0.8
@@ -16,11 +17,16 @@ _SHARDS = 24
 _PROBE_REPEATS = 4
 
 
-def dask(
-    corpus: Path, model: str, workers: int, rounds: int, scratch: Path, least_seconds: float
-) -> list[Finding]:
+def sharing(bench: Bench, least_seconds: float) -> Iterator[Finding]:
+    yield from _dask(bench, least_seconds)
+    yield _planning(bench)
+
+
+def _dask(bench: Bench, least_seconds: float) -> list[Finding]:
     """The corpus is repeated to make the job long. That flatters both, so no rate is given."""
     from distributed import LocalCluster
+
+    corpus, model, workers, scratch = bench.corpus, bench.model, bench.workers, bench.scratch
 
     def job(name: str, repeats: int, *more: str) -> Run:
         shutil.rmtree(scratch / name, ignore_errors=True)
@@ -37,7 +43,7 @@ def dask(
     while (seconds := job("local", repeats).seconds) < least_seconds:
         repeats = math.ceil(repeats * 1.2 * least_seconds / seconds)
     jobs = {"local": partial(job, "local", repeats), "dask": partial(on_new_cluster, repeats)}
-    times = in_alternation(jobs, rounds)
+    times = in_alternation(jobs, bench.rounds)
     share = statistics.median(times["local"]) / statistics.median(times["dask"])
     names = [path.name for path in (scratch / "local").glob("part-*")]
     same, _, _ = filecmp.cmpfiles(scratch / "local", scratch / "dask", names, shallow=False)
@@ -51,8 +57,9 @@ def dask(
     ]
 
 
-def planning(model: str, rounds: int, scratch: Path) -> Finding:
+def _planning(bench: Bench) -> Finding:
     """A share plans the whole job, and here does one tiny shard of it."""
+    model, scratch = bench.model, bench.scratch
 
     def share(shards: int) -> Run:
         shutil.rmtree(scratch / "planned", ignore_errors=True)
@@ -61,6 +68,6 @@ def planning(model: str, rounds: int, scratch: Path) -> Finding:
         return tool(*options, scratch / "lines.txt", scratch / "planned")
 
     jobs = {"many": partial(share, PLANNED_SHARDS), "one": partial(share, 1)}
-    times = in_alternation(jobs, rounds)
+    times = in_alternation(jobs, bench.rounds)
     name = f"planning {PLANNED_SHARDS:,} shards"
     return at_most(PLANNING_TARGET, name, times["many"], "planning one", times["one"])

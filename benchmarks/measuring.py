@@ -4,18 +4,23 @@ import os
 import statistics
 import sys
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 # Memory counts as level if this many times the corpus raises it by no more than MEMORY_GROWTH.
 MEMORY_REPEATS = 10
 MEMORY_GROWTH = 1.15
+# A job whose runs have taken this long in all is left out of further rounds.
+PATIENCE_SECONDS = 90
 
 
 @dataclass(frozen=True)
 class Run:
     seconds: float
-    # The peak resident size of the largest process, shared pages included.
+    # The peak resident size of the largest process, shared pages included. It is never less than
+    # that of this process, which therefore leaves all heavy work to others.
     megabytes: float
 
 
@@ -23,11 +28,13 @@ class Run:
 class Finding:
     text: str
     met: bool
+    # For a row of a table; see report.py.
+    figures: dict[str, Any] = field(default_factory=dict)
 
 
-def measure(*arguments: object) -> Run:
-    """Runs Python with these arguments, as a whole process. What it prints is dropped."""
-    command = [sys.executable, *map(str, arguments)]
+def measure(*arguments: object, program: Path | str = sys.executable) -> Run:
+    """Runs a program with these arguments, as a whole process. What it prints is dropped."""
+    command = [str(program), *map(str, arguments)]
     silence = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
     os.sync()  # Or this run would pay for writing out the one before.
     started = time.perf_counter()
@@ -43,16 +50,35 @@ def tool(*arguments: object) -> Run:
     return measure("-m", "tokenize_corpus", *arguments, "--quiet")
 
 
-def in_alternation(jobs: Mapping[str, Callable[[], Run]], rounds: int) -> dict[str, list[float]]:
-    times: dict[str, list[float]] = {name: [] for name in jobs}
+def script(name: str) -> Path:
+    return Path(__file__).with_name("programs") / f"{name}.py"
+
+
+def runs_in_alternation(jobs: Mapping[str, Callable[[], Run]], rounds: int) -> dict[str, list[Run]]:
+    runs: dict[str, list[Run]] = {name: [] for name in jobs}
     for _ in range(rounds):
         for name, job in jobs.items():
-            times[name].append(job().seconds)
-    return times
+            if sum(run.seconds for run in runs[name]) < PATIENCE_SECONDS:
+                runs[name].append(job())
+    return runs
+
+
+def in_alternation(jobs: Mapping[str, Callable[[], Run]], rounds: int) -> dict[str, list[float]]:
+    runs = runs_in_alternation(jobs, rounds)
+    return {name: [run.seconds for run in own] for name, own in runs.items()}
+
+
+def figures_of(runs: Sequence[Run]) -> dict[str, Any]:
+    return {
+        "seconds": [round(run.seconds, 3) for run in runs],
+        "megabytes": round(max(run.megabytes for run in runs)),
+    }
 
 
 def spread(seconds: list[float]) -> str:
-    return f"{statistics.median(seconds):.2f} s, from {min(seconds):.2f} to {max(seconds):.2f}"
+    if len(seconds) == 1:
+        return f"{seconds[0]:.2f} s (one run)"
+    return f"{statistics.median(seconds):.2f} s ({min(seconds):.2f} to {max(seconds):.2f})"
 
 
 def at_most(

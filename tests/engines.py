@@ -43,7 +43,9 @@ def fast_engine_for(path, backend, special=(), **settings):
     from tokenize_corpus.encoders.fast_engine import FastEngine
 
     options = TokenizerOptions(str(path), backend, tuple(special))
-    return FastEngine(load_library(find_model(options), options), Framing(), **settings)
+    library = load_library(find_model(options), options)
+    library.finish_loading()
+    return FastEngine(library, Framing(), **settings)
 
 
 def encoded(engine, records):

@@ -15,7 +15,7 @@ from support import ROOT, SYMBOLS, TOOL, SpmOracle, fields_of, only_message, run
 import tokenize_corpus
 from tokenize_corpus import Progress, UsageError, encode
 from tokenize_corpus.cli.encode import encode_command
-from tokenize_corpus.cli.main import COMMANDS
+from tokenize_corpus.cli.main import command_named
 from tokenize_corpus.cli.progress import ProgressDisplay
 from tokenize_corpus.core.sizes import parse_size
 
@@ -64,7 +64,7 @@ def test_help_is_grouped_shows_examples_and_loads_no_heavy_library():
     command = [sys.executable, "-X", "importtime", "-m", "tokenize_corpus", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     headings = re.findall(r"^(\w+).*:$", done.stdout, re.MULTILINE)
-    assert headings == ["Tokenizer", "Input", "Output", "Speed", "Other", "Examples"]
+    assert headings == ["Tokenizer", "Input", "Output", "Speed", "Many", "Other", "Examples"]
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "click" in imported
     heavy = "numpy pyarrow rich sentencepiece tokenizers transformers huggingface_hub multiprocess"
@@ -85,7 +85,7 @@ def test_version():
     ],
 )
 def test_the_other_commands_options_are_keywords_and_in_the_manual(name, manual):
-    options = {p.opts[0] for p in COMMANDS[name].params if p.opts[0].startswith("--")}
+    options = {p.opts[0] for p in command_named(name).params if p.opts[0].startswith("--")}
     keywords = inspect.signature(getattr(tokenize_corpus, name)).parameters
     assert options - {f"--{k.replace('_', '-')}" for k in keywords} <= {
         "--quiet",

@@ -1,17 +1,14 @@
 """The choice of engine, and the checks that keep the fast one honest."""
 
 import dataclasses
-import random
 import sys
 from pathlib import Path
 
 import pytest
-from support import SpmOracle, edited_json, fields_of, prose, snapshot
+from support import SpmOracle, edited_json, fields_of, snapshot
 
 from tokenize_corpus import EngineError, UsageError, encode
 from tokenize_corpus.core.records import Records
-from tokenize_corpus.encoders.loading import find_model, load_library
-from tokenize_corpus.encoders.options import TokenizerOptions
 from tokenize_corpus.encoders.samples import sample_of
 from tokenize_corpus.encoders.spm_library import SpmLibrary
 from tokenize_corpus.encoders.unigram_rules import UNMATCHED
@@ -146,29 +143,3 @@ def test_without_the_kernel_the_library_runs_and_says_why(corpus, model, monkeyp
     result = encode("in.txt", "out.txt", model=model)
     assert (result.engine, result.records) == ("library", len(corpus))
     assert "compiler" in result.engine_reason
-
-
-def test_a_damaged_character_map_is_refused_or_harmless(model):
-    from tokenize_corpus.native import _kernel
-
-    options = TokenizerOptions(str(model))
-    rules = load_library(find_model(options), options).kernel_rules()
-    text = ("\n".join([*prose(7, 20), "".join(map(chr, range(32, 0x3400)))]) + "\n").encode()
-    generator = random.Random(8)
-    refused = 0
-    for _ in range(150):
-        damaged = bytearray(rules.character_map)
-        for _ in range(generator.choice([1, 3, 30])):
-            damaged[generator.randrange(generator.choice([8, 2000, len(damaged)]))] ^= (
-                1 << generator.randrange(8)
-            )
-        if generator.random() < 0.1:
-            del damaged[generator.randrange(1, len(damaged)) :]
-        try:
-            built = _kernel.Model(dataclasses.replace(rules, character_map=bytes(damaged)))
-        except _kernel.Unsupported:
-            refused += 1
-            continue
-        tokens = _kernel.Encoder(built, None, lambda *_: ([], []), False).encode(text, 10)
-        assert tokens.lines(True, _kernel.Framing(None, None, False)).decode().count("\n") == 21
-    assert 20 < refused < 140

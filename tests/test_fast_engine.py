@@ -87,7 +87,8 @@ def case(request, models, tmp_path_factory):
     elif edit:
         path = edited_json(models.json(name), folder / "edited.json", edit)
     oracle = (SpmOracle if backend == "spm" else HfOracle)(path, special)
-    return fast_engine_for(path, backend, special), oracle
+    # Half of the cases scan without vectors.
+    return fast_engine_for(path, backend, special, portable=len(request.param) % 2 == 0), oracle
 
 
 @given(records=texts)

@@ -154,7 +154,9 @@ def test_invalid_utf8_names_the_first_bad_file_and_line(chunk_size, engine, corp
     options = ["--model", model, "--engine", engine, "--chunk-size", chunk_size, "--skip-empty"]
     done = run(*options, "in.txt", "bad.txt", "out.txt", status=1)
     assert "bad.txt, line 201: invalid UTF-8 (0xFC at byte 2)" in only_message(done.stderr)
-    assert snapshot(work) == before
+    # On a slow machine there is time for a checkpoint.
+    kept = ".out.txt.unfinished." if "work so far is kept" in done.stderr else "/"
+    assert {name: data for name, data in snapshot(work).items() if kept not in name} == before
 
 
 @pytest.mark.parametrize("change", [b"", b"more\n" * 100_000])

@@ -145,6 +145,7 @@ class TestFolder:
         refused(job, "is a file", overwrite=True)
 
     def test_ctrl_c_among_the_last_renames_waits_for_them(self, job, monkeypatch):
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
         job(shard_size="5kB")
         replace = os.replace
 

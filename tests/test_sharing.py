@@ -34,6 +34,7 @@ from tokenize_corpus import (
     verify,
 )
 from tokenize_corpus.sinks import stores
+from tokenize_corpus.sinks.shards import ShardWriter
 
 SHAPES = {
     "parquet": {"format": "parquet", "keep_field": "text", "provenance": True},
@@ -343,3 +344,56 @@ def test_a_killed_workers_shard_is_redone(command, client, is_right):
 def test_no_scheduler_at_the_address(job):
     with pytest.raises(EngineError, match="cannot reach a Dask scheduler at nonsense"):
         job("out", scheduler="nonsense://127.0.0.1:1")
+
+
+class TestManyWorkers:
+    """They write their own shards, unasked."""
+
+    @staticmethod
+    def shares(job, output, **options):
+        seen = []
+        job(output, progress=lambda _: seen.append(STAGING.is_dir()), **options)
+        return any(seen)
+
+    @pytest.mark.parametrize("shape", ["packed", "megatron", "fairseq", "bin"])
+    def test_the_bytes_are_the_same(self, shape, job, kernel):
+        job = partial(job, **{"shard_size": "2kB", "eos": shape != "fairseq"} | SHAPES[shape])
+        Path("few").mkdir()
+        job("few/out", workers=2)
+        assert self.shares(job, "out", workers=9)
+        assert content_of("out") == content_of("few/out")
+        assert job("out", workers=9).up_to_date
+
+    @pytest.mark.parametrize(
+        "options", [{"workers": 7}, {"shard_size": "20kB"}, {"engine": "library"}]
+    )
+    def test_not_where_the_parent_keeps_up(self, options, job):
+        assert not self.shares(job, "out", **{"workers": 8} | options)
+
+    def test_a_stopped_run_is_finished_by_few_workers(self, job, kernel):
+        def stop(progress):
+            if progress.records:
+                raise KeyboardInterrupt
+
+        job("whole")
+        with pytest.raises(KeyboardInterrupt):
+            job("out", workers=8, progress=stop)
+        assert job("out", workers=1).resumed_bytes > 0
+        assert content_of("out") == content_of("whole")
+
+    def test_progress_moves_within_a_shard(self, job, monkeypatch):
+        finish, seen = ShardWriter.finish, []
+
+        def once_reported(*arguments, **options):
+            wait_until(Path("reported").exists)
+            return finish(*arguments, **options)
+
+        def note(progress):
+            seen.append(progress)
+            if progress.input_bytes:
+                Path("reported").touch()
+
+        monkeypatch.setattr(ShardWriter, "finish", once_reported)
+        job("out", task="0/1", workers=2, progress=note)
+        done = [progress.input_bytes for progress in seen]
+        assert done == sorted(done) and done[-1] == seen[-1].total_bytes

@@ -1,14 +1,14 @@
 """For BPE, WordPiece and the rest too, the kernel equals the library on every record."""
 
-import random
 import sys
 from pathlib import Path
 
 import pytest
-from engines import AWKWARD, SPECIAL, add_flagged_tokens, encoded, expected, fast_engine_for, texts
+from engines import SPECIAL, add_flagged_tokens, encoded, expected, fast_engine_for, texts
 from hypothesis import given
+from pipelines import BYTES, BYTES_ALONE, PIPELINES, PREPEND, awkward_lines, trained
 from support import HfOracle, SpmOracle, edited_json, prose
-from tokenizers import Regex, Tokenizer, models, trainers
+from tokenizers import Regex, Tokenizer, models
 from tokenizers import normalizers as norm
 from tokenizers import pre_tokenizers as pre
 
@@ -20,57 +20,6 @@ from tokenize_corpus.encoders.unigram_rules import UnsupportedError
 pytestmark = pytest.mark.usefixtures("no_sampling_check")
 
 TOKENS = [token for token in SPECIAL if " " not in token]
-QWEN = (
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*"
-    r"|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
-BYTES = pre.ByteLevel(add_prefix_space=False)
-BYTES_ALONE = pre.ByteLevel(add_prefix_space=False, use_regex=False)
-PREPEND = [norm.Prepend("▁"), norm.Replace(" ", "▁")]
-
-# Model, normalisers, pre-tokenizers.
-PIPELINES = {
-    "gpt2": ("bpe", [], [BYTES]),
-    "each digit": ("bpe", [], [pre.Digits(True), BYTES]),
-    "numbers": ("bpe", [], [pre.Digits(False), BYTES]),
-    "prefix space": ("bpe", [norm.NFKC()], [pre.Punctuation(), pre.ByteLevel()]),
-    "qwen": ("bpe", [norm.NFC()], [pre.Split(Regex(QWEN), "isolated"), BYTES_ALONE]),
-    "llama3": ("bpe", [], [pre.Split(Regex(QWEN.replace("N}|", "N}{1,3}|")), "isolated")]),
-    "byte unigram": ("unigram", [norm.NFKD(), norm.Lowercase()], [BYTES]),
-    "bert": ("wordpiece", [norm.BertNormalizer()], [pre.BertPreTokenizer()]),
-    "words": ("wordlevel", [norm.NFD(), norm.StripAccents()], [pre.Digits(), pre.Whitespace()]),
-    "metaspace": ("unigram", [norm.NFKC()], [pre.Metaspace()]),
-    "llama2": ("marked", PREPEND, []),
-    "mistral": ("marked", [], [pre.Metaspace(prepend_scheme="first", split=False)]),
-}
-TRAINERS = {
-    "bpe": (lambda: models.BPE(unk_token="<unk>", fuse_unk=True), trainers.BpeTrainer),
-    "unigram": (models.Unigram, trainers.UnigramTrainer),
-    "wordpiece": (lambda: models.WordPiece(unk_token="<unk>"), trainers.WordPieceTrainer),
-    "wordlevel": (lambda: models.WordLevel(unk_token="<unk>"), trainers.WordLevelTrainer),
-}
-
-
-def awkward_lines(seed, count):
-    generator = random.Random(seed)
-    atoms = [*AWKWARD, *[" "] * 25, "'s", "'re", "'ll", "'", "12", "²", *prose(seed, 1)[0].split()]
-    return ["".join(generator.choices(atoms, k=generator.randint(0, 30))) for _ in range(count)]
-
-
-def trained(folder, kind, normalizers, splitters):
-    """On text full of whitespace, so that a wrong cut would show."""
-    new_model, trainer = TRAINERS["bpe" if kind == "marked" else kind]
-    tokenizer = Tokenizer(new_model())
-    if normalizers:
-        tokenizer.normalizer = norm.Sequence(normalizers)
-    runs_of_markers = [pre.Split(Regex("▁+[^▁]*"), "isolated")] if kind == "marked" else []
-    tokenizer.pre_tokenizer = pre.Sequence(splitters + runs_of_markers)
-    options = {"unk_token": "<unk>"} if kind == "unigram" else {}
-    settings = trainer(vocab_size=900, special_tokens=["<unk>"], show_progress=False, **options)
-    tokenizer.train_from_iterator(awkward_lines(0, 1500), settings)
-    tokenizer.pre_tokenizer = pre.Sequence(splitters)
-    tokenizer.save(str(path := folder / "trained.json"))
-    return path
 
 
 def add_stripping_tokens(spec):
@@ -82,7 +31,10 @@ def add_stripping_tokens(spec):
 # Backend, model, special tokens.
 CASES = {
     **{name: ("hf", name, []) for name in PIPELINES},
-    **{f"{name} special": ("hf", name, TOKENS) for name in ("gpt2", "llama2", "mistral")},
+    **{
+        f"{name} special": ("hf", name, TOKENS)
+        for name in ("gpt2", "cased bert", "llama2", "mistral")
+    },
     **{f"{name} flagged": ("hf", name, []) for name in ("gpt2", "qwen", "bert", "mistral")},
     **{f"spm {name}": ("spm", name, []) for name in ("bpe", "bpe_symbols", "bpe_identity")},
     **{f"spm {name}": ("spm", name, []) for name in ("llama", "llama_no_prefix")},
@@ -141,6 +93,15 @@ def test_every_character_is_of_the_kind_that_the_library_says(tmp_path):
     codes = [*range(0xD800), *range(0xE000, 0x20000), *range(0x20000, sys.maxunicode, 257)]
     words = [f"a{c}.{c} {c}a" for c in map(chr, codes)]
     records = ["".join(words[start : start + 20]) for start in range(0, len(words), 20)]
+    assert encoded(fast_engine_for(path, "hf"), records) == expected(HfOracle(path), records)
+
+
+@pytest.mark.parametrize("name", ["bert-base-multilingual-cased", "bert-base-uncased"])
+def test_every_character_in_a_word_of_bert(name, hub_file):
+    path = hub_file(f"google-bert/{name}", "tokenizer.json")
+    words = [f"a{c}b {c}{c}" for c in map(chr, [*range(0xD800), *range(0xE000, 0x10400)])]
+    records = [" ".join(words[start : start + 20]) for start in range(0, len(words), 20)]
+    records += ["a" * 100, "a" * 101, "[MASK], x[CLS]y [cls] ##a <\u0338 語\u3099"]
     assert encoded(fast_engine_for(path, "hf"), records) == expected(HfOracle(path), records)
 
 

@@ -3,24 +3,9 @@
 `__all__` is the whole public API; everything else in the package is private.
 """
 
-from tokenize_corpus.commands.compare import compare
-from tokenize_corpus.commands.dataset import TokenDataset
-from tokenize_corpus.commands.decode import decode
-from tokenize_corpus.commands.encode import encode
-from tokenize_corpus.commands.export import export
-from tokenize_corpus.commands.inspect import inspect
-from tokenize_corpus.commands.results import (
-    EncodeResult,
-    ExportResult,
-    InspectResult,
-    Progress,
-    TrainProgress,
-    TrainResult,
-    VerifyResult,
-)
-from tokenize_corpus.commands.train import train
-from tokenize_corpus.commands.verify import verify
-from tokenize_corpus.comparison.findings import CompareResult
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from tokenize_corpus.core.errors import (
     EngineError,
     InputError,
@@ -32,6 +17,26 @@ from tokenize_corpus.core.errors import (
     VerificationError,
 )
 from tokenize_corpus.core.version import VERSION
+
+if TYPE_CHECKING:
+    from tokenize_corpus.commands.compare import compare
+    from tokenize_corpus.commands.dataset import TokenDataset
+    from tokenize_corpus.commands.decode import decode
+    from tokenize_corpus.commands.encode import encode
+    from tokenize_corpus.commands.export import export
+    from tokenize_corpus.commands.inspect import inspect
+    from tokenize_corpus.commands.results import (
+        EncodeResult,
+        ExportResult,
+        InspectResult,
+        Progress,
+        TrainProgress,
+        TrainResult,
+        VerifyResult,
+    )
+    from tokenize_corpus.commands.train import train
+    from tokenize_corpus.commands.verify import verify
+    from tokenize_corpus.comparison.findings import CompareResult
 
 __version__ = VERSION
 
@@ -61,3 +66,21 @@ __all__ = [
     "train",
     "verify",
 ]
+
+# Commands are imported on first use, which spares each of them the others' start-up time.
+_HOMES = {
+    **{name: f"commands.{name}" for name in __all__ if name.islower()},
+    **{name: "commands.results" for name in __all__ if name.endswith(("Result", "Progress"))},
+    "CompareResult": "comparison.findings",
+    "TokenDataset": "commands.dataset",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -5,33 +5,19 @@ import signal
 import sys
 import time
 import traceback
+from importlib import import_module
 from types import FrameType
 from typing import NoReturn
 
 import click
 
-from tokenize_corpus.cli.compare import compare_command
-from tokenize_corpus.cli.decode import decode_command
-from tokenize_corpus.cli.encode import encode_command
-from tokenize_corpus.cli.export import export_command
-from tokenize_corpus.cli.inspect import inspect_command
 from tokenize_corpus.cli.messages import say
-from tokenize_corpus.cli.train import train_command
-from tokenize_corpus.cli.verify import verify_command
 from tokenize_corpus.core.errors import Advice, PipeClosedError, TokenizeCorpusError, UsageError
 from tokenize_corpus.core.signals import STOP_SIGNALS
 from tokenize_corpus.encoders.loading import keep_encoders_loaded
 
 PROGRAM = "tokenize-corpus"
-COMMANDS: dict[str, click.Command] = {
-    "encode": encode_command,
-    "verify": verify_command,
-    "inspect": inspect_command,
-    "decode": decode_command,
-    "train": train_command,
-    "compare": compare_command,
-    "export": export_command,
-}
+COMMANDS = ("encode", "verify", "inspect", "decode", "train", "compare", "export")
 
 _FAILURE = 1
 _BAD_USAGE = 2
@@ -72,14 +58,22 @@ def main() -> NoReturn:
     os._exit(status)  # All is flushed, and a normal exit would free the tokenizer after all.
 
 
+def command_named(name: str) -> click.Command:
+    """Only the one that runs is imported."""
+    command: click.Command = getattr(
+        import_module(f"tokenize_corpus.cli.{name}"), f"{name}_command"
+    )
+    return command
+
+
 def _run(arguments: list[str]) -> int:
-    command, name = COMMANDS["encode"], PROGRAM
+    command, name = "encode", PROGRAM
     if arguments and arguments[0] in COMMANDS:
-        command, name = COMMANDS[arguments[0]], f"{PROGRAM} {arguments[0]}"
+        command, name = arguments[0], f"{PROGRAM} {arguments[0]}"
         arguments = arguments[1:]
     try:
-        with command.make_context(name, list(arguments)) as context:
-            command.invoke(context)
+        with command_named(command).make_context(name, list(arguments)) as context:
+            context.command.invoke(context)
     except click.exceptions.Exit as done:
         return done.exit_code
     return 0

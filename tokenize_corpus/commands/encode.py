@@ -1,6 +1,7 @@
 """The `encode` command: its arguments."""
 
 import os
+import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -10,7 +11,6 @@ from tokenize_corpus.commands.encode_job import EncodeJob
 from tokenize_corpus.commands.output_options import OutputOptions
 from tokenize_corpus.commands.reading import DEFAULT_MAX_RECORD_SIZE, chunk_size_for, read_options
 from tokenize_corpus.commands.results import EncodeResult, Progress
-from tokenize_corpus.commands.shared_job import SharedJob
 from tokenize_corpus.commands.sharing import Sharing
 from tokenize_corpus.core.paths import StrPath
 from tokenize_corpus.core.remote import without_secrets
@@ -75,6 +75,7 @@ def encode(
     `iter(texts)`, holds the records themselves. Raises a `TokenizeCorpusError` on failure.
     """
     given = dict(locals())
+    started = time.monotonic()
     arguments.check_options(given)
     arguments.check_names({"OUTPUT": output, "--model": model})
     tokenizer = TokenizerOptions(
@@ -112,5 +113,10 @@ def encode(
         shard_size=parse_size(shard_size, "--shard-size"),
         overwrite=overwrite,
         progress=progress,
+        started=started,
     )
-    return SharedJob(job, sharing).run() if sharing.applies_to(job.output) else job.run()
+    if not sharing.applies_to(job):
+        return job.run()
+    from tokenize_corpus.commands.shared_job import SharedJob
+
+    return SharedJob(job, sharing).run()

@@ -1,9 +1,9 @@
 """One run of `encode` on one machine, from the checks before it to the commit."""
 
-import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 
 from tokenize_corpus.commands import encode_report, tally_report
 from tokenize_corpus.commands.encode_report import RunNotes
@@ -41,17 +41,17 @@ class EncodeJob:
     shard_size: int
     overwrite: bool
     progress: Callable[[Progress], object] | None
+    started: float
 
     def run(self) -> EncodeResult:
-        notes = RunNotes(time.monotonic(), list(self.found.warnings))
+        notes = RunNotes(self.started, list(self.found.warnings))
         inputs, shape = self.found.inputs, self.shape
         names = per_file_names(inputs, shape.format.shard_suffix) if shape.per_file else None
         destination = self.guarded_destination(names)
-        model_files = find_model(self.tokenizer)
-        destination.protect(model_files.statuses())
+        destination.protect(self.model_files.statuses())
         plan = self.plan(sharded=destination.sharded)
         with destination:
-            encoder, settled = self.load(model_files)
+            encoder, settled = self.loaded
             notes.hints = encode_report.hints_for(encoder, shape)
             job = encode_report.describe_job(plan, self.tokenizer, encoder, settled.settings())
             if manifest := destination.finished_earlier(job):
@@ -80,9 +80,14 @@ class EncodeJob:
             self.workers,
         )
 
-    def load(self, model_files: ModelFiles) -> tuple[Encoder, SettledOutput]:
+    @cached_property
+    def model_files(self) -> ModelFiles:
+        return find_model(self.tokenizer)
+
+    @cached_property
+    def loaded(self) -> tuple[Encoder, SettledOutput]:
         with layout_needed_by_fairseq() if self.shape.format.has_dictionary else nullcontext():
-            encoder = load_encoder(model_files, self.tokenizer)
+            encoder = load_encoder(self.model_files, self.tokenizer)
         return encoder, SettledOutput(self.shape, encoder, self.tokenizer.model)
 
     def _carry_out(

@@ -1,10 +1,11 @@
 """A run of `encode` by units: on a cluster, as a share of a job array, or to finish either."""
 
-import time
+import mmap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from tokenize_corpus.commands import encode_report, tally_report
@@ -12,7 +13,7 @@ from tokenize_corpus.commands.encode_job import EncodeJob
 from tokenize_corpus.commands.encode_report import RunNotes
 from tokenize_corpus.commands.reading import per_file_names
 from tokenize_corpus.commands.results import EncodeResult, Progress
-from tokenize_corpus.commands.sharing import Sharing
+from tokenize_corpus.commands.sharing import MANY_WORKERS, Sharing
 from tokenize_corpus.commands.tally import Tally
 from tokenize_corpus.commands.unit_work import UnitWork, column_types_of, digest
 from tokenize_corpus.core.errors import (
@@ -23,7 +24,6 @@ from tokenize_corpus.core.errors import (
     TokenizeCorpusError,
     UsageError,
 )
-from tokenize_corpus.encoders.loading import find_model
 from tokenize_corpus.executors.processes import WorkerPool
 from tokenize_corpus.sinks.comparing_jobs import changed_input, changed_library, changed_setting
 from tokenize_corpus.sinks.manifest import MANIFEST_SUFFIX, Manifest
@@ -33,6 +33,7 @@ from tokenize_corpus.sinks.stores import store_at
 from tokenize_corpus.sources.inputs import total_size
 from tokenize_corpus.sources.units import Unit, units_of
 
+_REPORT_SECONDS = 0.25
 _KEPT = Advice("The shards that are done are kept, and the next run carries on from them.")
 
 
@@ -40,16 +41,15 @@ class SharedJob:
     def __init__(self, job: EncodeJob, sharing: Sharing) -> None:
         self._job = job
         self._sharing = sharing
-        self._notes = RunNotes(time.monotonic(), list(job.found.warnings))
+        self._notes = RunNotes(job.started, list(job.found.warnings))
         self._work = SharedWork(store_at(job.output))
         shape = job.shape
         names = (
             per_file_names(job.found.inputs, shape.format.shard_suffix) if shape.per_file else None
         )
-        self._model = find_model(job.tokenizer)
-        sharing.check(job, names, self._model)
+        sharing.check(job, names)
         self._plan = job.plan(sharded=not shape.per_file)
-        self._encoder, self._settled = job.load(self._model)
+        self._encoder, self._settled = job.loaded
         self._folder = SharedFolder(self._work, self._settled.format, names)
         self._notes.hints = encode_report.hints_for(self._encoder, shape)
         self._description = encode_report.describe_job(
@@ -108,17 +108,20 @@ class SharedJob:
         )
         counts: Counter[str] = Counter()
         missing = [unit for unit in units if unit.number not in receipts]
+        # The bytes done of each unit that has no receipt yet, in memory that forked workers share.
+        under_way = memoryview(mmap.mmap(-1, 8 * len(every))).cast("q")
         try:
             self._report(done, total, counts)
-            with closing(self._receipts(cluster, work, missing)) as arriving:
+            with closing(self._receipts(cluster, work, missing, under_way)) as arriving:
                 for receipt in arriving:
                     if receipt:
+                        under_way[receipt["unit"]] = 0
                         receipts[receipt["unit"]] = receipt
                         done += every[receipt["unit"]].size
                         self._notes.unpacked_bytes += receipt["unpacked_bytes"]
                         for own in receipt["inputs"]:
                             counts.update(own["counts"])
-                    self._report(done, total, counts)
+                    self._report(done + sum(under_way), total, counts)
             return self._conclude(
                 work, [(unit, receipts[unit.number]) for unit in units], len(every)
             )
@@ -155,30 +158,36 @@ class SharedJob:
         tokenizer = [job["tokenizer"][key] for key in ("sha256", "added_tokens")]
         return UnitWork(self._work, digest([settings, tokenizer, job["libraries"], types]), types)
 
-    def _receipts(self, cluster: Any, work: UnitWork, units: Sequence[Unit]) -> Any:
+    def _receipts(
+        self, cluster: Any, work: UnitWork, units: Sequence[Unit], under_way: memoryview
+    ) -> Any:
         job = self._job
         if cluster:
             from tokenize_corpus.commands.cluster_work import receipts_from
 
             return receipts_from(
-                cluster, self._model, job.tokenizer, job.shape, self._modules, work, units
+                cluster, job.model_files, job.tokenizer, job.shape, self._modules, work, units
             )
-        return self._done_here(work, units)
+        return self._done_here(work, units, under_way)
 
-    def _done_here(self, work: UnitWork, units: Sequence[Unit]) -> Iterator[Receipt]:
-        """A unit for each worker keeps its cache warm. Those left over are shared by chunks."""
+    def _done_here(
+        self, work: UnitWork, units: Sequence[Unit], under_way: memoryview
+    ) -> Iterator[Receipt | None]:
+        """A unit for each worker keeps its cache warm. A few left over are shared by chunks."""
         workers = self._job.workers
 
         def run(position: int, helpers: int = 0) -> Receipt:
             unit = units[position]
             unit = replace(unit, plan=replace(unit.plan, threads=helpers or 1))
-            return work.run(self._encoder, self._settled, unit, helpers, locks=True)
+            note = partial(under_way.__setitem__, unit.number)
+            return work.run(self._encoder, self._settled, unit, helpers, locks=True, note=note)
 
-        whole_rounds = len(units) - len(units) % workers
-        if whole_rounds:
-            with WorkerPool(run, workers, expected=(TokenizeCorpusError,)) as pool:
-                yield from pool.map(range(whole_rounds))
-        for position in range(whole_rounds, len(units)):
+        left_over = len(units) % workers
+        whole = len(units) - (left_over if left_over < MANY_WORKERS else 0)
+        if whole:
+            with WorkerPool(run, min(workers, whole), expected=(TokenizeCorpusError,)) as pool:
+                yield from pool.map_impatiently(range(whole), _REPORT_SECONDS)
+        for position in range(whole, len(units)):
             yield run(position, workers)
 
     def _report(self, done: int, total: int | None, counts: Counter[str]) -> None:

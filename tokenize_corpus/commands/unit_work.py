@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 
@@ -40,9 +41,16 @@ class UnitWork:
         return bool(same_remedy and receipt["digest"] == self.digest_of(unit))
 
     def run(
-        self, encoder: Encoder, settled: SettledOutput, unit: Unit, workers: int, *, locks: bool
+        self,
+        encoder: Encoder,
+        settled: SettledOutput,
+        unit: Unit,
+        workers: int,
+        *,
+        locks: bool,
+        note: Callable[[int], object] = int,
     ) -> Receipt:
-        """With no `workers`, all of it happens in this process."""
+        """With no `workers`, all of it happens in this process. `note` gets the bytes done."""
         plan, tally = unit.plan, Tally(unit.plan.inputs, unit.plan.lines_before)
         tally.cursor, tally.column_types = plan.start, self.column_types
         columns = settled.columns(plan.options, tally)
@@ -57,6 +65,7 @@ class UnitWork:
                     shards.close_before(part.shard, part.counts)
                     shards.write(part.shard, part.rendered, part.counts)
                     tally.add(part)
+                    note(min(tally.cursor.offset - plan.start.offset, tally.stored, unit.size))
             receipt = {
                 "unit": unit.number,
                 "digest": self.digest_of(unit),

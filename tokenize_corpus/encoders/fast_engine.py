@@ -17,6 +17,8 @@ from tokenize_corpus.native import _kernel
 
 # For each worker: two million words, and room for the longer ones.
 CACHE_BYTES = 96 << 20
+# Clearing that much memory is not worth it for less text than this.
+_WORTH_THE_CACHE = 1 << 16
 
 
 class FastTokens:
@@ -67,9 +69,13 @@ class FastEngine:
             raise UnsupportedError(str(reason)) from None
         if not self._passes(probes_for(rules)):
             raise UnsupportedError("the kernel failed its self-test against the installed library")
-        self._encoder.start_cache(cache_bytes)
+        self._cache_bytes, self._bytes_seen = cache_bytes, 0
+        self._encoder.start_cache(min(cache_bytes, 4 * _WORTH_THE_CACHE))
 
     def encode(self, records: Records) -> FastTokens:
+        if self._bytes_seen < _WORTH_THE_CACHE <= self._bytes_seen + len(records.data):
+            self._encoder.start_cache(self._cache_bytes)
+        self._bytes_seen += len(records.data)
         try:
             tokens = self._encoder.encode(records.data, records.terminator[0])
         except _kernel.InvalidUtf8:

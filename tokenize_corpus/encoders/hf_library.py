@@ -1,6 +1,5 @@
 """The `hf` backend: the tokenizers library, with nothing cut, padded, added or random."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from functools import cached_property
 from itertools import repeat
 from typing import Any
 
+import msgspec
 import tokenizers
 from tokenizers import models
 
@@ -119,7 +119,11 @@ class HfLibrary(Library):
         return str(normalizer.normalize_str(text)) if normalizer else text
 
     def scores(self) -> dict[str, float]:
-        return dict(json.loads(self._unigram_json)["model"]["vocab"]) if self._unigram_json else {}
+        return (
+            dict(msgspec.json.decode(self._unigram_json)["model"]["vocab"])
+            if self._unigram_json
+            else {}
+        )
 
     def unknown_texts(self, text: str) -> list[str]:
         encoding = self._tokenizer.encode(text, add_special_tokens=False)
@@ -134,7 +138,7 @@ class HfLibrary(Library):
         return str(self._tokenizer.to_str())
 
     def kernel_rules(self) -> UnigramRules | WordRules:
-        spec = json.loads(self._unigram_json or self._tokenizer.to_str())
+        spec = msgspec.json.decode(self._unigram_json or self._tokenizer.to_str())
         if self._unigram_json:
             with suppress(UnsupportedError):
                 return rules_of(spec, self._tokenizer.normalizer, self._real_names)
@@ -145,7 +149,7 @@ class HfLibrary(Library):
         if has_shared_ids or not vocabulary or max(vocabulary) > 2 * len(vocabulary):
             raise UnsupportedError("its ids repeat, or leave large gaps")
         pieces = [vocabulary.get(number, "") for number in range(max(vocabulary) + 1)]
-        return word_rules_of(spec, pieces, self.unknown_id)
+        return word_rules_of(spec, pieces, self.unknown_id, self._tokenizer.normalizer)
 
     def word_ids(self, words: list[str]) -> tuple[list[int], list[int]]:
         try:

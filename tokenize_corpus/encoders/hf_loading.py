@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -59,7 +60,7 @@ def _from_json(path: Path, options: TokenizerOptions) -> Loaded:
     with _library_errors(path):
         tokenizer = None
         if not options.literal_specials:
-            tokenizer = Tokenizer.from_str(content.decode("utf-8-sig"))
+            tokenizer = Tokenizer.from_buffer(content.removeprefix(BOM_UTF8))
             head = [tokenizer.id_to_token(number) for number in range(len(layouts.XLMR_HEAD))]
             if options.id_layout not in (None, layouts.layout_by_head(head)):
                 tokenizer = None

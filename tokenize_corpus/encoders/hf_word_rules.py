@@ -1,18 +1,30 @@
 """Reads off a Hugging Face tokenizer whether its words are independent of one another."""
 
+import string
 from array import array
+from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 from tokenizers import Regex, pre_tokenizers
 
 from tokenize_corpus.encoders import word_rules
 from tokenize_corpus.encoders.hf_spec import Spec, names_of, split_step, steps_of
-from tokenize_corpus.encoders.unigram_rules import UnsupportedError
-from tokenize_corpus.encoders.word_rules import MARKER, BytePairRules, WordRules, marker_glue
+from tokenize_corpus.encoders.unigram_rules import UNMATCHED, UnsupportedError
+from tokenize_corpus.encoders.word_rules import (
+    MARKER,
+    BytePairRules,
+    WordPieceRules,
+    WordRules,
+    marker_glue,
+)
 
 # They look no further than a word, and end none in whitespace. The last two may delete all of it.
 _KEEPING = {"NFC", "NFD", "NFKC", "NFKD", "Lowercase"}
 _LOCAL = {*_KEEPING, "StripAccents", "BertNormalizer"}
+_COMPOSING = {"NFC", "NFKC"}
+_PUNCTUATION = string.punctuation + "«»–—‘’“”„…、。「」『』・！（），：；？"
+_IDEOGRAPHS = range(0x4E00, 0xA000)
 _DROPPING_SPACES = {"BertPreTokenizer", "Whitespace", "WhitespaceSplit"}
 # Those of Llama 3 and Qwen 2. No match reaches from a word into the space after it.
 _PATTERNS = [
@@ -32,7 +44,9 @@ _PREPENDING = [
 ]
 
 
-def word_rules_of(spec: Spec, pieces: list[str], unknown_id: int | None) -> WordRules:
+def word_rules_of(
+    spec: Spec, pieces: list[str], unknown_id: int | None, normalizer: Any
+) -> WordRules:
     """`spec` must be the library's own account, in which no setting is left out."""
     normalizers = steps_of(spec["normalizer"], "normalizers")
     splitters = steps_of(spec["pre_tokenizer"], "pretokenizers")
@@ -56,8 +70,30 @@ def word_rules_of(spec: Spec, pieces: list[str], unknown_id: int | None) -> Word
     spelled = {t["id"] for t in tokens if t["lstrip"] or t["rstrip"] or t in normalized}
     if spec["model"]["type"] == "Unigram" and unknown_id is not None:
         spelled.add(unknown_id)
-    byte_pairs = None if normalizers else _byte_pairs(spec["model"], splitters)
-    return WordRules(pieces, unknown_id, keeps_space, added, glued, spelled, byte_pairs=byte_pairs)
+    rules = WordRules(pieces, unknown_id, keeps_space, added, glued, spelled)
+    is_composing = any(step["type"] in _COMPOSING for step in normalizers)
+    if names_of(splitters) == "BertPreTokenizer" and not (is_composing or normalized):
+        return _for_bert(rules, spec["model"], normalizers, normalizer)
+    return replace(rules, byte_pairs=None if normalizers else _byte_pairs(spec["model"], splitters))
+
+
+def _for_bert(rules: WordRules, model: Spec, normalizers: list[Spec], normalizer: Any) -> WordRules:
+    """None of these normalisers lets a letter, a digit or a sign depend on its neighbours."""
+    pads_ideographs = any(step.get("handle_chinese_chars") for step in normalizers)
+    isolated = _PUNCTUATION + ("".join(map(chr, _IDEOGRAPHS)) if pads_ideographs else "")
+    if model["type"] != "WordPiece":
+        return replace(rules, isolated=isolated)
+    letters = filter(str.isalnum, set("".join(rules.pieces)).difference(isolated))
+    plain = "".join(c for c in letters if not normalizers or normalizer.normalize_str(c) == c)
+    if len(pre_tokenizers.BertPreTokenizer().pre_tokenize_str(plain)) != 1:
+        plain = ""
+    scores = [UNMATCHED] * len(rules.pieces)
+    for piece, number in model["vocab"].items():
+        if rules.pieces[number] == piece:  # A hidden control token goes by another name.
+            scores[number] = 0
+    prefix, longest = model["continuing_subword_prefix"], model["max_input_chars_per_word"]
+    word_pieces = WordPieceRules(plain, prefix, longest, scores)
+    return replace(rules, isolated=isolated, word_pieces=word_pieces)
 
 
 def _splits_before_spaces(normalizers: list[Spec], splitters: list[Spec]) -> bool:

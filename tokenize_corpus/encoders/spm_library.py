@@ -193,9 +193,8 @@ class SpmLibrary(Library):
             if kind == NORMAL:
                 scores[new_id] = score
         worst = min(filter(UNMATCHED.__ne__, scores))
-        for new_id, kind in zip(self._renumbered, model.types, strict=True):
-            if kind == USER_DEFINED:
-                scores[new_id] = 0.1 * (len(self._pieces[new_id].encode()) - 1)
+        for new_id in compress(self._renumbered, model.are_of(USER_DEFINED)):
+            scores[new_id] = 0.1 * (len(self._pieces[new_id].encode()) - 1)
         return UnigramRules(
             sentencepiece=True,
             pieces=self._pieces,

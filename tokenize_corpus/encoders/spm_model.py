@@ -28,7 +28,7 @@ class SpmModel:
     content: bytes
     pieces: list[str]
     scores: list[float]
-    types: list[int]
+    types: bytes
     trainer: Any
     normalizer: Any
 
@@ -36,8 +36,12 @@ class SpmModel:
     def algorithm(self) -> str:
         return str(TrainerSpec.ModelType.Name(self.trainer.model_type)).lower()
 
+    def are_of(self, *types: int) -> bytes:
+        """A flag for each piece."""
+        return self.types.translate(bytes(kind in types for kind in range(256)))
+
     def pieces_of(self, *types: int) -> list[str]:
-        return list(compress(self.pieces, map(types.__contains__, self.types)))
+        return list(compress(self.pieces, self.are_of(*types)))
 
     def ordinary_pieces(self) -> list[str]:
         """Those that text can match."""
@@ -67,6 +71,10 @@ class SpmModel:
 
     def piece_across_words(self) -> str | None:
         pieces = self.ordinary_pieces()
+        joined = "\n".join(pieces)  # Searching them all at once takes a fifth of the time.
+        is_one_a_line = joined.count("\n") == len(pieces) - 1
+        if is_one_a_line and " " not in joined and joined.count("▁", 1) == joined.count("\n▁"):
+            return None
         return next((piece for piece in pieces if " " in piece or piece.rfind("▁") > 0), None)
 
 
@@ -111,5 +119,5 @@ def _parse(path: Path, content: bytes) -> SpmModel:
     if bytes in set(map(type, pieces)):
         raise unloadable(path, _KIND, "a piece is not UTF-8")
     scores = [entry.score for entry in entries]
-    types = [entry.type for entry in entries]
+    types = bytes([entry.type for entry in entries])
     return SpmModel(path, content, pieces, scores, types, proto.trainer_spec, proto.normalizer_spec)

@@ -30,6 +30,16 @@ class BytePairRules:
 
 
 @dataclass(frozen=True)
+class WordPieceRules:
+    # Characters that reach the model unchanged, and start no new word.
+    plain: str
+    prefix: str
+    longest_word: int
+    # 0 for each of the model's own pieces, and UNMATCHED for the rest.
+    scores: list[float]
+
+
+@dataclass(frozen=True)
 class WordRules:
     pieces: list[str]
     unknown_id: int | None
@@ -42,8 +52,12 @@ class WordRules:
     spelled_ids: Set[int] = frozenset()
     # SentencePiece's, which must work on each word alone.
     character_map: bytes = b""
+    # Characters that are words of their own, unless they are near an added token.
+    isolated: str = ""
     # With these, the kernel needs the library only for words with an added token.
     byte_pairs: BytePairRules | None = None
+    # With these, also for words that are unknown, or have other than plain characters.
+    word_pieces: WordPieceRules | None = None
 
     def __post_init__(self) -> None:
         if spaced := next((token for token in self.added if " " in token), None):

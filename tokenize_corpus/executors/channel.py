@@ -6,19 +6,21 @@ steps, which costs the parent more than writing the output does.
 
 import pickle
 import socket
-import struct
+from types import SimpleNamespace
 from typing import Any
 
-_LENGTH = struct.Struct("Q")
 # Room for a whole result lets a worker hand it over without waiting for the parent.
 _SOCKET_BUFFER = 4 << 20
 
 
 class Channel:
+    """The two ends take turns, so nothing of a later message can wait in the reader's buffer."""
+
     def __init__(self, end: socket.socket) -> None:
         end.setblocking(True)  # Whatever default timeout the calling program has set.
         end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_BUFFER)
         self._socket = end
+        self._reader = end.makefile("rb")
 
     @staticmethod
     def pair() -> tuple["Channel", "Channel"]:
@@ -29,24 +31,16 @@ class Channel:
         return self._socket.fileno()
 
     def close(self) -> None:
+        self._reader.close()
         self._socket.close()
 
     def send(self, message: object) -> None:
-        data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-        self._socket.sendall(_LENGTH.pack(len(data)))
-        self._socket.sendall(data)
+        # Given a stream, pickle passes large bytes on as they are, at both ends.
+        pickle.dump(message, SimpleNamespace(write=self._socket.sendall), pickle.HIGHEST_PROTOCOL)
 
     def receive(self) -> Any:
         """Raises ConnectionError when the other end is gone."""
-        (length,) = _LENGTH.unpack(self._read(_LENGTH.size))
-        return pickle.loads(self._read(length))
-
-    def _read(self, length: int) -> bytes:
-        parts = []
-        while length:
-            part = self._socket.recv(length, socket.MSG_WAITALL)
-            if not part:
-                raise ConnectionResetError
-            parts.append(part)
-            length -= len(part)
-        return b"".join(parts)
+        try:
+            return pickle.load(self._reader)
+        except (EOFError, pickle.UnpicklingError):
+            raise ConnectionResetError from None

@@ -13,7 +13,7 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar, cast
 
 from tokenize_corpus.core.errors import EngineError
 from tokenize_corpus.core.signals import stop_signals_held
@@ -71,6 +71,12 @@ class WorkerPool(Generic[Task, Result]):
 
     def map(self, tasks: Iterable[Task | None]) -> Iterator[Result]:
         """Results, and errors too, in the order of `tasks`. A None task means: ask again."""
+        return cast(Iterator[Result], self.map_impatiently(tasks, None))
+
+    def map_impatiently(
+        self, tasks: Iterable[Task | None], seconds: float | None
+    ) -> Iterator[Result | None]:
+        """As `map`, with a None in between whenever nothing has happened for so many `seconds`."""
         upcoming = iter(tasks)
         idle = list(self._workers)
         finished: dict[int, tuple[Result, Exception | None]] = {}
@@ -101,7 +107,10 @@ class WorkerPool(Generic[Task, Result]):
                     returned += 1
                     yield result
                 must_wait = returned < sent and returned not in finished and not starved
-                for key, _ in selector.select(None if must_wait else 0):
+                events = selector.select(seconds if must_wait else 0)
+                if must_wait and seconds and not events:
+                    yield None
+                for key, _ in events:
                     worker = key.data
                     finished[worker.task_number] = self._receive(worker)
                     idle.append(worker)

@@ -85,10 +85,19 @@ std::unique_ptr<Encoder> build_encoder(std::shared_ptr<Model> model, LibraryNorm
 std::unique_ptr<CachingEncoder> build_caching_encoder(const py::object& source,
                                                       const py::function& encode, bool portable) {
   const py::list pieces = source.attr("pieces");
-  const auto unknown = source.attr("unknown_id").cast<std::optional<uint32_t>>();
-  WordRules rules{source.attr("keeps_space").cast<bool>(),
-                  source.attr("glued").cast<std::map<std::string, int32_t>>(),
-                  literals_of(source.attr("added")), std::nullopt};
+  WordRules rules;
+  rules.pieces = views_of(pieces);
+  rules.unknown_id = source.attr("unknown_id").cast<std::optional<uint32_t>>().value_or(kNoId);
+  rules.keeps_space = source.attr("keeps_space").cast<bool>();
+  rules.glued = source.attr("glued").cast<decltype(rules.glued)>();
+  rules.added = literals_of(source.attr("added"));
+  rules.isolated = source.attr("isolated").cast<std::u32string>();
+  if (const py::object parts = source.attr("word_pieces"); !parts.is_none()) {
+    rules.word_pieces = {parts.attr("plain").cast<std::u32string>(),
+                         parts.attr("prefix").cast<std::u32string>(),
+                         parts.attr("longest_word").cast<size_t>(),
+                         parts.attr("scores").cast<std::vector<double>>()};
+  }
   if (const py::object pairs = source.attr("byte_pairs"); !pairs.is_none()) {
     rules.byte_pairs = {pairs.attr("byte_ids").cast<std::vector<uint32_t>>(),
                         pairs.attr("merges").cast<std::vector<uint32_t>>(),
@@ -100,8 +109,7 @@ std::unique_ptr<CachingEncoder> build_caching_encoder(const py::object& source,
     const auto [ids, lengths, spelled] = encode(words).cast<Answer>();
     return EncodedWords{numbers_of(ids), numbers_of(lengths), spelled};
   };
-  auto vocabulary = std::make_shared<Vocabulary>(views_of(pieces), unknown.value_or(kNoId));
-  return std::make_unique<CachingEncoder>(std::move(vocabulary), rules, ask, portable);
+  return std::make_unique<CachingEncoder>(rules, ask, portable);
 }
 
 void check_character_map(const py::bytes& content) {

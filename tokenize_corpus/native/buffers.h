@@ -11,13 +11,20 @@
 #include <utility>
 #include <vector>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, bytes)
+#define ASAN_UNPOISON_MEMORY_REGION(start, bytes)
+#endif
+
 namespace kernel {
 
 // Scratch memory is kept for the next use, unless it was for something larger than this.
 constexpr size_t kMostScratchKept = 16 << 20;
 
 // A zeroed array that costs nothing until it is touched. It is for tables that are read at
-// random, so it asks for huge pages, which spare most address translations.
+// random, so a large one asks for huge pages, which spare most address translations.
 template <typename T>
 class Pages {
  public:
@@ -28,10 +35,12 @@ class Pages {
             mmap(nullptr, mapped_bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0)) {
     if (mapping_ == MAP_FAILED) throw std::bad_alloc();
 #ifdef MADV_HUGEPAGE
-    madvise(mapping_, mapped_bytes_, MADV_HUGEPAGE);
+    if (count * sizeof(T) >= kHugePage / 4) madvise(mapping_, mapped_bytes_, MADV_HUGEPAGE);
 #endif
     const size_t to_boundary = -reinterpret_cast<uintptr_t>(mapping_) % kHugePage;
     data_ = reinterpret_cast<T*>(static_cast<char*>(mapping_) + to_boundary);
+    ASAN_POISON_MEMORY_REGION(mapping_, to_boundary);
+    ASAN_POISON_MEMORY_REGION(data_ + count, kHugePage);
   }
   explicit Pages(const std::vector<T>& values) : Pages(values.size()) {
     std::copy(values.begin(), values.end(), data_);
@@ -44,7 +53,10 @@ class Pages {
     std::swap(data_, other.data_);
     return *this;
   }
-  ~Pages() { munmap(mapping_, mapped_bytes_); }
+  ~Pages() {
+    ASAN_UNPOISON_MEMORY_REGION(mapping_, mapped_bytes_);
+    munmap(mapping_, mapped_bytes_);
+  }
 
   T* data() const { return data_; }
   size_t size() const { return count_; }

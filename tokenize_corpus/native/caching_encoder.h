@@ -1,5 +1,5 @@
 // Tokenizes a chunk for a tokenizer that is not Unigram. Words that are not in the cache are
-// merged here if it is byte-level BPE, and otherwise go to the library, all in one call.
+// worked out here for byte-level BPE and BERT, and otherwise go to the library, all in one call.
 #pragma once
 
 #include <functional>
@@ -15,14 +15,19 @@
 #include "tokens.h"
 #include "word_cache.h"
 #include "word_cutter.h"
+#include "word_pieces.h"
 
 namespace kernel {
 
 // The fields of WordRules, in word_rules.py.
 struct WordRules {
+  std::vector<std::string_view> pieces;
+  uint32_t unknown_id;
   bool keeps_space;
   std::map<std::string, int32_t> glued, added;
+  std::u32string isolated;
   std::optional<BytePairRules> byte_pairs;
+  std::optional<WordPieceRules> word_pieces;
 };
 
 struct EncodedWords {
@@ -33,13 +38,14 @@ using LibraryWords = std::function<EncodedWords(const std::vector<std::string_vi
 
 class CachingEncoder {
  public:
-  CachingEncoder(std::shared_ptr<const Vocabulary> vocabulary, const WordRules& rules,
-                 LibraryWords library, bool portable)
-      : vocabulary_(std::move(vocabulary)),
+  CachingEncoder(const WordRules& rules, LibraryWords library, bool portable)
+      : vocabulary_(std::make_shared<Vocabulary>(rules.pieces, rules.unknown_id)),
         library_(std::move(library)),
         added_(rules.added),
+        isolated_(rules.isolated),
         cutter_(rules.keeps_space, rules.glued, portable) {
     if (rules.byte_pairs) byte_pairs_.emplace(*rules.byte_pairs, vocabulary_->size());
+    if (rules.word_pieces) word_pieces_.emplace(*rules.word_pieces, rules.pieces);
   }
 
   void start_cache(size_t bytes) { cache_ = WordCache(bytes); }
@@ -88,19 +94,22 @@ class CachingEncoder {
     return count;
   }
 
-  void consume(const Word& word, Tokens& tokens, Missing& missing) {
+  void consume(const WordCache::Lookup& word, Tokens& tokens, Missing& missing) {
     if (const WordCache::Slot* slot = cache_.find(word)) {
       cache_.append(*slot, word, tokens.entries);
     } else if (!word.text.empty()) {
-      work_out(word, tokens.entries, missing);
+      work_out(word, tokens, missing);
     }
   }
 
-  [[gnu::noinline]] void work_out(const Word& word, Appender<uint32_t>& entries, Missing& missing) {
+  [[gnu::noinline]] void work_out(const WordCache::Lookup& word, Tokens& tokens, Missing& missing) {
     if (!is_valid_utf8(word.text)) throw InvalidUtf8();
+    Appender<uint32_t>& entries = tokens.entries;
     const size_t start = entries.size();
-    if (byte_pairs_ && !added_.find(word.text, 0).length &&
-        byte_pairs_->encode(word.text, entries)) {
+    const bool is_plain = !added_.find(word.text, 0).length;
+    if (is_plain && !isolated_.empty() && consume_in_parts(word.text, tokens, missing)) return;
+    if (is_plain && (byte_pairs_ ? byte_pairs_->encode(word.text, entries)
+                                 : word_pieces_ && word_pieces_->encode(word.text, entries))) {
       return cache_.insert(word, entries.data() + start, entries.size() - start, 0);
     }
     const auto number = static_cast<uint32_t>(missing.words.size());
@@ -108,6 +117,20 @@ class CachingEncoder {
     if (is_new) missing.words.push_back(word.text);
     missing.places.push_back(start);
     entries.push(known->second);
+  }
+
+  // Unless it is one part. Parts repeat far more often than words, above all in Japanese.
+  bool consume_in_parts(std::string_view word, Tokens& tokens, Missing& missing) {
+    size_t start = 0;
+    for (size_t at = 0, next = 0; at < word.size(); at = next) {
+      if (!isolated_.has(decode(word, next))) continue;
+      if (next - at == word.size()) return false;
+      consume(cache_.prepare(word.substr(start, at - start)), tokens, missing);
+      consume(cache_.prepare(word.substr(at, next - at)), tokens, missing);
+      start = next;
+    }
+    if (start) consume(cache_.prepare(word.substr(start)), tokens, missing);
+    return start > 0;
   }
 
   void fill_in(const Missing& missing, Tokens& tokens) {
@@ -154,9 +177,11 @@ class CachingEncoder {
   const std::shared_ptr<const Vocabulary> vocabulary_;
   const LibraryWords library_;
   const Literals added_;
+  const CharacterSet isolated_;
   WordCutter cutter_;
   WordCache cache_;
   std::optional<BytePairEncoder> byte_pairs_;
+  std::optional<WordPieceEncoder> word_pieces_;
   PaddedText padded_;
   Word words_[kBatch + kScanBytes];
 };

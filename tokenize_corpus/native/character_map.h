@@ -94,6 +94,7 @@ class CharacterMap {
     while (!pending.empty()) {
       const auto [base, lacking] = pending.back();
       pending.pop_back();
+      require(label(units_[base]) != 0);  // SentencePiece would follow a NUL there.
       for (uint32_t byte = 1; byte < kBlock; ++byte) {
         const uint32_t unit = units_[base ^ byte];
         if (label(unit) != byte) continue;

@@ -44,6 +44,7 @@ class Encoder {
     start_record(0, *tokens);
     while (scanned_ < text_.size()) {
       const size_t count = scan();
+      for (size_t i = 0; i < count; ++i) cache_.prefetch_ids(words_[i]);
       for (size_t i = 0; i < count; ++i) consume(words_[i], *tokens);
     }
     padded_.release_if_large();

@@ -25,13 +25,17 @@ class PieceTrie {
   uint32_t id_at(uint32_t node) const { return ids_[node]; }
   size_t longest_piece() const { return longest_piece_; }
 
+  // Moves `node` to its child, and says whether there is one.
+  bool descend(uint32_t& node, char32_t character) const {
+    const uint32_t parent = std::exchange(node, nodes_[node].base + code(character));
+    return nodes_[node].parent == parent;
+  }
+
   // The node of exactly this piece, or kRoot.
   uint32_t find(const char32_t* characters, size_t count) const {
     uint32_t node = kRoot;
     for (size_t i = 0; i < count; ++i) {
-      const uint32_t child = nodes_[node].base + code(characters[i]);
-      if (nodes_[child].parent != node) return kRoot;
-      node = child;
+      if (!descend(node, characters[i])) return kRoot;
     }
     return nodes_[node].score == kUnmatched ? kRoot : node;
   }

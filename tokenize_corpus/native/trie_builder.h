@@ -29,7 +29,7 @@ class TrieBuilder {
     std::vector<Key> keys;
     std::vector<uint32_t> letters;
     for (uint32_t id = 0; id < pieces.size(); ++id) {
-      if (scores[id] == kUnmatched || pieces[id].empty()) continue;
+      if (scores.at(id) == kUnmatched || pieces[id].empty()) continue;
       const size_t start = letters.size();
       keys.push_back({0, id, static_cast<uint32_t>(start)});
       for (size_t at = 0; at < pieces[id].size();) letters.push_back(decode(pieces[id], at) + 1);

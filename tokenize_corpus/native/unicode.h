@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace kernel {
 
@@ -64,6 +65,21 @@ inline bool is_whitespace(char32_t c) {
   return c == 0x85 || c == 0xA0 || c == 0x1680 || (c >= 0x2000 && c <= 0x200A) || c == 0x2028 ||
          c == 0x2029 || c == 0x202F || c == 0x205F || c == 0x3000;
 }
+
+class CharacterSet {
+ public:
+  explicit CharacterSet(const std::u32string& characters) {
+    for (const char32_t character : characters) {
+      if (character >= members_.size()) members_.resize(character + 1);
+      members_[character] = true;
+    }
+  }
+  bool has(char32_t character) const { return character < members_.size() && members_[character]; }
+  bool empty() const { return members_.empty(); }
+
+ private:
+  std::vector<bool> members_;
+};
 
 struct CharacterRange {
   char32_t first, last;

@@ -81,6 +81,14 @@ class WordCache {
     return std::memcmp(stored, word.data(), word.size()) == 0 ? &slot : nullptr;
   }
 
+  // For a lookup whose line has arrived by now: what it keeps in the arena is a second miss.
+  void prefetch_ids(const Lookup& lookup) const {
+    if (lookup.text.size() < kKeyBytes || !lookup.bucket) return;
+    const auto& [front, back] = *lookup.bucket;
+    const uint32_t place = (front.key == lookup.key ? front : back).ids[0];
+    __builtin_prefetch(arena_.data() + std::min<size_t>(place, arena_.size()));
+  }
+
   void append(const Slot& slot, const Lookup& lookup, Appender<uint32_t>& ids) const {
     if (is_inline(lookup.text.size(), slot.count)) {
       std::memcpy(ids.room(kInlineIds), slot.ids, sizeof slot.ids);

@@ -1,0 +1,47 @@
+"""One tokenizer on one corpus, as every part of the benchmark runs it."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from measuring import Run, measure, script, tool
+
+XLMR = "FacebookAI/xlm-roberta-base"
+GPT2 = "openai-community/gpt2"
+MODEL_FILES = {"spm": "sentencepiece.bpe.model", "hf": "tokenizer.json"}
+
+
+@dataclass(frozen=True)
+class Bench:
+    name: str
+    corpus: Path
+    backend: str
+    model: str
+    workers: int
+    rounds: int
+    scratch: Path
+
+    @property
+    def output(self) -> Path:
+        return self.scratch / "tool" / "out"
+
+    def baseline(self, output: Path) -> Run:
+        output.unlink(missing_ok=True)
+        pool = script("library_pool")
+        return measure(pool, self.backend, self.model, self.corpus, output, self.workers)
+
+    def tool(self, output_format: str, *inputs: Path, name: str = "out") -> Run:
+        self.clear()
+        options = ["--backend", self.backend, "--model", self.model, "--workers", self.workers]
+        paths = [*(inputs or [self.corpus]), self.output.with_name(name)]
+        return tool("--format", output_format, *options, *paths)
+
+    def clear(self) -> None:
+        shutil.rmtree(self.output.parent, ignore_errors=True)
+        self.output.parent.mkdir()
+
+
+def hub_model(repository: str, backend: str) -> str:
+    from huggingface_hub import hf_hub_download
+
+    return hf_hub_download(repository, MODEL_FILES[backend])

@@ -1,0 +1,101 @@
+"""What each format of input and output costs, in time, memory and the parent's CPU."""
+
+import filecmp
+import json
+import statistics
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from bench import Bench
+from json_corpus import write_json_lines
+from measuring import (
+    MEMORY_REPEATS,
+    Finding,
+    Run,
+    at_most,
+    in_alternation,
+    level,
+    measure,
+    script,
+    spread,
+)
+
+# The least speed on JSON Lines, as a share of that on the same text in a plain file.
+JSON_LINES_TARGET = 0.7
+# The most time that each format may take, as a multiple of that for pieces.
+FORMAT_TARGETS = {"megatron": 1.0, "fairseq": 1.0, "bin": 1.0, "parquet": 1.5}
+MEMORY_LIMIT_MB = 600
+# How many workers the parent should be able to feed. One Parquet file has no such target.
+FEEDING_TARGET = 32
+_SINGLE_FILES = {"pieces": "out.txt", "ids": "out.txt", "parquet": "out.parquet"}
+# With this many, and a shard for each, workers write their own shards.
+_MANY_WORKERS = 8
+
+
+def inputs(bench: Bench) -> Iterator[Finding]:
+    reference = bench.scratch / "from-text.txt"
+    bench.tool("pieces")
+    bench.output.replace(reference)
+    equal = []
+
+    def checked(path: Path) -> Run:
+        run = bench.tool("pieces", path)
+        filecmp.clear_cache()
+        equal.append(filecmp.cmp(reference, bench.output, shallow=False))
+        return run
+
+    forms = {"text": bench.corpus} | write_json_lines(bench.corpus, bench.scratch)
+    times = in_alternation({name: partial(checked, p) for name, p in forms.items()}, bench.rounds)
+    plain = times.pop("text")
+    yield Finding("JSON Lines give the same output as text", all(equal))
+    for name, seconds in times.items():
+        share = statistics.median(plain) / statistics.median(seconds)
+        text = (
+            f"{name}: {share:.0%} of the speed on text (target {JSON_LINES_TARGET:.0%}): "
+            f"{spread(seconds)} against {spread(plain)}"
+        )
+        yield Finding(text, share >= JSON_LINES_TARGET)
+
+
+def outputs(bench: Bench) -> Iterator[Finding]:
+    jobs = {name: partial(bench.tool, name) for name in ("pieces", *FORMAT_TARGETS)}
+    times = in_alternation(jobs, bench.rounds)
+    for name, target in FORMAT_TARGETS.items():
+        yield at_most(target, name, times[name], "pieces", times["pieces"])
+
+
+def memory(bench: Bench) -> Iterator[Finding]:
+    for name in ("pieces", "parquet", "megatron"):
+        repeated = bench.tool(name, *[bench.corpus] * MEMORY_REPEATS)
+        yield level(name, bench.tool(name), repeated, MEMORY_LIMIT_MB)
+
+
+def parent_time(bench: Bench) -> Iterator[Finding]:
+    for name in ("pieces", "ids", *FORMAT_TARGETS):
+        output = bench.output.with_name(_SINGLE_FILES.get(name, "out.bin"))
+        yield _feeding(bench, name, "one file", output, workers=bench.workers)
+    shard_size = -(-bench.corpus.stat().st_size // _MANY_WORKERS)
+    for name in FORMAT_TARGETS:
+        yield _feeding(
+            bench, name, "a folder", bench.output, workers=_MANY_WORKERS, shard_size=shard_size
+        )
+
+
+def _feeding(bench: Bench, name: str, place: str, output: Path, **options: int) -> Finding:
+    settings = json.dumps(
+        {"backend": bench.backend, "model": bench.model, "format": name} | options
+    )
+    result, runs = bench.scratch / "cpu.json", []
+    for _ in range(bench.rounds):
+        bench.clear()
+        measure(script("cpu_time"), settings, bench.corpus, output, result)
+        runs.append(json.loads(result.read_text()))
+    gigabytes = bench.corpus.stat().st_size / 1e9
+    parent, workers = (statistics.median(side) / gigabytes for side in zip(*runs, strict=True))
+    return Finding(
+        f"{name} as {place}: {parent:.2f} CPU seconds a GB in the parent and {workers:.1f} in the "
+        f"workers, so it could feed {workers / parent:.0f} (target {FEEDING_TARGET})",
+        workers / parent >= FEEDING_TARGET or output.suffix == ".parquet",
+        {"format": name, "place": place, "parent": round(parent, 3), "workers": round(workers, 3)},
+    )

@@ -1,0 +1,29 @@
+"""Writes the CPU seconds that the parent takes once the tokenizer is loaded, and the workers'.
+
+usage: cpu_time.py KEYWORDS_AS_JSON INPUT OUTPUT RESULT
+"""
+
+import json
+import resource
+import sys
+import time
+from pathlib import Path
+
+import pyarrow.parquet  # noqa: F401 (importing it is no cost per byte)
+
+import tokenize_corpus
+from tokenize_corpus.encoders.loading import keep_encoders_loaded
+
+if __name__ == "__main__":
+    keywords, source, target, result = sys.argv[1:]
+    keep_encoders_loaded()  # Nor is freeing the tokenizer.
+    moments: list[float] = []
+
+    def note_start(_: object) -> None:
+        if not moments:
+            moments.append(time.process_time())
+
+    tokenize_corpus.encode(source, target, progress=note_start, **json.loads(keywords))
+    parent = time.process_time() - moments[0]
+    workers = resource.getrusage(resource.RUSAGE_CHILDREN)
+    Path(result).write_text(json.dumps([parent, workers.ru_utime + workers.ru_stime]))

@@ -1,0 +1,81 @@
+"""The tool beside the library in a pool: on the corpus, on the worst texts, with other models."""
+
+import filecmp
+import json
+import statistics
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from bench import GPT2, Bench, hub_model
+from measuring import Finding, Run, figures_of, measure, runs_in_alternation, script, spread
+
+# Each is the least ratio of the baseline's time to the tool's.
+XLMR_TARGETS = {"spm": 5.0, "hf": 40.0}
+HUB_TARGETS = {
+    "GPT-2": (GPT2, 10.0),
+    "SmolLM2": ("HuggingFaceTB/SmolLM2-135M-Instruct", 10.0),
+    "multilingual BERT": ("google-bert/bert-base-multilingual-cased", 3.0),
+    "T5": ("google-t5/t5-small", 3.0),
+}
+BPE_TARGET = 3.0
+BPE_MODELS = {"default": "BPE with byte fallback", "llama": "BPE with Llama's whitespace"}
+WORST_TARGETS = {"Japanese": 1.5, "no word twice": 1.0}
+# The most seconds by which the tool may be slower on this text.
+SMALL_TEXT, SMALL_TARGET = "10 kB", 0.3
+
+
+def on_the_corpus(bench: Bench) -> Iterator[Finding]:
+    yield _against_pool(bench, XLMR_TARGETS[bench.backend])
+
+
+def on_the_worst_texts(bench: Bench) -> Iterator[Finding]:
+    for kind in (*WORST_TARGETS, SMALL_TEXT):
+        text = bench.scratch / "worst.txt"
+        measure(script("worst_text"), kind, bench.corpus, text)
+        if text.stat().st_size:
+            case = replace(bench, name=f"{bench.name}, {kind}", corpus=text)
+            yield _against_pool(case, WORST_TARGETS.get(kind))
+
+
+def with_other_tokenizers(bench: Bench, vocab_size: int) -> Iterator[Finding]:
+    if bench.backend == "hf":
+        for name, (repository, target) in HUB_TARGETS.items():
+            yield _against_pool(
+                replace(bench, name=name, model=hub_model(repository, "hf")), target
+            )
+        return
+    for whitespace, name in BPE_MODELS.items():
+        prefix = bench.scratch / whitespace
+        measure(script("bpe_model"), whitespace, vocab_size, bench.corpus, prefix)
+        yield _against_pool(replace(bench, name=name, model=f"{prefix}.model"), BPE_TARGET)
+
+
+def _against_pool(bench: Bench, least_ratio: float | None) -> Finding:
+    reference = bench.scratch / "reference.txt"
+    equal = []
+
+    def checked_tool() -> Run:
+        run = bench.tool("pieces")
+        filecmp.clear_cache()
+        equal.append(filecmp.cmp(reference, bench.output, shallow=False))
+        return run
+
+    jobs = {"baseline": lambda: bench.baseline(reference), "tool": checked_tool}
+    runs = runs_in_alternation(jobs, bench.rounds)
+    theirs, ours = ([run.seconds for run in runs[side]] for side in jobs)
+    if least_ratio is None:
+        extra = statistics.median(ours) - statistics.median(theirs)
+        result, target, met = f"{extra:+.2f} s", f"+{SMALL_TARGET} s", extra <= SMALL_TARGET
+    else:
+        ratio = statistics.median(theirs) / statistics.median(ours)
+        result, target, met = f"{ratio:.1f}x", f"{least_ratio:g}x", ratio >= least_ratio
+    engine = json.loads(Path(f"{bench.output}.manifest.json").read_text())["engine"]
+    return Finding(
+        f"{bench.name}: the {engine} engine {'equals' if all(equal) else 'DIFFERS from'} the "
+        f"library; {result} (target {target}): {spread(ours)} against {spread(theirs)}",
+        met and all(equal),
+        {"case": bench.name, "bytes": bench.corpus.stat().st_size, "equal": all(equal)}
+        | {"result": result, "target": target}
+        | {side: figures_of(own) for side, own in runs.items()},
+    )
