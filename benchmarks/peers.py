@@ -126,7 +126,7 @@ def _records(bench: Bench, name: str) -> Iterator["array[int]"]:
         for path in sorted(output.glob("*.ds")):
             yield from _rows(path, Path(f"{path}.index"))
     elif name == TOOL:
-        yield from _rows(bench.output.with_suffix(".bin"), bench.output.with_suffix(".ends"))
+        yield from _rows(bench.output.with_suffix(".bin"), bench.output.with_suffix(".bin.ends"))
     else:
         yield from _rows(output, Path(f"{output}.ends"))
 

@@ -68,6 +68,7 @@ def _run_unit(parcel: bytes, task: tuple[UnitWork, Unit]) -> Receipt:
 
 def _load(setup: _Setup) -> tuple[Encoder, SettledOutput]:
     dask_cluster.check_versions(setup.versions, _versions(list(setup.versions)), "a new worker")
+    dask_cluster.keep_buffers_in_the_heap()
     with unpacked_model(setup.model) as files:
         encoder = load_encoder(files, setup.tokenizer)
         return encoder, SettledOutput(setup.shape, encoder, setup.tokenizer.model)

@@ -1,7 +1,9 @@
 """A bounded map over the workers of a Dask cluster, in the order that they finish."""
 
+import ctypes
 import hashlib
 import pickle
+import platform
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
@@ -17,6 +19,8 @@ from tokenize_corpus.core.remote import without_secrets
 _CONNECT_SECONDS = 15
 _TASKS_PER_THREAD = 2
 _PATIENCE_SECONDS = 1
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_LARGEST_KEPT_BUFFER = 16 << 20
 
 
 class _Parcel(distributed.WorkerPlugin):  # type: ignore[misc]
@@ -92,6 +96,14 @@ class Cluster:
     def _limit(self) -> int:
         """Workers come and go."""
         return _TASKS_PER_THREAD * max(int(sum(self._client.nthreads().values())), 1)
+
+
+def keep_buffers_in_the_heap() -> None:
+    """Dask's nanny has glibc give back every freed buffer, which doubles our time in the system."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, _LARGEST_KEPT_BUFFER)
+        mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_KEPT_BUFFER)
 
 
 def _run(work: Callable[[bytes, Any], Any], parcel: str, task: bytes) -> Any:
