@@ -56,7 +56,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--vocab-size", type=int, default=32000, help="of what is trained")
     parser.add_argument("--cluster-seconds", type=float, default=30, help="of the job for Dask")
     parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=5, help="timed runs of each side")
+    parser.add_argument("--rounds", type=int, default=3, help="timed runs of each side")
     parser.add_argument("--json", type=Path, help="for report.py; other parts in it are kept")
     options = parser.parse_args()
     if not options.corpus.is_file() or options.rounds < 1:

@@ -1,5 +1,6 @@
 """The benchmark runs, and its comparison of outputs can fail. Nothing here looks at a time."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -16,9 +17,9 @@ def test_it_finds_outputs_equal(corpus, models, kernel):
     Path("in.txt").write_text("\ufeff" + "\r\n".join(corpus))
     models = ["--spm-model", models["plain"], "--hf-model", models.json("plain")]
     lines = benchmark(*models, "--only", "speed").stdout.splitlines()
-    assert [line for line in lines if "equals" in line] == [
-        "ok     spm output of the fast engine equals the library's",
-        "ok     hf  output of the fast engine equals the library's",
+    assert [line[7:].split(";")[0] for line in lines[1:]] == [
+        "spm plain.model: the fast engine equals the library",
+        "hf  plain.json: the fast engine equals the library",
     ]
 
 
@@ -43,11 +44,41 @@ def test_it_times_a_cluster_and_the_planning(corpus, model):
     assert "ok     spm Dask gives the same shards" in report and "planning 100,000" in report
 
 
+def test_it_makes_the_worst_texts_and_models_of_its_own(corpus, model):
+    Path("in.txt").write_text("\n".join([*corpus, "日本語の文"]))
+    options = ["--backend", "spm", "--spm-model", model, "--vocab-size", "500"]
+    report = benchmark(*options, "--only", "worst", "--only", "tokenizers").stdout
+    assert report.count("equals the library") == 5
+
+
+def test_it_counts_the_records_on_which_a_peer_differs(corpus, model, work, monkeypatch):
+    # Right but for the third line.
+    fake = f"""#!{sys.executable}
+import sys, sentencepiece
+if "--version" in sys.argv:
+    sys.exit(print("fake 1"))
+model, _, output, source = (argument.split("=")[-1] for argument in sys.argv[1:])
+rows = sentencepiece.SentencePieceProcessor(model).encode(open(source).read().splitlines())
+rows[2].append(5)
+open(output, "w").writelines(" ".join(map(str, row)) + "\\n" for row in rows)
+"""
+    Path("spm_encode").write_text(fake)
+    Path("spm_encode").chmod(0o755)
+    monkeypatch.setenv("PATH", str(work), prepend=":")
+    benchmark("--backend", "spm", "--spm-model", model, "--only", "peers", "--json", "found.json")
+    rows = [row["figures"] for row in json.loads(Path("found.json").read_text())["peers"]["spm"]]
+    assert [(row["peer"].split()[0], row["differing"]) for row in rows] == [
+        ("sentencepiece", 0),
+        ("spm_encode", 1),
+        ("tokenize-corpus", 0),
+    ]
+
+
 def test_it_notices_a_difference(work, models):
     # This model keeps the CR in a piece, which the tool escapes and the baseline does not.
     Path("in.txt").write_bytes(b"a\rb\n")
     parts = ["--only", "speed", "--only", "memory"]
     done = benchmark("--backend", "spm", "--spm-model", models["identity"], *parts)
     assert done.returncode == 1
-    assert "MISSED spm output" in done.stdout
+    assert "MISSED spm identity.model: the fast engine DIFFERS" in done.stdout
     assert done.stdout.count("largest process") == 3

@@ -1,10 +1,14 @@
 """What a finished run says."""
 
+from typing import TYPE_CHECKING
+
 from tokenize_corpus.cli.messages import say
 from tokenize_corpus.cli.tables import labelled
 from tokenize_corpus.commands.results import EncodeResult, TrainResult
-from tokenize_corpus.comparison.findings import CompareResult
 from tokenize_corpus.core.sizes import format_size
+
+if TYPE_CHECKING:
+    from tokenize_corpus.comparison.findings import CompareResult
 
 
 def show_summary(result: EncodeResult, output: str, per_file: bool, pack: int | None) -> None:
@@ -52,7 +56,7 @@ def describe_packing(counts: dict[str, int] | None, size: int | None) -> str:
     return f"{rows}; {short:,} short last row{'s' * (short > 1)} {fate}"
 
 
-def show_warnings(result: EncodeResult | TrainResult | CompareResult, on_error: str) -> None:
+def show_warnings(result: "EncodeResult | TrainResult | CompareResult", on_error: str) -> None:
     if count := result.bad_records:
         what = "1 bad record was" if count == 1 else f"{count:,} bad records were"
         fate = "skipped" if on_error == "skip" else "replaced"

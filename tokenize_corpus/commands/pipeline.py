@@ -21,6 +21,8 @@ from tokenize_corpus.sources.batches import Batch
 from tokenize_corpus.sources.inputs import total_size
 from tokenize_corpus.sources.plan import Chunk, Plan
 
+_WORTH_A_WORKER = 1 << 14
+
 
 class Processed(NamedTuple):
     rendered: Any
@@ -56,9 +58,10 @@ def parts_of(
     With no `workers`, the work is done in this process.
     """
     work = partial(_work, process)
+    workers = _useful(workers, plan)
     with ExitStack() as held:
         if workers:
-            pool = WorkerPool(work, _useful(workers, plan), expected=(TokenizeCorpusError,))
+            pool = WorkerPool(work, workers, expected=(TokenizeCorpusError,))
             run = held.enter_context(pool).map
         chunks = held.enter_context(closing(plan.chunks(tally.cursor)))
         outcomes = run(chunks) if workers else map(work, filter(None, chunks))
@@ -68,10 +71,12 @@ def parts_of(
 
 
 def _useful(workers: int, plan: Plan) -> int:
-    """No more than there are chunks."""
+    """No more than there are chunks, and none for what takes less time than starting one."""
     size = total_size(plan.inputs)
     if size is None or any(s.compression or s.format == "parquet" for s in plan.inputs):
         return workers
+    if size < min(plan.chunk_size, _WORTH_A_WORKER):
+        return 0
     return min(workers, size // plan.chunk_size + len(plan.inputs))
 
 

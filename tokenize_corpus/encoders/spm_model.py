@@ -6,18 +6,12 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from google.protobuf.message import DecodeError
 from sentencepiece import SentencePieceProcessor
-from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
 
 from tokenize_corpus.encoders.model_files import read_model_file, unloadable
 
-NORMAL: int = ModelProto.SentencePiece.NORMAL
-UNKNOWN: int = ModelProto.SentencePiece.UNKNOWN
-CONTROL: int = ModelProto.SentencePiece.CONTROL
-USER_DEFINED: int = ModelProto.SentencePiece.USER_DEFINED
-UNUSED: int = ModelProto.SentencePiece.UNUSED
-BYTE: int = ModelProto.SentencePiece.BYTE
+# The types of piece, as the file format numbers them.
+NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
 
 _KIND = "SentencePiece model"
 
@@ -34,7 +28,7 @@ class SpmModel:
 
     @property
     def algorithm(self) -> str:
-        return str(TrainerSpec.ModelType.Name(self.trainer.model_type)).lower()
+        return str(type(self.trainer).ModelType.Name(self.trainer.model_type)).lower()
 
     def are_of(self, *types: int) -> bytes:
         """A flag for each piece."""
@@ -89,10 +83,7 @@ class SpmLoad:
         self._processor = SentencePieceProcessor()
         self._background = ThreadPoolExecutor(1)
         self._loading = self._background.submit(self._processor.LoadFromSerializedProto, content)
-        try:
-            self.model = _parse(path, content)
-        except DecodeError as error:
-            raise unloadable(path, _KIND, error) from error
+        self.model = _parse(path, content)
 
     def processor(self) -> SentencePieceProcessor:
         """Waits for the library, which may yet reject the file."""
@@ -110,7 +101,14 @@ def load_spm_model(path: Path) -> SpmModel:
 
 
 def _parse(path: Path, content: bytes) -> SpmModel:
-    proto = ModelProto.FromString(content)
+    # Imported only now that the library is at work.
+    from google.protobuf.message import DecodeError
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
+    try:
+        proto = ModelProto.FromString(content)
+    except DecodeError as error:
+        raise unloadable(path, _KIND, error) from error
     # These come last. A file cut off between two pieces would load, and give other tokens.
     if not proto.HasField("trainer_spec") and not proto.HasField("normalizer_spec"):
         raise unloadable(path, _KIND, "it is empty or cut short")
