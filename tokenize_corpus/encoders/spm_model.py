@@ -112,10 +112,12 @@ def _parse(path: Path, content: bytes) -> SpmModel:
     # These come last. A file cut off between two pieces would load, and give other tokens.
     if not proto.HasField("trainer_spec") and not proto.HasField("normalizer_spec"):
         raise unloadable(path, _KIND, "it is empty or cut short")
-    entries = list(proto.pieces)
-    pieces = [entry.piece for entry in entries]
+    pieces, scores, types = [], [], bytearray()
+    for entry in proto.pieces:
+        pieces.append(entry.piece)
+        scores.append(entry.score)
+        types.append(entry.type)
     if bytes in set(map(type, pieces)):
         raise unloadable(path, _KIND, "a piece is not UTF-8")
-    scores = [entry.score for entry in entries]
-    types = bytes([entry.type for entry in entries])
-    return SpmModel(path, content, pieces, scores, types, proto.trainer_spec, proto.normalizer_spec)
+    specs = proto.trainer_spec, proto.normalizer_spec
+    return SpmModel(path, content, pieces, scores, bytes(types), *specs)

@@ -14,6 +14,7 @@ from tokenize_corpus.core.errors import OutputError, PipeClosedError
 # It runs at memory speed. SHA-256 would take the parent as long as all its other work.
 _CHECKSUM = "xxh3-128"
 _WRITEBACK_STEP = 8 << 20
+_WRITEBACK_LAG = 4 * _WRITEBACK_STEP
 _READ_SIZE = 1 << 20
 
 
@@ -127,8 +128,12 @@ class OutputFile:
                 os.close(self._descriptor)
 
     def _start_writeback(self) -> None:
-        """Linux takes this advice as a cue to write, which leaves the last fsync little to do."""
+        """Linux takes this advice as a cue to write, which leaves the last fsync little to do.
+
+        Given again for what is written by then, it frees those pages for the next bytes.
+        """
+        start = max(0, self._written_back - _WRITEBACK_LAG)
         if hasattr(os, "posix_fadvise"):
             with suppress(OSError):
-                os.posix_fadvise(self._descriptor, self._written_back, 0, os.POSIX_FADV_DONTNEED)
+                os.posix_fadvise(self._descriptor, start, 0, os.POSIX_FADV_DONTNEED)
         self._written_back = self.checksum.size
