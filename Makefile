@@ -54,7 +54,7 @@ define sanitized_pytest
 	rm -rf $(SANITIZED) && mkdir $(SANITIZED) && cp -R tokenize_corpus $(SANITIZED)
 	rm -f $(SANITIZED)/tokenize_corpus/native/*.so
 	cp $(SANITIZED).so $(SANITIZED)/tokenize_corpus/native/_kernel.so
-	SANITIZED=1 PYTHONPATH=$(CURDIR)/$(SANITIZED) ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0 \
+	SANITIZED=1 RUST_BACKTRACE=0 PYTHONPATH=$(CURDIR)/$(SANITIZED) ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0 \
 		LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 		$(1) $(BIN)/pytest -q -s --timeout 0
 endef

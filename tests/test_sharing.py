@@ -370,6 +370,13 @@ class TestManyWorkers:
     def test_not_where_the_parent_keeps_up(self, options, job):
         assert not self.shares(job, "out", **{"workers": 8} | options)
 
+    @pytest.mark.parametrize(("copies", "expected"), [(1, True), (30, False)])
+    def test_not_where_one_input_dwarfs_the_rest(self, copies, expected, work, model, kernel):
+        write_files({f"in/{number}.txt": b"a b c\n" * 50 for number in range(9)})
+        Path("in/0.txt").write_text("a b c\n" * 50 * copies)
+        job = partial(encode, "in", model=model, format="bin", per_file=True)
+        assert self.shares(job, "out", workers=8) == expected
+
     def test_a_stopped_run_is_finished_by_few_workers(self, job, kernel):
         def stop(progress):
             if progress.records:

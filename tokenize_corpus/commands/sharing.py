@@ -86,7 +86,9 @@ def _would_wait_for_the_parent(job: EncodeJob) -> bool:
     # A run by chunks knows best what to do with an earlier result, or its own unfinished work.
     if not _is_new(Path(job.output)) or not all(source.file for source in job.found.inputs):
         return False
-    has_enough = len(units_of(job.plan(sharded=not job.shape.per_file))) >= MANY_WORKERS
+    sizes = [unit.size for unit in units_of(job.plan(sharded=not job.shape.per_file))]
+    # The largest is one worker's alone, and the others may have to wait for it.
+    has_enough = sum(sizes) > (MANY_WORKERS - 1) * max(sizes, default=0)
     return has_enough and job.loaded[0].engine.name == "fast"
 
 
