@@ -45,9 +45,10 @@ def load_encoder(files: ModelFiles, options: TokenizerOptions) -> Encoder:
         library = load_library(files, options)
         framing = resolve_framing(library, options)
         encoder = Encoder(library, framing, *_choose_engine(library, framing, options.engine))
-    library.finish_loading()
-    if _kept is not None:
-        _kept.append(encoder)
+        library.finish_loading()
+        if _kept is not None:
+            _kept.append(encoder)
+            gc.freeze()  # Or the parent and each worker would scan the vocabulary after all.
     return encoder
 
 
