@@ -9,7 +9,7 @@ TESTS := $(sort $(wildcard tests/test_*.py))
 KERNEL_TESTS := tests/test_fast_engine.py tests/test_word_engine.py tests/test_fuzzing.py
 # About half of the time, so that two processes can share the suite.
 FIRST_HALF := $(KERNEL_TESTS) $(filter tests/test_b% tests/test_c% tests/test_d% tests/test_e% tests/test_h%,$(TESTS))
-FUZZ_SECONDS ?= 70
+FUZZ_SECONDS ?= 75
 
 .PHONY: setup demo test test-half-1 test-half-2 test-sanitized fuzz test-install test-trainers lint format
 

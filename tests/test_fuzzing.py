@@ -151,6 +151,13 @@ def test_json_strings():
         assert found == right or (found is None and value != sound), seed
 
 
+def test_a_json_string_must_end_in_its_quote():
+    from tokenize_corpus.native import _kernel
+
+    assert _kernel.unquote_lines(b"{}\n", b'"a"\n', 0xFF) == b"a\xff"
+    assert _kernel.unquote_lines(b"{}\n", b'"a" \n', 0xFF) is None
+
+
 def test_the_kernel_has_sanitizers_exactly_when_they_were_asked_for():
     from tokenize_corpus.native import _kernel
 

@@ -29,8 +29,9 @@ CLEAN = json_lines(TEXTS)
         CLEAN.replace(b"\n", b"\n" + BOM),
         CLEAN.replace(b'"id"', b'"score": NaN, "id"'),
         "\n".join(json.dumps({"text": text}, ensure_ascii=False) for text in TEXTS).encode(),
+        "".join(f'{{ "text" :  {json.dumps(text)} \t}}\n' for text in TEXTS).encode(),
     ],
-    ids=["clean", "windows", "unended", "blank", "joined", "nan", "unescaped"],
+    ids=["clean", "windows", "unended", "blank", "joined", "nan", "unescaped", "spaced"],
 )
 def test_json_lines_as_people_save_them(data, work, records_in):
     write_files({"é b.JSON": data, "in.ndjson.GZ": gzip.compress(data)})

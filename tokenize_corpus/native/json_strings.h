@@ -61,7 +61,7 @@ inline bool unquote_lines(std::string_view lines, std::string_view values, char 
     const std::string_view value = take_line(values);
     if (!line.empty() && line.back() == '\r') line.remove_suffix(1);
     if (line.empty() || line.front() != '{' || line.back() != '}') return false;
-    if (value.size() < 2 || value.front() != '"') return false;
+    if (value.size() < 2 || value.front() != '"' || value.back() != '"') return false;
     if (!append_unescaped(out, value.substr(1, value.size() - 2))) return false;
     out += terminator;
   }
