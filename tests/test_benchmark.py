@@ -82,3 +82,13 @@ def test_it_notices_a_difference(work, models):
     assert done.returncode == 1
     assert "MISSED spm identity.model: the fast engine DIFFERS" in done.stdout
     assert done.stdout.count("largest process") == 3
+
+
+def test_the_manual_shows_the_recorded_results(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    import report
+
+    results = json.loads((ROOT / "benchmarks" / "results.json").read_text())
+    manual = (ROOT / "docs" / "performance.md").read_text()
+    assert report.page(manual, results) == manual != report.page(manual, {})
+    assert report.chart(results) == (ROOT / "docs" / "peers.svg").read_text()
