@@ -14,7 +14,7 @@ from tokenize_corpus.sinks.placement import is_stream
 from tokenize_corpus.sinks.shared_work import STAGING
 from tokenize_corpus.sources.units import Unit, units_of
 
-# About as many as one parent can feed; docs/performance.md has the figures.
+# Safely under what one parent can feed; docs/performance.md has the figures.
 MANY_WORKERS = 8
 _READ_ONLY = ("http://", "https://", "hf://")
 

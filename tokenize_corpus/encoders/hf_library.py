@@ -119,11 +119,9 @@ class HfLibrary(Library):
         return str(normalizer.normalize_str(text)) if normalizer else text
 
     def scores(self) -> dict[str, float]:
-        return (
-            dict(msgspec.json.decode(self._unigram_json)["model"]["vocab"])
-            if self._unigram_json
-            else {}
-        )
+        if not self._unigram_json:
+            return {}
+        return dict(msgspec.json.decode(self._unigram_json)["model"]["vocab"])
 
     def unknown_texts(self, text: str) -> list[str]:
         encoding = self._tokenizer.encode(text, add_special_tokens=False)
