@@ -1,6 +1,8 @@
 """For BPE, WordPiece and the rest too, the kernel equals the library on every record."""
 
 import sys
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -8,7 +10,7 @@ from engines import SPECIAL, add_flagged_tokens, encoded, expected, fast_engine_
 from hypothesis import given
 from pipelines import BYTES, BYTES_ALONE, PIPELINES, PREPEND, awkward_lines, trained
 from support import HfOracle, SpmOracle, edited_json, prose
-from tokenizers import Regex, Tokenizer, models
+from tokenizers import AddedToken, Regex, Tokenizer, models
 from tokenizers import normalizers as norm
 from tokenizers import pre_tokenizers as pre
 
@@ -24,8 +26,10 @@ TOKENS = [token for token in SPECIAL if " " not in token]
 
 def add_stripping_tokens(spec):
     add_flagged_tokens(spec)
+    is_bert = spec["model"]["type"] == "WordPiece"
     for token in spec["added_tokens"]:
-        token["normalized"] &= not token["rstrip"]
+        # Normalised, these could reach across words: BERT puts spaces around ideographs.
+        token["normalized"] &= not token["rstrip"] and not (is_bert and token["content"] == "日本")
 
 
 # Backend, model, special tokens.
@@ -119,6 +123,35 @@ def test_every_character_in_a_word_of_bert(name, hub_file):
 def test_words_that_may_depend_on_each_other_are_refused(pipeline, special, reason, tmp_path):
     with pytest.raises(UnsupportedError, match=reason):
         fast_engine_for(trained(tmp_path, *pipeline), "hf", special)
+
+
+def test_an_added_token_that_is_normalised_into_two_words(hub_file, tokenize, tmp_path):
+    bert = hub_file("google-bert/bert-base-multilingual-cased", "tokenizer.json")
+    tokenizer = Tokenizer.from_file(str(bert))
+    tokenizer.add_tokens(["New\u00a0York"])
+    tokenizer.save(str(path := tmp_path / "added.json"))
+    assert tokenize(["I love New York"], model=path)[0][0] == [146, 16138, 119547]
+
+
+@pytest.mark.parametrize("name", ["bert", "decomposing bert", "words", "prefix space", "metaspace"])
+def test_added_tokens_are_judged_by_their_normalised_form(name, tmp_path, monkeypatch):
+    """The self-test is off, so only the tokenizer's structure can keep the kernel from a fault."""
+    monkeypatch.setattr("tokenize_corpus.encoders.fast_engine.probes_for", lambda _: [])
+    base, path, accepted = trained(tmp_path, *PIPELINES[name]), tmp_path / "added.json", 0
+    before = ["", "a ", "語 ", "a \x01 ", "a \u0301 ", "¨ "]
+    contents = ["<x>", "a\u00a0b", "a\tb", "a\u3000", "a¨", "a語"]
+    for content, flag in product(contents, ["normalized", "lstrip", "rstrip", "single_word"]):
+        tokenizer = Tokenizer.from_file(str(base))
+        tokenizer.add_tokens([AddedToken(content, **{"normalized": True, flag: True})])
+        tokenizer.save(str(path))
+        forms = [content, tokenizer.normalizer.normalize_str(content)]
+        records = [f"{start}{form} {start}b" for start in before for form in forms]
+        with suppress(UnsupportedError):
+            assert encoded(fast_engine_for(path, "hf"), records) == expected(
+                HfOracle(path), records
+            )
+            accepted += 1
+    assert accepted
 
 
 def test_a_word_that_the_library_rejects_is_named_by_its_record(work, monkeypatch):

@@ -55,8 +55,8 @@ def word_rules_of(
     normalized = [token for token in tokens if token["normalized"] and normalizers]
     keeps_space = normalizers not in _PREPENDING
     for token in tokens:
-        reaches_out = token["rstrip"] or not keeps_space
-        if (token in normalized and reaches_out) or (token["lstrip"] and not keeps_space):
+        reaches_out = token["lstrip"] and not keeps_space
+        if reaches_out or (token in normalized and _spans_words(token, normalizers, normalizer)):
             raise UnsupportedError(f"its added token {token['content']!r} reaches across words")
     if _splits_before_spaces(normalizers, splitters):
         glued = {token["content"]: 0 for token in tokens if token["rstrip"]}
@@ -75,6 +75,15 @@ def word_rules_of(
     if names_of(splitters) == "BertPreTokenizer" and not (is_composing or normalized):
         return _for_bert(rules, spec["model"], normalizers, normalizer)
     return replace(rules, byte_pairs=None if normalizers else _byte_pairs(spec["model"], splitters))
+
+
+def _spans_words(token: Spec, normalizers: list[Spec], normalizer: Any) -> bool:
+    """Say whether a token that is matched in normalised text can reach across a cut."""
+    pattern = normalizer.normalize_str(token["content"])
+    if not pattern or " " in pattern or token["rstrip"] or normalizers in _PREPENDING:
+        return True
+    # Padding an ideograph, or deleting a character, can leave a space at the end of a word.
+    return bool(token["lstrip"]) and any(step["type"] not in _KEEPING for step in normalizers)
 
 
 def _for_bert(rules: WordRules, model: Spec, normalizers: list[Spec], normalizer: Any) -> WordRules:
