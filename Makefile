@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-KERNEL := $(wildcard tokenize_corpus/native/*.h tokenize_corpus/native/*.cpp)
+KERNEL := $(wildcard tokenize_corpus/engines/kernel/*.h tokenize_corpus/engines/kernel/*.cpp)
 INSTALLED := .venv/.installed
 TRAINERS := .venv/trainers
 
@@ -18,7 +18,7 @@ setup: $(INSTALLED)
 # Installing also compiles the kernel, so it is redone when the C++ changes.
 $(INSTALLED): pyproject.toml setup.py $(KERNEL)
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	rm -f tokenize_corpus/native/*.so
+	rm -f tokenize_corpus/engines/kernel/*.so
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	$(BIN)/python -m compileall -q tokenize_corpus
 	touch $@
@@ -47,13 +47,13 @@ $(SANITIZED).so: $(KERNEL) | $(INSTALLED)
 	mkdir -p build
 	$(CXX) -std=c++17 -O1 -g1 -ffp-contract=off -fPIC -shared -fvisibility=hidden \
 		-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS \
-		$$($(BIN)/python -m pybind11 --includes) tokenize_corpus/native/bindings.cpp -o $@
+		$$($(BIN)/python -m pybind11 --includes) tokenize_corpus/engines/kernel/bindings.cpp -o $@
 
 # A copy of the package gets that kernel. A report goes straight to the terminal, hence -s.
 define sanitized_pytest
 	rm -rf $(SANITIZED) && mkdir $(SANITIZED) && cp -R tokenize_corpus $(SANITIZED)
-	rm -f $(SANITIZED)/tokenize_corpus/native/*.so
-	cp $(SANITIZED).so $(SANITIZED)/tokenize_corpus/native/_kernel.so
+	rm -f $(SANITIZED)/tokenize_corpus/engines/kernel/*.so
+	cp $(SANITIZED).so $(SANITIZED)/tokenize_corpus/engines/kernel/_kernel.so
 	SANITIZED=1 RUST_BACKTRACE=0 PYTHONPATH=$(CURDIR)/$(SANITIZED) ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0 \
 		LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 		$(1) $(BIN)/pytest -q -s --timeout 0
@@ -83,7 +83,7 @@ lint: setup
 	$(BIN)/clang-format --dry-run --Werror $(KERNEL)
 	$(CXX) -std=c++17 -O2 -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror \
 		$$($(BIN)/python -m pybind11 --includes | sed 's/-I/-isystem /g') \
-		-c tokenize_corpus/native/bindings.cpp -o /dev/null
+		-c tokenize_corpus/engines/kernel/bindings.cpp -o /dev/null
 
 format: setup
 	$(BIN)/ruff check --fix-only --quiet .

@@ -9,9 +9,9 @@ from support import SpmOracle, edited_json, fields_of, snapshot
 
 from tokenize_corpus import EngineError, UsageError, encode
 from tokenize_corpus.core.records import Records
-from tokenize_corpus.encoders.samples import sample_of
-from tokenize_corpus.encoders.spm_library import SpmLibrary
-from tokenize_corpus.encoders.unigram_rules import UNMATCHED
+from tokenize_corpus.engines.rules.unigram import UNMATCHED
+from tokenize_corpus.engines.samples import sample_of
+from tokenize_corpus.tokenizer.spm.library import SpmLibrary
 
 pytestmark = pytest.mark.usefixtures("kernel")
 
@@ -45,7 +45,7 @@ def test_the_sampling_check_stops_a_broken_engine(change, chunk_size, work, mode
     Path("in.txt").write_text("\n".join(lines))
     before = snapshot(work)
     break_rules(monkeypatch, change)
-    monkeypatch.setattr("tokenize_corpus.encoders.fast_engine.probes_for", lambda _: [])
+    monkeypatch.setattr("tokenize_corpus.engines.fast_engine.probes_for", lambda _: [])
     with pytest.raises(EngineError, match=r"in\.txt, line 32769: .*disagrees.*--engine library"):
         encode("in.txt", "out.txt", model=model, special_token="<year>", chunk_size=chunk_size)
     assert snapshot(work) == before
@@ -55,7 +55,7 @@ def test_a_record_too_long_for_the_library_is_checked_by_its_head(work, model, m
     Path("in.txt").write_text("Bücher & " * 100_000)
     assert encode("in.txt", "out.txt", model=model).engine == "fast"
     break_rules(monkeypatch, without_ampersand)
-    monkeypatch.setattr("tokenize_corpus.encoders.fast_engine.probes_for", lambda _: [])
+    monkeypatch.setattr("tokenize_corpus.engines.fast_engine.probes_for", lambda _: [])
     with pytest.raises(EngineError, match="line 1: "):
         encode("in.txt", "out.txt", model=model)
 
@@ -72,7 +72,7 @@ def test_a_failed_self_test_falls_back_on_the_library(corpus, model, monkeypatch
 
 def test_the_self_test_notices_other_arithmetic(corpus, xlmr_model, monkeypatch):
     """As it must if a release of SentencePiece goes back to summing in another way."""
-    from tokenize_corpus.encoders.library import Encoded
+    from tokenize_corpus.tokenizer.library import Encoded
 
     original = SpmLibrary.encode
 
@@ -82,7 +82,7 @@ def test_the_self_test_notices_other_arithmetic(corpus, xlmr_model, monkeypatch)
 
     monkeypatch.setattr(SpmLibrary, "encode", word_by_word)
     # With these, only ties can tell the difference.
-    monkeypatch.setattr("tokenize_corpus.encoders.samples._AWKWARD", ())
+    monkeypatch.setattr("tokenize_corpus.engines.samples._AWKWARD", ())
     assert "self-test" in encode("in.txt", "out.txt", model=xlmr_model).engine_reason
 
 
@@ -139,7 +139,7 @@ def test_a_map_with_a_rule_across_a_space_stays_on_the_library(kind, corpus, wor
 
 
 def test_without_the_kernel_the_library_runs_and_says_why(corpus, model, monkeypatch):
-    monkeypatch.setitem(sys.modules, "tokenize_corpus.encoders.fast_engine", None)
+    monkeypatch.setitem(sys.modules, "tokenize_corpus.engines.fast_engine", None)
     result = encode("in.txt", "out.txt", model=model)
     assert (result.engine, result.records) == ("library", len(corpus))
     assert "compiler" in result.engine_reason

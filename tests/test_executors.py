@@ -6,10 +6,10 @@ import psutil
 import pytest
 
 from tokenize_corpus import EngineError
-from tokenize_corpus.encoders.loading import find_model, load_encoder
-from tokenize_corpus.encoders.options import TokenizerOptions
+from tokenize_corpus.engines.loading import find_model, load_encoder
 from tokenize_corpus.executors.cpus import usable_cpus
 from tokenize_corpus.executors.processes import WorkerPool
+from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 
 def test_results_keep_their_order_and_one_slow_task_holds_the_rest_back():

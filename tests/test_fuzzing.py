@@ -21,7 +21,7 @@ from support import HfOracle, SpmOracle, edited_json, prose
 from tokenize_corpus import TokenizerError
 from tokenize_corpus.core.errors import InvalidTextError
 from tokenize_corpus.core.records import Records
-from tokenize_corpus.encoders.unigram_rules import UnsupportedError
+from tokenize_corpus.engines.rules.unigram import UnsupportedError
 
 pytestmark = pytest.mark.usefixtures("no_sampling_check")
 
@@ -119,7 +119,7 @@ def test_damaged_character_maps(name, models, tmp_path, monkeypatch):
         return tmp_path / "d.model"
 
     # The self-test would hide a difference, and a map that it has not yet met can crash a library.
-    monkeypatch.setattr("tokenize_corpus.encoders.fast_engine.probes_for", lambda _: [])
+    monkeypatch.setattr("tokenize_corpus.engines.fast_engine.probes_for", lambda _: [])
     outcomes = set()
     for seed, generator in rounds(120):
         model = model_with(damaged(generator, sound, generator.choice([1, 3, 10, 40])))
@@ -137,7 +137,7 @@ def test_damaged_character_maps(name, models, tmp_path, monkeypatch):
 
 
 def test_json_strings():
-    from tokenize_corpus.native import _kernel
+    from tokenize_corpus.engines.kernel import _kernel
 
     for seed, generator in rounds(2000):
         text = text_of(generator, [*ATOMS, "\\", '"'])
@@ -152,14 +152,14 @@ def test_json_strings():
 
 
 def test_a_json_string_must_end_in_its_quote():
-    from tokenize_corpus.native import _kernel
+    from tokenize_corpus.engines.kernel import _kernel
 
     assert _kernel.unquote_lines(b"{}\n", b'"a"\n', 0xFF) == b"a\xff"
     assert _kernel.unquote_lines(b"{}\n", b'"a" \n', 0xFF) is None
 
 
 def test_the_kernel_has_sanitizers_exactly_when_they_were_asked_for():
-    from tokenize_corpus.native import _kernel
+    from tokenize_corpus.engines.kernel import _kernel
 
     content = Path(_kernel.__file__).read_bytes()
     found = {name in content for name in (b"__asan_report", b"__ubsan_handle")}

@@ -26,9 +26,9 @@ from support import (
 from tokenizers import implementations
 
 from tokenize_corpus import InputError
-from tokenize_corpus.encoders import long_records
-from tokenize_corpus.encoders.loading import find_model, load_library
-from tokenize_corpus.encoders.options import TokenizerOptions
+from tokenize_corpus.engines import long_records
+from tokenize_corpus.engines.loading import find_model, load_library
+from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 LINE = " ".join(prose(5, 150)).replace(" und ", " und  <mask> 𓀀 e\u0301 ")
 
@@ -48,7 +48,7 @@ def stretches(monkeypatch):
     """Makes short texts count as long, and collects the stretches that they are cut into."""
     for name, value in (("LONG", 500), ("_STRETCH", 200), ("_CONTEXT", 40)):
         monkeypatch.setattr(long_records, name, value)
-    monkeypatch.setattr("tokenize_corpus.encoders.library_engine._FIELDS_AT_ONCE", 100)
+    monkeypatch.setattr("tokenize_corpus.engines.library_engine._FIELDS_AT_ONCE", 100)
 
     def count(model, backend):
         options = TokenizerOptions(str(model), backend)

@@ -17,7 +17,7 @@ from tokenizers import pre_tokenizers as pre
 from tokenize_corpus import InputError, encode
 from tokenize_corpus.core.errors import InvalidTextError
 from tokenize_corpus.core.records import Records
-from tokenize_corpus.encoders.unigram_rules import UnsupportedError
+from tokenize_corpus.engines.rules.unigram import UnsupportedError
 
 pytestmark = pytest.mark.usefixtures("no_sampling_check")
 
@@ -136,7 +136,7 @@ def test_an_added_token_that_is_normalised_into_two_words(hub_file, tokenize, tm
 @pytest.mark.parametrize("name", ["bert", "decomposing bert", "words", "prefix space", "metaspace"])
 def test_added_tokens_are_judged_by_their_normalised_form(name, tmp_path, monkeypatch):
     """The self-test is off, so only the tokenizer's structure can keep the kernel from a fault."""
-    monkeypatch.setattr("tokenize_corpus.encoders.fast_engine.probes_for", lambda _: [])
+    monkeypatch.setattr("tokenize_corpus.engines.fast_engine.probes_for", lambda _: [])
     base, path, accepted = trained(tmp_path, *PIPELINES[name]), tmp_path / "added.json", 0
     before = ["", "a ", "語 ", "a \x01 ", "a \u0301 ", "¨ "]
     contents = ["<x>", "a\u00a0b", "a\tb", "a\u3000", "a¨", "a語"]
@@ -155,7 +155,7 @@ def test_added_tokens_are_judged_by_their_normalised_form(name, tmp_path, monkey
 
 
 def test_a_word_that_the_library_rejects_is_named_by_its_record(work, monkeypatch):
-    monkeypatch.setattr("tokenize_corpus.encoders.fast_engine.probes_for", lambda _: [])
+    monkeypatch.setattr("tokenize_corpus.engines.fast_engine.probes_for", lambda _: [])
     tokenizer = Tokenizer(models.WordLevel({"a": 0, "b": 1}, unk_token="absent"))
     tokenizer.pre_tokenizer = pre.Whitespace()
     tokenizer.save("words.json")

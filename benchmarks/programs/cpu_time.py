@@ -12,7 +12,7 @@ from pathlib import Path
 import pyarrow.parquet  # noqa: F401 (importing it is no cost per byte)
 
 import tokenize_corpus
-from tokenize_corpus.encoders.loading import keep_encoders_loaded
+from tokenize_corpus.engines.loading import keep_encoders_loaded
 
 if __name__ == "__main__":
     keywords, source, target, result = sys.argv[1:]

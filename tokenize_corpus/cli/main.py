@@ -14,7 +14,7 @@ import click
 from tokenize_corpus.cli.messages import say
 from tokenize_corpus.core.errors import Advice, PipeClosedError, TokenizeCorpusError, UsageError
 from tokenize_corpus.core.signals import STOP_SIGNALS
-from tokenize_corpus.encoders.loading import keep_encoders_loaded
+from tokenize_corpus.engines.loading import keep_encoders_loaded
 
 PROGRAM = "tokenize-corpus"
 COMMANDS = ("encode", "verify", "inspect", "decode", "train", "compare", "export")

@@ -8,8 +8,8 @@ import click
 from tokenize_corpus.cli.grouped_help import GroupedOption
 from tokenize_corpus.commands.arguments import CHOICES
 from tokenize_corpus.commands.reading import DEFAULT_MAX_RECORD_SIZE
-from tokenize_corpus.encoders.options import DEFAULT_MODEL
 from tokenize_corpus.sources.options import UTF8
+from tokenize_corpus.tokenizer.options import DEFAULT_MODEL
 
 HELP_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 

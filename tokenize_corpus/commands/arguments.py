@@ -8,10 +8,10 @@ from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.paths import StrPath
 from tokenize_corpus.core.remote import is_url
 from tokenize_corpus.core.tokens import ID_WIDTHS
-from tokenize_corpus.encoders.options import Backend, EngineChoice, IdLayout
 from tokenize_corpus.sinks.formats import FORMATS
 from tokenize_corpus.sinks.packing import PackTail
 from tokenize_corpus.sources.options import InputFormat, OnError, RecordKind
+from tokenize_corpus.tokenizer.options import Backend, EngineChoice, IdLayout
 from tokenize_corpus.training.recipe import NORMALIZATION_RULES, SPLITTERS, UNICODE_FORMS
 
 ExportTarget = Literal["fairseq-dict", "hf", "spm"]

@@ -10,12 +10,12 @@ from typing import Any
 from tokenize_corpus.commands.output_options import OutputOptions, SettledOutput
 from tokenize_corpus.commands.unit_work import UnitWork
 from tokenize_corpus.core.errors import OutputError
-from tokenize_corpus.encoders.loading import Encoder, load_encoder
-from tokenize_corpus.encoders.model_files import ModelFiles, packed_model, unpacked_model
-from tokenize_corpus.encoders.options import TokenizerOptions
+from tokenize_corpus.engines.loading import Encoder, load_encoder
 from tokenize_corpus.executors import dask_cluster
 from tokenize_corpus.sinks.shared_work import Receipt
 from tokenize_corpus.sources.units import Unit
+from tokenize_corpus.tokenizer.model_files import ModelFiles, packed_model, unpacked_model
+from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 
 @dataclass(frozen=True)

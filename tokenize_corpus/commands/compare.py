@@ -16,21 +16,21 @@ from tokenize_corpus.comparison.page import PAGE_START, page_of
 from tokenize_corpus.comparison.vocabularies import PROBES, share_vocabulary
 from tokenize_corpus.core.errors import TokenizerError, UsageError
 from tokenize_corpus.core.paths import StrPath
-from tokenize_corpus.encoders.loading import find_model, load_encoder
-from tokenize_corpus.encoders.model_files import ModelFiles
-from tokenize_corpus.encoders.options import (
-    DEFAULT_MODEL,
-    Backend,
-    EngineChoice,
-    IdLayout,
-    TokenizerOptions,
-)
+from tokenize_corpus.engines.loading import find_model, load_encoder
 from tokenize_corpus.executors.cpus import usable_cpus
 from tokenize_corpus.sinks.own_files import own_files, own_names
 from tokenize_corpus.sinks.small_files import check_page, write_small_files
 from tokenize_corpus.sources.inputs import FoundInputs, Input, Inputs, find_inputs
 from tokenize_corpus.sources.options import UTF8, InputFormat, OnError, RecordKind
 from tokenize_corpus.sources.plan import Plan
+from tokenize_corpus.tokenizer.model_files import ModelFiles
+from tokenize_corpus.tokenizer.options import (
+    DEFAULT_MODEL,
+    Backend,
+    EngineChoice,
+    IdLayout,
+    TokenizerOptions,
+)
 
 
 def compare(

@@ -23,9 +23,9 @@ from tokenize_corpus.core.efficiency import Efficiency
 from tokenize_corpus.core.errors import InputError
 from tokenize_corpus.core.records import Records
 from tokenize_corpus.core.tokens import Counts
-from tokenize_corpus.encoders.options import TokenizerOptions
 from tokenize_corpus.sources.inputs import total_size
 from tokenize_corpus.sources.plan import Plan
+from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 _UNKNOWNS_COUNTED = 50_000
 _UNKNOWNS_REPORTED = 50

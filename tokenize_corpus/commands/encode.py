@@ -15,20 +15,20 @@ from tokenize_corpus.commands.sharing import Sharing
 from tokenize_corpus.core.paths import StrPath
 from tokenize_corpus.core.remote import without_secrets
 from tokenize_corpus.core.sizes import parse_size
-from tokenize_corpus.encoders.fairseq_dictionary import fairseq_options
-from tokenize_corpus.encoders.options import (
-    DEFAULT_MODEL,
-    Backend,
-    EngineChoice,
-    IdLayout,
-    TokenizerOptions,
-)
 from tokenize_corpus.executors.cpus import usable_cpus
 from tokenize_corpus.sinks.formats import choose_format
 from tokenize_corpus.sinks.own_files import own_files, own_names
 from tokenize_corpus.sinks.packing import PackTail
 from tokenize_corpus.sources.inputs import Inputs, find_inputs
 from tokenize_corpus.sources.options import UTF8, InputFormat, OnError, RecordKind
+from tokenize_corpus.tokenizer.fairseq_dictionary import fairseq_options
+from tokenize_corpus.tokenizer.options import (
+    DEFAULT_MODEL,
+    Backend,
+    EngineChoice,
+    IdLayout,
+    TokenizerOptions,
+)
 
 DEFAULT_SHARD_SIZE = "1GB"
 

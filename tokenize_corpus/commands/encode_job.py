@@ -14,16 +14,16 @@ from tokenize_corpus.commands.results import EncodeResult, Progress
 from tokenize_corpus.commands.resuming import ResumableWriter
 from tokenize_corpus.commands.tally import Tally
 from tokenize_corpus.core.errors import InputError
-from tokenize_corpus.encoders.fairseq_dictionary import layout_needed_by_fairseq
-from tokenize_corpus.encoders.loading import Encoder, find_model, load_encoder
-from tokenize_corpus.encoders.model_files import ModelFiles
-from tokenize_corpus.encoders.options import TokenizerOptions
+from tokenize_corpus.engines.loading import Encoder, find_model, load_encoder
 from tokenize_corpus.sinks.destinations import Destination
 from tokenize_corpus.sinks.manifest import Manifest
 from tokenize_corpus.sinks.placement import choose_destination
 from tokenize_corpus.sources.inputs import FoundInputs, total_size
 from tokenize_corpus.sources.options import ReadOptions
 from tokenize_corpus.sources.plan import Plan
+from tokenize_corpus.tokenizer.fairseq_dictionary import layout_needed_by_fairseq
+from tokenize_corpus.tokenizer.model_files import ModelFiles
+from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 # A chunk becomes one member of a compressed output, so there its size shapes the bytes.
 _MEMBER_INPUT_SIZE = 1 << 20

@@ -11,11 +11,11 @@ from tokenize_corpus.commands.results import EncodeResult, Progress
 from tokenize_corpus.commands.tally import Tally
 from tokenize_corpus.commands.tally_report import first_bad_records
 from tokenize_corpus.commands.trainer_line import trainer_line
-from tokenize_corpus.encoders.loading import Encoder
-from tokenize_corpus.encoders.options import TokenizerOptions
+from tokenize_corpus.engines.loading import Encoder
 from tokenize_corpus.sinks.manifest import MANIFEST_SUFFIX, FileEntry, Manifest, data_paths
 from tokenize_corpus.sources.inputs import RECORD_NOUNS, Input
 from tokenize_corpus.sources.plan import Plan
+from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 _SYMBOLS_SHOWN = 6
 

@@ -10,12 +10,12 @@ from tokenize_corpus.commands.arguments import ExportTarget
 from tokenize_corpus.commands.results import ExportResult
 from tokenize_corpus.core.errors import TokenizerError, UsageError
 from tokenize_corpus.core.paths import STANDARD_STREAM, StrPath
-from tokenize_corpus.encoders import fairseq_dictionary, layouts
-from tokenize_corpus.encoders.loading import find_model, load_library
-from tokenize_corpus.encoders.model_files import ModelFiles
-from tokenize_corpus.encoders.options import DEFAULT_MODEL, IdLayout, TokenizerOptions
+from tokenize_corpus.engines.loading import find_model, load_library
 from tokenize_corpus.sinks.manifest import DICTIONARY_NAME
 from tokenize_corpus.sinks.small_files import write_small_files
+from tokenize_corpus.tokenizer import fairseq_dictionary, layouts
+from tokenize_corpus.tokenizer.model_files import ModelFiles
+from tokenize_corpus.tokenizer.options import DEFAULT_MODEL, IdLayout, TokenizerOptions
 
 # The files, the number of ids, and warnings.
 _Exported = tuple[dict[Path, bytes], int, tuple[str, ...]]
@@ -58,9 +58,9 @@ def _to_dictionary(files: ModelFiles, options: TokenizerOptions, dest: str) -> _
 
 
 def _to_hf(files: ModelFiles, options: TokenizerOptions, dest: str) -> _Exported:
-    from tokenize_corpus.encoders.hf_library import HfLibrary
-    from tokenize_corpus.encoders.hf_saving import hf_files
-    from tokenize_corpus.encoders.model_files import TOKENIZER_JSON
+    from tokenize_corpus.tokenizer.hf.library import HfLibrary
+    from tokenize_corpus.tokenizer.hf.saving import hf_files
+    from tokenize_corpus.tokenizer.model_files import TOKENIZER_JSON
 
     library = HfLibrary(files, options)
     contents = hf_files(library)
@@ -70,8 +70,8 @@ def _to_hf(files: ModelFiles, options: TokenizerOptions, dest: str) -> _Exported
 
 
 def _to_spm(files: ModelFiles, options: TokenizerOptions, dest: str) -> _Exported:
-    from tokenize_corpus.encoders.spm_editing import with_symbols
-    from tokenize_corpus.encoders.spm_model import load_spm_model
+    from tokenize_corpus.tokenizer.spm.editing import with_symbols
+    from tokenize_corpus.tokenizer.spm.model import load_spm_model
 
     if files.sentencepiece is None:
         raise TokenizerError(

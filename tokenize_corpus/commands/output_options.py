@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from tokenize_corpus.commands.columns import FurtherColumns, KeptField
 from tokenize_corpus.commands.tally import Tally
 from tokenize_corpus.core.errors import UsageError
-from tokenize_corpus.encoders.fairseq_dictionary import dictionary_file, dictionary_pieces
-from tokenize_corpus.encoders.loading import Encoder
+from tokenize_corpus.engines.loading import Encoder
 from tokenize_corpus.sinks.binary import BinaryFormat
 from tokenize_corpus.sinks.destinations import Destination
 from tokenize_corpus.sinks.format import Format
@@ -16,6 +15,7 @@ from tokenize_corpus.sinks.packing import LONGEST_ROW, Packing, PackTail, docume
 from tokenize_corpus.sinks.parquet import ParquetFormat
 from tokenize_corpus.sinks.shards import ShardWriter
 from tokenize_corpus.sources.options import ReadOptions
+from tokenize_corpus.tokenizer.fairseq_dictionary import dictionary_file, dictionary_pieces
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from tokenize_corpus.core.errors import (
 )
 from tokenize_corpus.core.records import Records
 from tokenize_corpus.core.tokens import Counts, Tokens
-from tokenize_corpus.encoders.loading import Engine
+from tokenize_corpus.engines.loading import Engine
 from tokenize_corpus.executors.processes import WorkerPool
 from tokenize_corpus.sources.batches import Batch
 from tokenize_corpus.sources.inputs import total_size

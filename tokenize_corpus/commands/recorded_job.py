@@ -4,10 +4,10 @@ import os
 import sys
 
 from tokenize_corpus.core.errors import TokenizerError
-from tokenize_corpus.encoders.loading import Encoder, find_model, load_encoder
-from tokenize_corpus.encoders.options import TokenizerOptions
+from tokenize_corpus.engines.loading import Encoder, find_model, load_encoder
 from tokenize_corpus.sinks.manifest import Manifest
 from tokenize_corpus.sources.options import ReadOptions
+from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 
 def recorded_encoder(manifest: Manifest, model: str | None) -> Encoder:

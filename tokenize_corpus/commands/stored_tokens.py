@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from tokenize_corpus.commands.recorded_job import recorded_encoder
 from tokenize_corpus.core.paths import StrPath
-from tokenize_corpus.encoders.vocabulary import Vocabulary
+from tokenize_corpus.engines.vocabulary import Vocabulary
 from tokenize_corpus.sinks.finished import open_for_reading, reading
 
 if TYPE_CHECKING:

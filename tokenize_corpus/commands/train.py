@@ -11,10 +11,10 @@ from tokenize_corpus.commands.train_job import TrainJob
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.paths import StrPath
 from tokenize_corpus.core.sizes import parse_size
-from tokenize_corpus.encoders.options import Backend, IdLayout
 from tokenize_corpus.executors.cpus import usable_cpus
 from tokenize_corpus.sources.inputs import Inputs
 from tokenize_corpus.sources.options import UTF8, InputFormat, OnError, RecordKind
+from tokenize_corpus.tokenizer.options import Backend, IdLayout
 from tokenize_corpus.training import tracking
 from tokenize_corpus.training.recipe import Recipe
 from tokenize_corpus.training.sampling import Balance

@@ -14,9 +14,7 @@ from tokenize_corpus.commands import tally_report
 from tokenize_corpus.commands.results import LanguageReport, Trained, TrainProgress, TrainResult
 from tokenize_corpus.commands.train_corpus import Corpus, Language
 from tokenize_corpus.core.efficiency import Efficiency
-from tokenize_corpus.encoders.library import Library
-from tokenize_corpus.encoders.loading import find_model, load_library
-from tokenize_corpus.encoders.options import TokenizerOptions
+from tokenize_corpus.engines.loading import find_model, load_library
 from tokenize_corpus.executors.isolated import run_isolated
 from tokenize_corpus.sinks import trained
 from tokenize_corpus.sinks.destinations import refuse_to_destroy
@@ -25,6 +23,8 @@ from tokenize_corpus.sinks.manifest import serialize
 from tokenize_corpus.sinks.small_files import write_small_files
 from tokenize_corpus.sources.inputs import FoundInputs, total_size
 from tokenize_corpus.sources.options import ReadOptions
+from tokenize_corpus.tokenizer.library import Library
+from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.training import tracking
 from tokenize_corpus.training.sampling import Balance, Sample
 from tokenize_corpus.training.trainer import Trainer

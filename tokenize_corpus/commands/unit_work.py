@@ -11,7 +11,7 @@ from tokenize_corpus.commands.encode_report import describe_input
 from tokenize_corpus.commands.output_options import SettledOutput
 from tokenize_corpus.commands.pipeline import parts_of, tokenizing
 from tokenize_corpus.commands.tally import Tally
-from tokenize_corpus.encoders.loading import Encoder
+from tokenize_corpus.engines.loading import Encoder
 from tokenize_corpus.sinks.manifest import FileEntry, staged_index
 from tokenize_corpus.sinks.shards import ShardWriter
 from tokenize_corpus.sinks.shared_work import Attempt, Receipt, SharedWork

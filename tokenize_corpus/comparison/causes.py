@@ -15,7 +15,7 @@ from tokenize_corpus.comparison.alignment import (
     without_spacing,
 )
 from tokenize_corpus.comparison.findings import Difference
-from tokenize_corpus.encoders.library import Library
+from tokenize_corpus.tokenizer.library import Library
 
 SPELLED_OUT = "special token spelled out"
 SPACING = "spacing around a special token"

@@ -12,7 +12,7 @@ from tokenize_corpus.comparison.findings import Difference
 from tokenize_corpus.core.efficiency import Efficiency
 from tokenize_corpus.core.records import END_OF_TEXT, Records
 from tokenize_corpus.core.tokens import Tokens
-from tokenize_corpus.encoders.loading import Encoder
+from tokenize_corpus.engines.loading import Encoder
 
 EXAMPLES_KEPT = 20
 _LONGEST_UNKNOWN = 40

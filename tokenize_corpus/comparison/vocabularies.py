@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from tokenize_corpus.comparison.chunks import Comparer
 from tokenize_corpus.comparison.findings import IdRange, Probe, SpecialToken
 from tokenize_corpus.core.records import END_OF_TEXT, Records
-from tokenize_corpus.encoders.library import Library
+from tokenize_corpus.tokenizer.library import Library
 
 PROBES = {
     "plain text": "Hello, world 2020!",

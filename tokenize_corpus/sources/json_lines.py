@@ -144,7 +144,7 @@ def _unquoted(data: bytes, field: str) -> bytes | None:
 @cache
 def _kernel() -> Any:
     with suppress(ImportError):
-        from tokenize_corpus.native import _kernel
+        from tokenize_corpus.engines.kernel import _kernel
 
         return _kernel
     return None

@@ -9,16 +9,16 @@ from typing import Any
 import sentencepiece
 
 from tokenize_corpus.core.errors import UsageError
-from tokenize_corpus.encoders import layouts
-from tokenize_corpus.encoders.fairseq_dictionary import dictionary_file, dictionary_pieces
-from tokenize_corpus.encoders.hf_library import HfLibrary
-from tokenize_corpus.encoders.hf_saving import hf_files
-from tokenize_corpus.encoders.model_files import ModelFiles
-from tokenize_corpus.encoders.options import TokenizerOptions
-from tokenize_corpus.encoders.spm_editing import check_symbols
-from tokenize_corpus.encoders.spm_library import SpmLibrary
-from tokenize_corpus.encoders.spm_model import load_spm_model
 from tokenize_corpus.sinks.manifest import DICTIONARY_NAME
+from tokenize_corpus.tokenizer import layouts
+from tokenize_corpus.tokenizer.fairseq_dictionary import dictionary_file, dictionary_pieces
+from tokenize_corpus.tokenizer.hf.library import HfLibrary
+from tokenize_corpus.tokenizer.hf.saving import hf_files
+from tokenize_corpus.tokenizer.model_files import ModelFiles
+from tokenize_corpus.tokenizer.options import TokenizerOptions
+from tokenize_corpus.tokenizer.spm.editing import check_symbols
+from tokenize_corpus.tokenizer.spm.library import SpmLibrary
+from tokenize_corpus.tokenizer.spm.model import load_spm_model
 from tokenize_corpus.training.recipe import Recipe
 from tokenize_corpus.training.trainer import Trainer
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from tokenize_corpus.core.records import Records
 from tokenize_corpus.core.tokens import Counts, IdArrays
-from tokenize_corpus.encoders.framing import Framing
-from tokenize_corpus.encoders.library import Encoded, Library
-from tokenize_corpus.encoders.long_records import encode_texts
+from tokenize_corpus.engines.long_records import encode_texts
+from tokenize_corpus.tokenizer.framing import Framing
+from tokenize_corpus.tokenizer.library import Encoded, Library
 
 # Inside a piece these would break "one field a token, one line a record".
 ESCAPES = str.maketrans({character: f"<0x{ord(character):02X}>" for character in " \r\n"})

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from tokenize_corpus.core.errors import TokenizerError, UsageError
-from tokenize_corpus.encoders.layouts import MASK, XLMR_HEAD, LayoutError
-from tokenize_corpus.encoders.library import Library
-from tokenize_corpus.encoders.options import TokenizerOptions
+from tokenize_corpus.tokenizer.layouts import MASK, XLMR_HEAD, LayoutError
+from tokenize_corpus.tokenizer.library import Library
+from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 _EOS = "</s>"
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from tokenize_corpus.core.errors import TokenizerError
-from tokenize_corpus.encoders.library import Library
-from tokenize_corpus.encoders.library_engine import ESCAPES
+from tokenize_corpus.engines.library_engine import ESCAPES
+from tokenize_corpus.tokenizer.library import Library
 
 _ESCAPED = {name: chr(code) for code, name in ESCAPES.items()}
 

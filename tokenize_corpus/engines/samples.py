@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tokenize_corpus.core.records import Records
-from tokenize_corpus.encoders.unigram_rules import UnigramRules
-from tokenize_corpus.encoders.word_rules import WordRules
+from tokenize_corpus.engines.rules.unigram import UnigramRules
+from tokenize_corpus.engines.rules.words import WordRules
 
 # On average this many bytes are checked in every stride: 0.1% of the input. That takes
 # tokenizers about a tenth of the time that the kernel needs for all of it.

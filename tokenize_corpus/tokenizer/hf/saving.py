@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import get_args
 
-from tokenize_corpus.encoders import hf_spec, layouts
-from tokenize_corpus.encoders.hf_library import HfLibrary
-from tokenize_corpus.encoders.library import Boundary
-from tokenize_corpus.encoders.model_files import TOKENIZER_JSON
+from tokenize_corpus.tokenizer import layouts
+from tokenize_corpus.tokenizer.hf import spec as hf_spec
+from tokenize_corpus.tokenizer.hf.library import HfLibrary
+from tokenize_corpus.tokenizer.library import Boundary
+from tokenize_corpus.tokenizer.model_files import TOKENIZER_JSON
 
 # The parser holds the digits of a number in 64 bits, and divides them by a power of ten.
 _DIGITS_TRIED = (17, 18, 19, 20, 16)

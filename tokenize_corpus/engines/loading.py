@@ -10,12 +10,12 @@ from typing import Protocol
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.records import Records
 from tokenize_corpus.core.tokens import Tokens
-from tokenize_corpus.encoders.framing import Framing, resolve_framing
-from tokenize_corpus.encoders.library import Library
-from tokenize_corpus.encoders.library_engine import LibraryEngine
-from tokenize_corpus.encoders.model_files import SPM_SUFFIX, ModelFiles, locate_model
-from tokenize_corpus.encoders.options import EngineChoice, TokenizerOptions
-from tokenize_corpus.encoders.unigram_rules import UnsupportedError
+from tokenize_corpus.engines.library_engine import LibraryEngine
+from tokenize_corpus.engines.rules.unigram import UnsupportedError
+from tokenize_corpus.tokenizer.framing import Framing, resolve_framing
+from tokenize_corpus.tokenizer.library import Library
+from tokenize_corpus.tokenizer.model_files import SPM_SUFFIX, ModelFiles, locate_model
+from tokenize_corpus.tokenizer.options import EngineChoice, TokenizerOptions
 
 
 class Engine(Protocol):
@@ -60,10 +60,10 @@ def keep_encoders_loaded() -> None:
 
 def load_library(files: ModelFiles, options: TokenizerOptions) -> Library:
     if _wants_spm(options):
-        from tokenize_corpus.encoders.spm_library import SpmLibrary
+        from tokenize_corpus.tokenizer.spm.library import SpmLibrary
 
         return SpmLibrary(files, options)
-    from tokenize_corpus.encoders.hf_library import HfLibrary
+    from tokenize_corpus.tokenizer.hf.library import HfLibrary
 
     return HfLibrary(files, options)
 
@@ -91,7 +91,7 @@ def _choose_engine(
 
 def _fast_engine(library: Library, framing: Framing) -> Engine:
     try:
-        from tokenize_corpus.encoders.fast_engine import FastEngine
+        from tokenize_corpus.engines.fast_engine import FastEngine
     except ImportError as error:
         raise UnsupportedError(
             "the C++ kernel is not installed; reinstall with a C++17 compiler to get it"

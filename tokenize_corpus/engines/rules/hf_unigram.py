@@ -4,15 +4,8 @@ import base64
 from functools import partial
 from typing import Any
 
-from tokenize_corpus.encoders.hf_spec import (
-    BYTE_NAME_GUARD,
-    WORDS_WITH_MARKER,
-    Spec,
-    names_of,
-    steps_of,
-)
-from tokenize_corpus.encoders.long_records import normalize_in_stretches
-from tokenize_corpus.encoders.unigram_rules import (
+from tokenize_corpus.engines.long_records import normalize_in_stretches
+from tokenize_corpus.engines.rules.unigram import (
     ASK_LIBRARY,
     BYTE_PIECES,
     UNKNOWN_PENALTY,
@@ -20,6 +13,13 @@ from tokenize_corpus.encoders.unigram_rules import (
     UnigramRules,
     UnsupportedError,
     byte_ids,
+)
+from tokenize_corpus.tokenizer.hf.spec import (
+    BYTE_NAME_GUARD,
+    WORDS_WITH_MARKER,
+    Spec,
+    names_of,
+    steps_of,
 )
 
 

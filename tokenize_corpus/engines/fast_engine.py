@@ -5,15 +5,15 @@ from functools import partial
 from tokenize_corpus.core.errors import DisagreementError, InvalidTextError, RecordError
 from tokenize_corpus.core.records import END_OF_TEXT, Records
 from tokenize_corpus.core.tokens import Counts, IdArrays
-from tokenize_corpus.encoders.framing import Framing
-from tokenize_corpus.encoders.library import Library
-from tokenize_corpus.encoders.library_engine import id_line, piece_line
-from tokenize_corpus.encoders.long_records import encode_text, encode_texts
-from tokenize_corpus.encoders.missing_words import encode_words
-from tokenize_corpus.encoders.samples import probes_for, sample_of
-from tokenize_corpus.encoders.unigram_rules import UnigramRules, UnsupportedError
-from tokenize_corpus.encoders.word_rules import WordRules
-from tokenize_corpus.native import _kernel
+from tokenize_corpus.engines.kernel import _kernel
+from tokenize_corpus.engines.library_engine import id_line, piece_line
+from tokenize_corpus.engines.long_records import encode_text, encode_texts
+from tokenize_corpus.engines.missing_words import encode_words
+from tokenize_corpus.engines.rules.unigram import UnigramRules, UnsupportedError
+from tokenize_corpus.engines.rules.words import WordRules
+from tokenize_corpus.engines.samples import probes_for, sample_of
+from tokenize_corpus.tokenizer.framing import Framing
+from tokenize_corpus.tokenizer.library import Library
 
 # For each worker: two million words, and room for the longer ones.
 CACHE_BYTES = 96 << 20

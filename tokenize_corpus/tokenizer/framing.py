@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tokenize_corpus.core.errors import UsageError
-from tokenize_corpus.encoders.library import Boundary, Library
-from tokenize_corpus.encoders.options import TokenizerOptions
+from tokenize_corpus.tokenizer.library import Boundary, Library
+from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 
 class Token(NamedTuple):

@@ -9,16 +9,16 @@ import re
 from typing import Any
 
 from tokenize_corpus.core.errors import TokenizerError
-from tokenize_corpus.encoders import layouts
-from tokenize_corpus.encoders.hf_spec import (
+from tokenize_corpus.tokenizer import layouts
+from tokenize_corpus.tokenizer.hf.spec import (
     BYTE_NAME_GUARD,
     WORDS_WITH_MARKER,
     Spec,
     special_token_entry,
     split_step,
 )
-from tokenize_corpus.encoders.options import IdLayout
-from tokenize_corpus.encoders.spm_model import (
+from tokenize_corpus.tokenizer.options import IdLayout
+from tokenize_corpus.tokenizer.spm.model import (
     CONTROL,
     NORMAL,
     UNKNOWN,

@@ -93,7 +93,7 @@ def locate_model(model: str, *, for_spm: bool) -> ModelFiles:
     hub_name = _HUB_NAME.fullmatch(model)
     if not hub_name or path.suffix in (SPM_SUFFIX, ".json"):
         raise TokenizerError(f"the model {model} does not exist. Check the path given to --model.")
-    from tokenize_corpus.encoders.hub import fetch_from_hub
+    from tokenize_corpus.tokenizer.hub import fetch_from_hub
 
     return fetch_from_hub(hub_name[1], hub_name[2], for_spm=for_spm)
 

@@ -8,16 +8,16 @@ from typing import Any
 
 from tokenizers import Regex, pre_tokenizers
 
-from tokenize_corpus.encoders import word_rules
-from tokenize_corpus.encoders.hf_spec import Spec, names_of, split_step, steps_of
-from tokenize_corpus.encoders.unigram_rules import UNMATCHED, UnsupportedError
-from tokenize_corpus.encoders.word_rules import (
+from tokenize_corpus.engines.rules import words as word_rules
+from tokenize_corpus.engines.rules.unigram import UNMATCHED, UnsupportedError
+from tokenize_corpus.engines.rules.words import (
     MARKER,
     BytePairRules,
     WordPieceRules,
     WordRules,
     marker_glue,
 )
+from tokenize_corpus.tokenizer.hf.spec import Spec, names_of, split_step, steps_of
 
 # They look no further than a word, and end none in whitespace. The last two may delete all of it.
 _KEEPING = {"NFC", "NFD", "NFKC", "NFKD", "Lowercase"}

@@ -9,12 +9,20 @@ from pathlib import Path
 import sentencepiece
 
 from tokenize_corpus.core.errors import TokenizerError
-from tokenize_corpus.encoders import layouts
-from tokenize_corpus.encoders.hf_spec import read_spec, tokens_by_id
-from tokenize_corpus.encoders.library import Boundary, Encoded, Library, WordJoins, flattened
-from tokenize_corpus.encoders.model_files import ModelFiles
-from tokenize_corpus.encoders.options import IdLayout, TokenizerOptions
-from tokenize_corpus.encoders.spm_model import (
+from tokenize_corpus.engines.rules.unigram import (
+    UNKNOWN_PENALTY,
+    UNMATCHED,
+    UnigramRules,
+    UnsupportedError,
+    byte_ids,
+)
+from tokenize_corpus.engines.rules.words import WordRules, marker_glue
+from tokenize_corpus.tokenizer import layouts
+from tokenize_corpus.tokenizer.hf.spec import read_spec, tokens_by_id
+from tokenize_corpus.tokenizer.library import Boundary, Encoded, Library, WordJoins, flattened
+from tokenize_corpus.tokenizer.model_files import ModelFiles
+from tokenize_corpus.tokenizer.options import IdLayout, TokenizerOptions
+from tokenize_corpus.tokenizer.spm.model import (
     CONTROL,
     NORMAL,
     UNKNOWN,
@@ -22,14 +30,6 @@ from tokenize_corpus.encoders.spm_model import (
     SpmLoad,
     SpmModel,
 )
-from tokenize_corpus.encoders.unigram_rules import (
-    UNKNOWN_PENALTY,
-    UNMATCHED,
-    UnigramRules,
-    UnsupportedError,
-    byte_ids,
-)
-from tokenize_corpus.encoders.word_rules import WordRules, marker_glue
 
 _KINDS = {UNKNOWN: "unknown", CONTROL: "control", USER_DEFINED: "user-defined"}
 

@@ -13,15 +13,15 @@ import tokenizers
 from tokenizers import models
 
 from tokenize_corpus.core.errors import InputError, RecordError
-from tokenize_corpus.encoders import layouts
-from tokenize_corpus.encoders.hf_loading import is_library_failure, load_tokenizer
-from tokenize_corpus.encoders.hf_rules import rules_of
-from tokenize_corpus.encoders.hf_word_rules import word_rules_of
-from tokenize_corpus.encoders.library import Boundary, Encoded, Library, WordJoins
-from tokenize_corpus.encoders.model_files import ModelFiles
-from tokenize_corpus.encoders.options import IdLayout, TokenizerOptions
-from tokenize_corpus.encoders.unigram_rules import UnigramRules, UnsupportedError
-from tokenize_corpus.encoders.word_rules import WordRules
+from tokenize_corpus.engines.rules.hf_unigram import rules_of
+from tokenize_corpus.engines.rules.hf_words import word_rules_of
+from tokenize_corpus.engines.rules.unigram import UnigramRules, UnsupportedError
+from tokenize_corpus.engines.rules.words import WordRules
+from tokenize_corpus.tokenizer import layouts
+from tokenize_corpus.tokenizer.hf.loading import is_library_failure, load_tokenizer
+from tokenize_corpus.tokenizer.library import Boundary, Encoded, Library, WordJoins
+from tokenize_corpus.tokenizer.model_files import ModelFiles
+from tokenize_corpus.tokenizer.options import IdLayout, TokenizerOptions
 
 _CONVENTIONAL = {"bos": ["<s>"], "eos": ["</s>"], "pad": ["<pad>", "[PAD]"]}
 

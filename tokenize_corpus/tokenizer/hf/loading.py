@@ -13,14 +13,15 @@ from typing import TYPE_CHECKING, Any, get_args
 from tokenizers import AddedToken, Tokenizer, models
 
 from tokenize_corpus.core.errors import TokenizeCorpusError, TokenizerError
-from tokenize_corpus.encoders import hf_spec, layouts
-from tokenize_corpus.encoders.hf_spec import KIND, Spec
-from tokenize_corpus.encoders.library import Boundary
-from tokenize_corpus.encoders.model_files import ModelFiles, read_model_file, unloadable
-from tokenize_corpus.encoders.options import TokenizerOptions
+from tokenize_corpus.tokenizer import layouts
+from tokenize_corpus.tokenizer.hf import spec as hf_spec
+from tokenize_corpus.tokenizer.hf.spec import KIND, Spec
+from tokenize_corpus.tokenizer.library import Boundary
+from tokenize_corpus.tokenizer.model_files import ModelFiles, read_model_file, unloadable
+from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 if TYPE_CHECKING:
-    from tokenize_corpus.encoders.spm_model import SpmModel
+    from tokenize_corpus.tokenizer.spm.model import SpmModel
 
 
 @dataclass(frozen=True)
@@ -74,8 +75,8 @@ def _from_json(path: Path, options: TokenizerOptions) -> Loaded:
 
 
 def _from_spm(path: Path, options: TokenizerOptions) -> Loaded:
-    from tokenize_corpus.encoders.hf_conversion import convert
-    from tokenize_corpus.encoders.spm_model import USER_DEFINED, load_spm_model
+    from tokenize_corpus.tokenizer.hf.conversion import convert
+    from tokenize_corpus.tokenizer.spm.model import USER_DEFINED, load_spm_model
 
     model = load_spm_model(path)
     spec = convert(model, options.id_layout or "xlmr")
@@ -95,7 +96,7 @@ def _from_spm(path: Path, options: TokenizerOptions) -> Loaded:
 
 def _through_transformers(folder: Path, spm_path: Path | None, options: TokenizerOptions) -> Loaded:
     """Only the class that the folder's configuration names knows the pipeline."""
-    from tokenize_corpus.encoders.spm_model import load_spm_model
+    from tokenize_corpus.tokenizer.spm.model import load_spm_model
 
     spm_model = load_spm_model(spm_path) if spm_path else None
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")

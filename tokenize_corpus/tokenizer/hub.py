@@ -21,7 +21,7 @@ from huggingface_hub.utils.tqdm import (
 )
 
 from tokenize_corpus.core.errors import TokenizerError
-from tokenize_corpus.encoders.model_files import (
+from tokenize_corpus.tokenizer.model_files import (
     CONFIGS,
     RARELY_NEEDED,
     SPM_NAMES,

@@ -8,7 +8,7 @@ from array import array
 from collections.abc import Callable, Iterator
 
 from tokenize_corpus.core.errors import RecordError
-from tokenize_corpus.encoders.library import Encoded, Library
+from tokenize_corpus.tokenizer.library import Encoded, Library
 
 # In characters. A record up to LONG is never cut.
 LONG = 1 << 21

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass, field
 
-from tokenize_corpus.encoders.unigram_rules import ASK_LIBRARY, UnsupportedError
+from tokenize_corpus.engines.rules.unigram import ASK_LIBRARY, UnsupportedError
 
 MARKER = "▁"
 NO_ID = 2**32 - 1

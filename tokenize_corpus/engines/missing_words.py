@@ -5,8 +5,8 @@ from bisect import bisect_left
 from collections.abc import Iterator, Set
 from itertools import accumulate, islice
 
-from tokenize_corpus.encoders.library import Library
-from tokenize_corpus.encoders.long_records import LONG, encode_text
+from tokenize_corpus.engines.long_records import LONG, encode_text
+from tokenize_corpus.tokenizer.library import Library
 
 # In characters. A small batch keeps the library's work within the processor's cache.
 _BATCH = 1 << 12

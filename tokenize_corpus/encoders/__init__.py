@@ -1,1 +1,0 @@
-"""Load a tokenizer, and turn records into tokens."""

@@ -1,0 +1,1 @@
+"""Turns records into tokens, with the library alone or with the kernel."""

@@ -1,0 +1,1 @@
+"""The `hf` backend: Hugging Face's tokenizers library."""

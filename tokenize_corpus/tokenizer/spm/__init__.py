@@ -1,0 +1,1 @@
+"""The `spm` backend: the SentencePiece library."""
