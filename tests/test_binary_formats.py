@@ -27,7 +27,7 @@ from tokenize_corpus import (
     export,
     verify,
 )
-from tokenize_corpus.sinks.formats import FORMATS
+from tokenize_corpus.outputs.table import FORMATS
 
 BINARY = ["megatron", "fairseq", "bin"]
 

@@ -56,7 +56,7 @@ def test_parquet_can_go_down_a_pipe(right_ids, model):
 
 
 def test_row_groups_do_not_follow_the_chunks(right_ids, model, monkeypatch):
-    monkeypatch.setattr("tokenize_corpus.sinks.parquet._ROW_GROUP_WEIGHT", 700)
+    monkeypatch.setattr("tokenize_corpus.outputs.parquet._ROW_GROUP_WEIGHT", 700)
     files = set()
     for chunk_size in (50, 1234, "1MB"):
         encode("in.txt", "out.parquet", model=model, chunk_size=chunk_size)

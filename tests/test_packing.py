@@ -49,7 +49,7 @@ def test_each_shard_is_its_records_joined_and_cut(size, tail, corpus, model):
 
 
 def test_a_row_says_where_its_documents_start(corpus, model, monkeypatch):
-    monkeypatch.setattr("tokenize_corpus.sinks.parquet._ROW_GROUP_WEIGHT", 3000)
+    monkeypatch.setattr("tokenize_corpus.outputs.parquet._ROW_GROUP_WEIGHT", 3000)
     records = [SpmOracle(model)(line)[0] for line in corpus]
     assert [] in records
     for chunk_size in (100, "1MB"):

@@ -35,12 +35,12 @@ OUTPUTS = {
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     for name, value in {
-        "commands.encode_job._MEMBER_INPUT_SIZE": 3000,
-        "sinks.text._BLOCK_SIZE": 1000,
-        "sinks.parquet._ROW_GROUP_WEIGHT": 1500,
-        "sinks.binary._ROWS_AT_ONCE": 30,
-        "sinks.binary._TOKENS_AT_ONCE": 100,
-        "sinks.files._READ_SIZE": 64,
+        "job.encode_job._MEMBER_INPUT_SIZE": 3000,
+        "outputs.text._BLOCK_SIZE": 1000,
+        "outputs.parquet._ROW_GROUP_WEIGHT": 1500,
+        "outputs.binary._ROWS_AT_ONCE": 30,
+        "outputs.binary._TOKENS_AT_ONCE": 100,
+        "storage.files._READ_SIZE": 64,
     }.items():
         monkeypatch.setattr(f"tokenize_corpus.{name}", value)
 

@@ -17,7 +17,7 @@ import pytest
 from support import TOOL, json_lines, only_message, prose, run, snapshot, wait_until, write_files
 
 from tokenize_corpus import InputError, OutputError, encode, verify
-from tokenize_corpus.commands import resuming
+from tokenize_corpus.job import resuming
 
 OUTPUTS = {
     "out.txt": {},
@@ -42,7 +42,7 @@ DISK_CALLS = ("write", "fsync", "replace", "unlink", "truncate", "open")
 @pytest.fixture(autouse=True)
 def checkpoint_at_every_chunk(monkeypatch):
     monkeypatch.setattr(resuming, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr("tokenize_corpus.commands.encode_job._MEMBER_INPUT_SIZE", 6000)
+    monkeypatch.setattr("tokenize_corpus.job.encode_job._MEMBER_INPUT_SIZE", 6000)
 
 
 def job_for(output, model):

@@ -33,8 +33,8 @@ from tokenize_corpus import (
     encode,
     verify,
 )
-from tokenize_corpus.sinks import stores
-from tokenize_corpus.sinks.shards import ShardWriter
+from tokenize_corpus.outputs.shards import ShardWriter
+from tokenize_corpus.storage import stores
 
 SHAPES = {
     "parquet": {"format": "parquet", "keep_field": "text", "provenance": True},
@@ -235,7 +235,7 @@ def test_what_cannot_be_shared_is_refused(job, refused, model):
 
 def test_a_worker_loads_the_tokenizer_once_and_tasks_are_bounded(job, client, is_right):
     def engines():
-        from tokenize_corpus.commands.cluster_work import _Loaded
+        from tokenize_corpus.job.cluster_work import _Loaded
 
         return _Loaded.parcel and id(_Loaded.tools[0].engine)
 
@@ -290,7 +290,7 @@ def hold_up_shard(client, number):
     def install(folder):
         import time
 
-        from tokenize_corpus.sinks.shared_work import SharedWork
+        from tokenize_corpus.storage.shared_work import SharedWork
 
         real = SharedWork.add_receipt
 

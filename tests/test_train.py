@@ -331,7 +331,7 @@ class TestTheSample:
         text = Path("a.txt").read_text()
         Path("a.gz").write_bytes(gzip.compress(("\ufeff" + text).replace("\n", "\r\n").encode()))
         Path("a.jsonl").write_bytes(json_lines(text.split()))
-        monkeypatch.setattr("tokenize_corpus.commands.train_corpus._CHUNK_SIZE", 500)
+        monkeypatch.setattr("tokenize_corpus.training.corpus._CHUNK_SIZE", 500)
         for other in ("a.gz", "a.jsonl", io.StringIO(text)):
             assert drawn(other, fraction=0.3, workers=3) == words
 

@@ -17,7 +17,7 @@ from support import only_message, run, snapshot, wait_until, write_files
 
 from tokenize_corpus import InputError, OutputError, UsageError, VerificationError, encode, verify
 from tokenize_corpus.core import remote
-from tokenize_corpus.sinks import stores
+from tokenize_corpus.storage import stores
 
 SECRET = "dummy-secret-key"
 BUCKETS = (f"bucket-{number}" for number in itertools.count())

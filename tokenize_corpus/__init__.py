@@ -19,13 +19,16 @@ from tokenize_corpus.core.errors import (
 from tokenize_corpus.core.version import VERSION
 
 if TYPE_CHECKING:
-    from tokenize_corpus.commands.compare import compare
-    from tokenize_corpus.commands.dataset import TokenDataset
-    from tokenize_corpus.commands.decode import decode
-    from tokenize_corpus.commands.encode import encode
-    from tokenize_corpus.commands.export import export
-    from tokenize_corpus.commands.inspect import inspect
-    from tokenize_corpus.commands.results import (
+    from tokenize_corpus.api.compare import compare
+    from tokenize_corpus.api.dataset import TokenDataset
+    from tokenize_corpus.api.decode import decode
+    from tokenize_corpus.api.encode import encode
+    from tokenize_corpus.api.export import export
+    from tokenize_corpus.api.inspect import inspect
+    from tokenize_corpus.api.train import train
+    from tokenize_corpus.api.verify import verify
+    from tokenize_corpus.comparison.findings import CompareResult
+    from tokenize_corpus.job.results import (
         EncodeResult,
         ExportResult,
         InspectResult,
@@ -34,9 +37,6 @@ if TYPE_CHECKING:
         TrainResult,
         VerifyResult,
     )
-    from tokenize_corpus.commands.train import train
-    from tokenize_corpus.commands.verify import verify
-    from tokenize_corpus.comparison.findings import CompareResult
 
 __version__ = VERSION
 
@@ -69,10 +69,10 @@ __all__ = [
 
 # Commands are imported on first use, which spares each of them the others' start-up time.
 _HOMES = {
-    **{name: f"commands.{name}" for name in __all__ if name.islower()},
-    **{name: "commands.results" for name in __all__ if name.endswith(("Result", "Progress"))},
+    **{name: f"api.{name}" for name in __all__ if name.islower()},
+    **{name: "job.results" for name in __all__ if name.endswith(("Result", "Progress"))},
     "CompareResult": "comparison.findings",
-    "TokenDataset": "commands.dataset",
+    "TokenDataset": "api.dataset",
 }
 
 if not TYPE_CHECKING:

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from tokenize_corpus.api.compare import compare
 from tokenize_corpus.cli import options
 from tokenize_corpus.cli.compare_display import report_lines
 from tokenize_corpus.cli.grouped_help import GroupedCommand
@@ -14,7 +15,6 @@ from tokenize_corpus.cli.messages import write_lines
 from tokenize_corpus.cli.options import HELP_SETTINGS, debug_option, option
 from tokenize_corpus.cli.progress import ProgressDisplay
 from tokenize_corpus.cli.summary import show_warnings
-from tokenize_corpus.commands.compare import compare
 
 _EXAMPLES = """\
 Examples:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from tokenize_corpus.core.paths import STANDARD_STREAM
 from tokenize_corpus.core.visible import visible
-from tokenize_corpus.sinks.destinations import StreamDestination
+from tokenize_corpus.storage.destinations import StreamDestination
 
 _WRITE_SIZE = 1 << 16
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
+from tokenize_corpus.api.arguments import CHOICES
+from tokenize_corpus.api.input_arguments import DEFAULT_MAX_RECORD_SIZE
 from tokenize_corpus.cli.grouped_help import GroupedOption
-from tokenize_corpus.commands.arguments import CHOICES
-from tokenize_corpus.commands.reading import DEFAULT_MAX_RECORD_SIZE
 from tokenize_corpus.sources.options import UTF8
 from tokenize_corpus.tokenizer.options import DEFAULT_MODEL
 

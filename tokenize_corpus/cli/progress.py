@@ -8,8 +8,8 @@ from datetime import timedelta
 from typing import Self
 
 from tokenize_corpus.cli.messages import say
-from tokenize_corpus.commands.results import Progress
 from tokenize_corpus.core.sizes import format_size
+from tokenize_corpus.job.results import Progress
 
 _BAR_INTERVAL = 0.1
 _FIRST_LINE_AFTER = 10.0

@@ -6,8 +6,8 @@ from datetime import timedelta
 from tokenize_corpus.cli.messages import say
 from tokenize_corpus.cli.progress import StatusDisplay, reading_status
 from tokenize_corpus.cli.tables import table
-from tokenize_corpus.commands.results import Trained, TrainProgress
 from tokenize_corpus.core.sizes import format_size
+from tokenize_corpus.job.results import Trained, TrainProgress
 
 _HEADINGS = [
     *("language", "found", "bytes", "share", "used", "bytes", "share"),

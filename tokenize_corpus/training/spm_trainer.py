@@ -9,7 +9,7 @@ from typing import Any
 import sentencepiece
 
 from tokenize_corpus.core.errors import UsageError
-from tokenize_corpus.sinks.manifest import DICTIONARY_NAME
+from tokenize_corpus.storage.manifest import DICTIONARY_NAME
 from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.fairseq_dictionary import dictionary_file, dictionary_pieces
 from tokenize_corpus.tokenizer.hf.library import HfLibrary

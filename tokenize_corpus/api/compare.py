@@ -1,0 +1,121 @@
+"""The `compare` command: its arguments, and the two tokenizers."""
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from tokenize_corpus.api import arguments
+from tokenize_corpus.api.input_arguments import (
+    DEFAULT_MAX_RECORD_SIZE,
+    chunk_size_for,
+    read_options,
+)
+from tokenize_corpus.comparison.causes import Explainer
+from tokenize_corpus.comparison.chunks import Comparer
+from tokenize_corpus.comparison.findings import CompareResult
+from tokenize_corpus.comparison.page import PAGE_START, page_of
+from tokenize_corpus.comparison.run import CompareJob
+from tokenize_corpus.comparison.vocabularies import PROBES, share_vocabulary
+from tokenize_corpus.core.errors import TokenizerError, UsageError
+from tokenize_corpus.core.paths import StrPath
+from tokenize_corpus.engines.loading import find_model, load_encoder
+from tokenize_corpus.executors.cpus import usable_cpus
+from tokenize_corpus.job.results import Progress
+from tokenize_corpus.sources.inputs import FoundInputs, Input, Inputs, find_inputs
+from tokenize_corpus.sources.options import UTF8, InputFormat, OnError, RecordKind
+from tokenize_corpus.sources.plan import Plan
+from tokenize_corpus.storage.own_files import own_files, own_names
+from tokenize_corpus.storage.small_files import check_page, write_small_files
+from tokenize_corpus.tokenizer.model_files import ModelFiles
+from tokenize_corpus.tokenizer.options import (
+    DEFAULT_MODEL,
+    Backend,
+    EngineChoice,
+    IdLayout,
+    TokenizerOptions,
+)
+
+
+def compare(
+    inputs: Inputs | None = None,
+    *,
+    model: StrPath = DEFAULT_MODEL,
+    special_token: str | Iterable[str] = (),
+    id_layout: IdLayout | None = None,
+    against: StrPath | None = None,
+    backend: Backend | None = None,
+    against_backend: Backend | None = None,
+    html: StrPath | None = None,
+    overwrite: bool = False,
+    input_format: InputFormat | None = None,
+    text_field: str | None = None,
+    record: RecordKind = "line",
+    encoding: str = UTF8,
+    on_error: OnError = "stop",
+    max_record_size: int | str = DEFAULT_MAX_RECORD_SIZE,
+    workers: int | None = None,
+    chunk_size: int | str | None = None,
+    engine: EngineChoice = "auto",
+    progress: Callable[[Progress], object] | None = None,
+) -> CompareResult:
+    """Compare raw SentencePiece with Hugging Face on `model`, or `model` with `against`.
+
+    `inputs` is as for `encode`; without it, built-in probes are compared. Keywords mean what the
+    options do.
+    """
+    given = dict(locals())
+    arguments.check_options(given)
+    named = {"--model": model, "--against": against, "--html": html}
+    arguments.check_names({name: path for name, path in named.items() if path is not None})
+    tokens = arguments.checked_special_tokens(special_token)
+    options = TokenizerOptions(os.fspath(model), backend, tokens, id_layout, engine=engine)
+    if against is not None:
+        other = TokenizerOptions(os.fspath(against), against_backend, tokens, engine=engine)
+        sides = options, other
+    elif backend or against_backend:
+        raise UsageError("without --against, both backends are run. Leave out the choice of one.")
+    else:
+        raw = TokenizerOptions(options.model, "spm", id_layout="spm", engine=engine)
+        sides = raw, replace(options, backend="hf")
+    if inputs is None:
+        found = FoundInputs([Input("built-in probes", "strings", strings=PROBES.values())])
+    else:
+        found = find_inputs(inputs, input_format, own_files, own_names)
+    size = chunk_size_for(found.inputs, chunk_size)
+    count = workers or usable_cpus()
+    plan = Plan(found.inputs, read_options(found.inputs, given), size, threads=count)
+    files = list(map(find_model, sides))
+    sources = {s.name: s.status for s in found.inputs} | files[0].statuses() | files[1].statuses()
+    if html is not None:
+        check_page(Path(html), PAGE_START, overwrite=overwrite, sources=sources)
+    comparer = _comparer(sides, files, has_two_models=against is not None)
+    job = CompareJob(comparer, sides, plan, count, progress, shows_probes=inputs is None)
+    result = job.run(found.warnings)
+    if html is not None:
+        write_small_files({Path(html): page_of(result)}, overwrite=True, sources=sources)
+    return result
+
+
+def _comparer(
+    sides: tuple[TokenizerOptions, TokenizerOptions],
+    files: list[ModelFiles],
+    *,
+    has_two_models: bool,
+) -> Comparer:
+    if not has_two_models and files[0].sentencepiece is None:
+        raise TokenizerError(
+            f"{sides[0].model} has no .model file for SentencePiece to run. "
+            "Give one to --model, or name a second tokenizer with --against."
+        )
+    # Raw SentencePiece knows nothing of a tokenizer.json beside its model.
+    own_files = files[0] if has_two_models else ModelFiles(sentencepiece=files[0].sentencepiece)
+    left, right = load_encoder(own_files, sides[0]), load_encoder(files[1], sides[1])
+    same = share_vocabulary(left.library, right.library)
+    explainer = Explainer(left.library, right.library) if same else None
+    cuts, advised = list(right.library.special_kinds()), None
+    if same and not has_two_models:
+        layout = right.library.id_layout or "spm"
+        cutting = replace(sides[0], special_tokens=tuple(cuts), id_layout=layout)
+        advised = load_encoder(files[0], cutting)
+    return Comparer(left, right, explainer, advised, cuts, measures_fit=has_two_models)

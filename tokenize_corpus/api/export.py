@@ -1,0 +1,98 @@
+"""The `export` command: a tokenizer in the form that another tool wants."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from tokenize_corpus.api import arguments
+from tokenize_corpus.api.arguments import ExportTarget
+from tokenize_corpus.core.errors import TokenizerError, UsageError
+from tokenize_corpus.core.paths import STANDARD_STREAM, StrPath
+from tokenize_corpus.engines.loading import find_model, load_library
+from tokenize_corpus.job.results import ExportResult
+from tokenize_corpus.storage.manifest import DICTIONARY_NAME
+from tokenize_corpus.storage.small_files import write_small_files
+from tokenize_corpus.tokenizer import fairseq_dictionary, layouts
+from tokenize_corpus.tokenizer.model_files import ModelFiles
+from tokenize_corpus.tokenizer.options import DEFAULT_MODEL, IdLayout, TokenizerOptions
+
+# The files, the number of ids, and warnings.
+_Exported = tuple[dict[Path, bytes], int, tuple[str, ...]]
+
+
+def export(
+    dest: StrPath,
+    *,
+    to: ExportTarget,
+    model: StrPath = DEFAULT_MODEL,
+    special_token: str | Iterable[str] = (),
+    id_layout: IdLayout | None = None,
+    overwrite: bool = False,
+) -> ExportResult:
+    """Write the tokenizer `model` to `dest` in another form. Keywords mean what the options do."""
+    arguments.check_options(locals())
+    arguments.check_names({"DEST": dest, "--model": model})
+    if id_layout and to != "hf":
+        raise UsageError(f"--to {to} has only one numbering. Leave out --id-layout.")
+    options = TokenizerOptions(
+        model=os.fspath(model),
+        backend=None if to == "fairseq-dict" else to,
+        special_tokens=arguments.checked_special_tokens(special_token),
+        id_layout=id_layout,
+    )
+    files = find_model(options)
+    convert = {"fairseq-dict": _to_dictionary, "hf": _to_hf, "spm": _to_spm}[to]
+    contents, size, warnings = convert(files, options, os.fspath(dest))
+    write_small_files(contents, overwrite=overwrite, sources=files.statuses())
+    return ExportResult(files=tuple(contents), vocab_size=size, warnings=warnings)
+
+
+def _to_dictionary(files: ModelFiles, options: TokenizerOptions, dest: str) -> _Exported:
+    with fairseq_dictionary.layout_needed_by_fairseq():
+        library = load_library(files, replace(options, id_layout="xlmr"))
+    library.finish_loading()
+    pieces = fairseq_dictionary.dictionary_pieces(library, options.model)
+    content = fairseq_dictionary.dictionary_file(pieces)
+    return {_file_at(dest, DICTIONARY_NAME): content}, len(pieces), ()
+
+
+def _to_hf(files: ModelFiles, options: TokenizerOptions, dest: str) -> _Exported:
+    from tokenize_corpus.tokenizer.hf.library import HfLibrary
+    from tokenize_corpus.tokenizer.hf.saving import hf_files
+    from tokenize_corpus.tokenizer.model_files import TOKENIZER_JSON
+
+    library = HfLibrary(files, options)
+    contents = hf_files(library)
+    if dest == STANDARD_STREAM or dest.endswith(".json"):
+        return {Path(dest): contents[TOKENIZER_JSON]}, library.id_count(), ()
+    return {Path(dest, name): data for name, data in contents.items()}, library.id_count(), ()
+
+
+def _to_spm(files: ModelFiles, options: TokenizerOptions, dest: str) -> _Exported:
+    from tokenize_corpus.tokenizer.spm.editing import with_symbols
+    from tokenize_corpus.tokenizer.spm.model import load_spm_model
+
+    if files.sentencepiece is None:
+        raise TokenizerError(
+            f"--to spm adds symbols to a .model file, and {options.model} has none. "
+            "Give one to --model."
+        )
+    model = load_spm_model(files.sentencepiece)
+    content, size = with_symbols(model, options.special_tokens)
+    warnings = []
+    if size > len(model.pieces) and layouts.MASK not in model.pieces:
+        new = [token for token in options.special_tokens if token not in model.pieces]
+        before = len(model.pieces) + 1
+        after = before + (new.index(layouts.MASK) if layouts.MASK in new else len(new))
+        if after != before and not layouts.xlmr_obstacle(model.pieces):
+            warnings.append(
+                f"in the xlmr layout, {layouts.MASK} moves from {before} to {after}. "
+                f"To keep it there, pass --special-token '{layouts.MASK}' first."
+            )
+    return {_file_at(dest, "spm.model"): content}, size, tuple(warnings)
+
+
+def _file_at(dest: str, usual_name: str) -> Path:
+    is_folder = dest.endswith("/") or os.path.isdir(dest)  # noqa: PTH112 (it never raises)
+    return Path(dest, usual_name) if is_folder else Path(dest)

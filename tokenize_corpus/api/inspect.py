@@ -1,0 +1,74 @@
+"""The `inspect` command: what an output holds."""
+
+from bisect import bisect_right
+from collections import Counter
+from itertools import accumulate
+
+from tokenize_corpus.core.errors import UsageError
+from tokenize_corpus.core.paths import StrPath
+from tokenize_corpus.job.results import InspectResult, LengthRange, Lengths, Record
+from tokenize_corpus.readback.stored_tokens import StoredTokens
+
+
+def inspect(
+    output: StrPath, *, record: int | None = None, model: StrPath | None = None
+) -> InspectResult:
+    """The manifest of `output`, with the lengths of all its rows, or else with row `record`.
+
+    Rows count from 0. Showing one needs the tokenizer; `model` says where it is, if it has moved.
+    """
+    if model is not None and record is None:
+        raise UsageError("--model is used only by --record. Pass that too, or leave it out.")
+    stored = StoredTokens(output, model)
+    return InspectResult(
+        manifest=stored.manifest,
+        rows=len(stored),
+        lengths=_lengths(stored) if record is None else None,
+        record=None if record is None else _record(stored, record),
+    )
+
+
+def _record(stored: StoredTokens, number: int) -> Record:
+    if not 0 <= number < len(stored):
+        choices = (
+            f"Give one from 0 to {len(stored) - 1:,}" if len(stored) else "The output is empty"
+        )
+        raise UsageError(f"--record {number}: there is no such record. {choices}.")
+    row = stored.row(number)
+    return Record(
+        number=number,
+        ids=tuple(stored.ids(row).tolist()),
+        pieces=tuple(stored.pieces(row)),
+        text=stored.text(row),
+    )
+
+
+def _lengths(stored: StoredTokens) -> Lengths | None:
+    import numpy as np
+
+    rows_by_length: Counter[int] = Counter()
+    for block in stored.lengths():
+        values, counts = np.unique(block, return_counts=True)
+        rows_by_length.update(dict(zip(values.tolist(), counts.tolist(), strict=True)))
+    if not rows_by_length:
+        return None
+    lengths = sorted(rows_by_length)
+    rows_up_to = list(accumulate(rows_by_length[length] for length in lengths))
+    total = rows_up_to[-1]
+    by_bits: Counter[int] = Counter()
+    for length, rows in rows_by_length.items():
+        by_bits[length.bit_length()] += rows
+    return Lengths(
+        shortest=lengths[0],
+        median=lengths[bisect_right(rows_up_to, (total - 1) // 2)],
+        mean=sum(length * rows for length, rows in rows_by_length.items()) / total,
+        longest=lengths[-1],
+        histogram=tuple(
+            LengthRange(
+                shortest=max((1 << bits) // 2, lengths[0]),
+                longest=min((1 << bits) - 1, lengths[-1]),
+                rows=by_bits[bits],
+            )
+            for bits in range(min(by_bits), max(by_bits) + 1)
+        ),
+    )

@@ -1,1 +1,0 @@
-"""One module a command: each joins the stages into a job."""

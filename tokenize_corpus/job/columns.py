@@ -1,0 +1,144 @@
+"""The further columns of a Parquet output: kept input fields, and where each record came from."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from itertools import accumulate, chain
+from typing import Any, NamedTuple
+
+from tokenize_corpus.core.errors import InputError, RecordError, UsageError
+from tokenize_corpus.core.records import MISSING
+from tokenize_corpus.job.tally import Failure, Origins, Part, Tally
+from tokenize_corpus.outputs import column_types
+from tokenize_corpus.outputs.column_types import COLUMN_TYPES, MisfitError
+from tokenize_corpus.outputs.parquet import IDS_COLUMN
+from tokenize_corpus.sources.kept_fields import ParquetFields
+from tokenize_corpus.sources.options import ReadOptions
+
+_PROVENANCE = {"source_file": "string", "source_line": "int64"}
+# The first records decide the columns' types: this many, or fewer if they are long.
+_DECIDING_RECORDS = 1000
+_DECIDING_TOKENS = 1 << 22
+
+
+class KeptField(NamedTuple):
+    name: str
+    type: str | None
+
+    def __str__(self) -> str:
+        return f"{self.name}:{self.type}" if self.type else self.name
+
+
+def kept_fields(given: str | Iterable[str], *, provenance: bool) -> tuple[KeptField, ...]:
+    fields: dict[str, KeptField] = {}
+    for text in [given] if isinstance(given, str) else given:
+        name, _, kind = text.rpartition(":")
+        field = KeptField(name, kind) if kind in COLUMN_TYPES else KeptField(text, None)
+        if not field.name or not field.name.isprintable():
+            raise UsageError(f"--keep-field {text!r}: not a name. Give one such as id or meta.url.")
+        if field.name == IDS_COLUMN or (provenance and field.name in _PROVENANCE):
+            raise UsageError(
+                f"--keep-field {text}: the output has its own column of that name. Leave it out."
+            )
+        fields[field.name] = field
+    return tuple(fields.values())
+
+
+class _Located(NamedTuple):
+    part: Part
+    lines_before: int
+    origins: Origins
+
+
+class FurtherColumns:
+    """The types are kept in `tally`, so that a resumed run goes on with them."""
+
+    def __init__(
+        self, kept: Sequence[KeptField], provenance: bool, reading: ReadOptions, tally: Tally
+    ) -> None:
+        self._kept = kept
+        self._provenance = _PROVENANCE if provenance else {}
+        self._reading = reading
+        self._tally = tally
+
+    def fields(self) -> list[Any]:
+        assert self._tally.column_types
+        return column_types.fields_from_text(self._tally.column_types)
+
+    def attach(self, outcomes: Iterator[Part | Failure]) -> Iterator[Part | Failure]:
+        located = self._located(outcomes)
+        head = [] if self._tally.column_types else self._decide_types(located)
+        fields = self.fields()
+        for item in chain(head, located):
+            yield item if isinstance(item, Failure) else self._with_columns(item, fields)
+
+    def _located(self, outcomes: Iterator[Part | Failure]) -> Iterator[_Located | Failure]:
+        """It counts lines itself, since it runs ahead of the tally."""
+        index, line, parquet = -1, 0, None
+        with ExitStack() as open_input:
+            for part in outcomes:
+                if isinstance(part, Failure):
+                    yield part
+                    return
+                if part.end.input != index:
+                    open_input.close()
+                    index, parquet = part.end.input, None
+                    source, line = self._tally.sources[index], self._tally.lines_done(index)
+                    if self._kept and source.format == "parquet":
+                        reader = ParquetFields(source, self._reading, line)
+                        parquet = open_input.enter_context(closing(reader))
+                assert part.origins
+                lines, values = part.origins
+                if parquet:
+                    values = parquet.take(part.lines, lines)
+                values = values or [[MISSING] * len(lines)] * len(self._kept)
+                yield _Located(part, line, Origins(lines, values))
+                line += part.lines
+
+    def _decide_types(self, located: Iterator[_Located | Failure]) -> list[_Located | Failure]:
+        """Returns what it had to take from `located`."""
+        head: list[_Located | Failure] = []
+        samples: list[list[Any]] = [[] for _ in self._kept]
+        records = tokens = 0
+        for item in located:
+            head.append(item)
+            if isinstance(item, Failure):
+                break
+            lengths = memoryview(item.part.rendered.lengths).cast("i")[
+                : _DECIDING_RECORDS - records
+            ]
+            *before_each, tokens = accumulate(lengths, initial=tokens)
+            count = sum(before < _DECIDING_TOKENS for before in before_each)
+            for sample, values in zip(samples, item.origins.values, strict=True):
+                sample.append(values[:count])
+            records += count
+            if records >= _DECIDING_RECORDS or tokens >= _DECIDING_TOKENS:
+                break
+        fields = []
+        for (name, named), sample in zip(self._kept, samples, strict=True):
+            kind = column_types.named_type(named) if named else column_types.inferred_type(sample)
+            if kind is None and not isinstance(head[-1], Failure):
+                raise InputError(
+                    f"--keep-field {name}: none of the first {records:,} records has that field. "
+                    f"Check the name; if later ones have it, give its type, as in {name}:string."
+                )
+            fields.append((name, kind or "string"))
+        self._tally.column_types = column_types.fields_to_text([*fields, *self._provenance.items()])
+        return head
+
+    def _with_columns(self, item: _Located, fields: list[Any]) -> Part | Failure:
+        part, lines_before, (lines, values) = item
+        if self._provenance:
+            name = self._tally.sources[part.end.input].name.encode(errors="backslashreplace")
+            numbers = [lines_before + line + 1 for line in lines]
+            values = [*values, [name.decode()] * len(lines), numbers]
+        columns = []
+        for field, column in zip(fields, values, strict=True):
+            try:
+                columns.append(column_types.fitted(column, field.type))
+            except MisfitError as misfit:
+                problem = (
+                    f"the field {field.name!r} does not fit its column, which is {field.type}. "
+                    f"Give a type that does, as in --keep-field {field.name}:string."
+                )
+                return Failure(part.end.input, RecordError(InputError, lines[misfit.row], problem))
+        return part._replace(rendered=part.rendered._replace(columns=tuple(columns)))

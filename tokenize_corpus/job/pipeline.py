@@ -1,0 +1,125 @@
+"""Chunks go out to workers, which read and process them. Parts come back in order."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from typing import Any, NamedTuple
+
+from tokenize_corpus.core.errors import (
+    InputError,
+    InvalidTextError,
+    RecordError,
+    TokenizeCorpusError,
+)
+from tokenize_corpus.core.records import Records
+from tokenize_corpus.core.tokens import Counts, Tokens
+from tokenize_corpus.engines.loading import Engine
+from tokenize_corpus.executors.processes import WorkerPool
+from tokenize_corpus.job.columns import FurtherColumns
+from tokenize_corpus.job.tally import Failure, Origins, Part, Tally
+from tokenize_corpus.sources.batches import Batch
+from tokenize_corpus.sources.inputs import total_size
+from tokenize_corpus.sources.plan import Chunk, Plan
+
+_WORTH_A_WORKER = 1 << 14
+
+
+class Processed(NamedTuple):
+    rendered: Any
+    counts: Counts
+    # The records of the chunk whose lines, and kept fields, are wanted.
+    located: list[int] | None = None
+
+
+Process = Callable[[Records], Processed]
+
+
+def tokenizing(
+    engine: Engine, render: Callable[[Tokens], Any], *, with_origins: bool = False
+) -> Process:
+    def process(records: Records) -> Processed:
+        tokens = engine.encode(records)
+        located = tokens.kept_records() if with_origins else None
+        return Processed(render(tokens), tokens.counts(), located)
+
+    return process
+
+
+@contextmanager
+def parts_of(
+    plan: Plan,
+    process: Process,
+    tally: Tally,
+    workers: int,
+    columns: FurtherColumns | None = None,
+) -> Iterator[Iterator[Part]]:
+    """From where `tally` stands. The caller adds each part to it before asking for the next.
+
+    With no `workers`, the work is done in this process.
+    """
+    work = partial(_work, process)
+    workers = _useful(workers, plan)
+    with ExitStack() as held:
+        if workers:
+            pool = WorkerPool(work, workers, expected=(TokenizeCorpusError,))
+            run = held.enter_context(pool).map
+        chunks = held.enter_context(closing(plan.chunks(tally.cursor)))
+        outcomes = run(chunks) if workers else map(work, filter(None, chunks))
+        if columns:
+            outcomes = columns.attach(outcomes)
+        yield (_unless_failed(outcome, tally) for outcome in outcomes)
+
+
+def _useful(workers: int, plan: Plan) -> int:
+    """No more than there are chunks, and none for what takes less time than starting one."""
+    size = total_size(plan.inputs)
+    if size is None or any(s.compression or s.format == "parquet" for s in plan.inputs):
+        return workers
+    if size < min(plan.chunk_size, _WORTH_A_WORKER):
+        return 0
+    return min(workers, size // plan.chunk_size + len(plan.inputs))
+
+
+def _work(process: Process, chunk: Chunk) -> Part | Failure:
+    try:
+        try:
+            return _part(process, chunk, checked=False)
+        except InvalidTextError:  # The engines check as they go, which spares good text a pass.
+            return _part(process, chunk, checked=True)
+    except (InputError, RecordError) as error:
+        return Failure(chunk.end.input, error)
+
+
+def _part(process: Process, chunk: Chunk, *, checked: bool) -> Part:
+    batch = chunk.span.read(checked=checked)
+    try:
+        rendered, counts, located = process(Records(batch.data, batch.terminator, chunk.offset))
+    except RecordError as error:
+        raise RecordError(error.kind, batch.line_of(error.index), error.problem) from error
+    lines = counts.records_read if batch.line_count is None else batch.line_count
+    return Part(
+        chunk.shard,
+        chunk.end,
+        chunk.stored,
+        rendered,
+        counts,
+        lines,
+        batch.faults,
+        batch.warning,
+        None if located is None else _origins(batch, located),
+    )
+
+
+def _origins(batch: Batch, records: list[int]) -> Origins:
+    rows = [batch.values[record] for record in records] if batch.values else []
+    return Origins(list(map(batch.line_of, records)), list(map(list, zip(*rows, strict=True))))
+
+
+def _unless_failed(outcome: Part | Failure, tally: Tally) -> Part:
+    if isinstance(outcome, Part):
+        return outcome
+    index, error = outcome
+    tally.blamed = index
+    if isinstance(error, RecordError):
+        raise error.kind(f"{tally.place(index, error.index)}: {error.problem}")
+    raise error

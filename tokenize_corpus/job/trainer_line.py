@@ -1,0 +1,57 @@
+"""The line that opens a finished output in its trainer, ready to paste."""
+
+import os
+import shlex
+from pathlib import Path
+
+from tokenize_corpus.storage.manifest import MANIFEST_SUFFIX, Manifest, data_paths
+
+_MOST_LISTED = 8
+
+
+def trainer_line(manifest: Manifest, manifest_path: Path) -> str | None:
+    settings, folder = manifest["settings"], manifest_path.parent
+    files = zip(data_paths(manifest, manifest_path), manifest["files"], strict=True)
+    paths = [path for path, entry in files if entry["tokens"]]  # No trainer opens the others.
+    if not paths:
+        return None
+    is_shards = manifest_path.name == MANIFEST_SUFFIX and not settings["per_file"]
+    match settings["format"]:
+        case "megatron":
+            return f"--data-path {_prefixes(paths, is_shards)}"
+        case "fairseq":
+            return _fairseq_command(paths[0])
+        case "bin":
+            return _memmap_call(manifest, paths, is_shards)
+        case "parquet":
+            place = f"data_dir={str(folder)!r}" if is_shards else f"data_files={_listed(paths)}"
+            return f"datasets.load_dataset('parquet', {place})"
+    return None
+
+
+def _prefixes(paths: list[Path], is_shards: bool) -> str:
+    prefixes = [os.fspath(path.with_suffix("")) for path in paths]
+    if not is_shards or len(paths) <= _MOST_LISTED:
+        return shlex.join(prefixes)
+    (stem, _, first), (*_, last) = prefixes[0].rpartition("-"), prefixes[-1].rpartition("-")
+    return f"{shlex.quote(stem)}-{{{first}..{last}}}"
+
+
+def _fairseq_command(path: Path) -> str:
+    split = "valid" if path.stem.startswith(("valid", "test")) else "train"
+    return shlex.join(["fairseq-train", str(path.parent), f"--{split}-subset", path.stem])
+
+
+def _memmap_call(manifest: Manifest, paths: list[Path], is_shards: bool) -> str:
+    settings = manifest["settings"]
+    call = f"dtype={settings['dtype']!r}, mode='r')"
+    if (size := settings["pack"]) and not any(e["tokens"] % size for e in manifest["files"]):
+        call += f".reshape(-1, {size})"
+    if len(paths) == 1:
+        return f"numpy.memmap({str(paths[0])!r}, {call}"
+    found = f"sorted(pathlib.Path({str(paths[0].parent)!r}).glob('part-*.bin'))"
+    return f"[numpy.memmap(path, {call} for path in {found if is_shards else _listed(paths)}]"
+
+
+def _listed(paths: list[Path]) -> str:
+    return repr(list(map(str, paths)))

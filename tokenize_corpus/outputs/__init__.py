@@ -1,0 +1,1 @@
+"""The output formats. Each module writes one format and reads it back."""

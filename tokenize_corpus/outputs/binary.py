@@ -1,0 +1,117 @@
+"""Ids back to back, with an index beside them: Megatron's format, fairseq's, and the flat one."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+from tokenize_corpus.core.errors import UsageError
+from tokenize_corpus.core.tokens import ID_BYTES, ID_WIDTHS, IdArrays, Tokens
+from tokenize_corpus.outputs.base import Format, Reader, Rows, StoredShard, rows_of_arrays
+from tokenize_corpus.outputs.indexes import Index
+from tokenize_corpus.storage.files import OutputFile
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+NARROW = "uint16"
+NARROW_IDS = 1 << 16
+
+_ROWS_AT_ONCE = 1 << 16
+_TOKENS_AT_ONCE = 1 << 18
+
+
+@dataclass(frozen=True, kw_only=True)
+class BinaryFormat(Format):
+    name: str
+    # The type for a large vocabulary, until `typed` has chosen.
+    dtype: str
+    # The largest vocabulary for which the trainer's own tools choose the narrow type.
+    narrow_up_to: int
+    index: Index
+    dtypes: tuple[str, ...] = tuple(ID_WIDTHS)
+
+    shard_suffix = ".bin"
+
+    def typed(self, forced: str | None, id_count: int, size: int) -> Self:
+        """`id_count` is one more than the largest id; `size` is the trainer's count of them."""
+        if forced == NARROW and id_count > NARROW_IDS:
+            raise UsageError(
+                f"--dtype {NARROW} holds ids up to {NARROW_IDS - 1:,}, and this tokenizer's go up "
+                f"to {id_count - 1:,}. Leave --dtype out, or pass --dtype {self.dtype}."
+            )
+        fitting = NARROW if size <= self.narrow_up_to else self.dtype
+        return replace(self, dtype=forced or fitting)
+
+    def render(self, tokens: Tokens) -> IdArrays:
+        arrays = tokens.arrays()
+        if ID_WIDTHS[self.dtype] == ID_BYTES:
+            return arrays
+        import numpy as np
+
+        return arrays._replace(ids=np.frombuffer(arrays.ids, np.int32).astype(self.dtype).tobytes())
+
+    def writer(self, file: OutputFile) -> "_IdWriter":
+        return _IdWriter(file)
+
+    def reader(self, shard: StoredShard) -> Reader:
+        return _IndexedReader(shard, self.index, self.dtype)
+
+
+class FairseqFormat(BinaryFormat):
+    """fairseq looks for the shards of `train` as train.bin, train1.bin and on."""
+
+    has_dictionary = True
+
+    def shard_names(self, stem: str, count: int) -> list[str]:
+        return [f"{stem}{number or ''}.bin" for number in range(count)]
+
+    def is_shard_like(self, name: str, stem: str) -> bool:
+        return bool(re.fullmatch(rf"{re.escape(stem)}[0-9]*\.bin", name))
+
+
+class _IdWriter:
+    def __init__(self, file: OutputFile) -> None:
+        self._file = file
+
+    def write(self, rendered: IdArrays) -> None:
+        self._file.write(rendered.ids)
+
+    def finish(self) -> None:
+        return
+
+
+class _IndexedReader(Reader):
+    def __init__(self, shard: StoredShard, index: Index, dtype: str) -> None:
+        self._shard = shard
+        self._index = index
+        self._dtype = dtype
+
+    def blocks(self) -> Iterator[Rows]:
+        for bounds in self._all_bounds():
+            while len(bounds) > 1:
+                count = max(bounds.searchsorted(bounds[0] + _TOKENS_AT_ONCE, "right") - 1, 1)
+                yield self._rows(bounds[: count + 1])
+                bounds = bounds[count:]
+
+    def lengths(self) -> Iterator["NDArray[Any]"]:
+        return (bounds[1:] - bounds[:-1] for bounds in self._all_bounds())
+
+    def rows_around(self, row: int) -> tuple[int, list[bytes]]:
+        return row, self._rows(self._bounds(range(row, row + 1))).rows
+
+    def _all_bounds(self) -> Iterator["NDArray[Any]"]:
+        rows = range(self._shard.rows)
+        return (self._bounds(rows[i : i + _ROWS_AT_ONCE]) for i in rows[::_ROWS_AT_ONCE])
+
+    def _bounds(self, wanted: range) -> "NDArray[Any]":
+        assert self._shard.index_path
+        return self._index.bounds(self._shard.index_path, self._shard.rows, wanted, self._dtype)
+
+    def _rows(self, bounds: "NDArray[Any]") -> Rows:
+        width = ID_WIDTHS[self._dtype]
+        with self._shard.path.open("rb") as file:
+            file.seek(int(bounds[0]) * width)
+            ids = file.read(int(bounds[-1] - bounds[0]) * width)
+        lengths = (bounds[1:] - bounds[:-1]).astype("int32").tobytes()
+        return rows_of_arrays(IdArrays(ids, lengths), self._dtype)

@@ -1,0 +1,155 @@
+"""Token ids as Parquet, with any further columns beside them."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tokenize_corpus.core.errors import OutputError
+from tokenize_corpus.core.tokens import ID_BYTES, LENGTH_BYTES, IdArrays, Tokens
+from tokenize_corpus.outputs.base import Format, Reader, Rows, StoredShard, rows_of_arrays
+from tokenize_corpus.storage.files import OutputFile
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+IDS_COLUMN = "input_ids"
+# A row group ends with the row that brings it to this weight, of which an id has 1. The file's
+# bytes depend on its row groups, so they must not follow the chunks.
+_ROW_GROUP_WEIGHT = 1 << 21
+# Further columns may be large where the text is small, so they limit the rows of a group.
+_WEIGHT_WITH_COLUMNS = 128
+
+
+@dataclass(frozen=True)
+class ParquetFormat(Format):
+    # Gives the Arrow fields of `IdArrays.columns`, which may be known only once work has begun.
+    further_fields: Callable[[], list[Any]] = list
+
+    name = "parquet"
+    shard_suffix = ".parquet"
+    appendable = False
+    dtype = "int32"
+
+    def render(self, tokens: Tokens) -> IdArrays:
+        return tokens.arrays()
+
+    def writer(self, file: OutputFile) -> "_ParquetWriter":
+        return _ParquetWriter(file, self.further_fields())
+
+    def reader(self, shard: StoredShard) -> Reader:
+        return _ParquetReader(shard.path)
+
+
+def int32_lists(offsets: "NDArray[Any]", values: Any) -> Any:
+    """From buffers, since pyarrow's other constructors import pandas if it is installed."""
+    import pyarrow as pa
+
+    flat = pa.Array.from_buffers(pa.int32(), int(offsets[-1]), [None, pa.py_buffer(values)])
+    buffers = [None, pa.py_buffer(offsets.astype("int32"))]
+    return pa.Array.from_buffers(pa.list_(pa.int32()), len(offsets) - 1, buffers, children=[flat])
+
+
+class _ParquetWriter:
+    def __init__(self, file: OutputFile, further_fields: list[Any]) -> None:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        self._name = file.name
+        self._schema = pa.schema([(IDS_COLUMN, pa.list_(pa.int32())), *further_fields])
+        self._writer = pq.ParquetWriter(
+            pa.PythonFile(file, mode="w"),
+            self._schema,
+            compression="zstd",
+            compression_level=1,
+            use_dictionary=False,
+            write_statistics=False,
+            column_encoding={f"{IDS_COLUMN}.list.element": "BYTE_STREAM_SPLIT"},
+        )
+        self._row_weight = _WEIGHT_WITH_COLUMNS if further_fields else 1
+        self._ids = bytearray()
+        self._lengths = bytearray()
+        self._columns: list[list[Any]] = [[] for _ in further_fields]
+
+    def write(self, rendered: IdArrays) -> None:
+        self._ids += rendered.ids
+        self._lengths += rendered.lengths
+        for waiting, values in zip(self._columns, rendered.columns, strict=True):
+            waiting.append(values)
+        while self._weight() >= _ROW_GROUP_WEIGHT:
+            self._write_row_group()
+
+    def finish(self) -> None:
+        if self._lengths:
+            self._write_row_group()
+        self._writer.close()
+
+    def _weight(self) -> int:
+        return len(self._ids) // ID_BYTES + len(self._lengths) // LENGTH_BYTES * self._row_weight
+
+    def _write_row_group(self) -> None:
+        import numpy as np
+        import pyarrow as pa
+
+        ends = np.cumsum(np.frombuffer(self._lengths, np.int32), dtype=np.int64)
+        weights = ends + np.arange(1, len(ends) + 1) * self._row_weight
+        rows = min(len(ends), int(np.searchsorted(weights, _ROW_GROUP_WEIGHT)) + 1)
+        count = int(ends[rows - 1])
+        if count > np.iinfo(np.int32).max:
+            raise OutputError(f"{self._name}: a record has too many tokens for Parquet. Split it.")
+        further = [pa.chunked_array(waiting) for waiting in self._columns]
+        ids = int32_lists(np.concatenate(([0], ends[:rows])), self._ids)
+        group = pa.Table.from_arrays([ids, *(c[:rows] for c in further)], schema=self._schema)
+        self._writer.write_table(group.combine_chunks(), row_group_size=rows)
+        self._ids = self._ids[count * ID_BYTES :]
+        self._lengths = self._lengths[rows * LENGTH_BYTES :]
+        self._columns = [column[rows:].chunks for column in further]
+
+
+class _ParquetReader(Reader):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def blocks(self) -> Iterator[Rows]:
+        return map(self._rows, range(self._metadata.num_row_groups))
+
+    def lengths(self) -> Iterator["NDArray[Any]"]:
+        import numpy as np
+
+        for group in range(self._metadata.num_row_groups):
+            yield np.frombuffer(self._arrays(group).lengths, np.int32)
+
+    def rows_around(self, row: int) -> tuple[int, list[bytes]]:
+        group = bisect_right(self._first_rows, row) - 1
+        return self._first_rows[group], self._rows(group).rows
+
+    @cached_property
+    def _metadata(self) -> Any:
+        import pyarrow.parquet as pq
+
+        with self._path.open("rb") as file:
+            return pq.read_metadata(file)
+
+    @cached_property
+    def _first_rows(self) -> list[int]:
+        groups = map(self._metadata.row_group, range(self._metadata.num_row_groups))
+        return list(accumulate((group.num_rows for group in groups), initial=0))
+
+    def _rows(self, group: int) -> Rows:
+        return rows_of_arrays(self._arrays(group), ParquetFormat.dtype)
+
+    def _arrays(self, group: int) -> IdArrays:
+        import numpy as np
+        import pyarrow.parquet as pq
+
+        # No threads: a DataLoader forks, and those of Arrow's pools would be missing.
+        with self._path.open("rb") as file:
+            reader = pq.ParquetFile(file, metadata=self._metadata, pre_buffer=False)
+            table = reader.read_row_group(group, [IDS_COLUMN], use_threads=False)
+        column = table[0].combine_chunks()
+        _, offsets, _, ids = column.buffers()
+        bounds = np.frombuffer(offsets, np.int32, len(column) + 1)
+        return IdArrays(bytes(ids or b"")[: int(bounds[-1]) * ID_BYTES], np.diff(bounds).tobytes())

@@ -1,0 +1,99 @@
+"""The table of output formats, and the choice among them."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from tokenize_corpus.core.compression import COMPRESSIONS, split_compression
+from tokenize_corpus.core.errors import UsageError
+from tokenize_corpus.core.paths import STANDARD_STREAM
+from tokenize_corpus.outputs.base import Format
+from tokenize_corpus.outputs.binary import NARROW_IDS, BinaryFormat, FairseqFormat
+from tokenize_corpus.outputs.indexes import RowEnds, TrainerIndex
+from tokenize_corpus.outputs.parquet import ParquetFormat
+from tokenize_corpus.outputs.text import TextFormat
+from tokenize_corpus.storage.manifest import Manifest
+
+_TRAINERS_NARROW_UP_TO = 65_499
+
+FORMATS: dict[str, Format] = {
+    entry.name: entry
+    for entry in (
+        TextFormat("pieces"),
+        TextFormat("ids"),
+        ParquetFormat(),
+        BinaryFormat(
+            name="megatron",
+            dtype="int32",
+            narrow_up_to=_TRAINERS_NARROW_UP_TO,
+            index=TrainerIndex(has_documents=True),
+            dtypes=("uint16", "int32", "int64"),
+        ),
+        FairseqFormat(
+            name="fairseq",
+            dtype="uint32",
+            narrow_up_to=_TRAINERS_NARROW_UP_TO,
+            index=TrainerIndex(has_documents=False),
+        ),
+        BinaryFormat(name="bin", dtype="uint32", narrow_up_to=NARROW_IDS, index=RowEnds()),
+    )
+}
+
+_NOT_TEXT = frozenset(
+    [
+        ".arrow",
+        ".bin",
+        ".csv",
+        ".feather",
+        ".h5",
+        ".hdf5",
+        ".idx",
+        ".json",
+        ".jsonl",
+        ".ndjson",
+        ".npy",
+        ".npz",
+        ".pkl",
+        ".pq",
+        ".pt",
+        ".safetensors",
+        ".tar",
+        ".tfrecord",
+        ".tsv",
+        ".zip",
+    ]
+)
+
+
+def choose_format(name: str | None, output: str, *, per_file: bool) -> Format:
+    if per_file:
+        return FORMATS[name or "pieces"]
+    bare, compression = split_compression(output)
+    chosen = FORMATS[name] if name else _format_by_name(output, bare.suffix.lower())
+    if compression and chosen.shard_suffix:
+        raise UsageError(
+            f"{output}: only text is compressed as a whole, and {chosen.name} is not. "
+            "Choose another name."
+        )
+    return TextFormat(chosen.name, compression) if compression else chosen
+
+
+def recorded_format(settings: Manifest) -> Format:
+    """Raises LookupError if the settings name nothing that is known."""
+    plain = FORMATS[settings["format"]]
+    if isinstance(plain, BinaryFormat):
+        return replace(plain, dtype={name: name for name in plain.dtypes}[settings["dtype"]])
+    if compression := settings["compression"]:
+        return TextFormat(plain.name, COMPRESSIONS[compression])
+    return plain
+
+
+def _format_by_name(output: str, suffix: str) -> Format:
+    if suffix == ParquetFormat.shard_suffix:
+        return FORMATS["parquet"]
+    is_folder = output != STANDARD_STREAM and (output.endswith("/") or Path(output).is_dir())
+    if is_folder or suffix in _NOT_TEXT:
+        raise UsageError(
+            f"{output} does not look like a text file. "
+            f"Say what to write with --format: {', '.join(FORMATS)}."
+        )
+    return FORMATS["pieces"]

@@ -1,0 +1,1 @@
+"""Opens a finished output, to check it or to read its rows."""

@@ -1,1 +1,0 @@
-"""Write tokens in each output format, and put the files safely in place."""
