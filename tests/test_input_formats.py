@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from support import BOM, CODECS, as_pipe, json_lines, prose, write_files
 
 from tokenize_corpus import InputError, UsageError, encode
-from tokenize_corpus.sources.json_lines import _unquoted
+from tokenize_corpus.sources.readers.json_lines import _unquoted
 
 TEXTS = ["Zürich", "", "two\nlines\r\n", ' "q" \\ \t', "😀\u2028\0", *prose(3, 40)]
 CLEAN = json_lines(TEXTS)

@@ -22,7 +22,7 @@ from tokenize_corpus.core.paths import StrPath
 from tokenize_corpus.engines.loading import find_model, load_encoder
 from tokenize_corpus.executors.cpus import usable_cpus
 from tokenize_corpus.job.results import Progress
-from tokenize_corpus.sources.inputs import FoundInputs, Input, Inputs, find_inputs
+from tokenize_corpus.sources.finding.inputs import FoundInputs, Input, Inputs, find_inputs
 from tokenize_corpus.sources.options import UTF8, InputFormat, OnError, RecordKind
 from tokenize_corpus.sources.plan import Plan
 from tokenize_corpus.storage.own_files import own_files, own_names

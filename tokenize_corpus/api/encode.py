@@ -22,7 +22,7 @@ from tokenize_corpus.job.results import EncodeResult, Progress
 from tokenize_corpus.job.sharing import Sharing
 from tokenize_corpus.outputs.packing import PackTail
 from tokenize_corpus.outputs.table import choose_format
-from tokenize_corpus.sources.inputs import Inputs, find_inputs
+from tokenize_corpus.sources.finding.inputs import Inputs, find_inputs
 from tokenize_corpus.sources.options import UTF8, InputFormat, OnError, RecordKind
 from tokenize_corpus.storage.own_files import own_files, own_names
 from tokenize_corpus.tokenizer.fairseq_dictionary import fairseq_options

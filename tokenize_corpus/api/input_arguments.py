@@ -10,7 +10,7 @@ from tokenize_corpus.core.compression import split_compression
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.remote import is_url
 from tokenize_corpus.core.sizes import parse_size
-from tokenize_corpus.sources.inputs import FORMAT_BY_SUFFIX, Input
+from tokenize_corpus.sources.finding.inputs import FORMAT_BY_SUFFIX, Input
 from tokenize_corpus.sources.options import (
     DEFAULT_TEXT_FIELD,
     UTF8,

@@ -10,7 +10,7 @@ from tokenize_corpus.core.paths import StrPath
 from tokenize_corpus.core.sizes import parse_size
 from tokenize_corpus.executors.cpus import usable_cpus
 from tokenize_corpus.job.results import TrainProgress, TrainResult
-from tokenize_corpus.sources.inputs import Inputs
+from tokenize_corpus.sources.finding.inputs import Inputs
 from tokenize_corpus.sources.options import UTF8, InputFormat, OnError, RecordKind
 from tokenize_corpus.tokenizer.options import Backend, IdLayout
 from tokenize_corpus.training import tracking

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import click
 
-from tokenize_corpus.cli.messages import say
+from tokenize_corpus.cli.display.messages import say
 from tokenize_corpus.core.errors import Advice, PipeClosedError, TokenizeCorpusError, UsageError
 from tokenize_corpus.core.signals import STOP_SIGNALS
 from tokenize_corpus.engines.loading import keep_encoders_loaded
@@ -61,7 +61,7 @@ def main() -> NoReturn:
 def command_named(name: str) -> click.Command:
     """Only the one that runs is imported."""
     command: click.Command = getattr(
-        import_module(f"tokenize_corpus.cli.{name}"), f"{name}_command"
+        import_module(f"tokenize_corpus.cli.commands.{name}"), f"{name}_command"
     )
     return command
 

@@ -23,7 +23,7 @@ from tokenize_corpus.job.pipeline import Processed, parts_of
 from tokenize_corpus.job.report import RunNotes, progress_of
 from tokenize_corpus.job.results import Progress
 from tokenize_corpus.job.tally import Part, Tally
-from tokenize_corpus.sources.inputs import total_size
+from tokenize_corpus.sources.finding.inputs import total_size
 from tokenize_corpus.sources.plan import Plan
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 

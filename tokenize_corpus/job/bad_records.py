@@ -3,7 +3,7 @@
 from typing import Any
 
 from tokenize_corpus.job.tally import Tally
-from tokenize_corpus.sources.fields import FIX_THE_FIELD
+from tokenize_corpus.sources.readers.fields import FIX_THE_FIELD
 
 _WARNINGS_SHOWN = 5
 

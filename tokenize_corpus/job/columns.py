@@ -11,8 +11,8 @@ from tokenize_corpus.job.tally import Failure, Origins, Part, Tally
 from tokenize_corpus.outputs import column_types
 from tokenize_corpus.outputs.column_types import COLUMN_TYPES, MisfitError
 from tokenize_corpus.outputs.parquet import IDS_COLUMN
-from tokenize_corpus.sources.kept_fields import ParquetFields
 from tokenize_corpus.sources.options import ReadOptions
+from tokenize_corpus.sources.readers.kept_fields import ParquetFields
 
 _PROVENANCE = {"source_file": "string", "source_line": "int64"}
 # The first records decide the columns' types: this many, or fewer if they are long.

@@ -16,7 +16,7 @@ from tokenize_corpus.job.report import RunNotes
 from tokenize_corpus.job.results import EncodeResult, Progress
 from tokenize_corpus.job.resuming import ResumableWriter
 from tokenize_corpus.job.tally import Tally
-from tokenize_corpus.sources.inputs import FoundInputs, total_size
+from tokenize_corpus.sources.finding.inputs import FoundInputs, total_size
 from tokenize_corpus.sources.options import ReadOptions
 from tokenize_corpus.sources.plan import Plan
 from tokenize_corpus.storage.destinations import Destination

@@ -18,7 +18,7 @@ from tokenize_corpus.executors.processes import WorkerPool
 from tokenize_corpus.job.columns import FurtherColumns
 from tokenize_corpus.job.tally import Failure, Origins, Part, Tally
 from tokenize_corpus.sources.batches import Batch
-from tokenize_corpus.sources.inputs import total_size
+from tokenize_corpus.sources.finding.inputs import total_size
 from tokenize_corpus.sources.plan import Chunk, Plan
 
 _WORTH_A_WORKER = 1 << 14

@@ -12,7 +12,7 @@ from tokenize_corpus.job.output_options import OutputOptions
 from tokenize_corpus.job.results import EncodeResult, Progress
 from tokenize_corpus.job.tally import Tally
 from tokenize_corpus.job.trainer_line import trainer_line
-from tokenize_corpus.sources.inputs import RECORD_NOUNS, Input
+from tokenize_corpus.sources.finding.inputs import RECORD_NOUNS, Input
 from tokenize_corpus.sources.plan import Plan
 from tokenize_corpus.storage.manifest import MANIFEST_SUFFIX, FileEntry, Manifest, data_paths
 from tokenize_corpus.tokenizer.options import TokenizerOptions

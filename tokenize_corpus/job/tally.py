@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from tokenize_corpus.core.errors import InputError, RecordError
 from tokenize_corpus.core.tokens import Counts
 from tokenize_corpus.sources.batches import FAULTS_KEPT, Faults
-from tokenize_corpus.sources.inputs import Input
+from tokenize_corpus.sources.finding.inputs import Input
 from tokenize_corpus.sources.plan import Cursor
 
 

@@ -16,7 +16,7 @@ from tokenize_corpus.outputs.packing import Packer, Packing
 from tokenize_corpus.outputs.table import FORMATS
 from tokenize_corpus.readback.finished import FinishedOutput
 from tokenize_corpus.readback.recorded_job import recorded_encoder, recorded_reading
-from tokenize_corpus.sources.inputs import Input, input_at, total_size
+from tokenize_corpus.sources.finding.inputs import Input, input_at, total_size
 from tokenize_corpus.sources.plan import Plan
 
 _CHUNK_SIZE = 1 << 18

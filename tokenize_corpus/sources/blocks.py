@@ -11,11 +11,11 @@ from tokenize_corpus.core.compression import DamagedArchiveError
 from tokenize_corpus.core.errors import InputError
 from tokenize_corpus.core.records import END_OF_TEXT
 from tokenize_corpus.sources.batches import marked_utf8
-from tokenize_corpus.sources.inputs import Input, unreadable
+from tokenize_corpus.sources.finding.inputs import Input, unreadable
 from tokenize_corpus.sources.options import UTF8
-from tokenize_corpus.sources.signatures import HEAD_SIZE, check_signature
+from tokenize_corpus.sources.readers.signatures import HEAD_SIZE, check_signature
+from tokenize_corpus.sources.readers.syntax import NOT_TEXT
 from tokenize_corpus.sources.stored_files import StoredFile
-from tokenize_corpus.sources.syntax import NOT_TEXT
 
 _READ_SIZE = 1 << 20
 # Smaller, so that progress through a compressed file is known closely.

@@ -15,13 +15,13 @@ from typing import NamedTuple
 
 from tokenize_corpus.core.errors import InputError, RecordError
 from tokenize_corpus.sources.blocks import Blocks, as_utf8
-from tokenize_corpus.sources.inputs import Input
+from tokenize_corpus.sources.finding.inputs import Input
 from tokenize_corpus.sources.options import ReadOptions
+from tokenize_corpus.sources.readers.signatures import HEAD_SIZE
+from tokenize_corpus.sources.readers.syntax import LOOKAHEAD, RECORD_SLACK, Values
 from tokenize_corpus.sources.segments import Segment, is_cut_by_ranges, segments_of, unpacked_ahead
-from tokenize_corpus.sources.signatures import HEAD_SIZE
 from tokenize_corpus.sources.spans import CarriedSpan, FailedSpan, FileSpan, Span
 from tokenize_corpus.sources.stored_files import StoredFile
-from tokenize_corpus.sources.syntax import LOOKAHEAD, RECORD_SLACK, Values
 
 
 class Cursor(NamedTuple):

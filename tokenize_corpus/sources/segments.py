@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from tokenize_corpus.core.errors import InputError
 from tokenize_corpus.sources.blocks import Blocks, blocks_of_strings, read_blocks
-from tokenize_corpus.sources.hub_datasets import dataset_texts
-from tokenize_corpus.sources.inputs import Input
-from tokenize_corpus.sources.json_lines import JsonLines
+from tokenize_corpus.sources.finding.inputs import Input
 from tokenize_corpus.sources.options import UTF8, ReadOptions
-from tokenize_corpus.sources.parquet import ParquetInput
 from tokenize_corpus.sources.read_ahead import ReadAhead, spool_share
+from tokenize_corpus.sources.readers.hub_datasets import dataset_texts
+from tokenize_corpus.sources.readers.json_lines import JsonLines
+from tokenize_corpus.sources.readers.parquet import ParquetInput
+from tokenize_corpus.sources.readers.syntax import TEXT_SYNTAXES, Syntax, Values
 from tokenize_corpus.sources.stored_files import StoredFile
-from tokenize_corpus.sources.syntax import TEXT_SYNTAXES, Syntax, Values
 
 
 @dataclass

@@ -5,11 +5,11 @@ from typing import BinaryIO, Protocol
 
 from tokenize_corpus.core.errors import InputError, RecordError
 from tokenize_corpus.sources.batches import Batch
-from tokenize_corpus.sources.inputs import unreadable
+from tokenize_corpus.sources.finding.inputs import unreadable
 from tokenize_corpus.sources.options import UTF8
-from tokenize_corpus.sources.signatures import HEAD_SIZE, check_signature
+from tokenize_corpus.sources.readers.signatures import HEAD_SIZE, check_signature
+from tokenize_corpus.sources.readers.syntax import LOOKAHEAD, RECORD_SLACK, Syntax, batch_of
 from tokenize_corpus.sources.stored_files import StoredFile
-from tokenize_corpus.sources.syntax import LOOKAHEAD, RECORD_SLACK, Syntax, batch_of
 
 _SCAN_SIZE = 1 << 14
 _READ_BEYOND = 1 << 17

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tokenize_corpus.sources.inputs import Input
+from tokenize_corpus.sources.finding.inputs import Input
 from tokenize_corpus.sources.plan import Plan
 from tokenize_corpus.sources.segments import is_cut_by_ranges
 

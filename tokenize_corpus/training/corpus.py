@@ -15,7 +15,7 @@ from tokenize_corpus.core.remote import without_secrets
 from tokenize_corpus.core.tokens import Counts
 from tokenize_corpus.job.pipeline import Processed, parts_of
 from tokenize_corpus.job.tally import Tally
-from tokenize_corpus.sources.inputs import FoundInputs, Input, Inputs, find_inputs
+from tokenize_corpus.sources.finding.inputs import FoundInputs, Input, Inputs, find_inputs
 from tokenize_corpus.sources.options import InputFormat, ReadOptions
 from tokenize_corpus.sources.plan import Plan
 from tokenize_corpus.storage.files import writing

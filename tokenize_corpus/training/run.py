@@ -15,7 +15,7 @@ from tokenize_corpus.engines.loading import find_model, load_library
 from tokenize_corpus.executors.isolated import run_isolated
 from tokenize_corpus.job import bad_records as tally_report
 from tokenize_corpus.job.results import LanguageReport, Trained, TrainProgress, TrainResult
-from tokenize_corpus.sources.inputs import FoundInputs, total_size
+from tokenize_corpus.sources.finding.inputs import FoundInputs, total_size
 from tokenize_corpus.sources.options import ReadOptions
 from tokenize_corpus.storage import trained
 from tokenize_corpus.storage.destinations import refuse_to_destroy

@@ -11,8 +11,8 @@ from typing import Any
 from tokenize_corpus.core.errors import InputError, RecordError
 from tokenize_corpus.core.records import END_OF_TEXT, LINE_FEED, MISSING
 from tokenize_corpus.sources.batches import UNDECODABLE, Batch, BatchBuilder, marked_utf8
-from tokenize_corpus.sources.fields import FIX_THE_FIELD, no_such_field
-from tokenize_corpus.sources.syntax import Syntax
+from tokenize_corpus.sources.readers.fields import FIX_THE_FIELD, no_such_field
+from tokenize_corpus.sources.readers.syntax import Syntax
 
 _ARRAY = re.compile(rb"\s*\[")
 # One bad line among others, and not a file that is one array.

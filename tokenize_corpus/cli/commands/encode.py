@@ -9,6 +9,8 @@ from tokenize_corpus.api.encode import (
     DEFAULT_SHARD_SIZE,
     encode,
 )
+from tokenize_corpus.cli.display.progress import ProgressDisplay
+from tokenize_corpus.cli.display.summary import show_summary, show_warnings
 from tokenize_corpus.cli.grouped_help import GroupedCommand
 from tokenize_corpus.cli.options import (
     HELP_SETTINGS,
@@ -20,8 +22,6 @@ from tokenize_corpus.cli.options import (
     debug_option,
     option,
 )
-from tokenize_corpus.cli.progress import ProgressDisplay
-from tokenize_corpus.cli.summary import show_summary, show_warnings
 from tokenize_corpus.core.remote import without_secrets
 from tokenize_corpus.core.version import VERSION
 

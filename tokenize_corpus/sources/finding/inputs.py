@@ -13,10 +13,10 @@ from tokenize_corpus.core.errors import InputError, UsageError
 from tokenize_corpus.core.extras import require_extra
 from tokenize_corpus.core.paths import STANDARD_STREAM, StrPath, names_descriptor
 from tokenize_corpus.core.remote import is_url, without_secrets
-from tokenize_corpus.sources.hub_datasets import DATASET_PREFIX
-from tokenize_corpus.sources.listing import Lister, OwnFiles, fixed_folder, is_glob
+from tokenize_corpus.sources.finding.listing import Lister, OwnFiles, fixed_folder, is_glob
+from tokenize_corpus.sources.finding.remote_listing import OwnNames, files_at
 from tokenize_corpus.sources.options import InputFormat
-from tokenize_corpus.sources.remote_listing import OwnNames, files_at
+from tokenize_corpus.sources.readers.hub_datasets import DATASET_PREFIX
 from tokenize_corpus.sources.stored_files import RemoteFile, StoredFile, local_file
 
 Inputs = StrPath | Iterable[StrPath] | Sequence[StrPath | Iterable[str]]

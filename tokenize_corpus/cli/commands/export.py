@@ -6,8 +6,8 @@ import click
 
 from tokenize_corpus.api.export import export
 from tokenize_corpus.cli import options
+from tokenize_corpus.cli.display.messages import say
 from tokenize_corpus.cli.grouped_help import GroupedCommand
-from tokenize_corpus.cli.messages import say
 from tokenize_corpus.cli.options import HELP_SETTINGS, debug_option, option
 
 _FORMS = """\

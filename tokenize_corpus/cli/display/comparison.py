@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from tokenize_corpus.cli.tables import bar, table
+from tokenize_corpus.cli.display.tables import bar, table
 from tokenize_corpus.comparison import wording
 from tokenize_corpus.comparison.findings import CompareResult, Example, Probe
 from tokenize_corpus.comparison.wording import shown

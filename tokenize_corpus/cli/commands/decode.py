@@ -5,7 +5,7 @@ import sys
 import click
 
 from tokenize_corpus.api.decode import decode
-from tokenize_corpus.cli.messages import show, write_lines
+from tokenize_corpus.cli.display.messages import show, write_lines
 from tokenize_corpus.cli.options import HELP_SETTINGS, debug_option, moved_model_option
 
 

@@ -3,9 +3,9 @@
 import os
 from datetime import timedelta
 
-from tokenize_corpus.cli.messages import say
-from tokenize_corpus.cli.progress import StatusDisplay, reading_status
-from tokenize_corpus.cli.tables import table
+from tokenize_corpus.cli.display.messages import say
+from tokenize_corpus.cli.display.progress import StatusDisplay, reading_status
+from tokenize_corpus.cli.display.tables import table
 from tokenize_corpus.core.sizes import format_size
 from tokenize_corpus.job.results import Trained, TrainProgress
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from tokenize_corpus.core.records import MISSING
-from tokenize_corpus.sources.inputs import Input
+from tokenize_corpus.sources.finding.inputs import Input
 from tokenize_corpus.sources.options import ReadOptions
-from tokenize_corpus.sources.parquet import ParquetInput
+from tokenize_corpus.sources.readers.parquet import ParquetInput
 
 
 class ParquetFields:

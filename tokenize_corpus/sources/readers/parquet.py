@@ -9,11 +9,11 @@ from tokenize_corpus.core.records import END_OF_TEXT
 from tokenize_corpus.core.sizes import format_size
 from tokenize_corpus.sources.batches import UNDECODABLE
 from tokenize_corpus.sources.blocks import Block, Blocks
-from tokenize_corpus.sources.fields import FIX_THE_FIELD, no_such_field
-from tokenize_corpus.sources.inputs import unreadable
+from tokenize_corpus.sources.finding.inputs import unreadable
 from tokenize_corpus.sources.options import ReadOptions
+from tokenize_corpus.sources.readers.fields import FIX_THE_FIELD, no_such_field
+from tokenize_corpus.sources.readers.syntax import NOT_TEXT, RECORD_SLACK
 from tokenize_corpus.sources.stored_files import StoredFile
-from tokenize_corpus.sources.syntax import NOT_TEXT, RECORD_SLACK
 
 _BATCH_BYTES = 1 << 20
 # Repeated values take no room in the file, so its sizes alone do not bound a batch.

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Self
 
-from tokenize_corpus.cli.messages import say
+from tokenize_corpus.cli.display.messages import say
 from tokenize_corpus.core.sizes import format_size
 from tokenize_corpus.job.results import Progress
 

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from tokenize_corpus.cli.messages import say
-from tokenize_corpus.cli.tables import labelled
+from tokenize_corpus.cli.display.messages import say
+from tokenize_corpus.cli.display.tables import labelled
 from tokenize_corpus.core.sizes import format_size
 from tokenize_corpus.job.results import EncodeResult, TrainResult
 

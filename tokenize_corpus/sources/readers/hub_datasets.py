@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from tokenize_corpus.core.errors import InputError
-from tokenize_corpus.sources.fields import FIX_THE_FIELD, no_such_field
+from tokenize_corpus.sources.readers.fields import FIX_THE_FIELD, no_such_field
 
 DATASET_PREFIX = "dataset:"
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from tokenize_corpus.core.errors import InputError
 from tokenize_corpus.core.remote import remote_call
-from tokenize_corpus.sources.listing import is_glob
+from tokenize_corpus.sources.finding.listing import is_glob
 from tokenize_corpus.sources.stored_files import RemoteFile
 
 # From the name of a file, and a way to read it, the names beside it that this tool wrote.

@@ -9,12 +9,12 @@ import click
 
 from tokenize_corpus.api.compare import compare
 from tokenize_corpus.cli import options
-from tokenize_corpus.cli.compare_display import report_lines
+from tokenize_corpus.cli.display.comparison import report_lines
+from tokenize_corpus.cli.display.messages import write_lines
+from tokenize_corpus.cli.display.progress import ProgressDisplay
+from tokenize_corpus.cli.display.summary import show_warnings
 from tokenize_corpus.cli.grouped_help import GroupedCommand
-from tokenize_corpus.cli.messages import write_lines
 from tokenize_corpus.cli.options import HELP_SETTINGS, debug_option, option
-from tokenize_corpus.cli.progress import ProgressDisplay
-from tokenize_corpus.cli.summary import show_warnings
 
 _EXAMPLES = """\
 Examples:

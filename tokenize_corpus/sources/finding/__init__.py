@@ -1,0 +1,1 @@
+"""Finds the files that paths, globs and URLs stand for."""

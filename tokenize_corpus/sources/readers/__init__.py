@@ -1,0 +1,1 @@
+"""The input formats. Each module reads one format, and `table.py` lists them."""
