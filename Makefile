@@ -5,10 +5,10 @@ INSTALLED := .venv/.installed
 TRAINERS := .venv/trainers
 
 SANITIZED := build/sanitized
-TESTS := $(sort $(wildcard tests/test_*.py))
-KERNEL_TESTS := tests/test_fast_engine.py tests/test_word_engine.py tests/test_fuzzing.py
+TESTS := $(sort $(wildcard tests/test_*.py tests/*/test_*.py))
+KERNEL_TESTS := $(addprefix tests/engines/,test_fast_engine.py test_word_engine.py test_fuzzing.py)
 # About half of the time, so that two processes can share the suite.
-FIRST_HALF := $(KERNEL_TESTS) $(filter tests/test_b% tests/test_c% tests/test_d% tests/test_e% tests/test_h%,$(TESTS))
+FIRST_HALF := $(filter $(addprefix tests/,engines/% tokenizer/% comparison/% outputs/% test_%),$(TESTS))
 FUZZ_SECONDS ?= 75
 
 .PHONY: setup demo test test-half-1 test-half-2 test-sanitized fuzz test-install test-trainers lint format
@@ -63,7 +63,7 @@ test-sanitized: setup $(SANITIZED).so
 	$(call sanitized_pytest) $(KERNEL_TESTS) -k 'not (xlmr or hub or every_character)'
 
 fuzz: setup $(SANITIZED).so
-	$(call sanitized_pytest,FUZZ_SECONDS=$(FUZZ_SECONDS)) tests/test_fuzzing.py
+	$(call sanitized_pytest,FUZZ_SECONDS=$(FUZZ_SECONDS)) tests/engines/test_fuzzing.py
 
 test-install: setup
 	$(BIN)/pytest -m install

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 import pytest
-from engines import AWKWARD, encoded, expected, fast_engine_for
+from direct_calls import AWKWARD, encoded, expected, fast_engine_for
 from pipelines import PIPELINES, trained
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from support import HfOracle, SpmOracle, edited_json, prose

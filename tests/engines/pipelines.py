@@ -2,7 +2,7 @@
 
 import random
 
-from engines import AWKWARD
+from direct_calls import AWKWARD
 from support import prose
 from tokenizers import Regex, Tokenizer, models, trainers
 from tokenizers import normalizers as norm

@@ -6,7 +6,7 @@ from itertools import product
 from pathlib import Path
 
 import pytest
-from engines import SPECIAL, add_flagged_tokens, encoded, expected, fast_engine_for, texts
+from direct_calls import SPECIAL, add_flagged_tokens, encoded, expected, fast_engine_for, texts
 from hypothesis import given
 from pipelines import BYTES, BYTES_ALONE, PIPELINES, PREPEND, awkward_lines, trained
 from support import HfOracle, SpmOracle, edited_json, prose

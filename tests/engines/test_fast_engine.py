@@ -11,7 +11,15 @@ import unicodedata
 
 import pytest
 import tokenizers
-from engines import AWKWARD, SPECIAL, add_flagged_tokens, encoded, expected, fast_engine_for, texts
+from direct_calls import (
+    AWKWARD,
+    SPECIAL,
+    add_flagged_tokens,
+    encoded,
+    expected,
+    fast_engine_for,
+    texts,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from support import (
