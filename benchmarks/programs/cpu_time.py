@@ -12,11 +12,11 @@ from pathlib import Path
 import pyarrow.parquet  # noqa: F401 (importing it is no cost per byte)
 
 import tokenize_corpus
-from tokenize_corpus.engines.loading import keep_encoders_loaded
+from tokenize_corpus.engines.loading import keep_tokenizers_loaded
 
 if __name__ == "__main__":
     keywords, source, target, result = sys.argv[1:]
-    keep_encoders_loaded()  # Nor is freeing the tokenizer.
+    keep_tokenizers_loaded()  # Nor is freeing the tokenizer.
     moments: list[float] = []
 
     def note_start(_: object) -> None:

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from support import SYMBOLS, TIES, escaped
 
 from tokenize_corpus.core.records import END_OF_TEXT, Records
-from tokenize_corpus.engines.loading import find_model, load_library
 from tokenize_corpus.tokenizer.framing import Framing
+from tokenize_corpus.tokenizer.loading import find_model, load_library
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 # They overlap, nest, hold a space or a line break, or are pieces already.
@@ -42,7 +42,7 @@ def add_flagged_tokens(spec):
 def fast_engine_for(path, backend, special=(), **settings):
     from tokenize_corpus.engines.fast_engine import FastEngine
 
-    options = TokenizerOptions(str(path), backend, tuple(special))
+    options = TokenizerOptions(model=str(path), backend=backend, special_tokens=tuple(special))
     library = load_library(find_model(options), options)
     library.finish_loading()
     return FastEngine(library, Framing(), **settings)

@@ -27,7 +27,7 @@ from tokenizers import implementations
 
 from tokenize_corpus import InputError
 from tokenize_corpus.engines import long_records
-from tokenize_corpus.engines.loading import find_model, load_library
+from tokenize_corpus.tokenizer.loading import find_model, load_library
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 LINE = " ".join(prose(5, 150)).replace(" und ", " und  <mask> 𓀀 e\u0301 ")
@@ -51,7 +51,7 @@ def stretches(monkeypatch):
     monkeypatch.setattr("tokenize_corpus.engines.library_engine._FIELDS_AT_ONCE", 100)
 
     def count(model, backend):
-        options = TokenizerOptions(str(model), backend)
+        options = TokenizerOptions(model=str(model), backend=backend)
         return len([*long_records._stretches(load_library(find_model(options), options), LINE)])
 
     return count

@@ -6,9 +6,10 @@ import psutil
 import pytest
 
 from tokenize_corpus import EngineError
-from tokenize_corpus.engines.loading import find_model, load_encoder
+from tokenize_corpus.engines.loading import load_tokenizer
 from tokenize_corpus.executors.cpus import usable_cpus
 from tokenize_corpus.executors.processes import WorkerPool
+from tokenize_corpus.tokenizer.loading import find_model
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 
@@ -43,9 +44,9 @@ def test_large_tasks_and_large_results_do_not_block_each_other():
 @pytest.mark.parametrize("backend", ["spm", "hf"])
 def test_loading_leaves_no_thread_for_the_fork_to_copy(backend, model):
     before = set(threading.enumerate())
-    options = TokenizerOptions(str(model), backend, engine="library")
-    encoder = load_encoder(find_model(options), options)
-    assert set(threading.enumerate()) <= before, encoder
+    options = TokenizerOptions(model=str(model), backend=backend, engine="library")
+    loaded = load_tokenizer(find_model(options), options)
+    assert set(threading.enumerate()) <= before, loaded
 
 
 def test_the_first_error_in_order_is_the_one_raised():

@@ -7,11 +7,11 @@ from typing import Any, Literal, get_args
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.paths import StrPath
 from tokenize_corpus.core.remote import is_url
+from tokenize_corpus.core.settings import Backend, IdLayout, OnError, PackTail, RecordKind
 from tokenize_corpus.core.tokens import ID_WIDTHS
-from tokenize_corpus.outputs.packing import PackTail
 from tokenize_corpus.outputs.table import FORMATS
-from tokenize_corpus.sources.options import InputFormat, OnError, RecordKind
-from tokenize_corpus.tokenizer.options import Backend, EngineChoice, IdLayout
+from tokenize_corpus.sources.options import InputFormat
+from tokenize_corpus.tokenizer.options import EngineChoice
 from tokenize_corpus.training.recipe import NORMALIZATION_RULES, SPLITTERS, UNICODE_FORMS
 
 ExportTarget = Literal["fairseq-dict", "hf", "spm"]

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from tokenize_corpus.api import arguments
 from tokenize_corpus.api.input_arguments import (
@@ -19,22 +20,18 @@ from tokenize_corpus.comparison.run import CompareJob
 from tokenize_corpus.comparison.vocabularies import PROBES, share_vocabulary
 from tokenize_corpus.core.errors import TokenizerError, UsageError
 from tokenize_corpus.core.paths import StrPath
-from tokenize_corpus.engines.loading import find_model, load_encoder
+from tokenize_corpus.core.settings import UTF8, Backend, IdLayout, OnError, RecordKind
+from tokenize_corpus.engines.loading import load_tokenizer
 from tokenize_corpus.executors.cpus import usable_cpus
 from tokenize_corpus.job.results import Progress
 from tokenize_corpus.sources.finding.inputs import FoundInputs, Input, Inputs, find_inputs
-from tokenize_corpus.sources.options import UTF8, InputFormat, OnError, RecordKind
+from tokenize_corpus.sources.options import InputFormat
 from tokenize_corpus.sources.plan import Plan
 from tokenize_corpus.storage.own_files import own_files, own_names
 from tokenize_corpus.storage.small_files import check_page, write_small_files
+from tokenize_corpus.tokenizer.loading import find_model
 from tokenize_corpus.tokenizer.model_files import ModelFiles
-from tokenize_corpus.tokenizer.options import (
-    DEFAULT_MODEL,
-    Backend,
-    EngineChoice,
-    IdLayout,
-    TokenizerOptions,
-)
+from tokenize_corpus.tokenizer.options import DEFAULT_MODEL, EngineChoice, TokenizerOptions
 
 
 def compare(
@@ -69,14 +66,20 @@ def compare(
     named = {"--model": model, "--against": against, "--html": html}
     arguments.check_names({name: path for name, path in named.items() if path is not None})
     tokens = arguments.checked_special_tokens(special_token)
-    options = TokenizerOptions(os.fspath(model), backend, tokens, id_layout, engine=engine)
+    options = TokenizerOptions(
+        model=os.fspath(model),
+        backend=backend,
+        special_tokens=tokens,
+        id_layout=id_layout,
+        engine=engine,
+    )
     if against is not None:
-        other = TokenizerOptions(os.fspath(against), against_backend, tokens, engine=engine)
+        other = replace(options, model=os.fspath(against), backend=against_backend, id_layout=None)
         sides = options, other
     elif backend or against_backend:
         raise UsageError("without --against, both backends are run. Leave out the choice of one.")
     else:
-        raw = TokenizerOptions(options.model, "spm", id_layout="spm", engine=engine)
+        raw = replace(options, backend="spm", special_tokens=(), id_layout="spm")
         sides = raw, replace(options, backend="hf")
     if inputs is None:
         found = FoundInputs([Input("built-in probes", "strings", strings=PROBES.values())])
@@ -110,12 +113,12 @@ def _comparer(
         )
     # Raw SentencePiece knows nothing of a tokenizer.json beside its model.
     own_files = files[0] if has_two_models else ModelFiles(sentencepiece=files[0].sentencepiece)
-    left, right = load_encoder(own_files, sides[0]), load_encoder(files[1], sides[1])
+    left, right = load_tokenizer(own_files, sides[0]), load_tokenizer(files[1], sides[1])
     same = share_vocabulary(left.library, right.library)
     explainer = Explainer(left.library, right.library) if same else None
     cuts, advised = list(right.library.special_kinds()), None
     if same and not has_two_models:
         layout = right.library.id_layout or "spm"
         cutting = replace(sides[0], special_tokens=tuple(cuts), id_layout=layout)
-        advised = load_encoder(files[0], cutting)
+        advised = load_tokenizer(files[0], cutting)
     return Comparer(left, right, explainer, advised, cuts, measures_fit=has_two_models)

@@ -13,6 +13,7 @@ from tokenize_corpus.api.input_arguments import (
 )
 from tokenize_corpus.core.paths import StrPath
 from tokenize_corpus.core.remote import without_secrets
+from tokenize_corpus.core.settings import UTF8, Backend, IdLayout, OnError, PackTail, RecordKind
 from tokenize_corpus.core.sizes import parse_size
 from tokenize_corpus.executors.cpus import usable_cpus
 from tokenize_corpus.job.columns import kept_fields
@@ -20,19 +21,12 @@ from tokenize_corpus.job.encode_job import EncodeJob
 from tokenize_corpus.job.output_options import OutputOptions
 from tokenize_corpus.job.results import EncodeResult, Progress
 from tokenize_corpus.job.sharing import Sharing
-from tokenize_corpus.outputs.packing import PackTail
 from tokenize_corpus.outputs.table import choose_format
 from tokenize_corpus.sources.finding.inputs import Inputs, find_inputs
-from tokenize_corpus.sources.options import UTF8, InputFormat, OnError, RecordKind
+from tokenize_corpus.sources.options import InputFormat
 from tokenize_corpus.storage.own_files import own_files, own_names
 from tokenize_corpus.tokenizer.fairseq_dictionary import fairseq_options
-from tokenize_corpus.tokenizer.options import (
-    DEFAULT_MODEL,
-    Backend,
-    EngineChoice,
-    IdLayout,
-    TokenizerOptions,
-)
+from tokenize_corpus.tokenizer.options import DEFAULT_MODEL, EngineChoice, TokenizerOptions
 
 DEFAULT_SHARD_SIZE = "1GB"
 

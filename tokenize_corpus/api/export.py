@@ -2,20 +2,22 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from tokenize_corpus.api import arguments
 from tokenize_corpus.api.arguments import ExportTarget
 from tokenize_corpus.core.errors import TokenizerError, UsageError
 from tokenize_corpus.core.paths import STANDARD_STREAM, StrPath
-from tokenize_corpus.engines.loading import find_model, load_library
+from tokenize_corpus.core.settings import IdLayout
 from tokenize_corpus.job.results import ExportResult
 from tokenize_corpus.storage.manifest import DICTIONARY_NAME
 from tokenize_corpus.storage.small_files import write_small_files
 from tokenize_corpus.tokenizer import fairseq_dictionary, layouts
+from tokenize_corpus.tokenizer.loading import find_model, load_library
 from tokenize_corpus.tokenizer.model_files import ModelFiles
-from tokenize_corpus.tokenizer.options import DEFAULT_MODEL, IdLayout, TokenizerOptions
+from tokenize_corpus.tokenizer.options import DEFAULT_MODEL, TokenizerOptions
 
 # The files, the number of ids, and warnings.
 _Exported = tuple[dict[Path, bytes], int, tuple[str, ...]]

@@ -9,13 +9,10 @@ from typing import Any
 from tokenize_corpus.core.compression import split_compression
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.remote import is_url
+from tokenize_corpus.core.settings import DEFAULT_TEXT_FIELD, UTF8
 from tokenize_corpus.core.sizes import parse_size
 from tokenize_corpus.sources.finding.inputs import FORMAT_BY_SUFFIX, Input
-from tokenize_corpus.sources.options import (
-    DEFAULT_TEXT_FIELD,
-    UTF8,
-    ReadOptions,
-)
+from tokenize_corpus.sources.options import ReadOptions
 from tokenize_corpus.storage.manifest import MANIFEST_SUFFIX
 
 DEFAULT_MAX_RECORD_SIZE = "256MB"

@@ -7,12 +7,12 @@ from tokenize_corpus.api import arguments
 from tokenize_corpus.api.input_arguments import DEFAULT_MAX_RECORD_SIZE, read_options
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.paths import StrPath
+from tokenize_corpus.core.settings import UTF8, Backend, IdLayout, OnError, RecordKind
 from tokenize_corpus.core.sizes import parse_size
 from tokenize_corpus.executors.cpus import usable_cpus
 from tokenize_corpus.job.results import TrainProgress, TrainResult
 from tokenize_corpus.sources.finding.inputs import Inputs
-from tokenize_corpus.sources.options import UTF8, InputFormat, OnError, RecordKind
-from tokenize_corpus.tokenizer.options import Backend, IdLayout
+from tokenize_corpus.sources.options import InputFormat
 from tokenize_corpus.training import tracking
 from tokenize_corpus.training.corpus import labelled_inputs
 from tokenize_corpus.training.recipe import Recipe

@@ -14,7 +14,7 @@ import click
 from tokenize_corpus.cli.display.messages import say
 from tokenize_corpus.core.errors import Advice, PipeClosedError, TokenizeCorpusError, UsageError
 from tokenize_corpus.core.signals import STOP_SIGNALS
-from tokenize_corpus.engines.loading import keep_encoders_loaded
+from tokenize_corpus.engines.loading import keep_tokenizers_loaded
 
 PROGRAM = "tokenize-corpus"
 COMMANDS = ("encode", "verify", "inspect", "decode", "train", "compare", "export")
@@ -43,7 +43,7 @@ class _Stopper:
 
 
 def main() -> NoReturn:
-    keep_encoders_loaded()
+    keep_tokenizers_loaded()
     arguments = sys.argv[1:]
     try:
         try:

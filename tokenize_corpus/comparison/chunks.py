@@ -12,7 +12,7 @@ from tokenize_corpus.comparison.findings import Difference
 from tokenize_corpus.core.efficiency import Efficiency
 from tokenize_corpus.core.records import END_OF_TEXT, Records
 from tokenize_corpus.core.tokens import Tokens
-from tokenize_corpus.engines.loading import Encoder
+from tokenize_corpus.engines.loading import LoadedTokenizer
 
 EXAMPLES_KEPT = 20
 _LONGEST_UNKNOWN = 40
@@ -76,12 +76,12 @@ class FirstExamples:
 
 @dataclass(frozen=True)
 class Comparer:
-    left: Encoder
-    right: Encoder
+    left: LoadedTokenizer
+    right: LoadedTokenizer
     # None where the vocabularies differ.
     explainer: Explainer | None
     # The left tokenizer, but cutting the text at `cuts` as the right one does.
-    advised: Encoder | None
+    advised: LoadedTokenizer | None
     cuts: Sequence[str]
     measures_fit: bool
 
@@ -119,7 +119,7 @@ class Comparer:
 
     def _explained(
         self,
-        first: Encoder,
+        first: LoadedTokenizer,
         texts: list[bytes],
         left: list[bytes],
         right: list[bytes],
@@ -142,7 +142,7 @@ class Comparer:
                 for difference in self.explainer.explain(word, lines[0], lines[1], in_record):
                     yield number, difference
 
-    def _unknowns(self, side: Encoder, tokens: Tokens, texts: list[bytes]) -> Counter[str]:
+    def _unknowns(self, side: LoadedTokenizer, tokens: Tokens, texts: list[bytes]) -> Counter[str]:
         found: Counter[str] = Counter()
         if self.measures_fit and tokens.counts().unknown_tokens:
             field = b" %d " % (side.library.unknown_id or 0)

@@ -1,4 +1,4 @@
-"""A chunk's records, as sources hand them to encoders."""
+"""A chunk's records, as sources hand them to engines."""
 
 from dataclasses import dataclass
 

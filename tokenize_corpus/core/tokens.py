@@ -1,4 +1,4 @@
-"""A chunk's tokens, as encoders hand them to sinks."""
+"""A chunk's tokens, as an engine hands them to an output format."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol

@@ -4,7 +4,6 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Protocol
 
 from tokenize_corpus.core.errors import UsageError
@@ -14,7 +13,8 @@ from tokenize_corpus.engines.library_engine import LibraryEngine
 from tokenize_corpus.engines.rules.unigram import UnsupportedError
 from tokenize_corpus.tokenizer.framing import Framing, resolve_framing
 from tokenize_corpus.tokenizer.library import Library
-from tokenize_corpus.tokenizer.model_files import SPM_SUFFIX, ModelFiles, locate_model
+from tokenize_corpus.tokenizer.loading import load_library
+from tokenize_corpus.tokenizer.model_files import ModelFiles
 from tokenize_corpus.tokenizer.options import EngineChoice, TokenizerOptions
 
 
@@ -25,7 +25,7 @@ class Engine(Protocol):
 
 
 @dataclass(frozen=True)
-class Encoder:
+class LoadedTokenizer:
     library: Library
     framing: Framing
     engine: Engine
@@ -33,45 +33,27 @@ class Encoder:
     engine_reason: str | None
 
 
-_kept: list[Encoder] | None = None
+_kept: list[LoadedTokenizer] | None = None
 
 
-def find_model(options: TokenizerOptions) -> ModelFiles:
-    return locate_model(options.model, for_spm=_wants_spm(options))
-
-
-def load_encoder(files: ModelFiles, options: TokenizerOptions) -> Encoder:
+def load_tokenizer(files: ModelFiles, options: TokenizerOptions) -> LoadedTokenizer:
     with _garbage_collection_paused():
         library = load_library(files, options)
         framing = resolve_framing(library, options)
-        encoder = Encoder(library, framing, *_choose_engine(library, framing, options.engine))
+        loaded = LoadedTokenizer(
+            library, framing, *_choose_engine(library, framing, options.engine)
+        )
         library.finish_loading()
         if _kept is not None:
-            _kept.append(encoder)
+            _kept.append(loaded)
             gc.freeze()  # Or the parent and each worker would scan the vocabulary after all.
-    return encoder
+    return loaded
 
 
-def keep_encoders_loaded() -> None:
+def keep_tokenizers_loaded() -> None:
     """For a process that is about to end anyway: freeing XLM-R takes tokenizers half a second."""
     global _kept
     _kept = []
-
-
-def load_library(files: ModelFiles, options: TokenizerOptions) -> Library:
-    if _wants_spm(options):
-        from tokenize_corpus.tokenizer.spm.library import SpmLibrary
-
-        return SpmLibrary(files, options)
-    from tokenize_corpus.tokenizer.hf.library import HfLibrary
-
-    return HfLibrary(files, options)
-
-
-def _wants_spm(options: TokenizerOptions) -> bool:
-    if options.backend:
-        return options.backend == "spm"
-    return options.model.endswith(SPM_SUFFIX) and not Path(options.model).is_dir()
 
 
 def _choose_engine(

@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Any
 
 from tokenize_corpus.core.errors import OutputError
-from tokenize_corpus.engines.loading import Encoder, load_encoder
+from tokenize_corpus.engines.loading import LoadedTokenizer, load_tokenizer
 from tokenize_corpus.executors import dask_cluster
 from tokenize_corpus.job.output_options import OutputOptions, SettledOutput
 from tokenize_corpus.job.unit_work import UnitWork
@@ -31,13 +31,13 @@ class _Loaded:
 
     lock = threading.Lock()
     parcel: bytes | None = None
-    tools: tuple[Encoder, SettledOutput]
+    tools: tuple[LoadedTokenizer, SettledOutput]
 
 
-def modules_that_matter(encoder: Encoder, shape: OutputOptions) -> list[str]:
+def modules_that_matter(loaded: LoadedTokenizer, shape: OutputOptions) -> list[str]:
     """pyarrow writes its version into every Parquet file."""
     writer = ["pyarrow"] if shape.format.name == "parquet" else []
-    return ["tokenize_corpus", *encoder.library.versions, *writer]
+    return ["tokenize_corpus", *loaded.library.versions, *writer]
 
 
 def receipts_from(
@@ -66,12 +66,12 @@ def _run_unit(parcel: bytes, task: tuple[UnitWork, Unit]) -> Receipt:
         return work.run(*_Loaded.tools, unit, 0, locks=False)
 
 
-def _load(setup: _Setup) -> tuple[Encoder, SettledOutput]:
+def _load(setup: _Setup) -> tuple[LoadedTokenizer, SettledOutput]:
     dask_cluster.check_versions(setup.versions, _versions(list(setup.versions)), "a new worker")
     dask_cluster.keep_buffers_in_the_heap()
     with unpacked_model(setup.model) as files:
-        encoder = load_encoder(files, setup.tokenizer)
-        return encoder, SettledOutput(setup.shape, encoder, setup.tokenizer.model)
+        loaded = load_tokenizer(files, setup.tokenizer)
+        return loaded, SettledOutput(setup.shape, loaded, setup.tokenizer.model)
 
 
 def _versions(modules: list[str]) -> dict[str, str | None]:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from tokenize_corpus.api.input_arguments import per_file_names
 from tokenize_corpus.core.errors import InputError
-from tokenize_corpus.engines.loading import Encoder, find_model, load_encoder
+from tokenize_corpus.engines.loading import LoadedTokenizer, load_tokenizer
 from tokenize_corpus.job import bad_records as tally_report
 from tokenize_corpus.job import report as encode_report
 from tokenize_corpus.job.output_options import OutputOptions, SettledOutput
@@ -23,6 +23,7 @@ from tokenize_corpus.storage.destinations import Destination
 from tokenize_corpus.storage.manifest import Manifest
 from tokenize_corpus.storage.placement import choose_destination
 from tokenize_corpus.tokenizer.fairseq_dictionary import layout_needed_by_fairseq
+from tokenize_corpus.tokenizer.loading import find_model
 from tokenize_corpus.tokenizer.model_files import ModelFiles
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 
@@ -52,16 +53,16 @@ class EncodeJob:
         destination.protect(self.model_files.statuses())
         plan = self.plan(sharded=destination.sharded)
         with destination:
-            encoder, settled = self.loaded
-            notes.hints = encode_report.hints_for(encoder, shape)
-            job = encode_report.describe_job(plan, self.tokenizer, encoder, settled.settings())
+            loaded, settled = self.loaded
+            notes.hints = encode_report.hints_for(loaded, shape)
+            job = encode_report.describe_job(plan, self.tokenizer, loaded, settled.settings())
             if manifest := destination.finished_earlier(job):
                 notes.up_to_date = not destination.completed_commit
                 notes.resumed_bytes = (
                     (total_size(inputs) or 0) if destination.completed_commit else 0
                 )
             else:
-                manifest = self._carry_out(job, plan, encoder, settled, destination, notes)
+                manifest = self._carry_out(job, plan, loaded, settled, destination, notes)
         return encode_report.result_of(manifest, destination.manifest_path, notes)
 
     def guarded_destination(self, per_file_names: list[str] | None) -> Destination:
@@ -86,16 +87,16 @@ class EncodeJob:
         return find_model(self.tokenizer)
 
     @cached_property
-    def loaded(self) -> tuple[Encoder, SettledOutput]:
+    def loaded(self) -> tuple[LoadedTokenizer, SettledOutput]:
         with layout_needed_by_fairseq() if self.shape.format.has_dictionary else nullcontext():
-            encoder = load_encoder(self.model_files, self.tokenizer)
-        return encoder, SettledOutput(self.shape, encoder, self.tokenizer.model)
+            loaded = load_tokenizer(self.model_files, self.tokenizer)
+        return loaded, SettledOutput(self.shape, loaded, self.tokenizer.model)
 
     def _carry_out(
         self,
         job: Manifest,
         plan: Plan,
-        encoder: Encoder,
+        loaded: LoadedTokenizer,
         settled: SettledOutput,
         destination: Destination,
         notes: RunNotes,
@@ -115,7 +116,7 @@ class EncodeJob:
                 self.progress(encode_report.progress_of(tally, total_bytes, notes))
 
         with writer.keeping_work():
-            process = tokenizing(encoder.engine, settled.format.render, with_origins=bool(columns))
+            process = tokenizing(loaded.engine, settled.format.render, with_origins=bool(columns))
             with parts_of(plan, process, tally, self.workers, columns) as parts:
                 report()
                 for part in parts:

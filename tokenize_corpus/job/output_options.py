@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 
 from tokenize_corpus.core.errors import UsageError
-from tokenize_corpus.engines.loading import Encoder
+from tokenize_corpus.core.settings import PackTail
+from tokenize_corpus.engines.loading import LoadedTokenizer
 from tokenize_corpus.job.columns import FurtherColumns, KeptField
 from tokenize_corpus.job.tally import Tally
 from tokenize_corpus.outputs.base import Format
 from tokenize_corpus.outputs.binary import BinaryFormat
 from tokenize_corpus.outputs.packed_shards import PackedShardWriter
-from tokenize_corpus.outputs.packing import LONGEST_ROW, Packing, PackTail, document_start_fields
+from tokenize_corpus.outputs.packing import LONGEST_ROW, Packing, document_start_fields
 from tokenize_corpus.outputs.parquet import ParquetFormat
 from tokenize_corpus.outputs.shards import ShardWriter
 from tokenize_corpus.sources.options import ReadOptions
@@ -74,18 +75,18 @@ class OutputOptions:
 class SettledOutput:
     """Raises whatever the tokenizer rules out, before any work."""
 
-    def __init__(self, options: OutputOptions, encoder: Encoder, model: str) -> None:
+    def __init__(self, options: OutputOptions, loaded: LoadedTokenizer, model: str) -> None:
         self.options = options
         self.format = options.format
         self.dictionary: bytes | None = None
-        library = self._library = encoder.library
+        library = self._library = loaded.library
         if isinstance(self.format, BinaryFormat):
             id_count = size = library.id_count()
             if self.format.has_dictionary:
                 pieces = dictionary_pieces(library, model)
                 self.dictionary, size = dictionary_file(pieces), len(pieces)
             self.format = self.format.typed(options.dtype, id_count, size)
-        self._pad_token = _pad_token(encoder) if options.pack_tail == "pad" else None
+        self._pad_token = _pad_token(loaded) if options.pack_tail == "pad" else None
         pad_id = library.token_id(self._pad_token) if self._pad_token else None
         self._packing = Packing(options.pack, options.pack_tail, pad_id) if options.pack else None
 
@@ -122,8 +123,8 @@ class SettledOutput:
         )
 
 
-def _pad_token(encoder: Encoder) -> str:
-    library, eos = encoder.library, encoder.framing.eos
+def _pad_token(loaded: LoadedTokenizer) -> str:
+    library, eos = loaded.library, loaded.framing.eos
     for token in (library.boundary_token("pad"), eos and eos.piece, library.boundary_token("eos")):
         if token and library.token_id(token) is not None:
             return token

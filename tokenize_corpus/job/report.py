@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from tokenize_corpus.engines.loading import Encoder
+from tokenize_corpus.engines.loading import LoadedTokenizer
 from tokenize_corpus.job.bad_records import first_bad_records
 from tokenize_corpus.job.output_options import OutputOptions
 from tokenize_corpus.job.results import EncodeResult, Progress
@@ -36,16 +36,16 @@ class RunNotes:
 
 
 def describe_job(
-    plan: Plan, options: TokenizerOptions, encoder: Encoder, output_settings: Manifest
+    plan: Plan, options: TokenizerOptions, loaded: LoadedTokenizer, output_settings: Manifest
 ) -> Manifest:
     """The part of the manifest that is known before any work."""
-    library, bos, eos = encoder.library, encoder.framing.bos, encoder.framing.eos
+    library, bos, eos = loaded.library, loaded.framing.bos, loaded.framing.eos
     added = [*options.special_tokens, *(token.piece for token in (bos, eos) if token)]
     added += filter(None, [output_settings["pad_token"]])
     is_local = os.path.exists(options.model)  # noqa: PTH110 (it never raises)
     return {
-        "engine": encoder.engine.name,
-        "engine_reason": encoder.engine_reason,
+        "engine": loaded.engine.name,
+        "engine_reason": loaded.engine_reason,
         "tokenizer": {
             "model": options.model,
             "path": str(Path(options.model).absolute()) if is_local else None,
@@ -105,16 +105,16 @@ def complete(
     )
 
 
-def hints_for(encoder: Encoder, shape: OutputOptions) -> tuple[str, ...]:
+def hints_for(loaded: LoadedTokenizer, shape: OutputOptions) -> tuple[str, ...]:
     hints = []
-    if symbols := encoder.library.uncut_symbols:
+    if symbols := loaded.library.uncut_symbols:
         shown = " ".join(symbols[:_SYMBOLS_SHOWN]) + (" ..." if symbols[_SYMBOLS_SHOWN:] else "")
         example = symbols[0]
         hints.append(
             f"the model defines {shown}; --special-token cuts the text at such a symbol, "
             f"giving '▁a {example} ▁b' in place of '▁a ▁ {example} ▁b'."
         )
-    if (shape.pack or shape.format.index) and not (encoder.framing.bos or encoder.framing.eos):
+    if (shape.pack or shape.format.index) and not (loaded.framing.bos or loaded.framing.eos):
         hints.append("no token tells the model where a record ends; --eos adds one.")
     return tuple(hints)
 

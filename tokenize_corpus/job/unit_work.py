@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 
-from tokenize_corpus.engines.loading import Encoder
+from tokenize_corpus.engines.loading import LoadedTokenizer
 from tokenize_corpus.job.columns import FurtherColumns
 from tokenize_corpus.job.output_options import SettledOutput
 from tokenize_corpus.job.pipeline import parts_of, tokenizing
@@ -42,7 +42,7 @@ class UnitWork:
 
     def run(
         self,
-        encoder: Encoder,
+        loaded: LoadedTokenizer,
         settled: SettledOutput,
         unit: Unit,
         workers: int,
@@ -54,7 +54,7 @@ class UnitWork:
         plan, tally = unit.plan, Tally(unit.plan.inputs, unit.plan.lines_before)
         tally.cursor, tally.column_types = plan.start, self.column_types
         columns = settled.columns(plan.options, tally)
-        process = tokenizing(encoder.engine, settled.format.render, with_origins=bool(columns))
+        process = tokenizing(loaded.engine, settled.format.render, with_origins=bool(columns))
         with (
             self.work.locked_unit(unit.number) if locks else nullcontext(),
             Attempt(self.work.store, unit.number) as attempt,
@@ -70,7 +70,7 @@ class UnitWork:
                 "unit": unit.number,
                 "digest": self.digest_of(unit),
                 "on_error": plan.options.on_error,
-                "engine": [encoder.engine.name, encoder.engine_reason],
+                "engine": [loaded.engine.name, loaded.engine_reason],
                 "files": _staged(shards, attempt, is_whole_output=plan.per_input),
                 "empty_waiting": shards.empty_waiting,
                 "packing": shards.packing_counts(),
@@ -89,12 +89,12 @@ class UnitWork:
             return {"files": _staged(shards, attempt, is_whole_output=True), "empty_waiting": 0}
 
 
-def column_types_of(encoder: Encoder, settled: SettledOutput, plan: Plan) -> str | None:
+def column_types_of(loaded: LoadedTokenizer, settled: SettledOutput, plan: Plan) -> str | None:
     """The first records decide them, and every unit must know."""
     tally = Tally(plan.inputs)
     columns: FurtherColumns | None = settled.columns(plan.options, tally)
     if columns:
-        process = tokenizing(encoder.engine, settled.format.render, with_origins=True)
+        process = tokenizing(loaded.engine, settled.format.render, with_origins=True)
         with parts_of(plan, process, tally, 0, columns) as parts:
             next(parts)
     return tally.column_types

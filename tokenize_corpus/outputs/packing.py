@@ -1,15 +1,14 @@
 """Joins records, in order, into rows of one length."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
+from tokenize_corpus.core.settings import PackTail
 from tokenize_corpus.core.tokens import ID_WIDTHS, IdArrays
 from tokenize_corpus.outputs.parquet import int32_lists
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-PackTail = Literal["keep", "pad", "drop"]
 
 LONGEST_ROW = 1 << 24
 

@@ -15,7 +15,7 @@ from tokenize_corpus.job.tally import Tally
 from tokenize_corpus.outputs.packing import Packer, Packing
 from tokenize_corpus.outputs.table import FORMATS
 from tokenize_corpus.readback.finished import FinishedOutput
-from tokenize_corpus.readback.recorded_job import recorded_encoder, recorded_reading
+from tokenize_corpus.readback.recorded_job import recorded_reading, recorded_tokenizer
 from tokenize_corpus.sources.finding.inputs import Input, input_at, total_size
 from tokenize_corpus.sources.plan import Plan
 
@@ -30,7 +30,7 @@ def compare_with_library(
 ) -> None:
     manifest = finished.manifest
     inputs = [_recorded_input(entry) for entry in manifest["inputs"]]
-    encoder = recorded_encoder(manifest, model)
+    encoder = recorded_tokenizer(manifest, model)
     settings = manifest["settings"]
     reading = recorded_reading(manifest)
     plan = Plan(inputs, reading, _CHUNK_SIZE, settings["shard_size"], settings["per_file"], workers)

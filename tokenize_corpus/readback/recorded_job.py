@@ -4,13 +4,14 @@ import os
 import sys
 
 from tokenize_corpus.core.errors import TokenizerError
-from tokenize_corpus.engines.loading import Encoder, find_model, load_encoder
+from tokenize_corpus.engines.loading import LoadedTokenizer, load_tokenizer
 from tokenize_corpus.sources.options import ReadOptions
 from tokenize_corpus.storage.manifest import Manifest
+from tokenize_corpus.tokenizer.loading import find_model
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 
-def recorded_encoder(manifest: Manifest, model: str | None) -> Encoder:
+def recorded_tokenizer(manifest: Manifest, model: str | None) -> LoadedTokenizer:
     """On the library engine. `model` says where the tokenizer is now, if it has moved."""
     settings, recorded = manifest["settings"], manifest["tokenizer"]
     if model is None:
@@ -31,12 +32,12 @@ def recorded_encoder(manifest: Manifest, model: str | None) -> Encoder:
         skip_empty=settings["skip_empty"],
         engine="library",
     )
-    encoder = load_encoder(find_model(options), options)
-    if encoder.library.sha256 != recorded["sha256"]:
+    loaded = load_tokenizer(find_model(options), options)
+    if loaded.library.sha256 != recorded["sha256"]:
         raise TokenizerError(
             f"{model} is not the tokenizer that made this output. Name that one with --model."
         )
-    return encoder
+    return loaded
 
 
 def recorded_reading(manifest: Manifest) -> ReadOptions:

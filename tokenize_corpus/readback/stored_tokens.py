@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from tokenize_corpus.core.paths import StrPath
 from tokenize_corpus.readback.finished import open_for_reading, reading
-from tokenize_corpus.readback.recorded_job import recorded_encoder
+from tokenize_corpus.readback.recorded_job import recorded_tokenizer
 from tokenize_corpus.readback.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class StoredTokens:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary(recorded_encoder(self.manifest, self._model).library)
+        return Vocabulary(recorded_tokenizer(self.manifest, self._model).library)
 
     def prepare(self) -> None:
         """Does once what each forked worker would do again."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tokenize_corpus.core.errors import InputError, RecordError
 from tokenize_corpus.core.records import END_OF_TEXT
-from tokenize_corpus.sources.options import OnError
+from tokenize_corpus.core.settings import OnError
 
 FAULTS_KEPT = 10
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from tokenize_corpus.core.compression import DamagedArchiveError
 from tokenize_corpus.core.errors import InputError
 from tokenize_corpus.core.records import END_OF_TEXT
+from tokenize_corpus.core.settings import UTF8
 from tokenize_corpus.sources.batches import marked_utf8
 from tokenize_corpus.sources.finding.inputs import Input, unreadable
-from tokenize_corpus.sources.options import UTF8
 from tokenize_corpus.sources.readers.signatures import HEAD_SIZE, check_signature
 from tokenize_corpus.sources.readers.syntax import NOT_TEXT
 from tokenize_corpus.sources.stored_files import StoredFile

@@ -1,22 +1,15 @@
 """What a user can say about how inputs are read."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from tokenize_corpus.core.settings import ReadSettings
+
 InputFormat = Literal["text", "jsonl", "parquet"]
-RecordKind = Literal["line", "paragraph", "file"]
-OnError = Literal["stop", "replace", "skip"]
-
-UTF8 = "utf-8"
-DEFAULT_TEXT_FIELD = "text"
 
 
-@dataclass(frozen=True)
-class ReadOptions:
+class ReadOptions(ReadSettings, frozen=True, kw_only=True):
+    """The settings, and what else the readers need to know."""
+
     max_record_size: int
-    text_field: str = DEFAULT_TEXT_FIELD
-    record: RecordKind = "line"
-    # The codec's canonical name.
-    encoding: str = UTF8
-    on_error: OnError = "stop"
+    # The names of the fields that become columns of the output.
     keep_fields: tuple[str, ...] = ()

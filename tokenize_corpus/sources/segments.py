@@ -5,9 +5,10 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 
 from tokenize_corpus.core.errors import InputError
+from tokenize_corpus.core.settings import UTF8
 from tokenize_corpus.sources.blocks import Blocks, blocks_of_strings, read_blocks
 from tokenize_corpus.sources.finding.inputs import Input
-from tokenize_corpus.sources.options import UTF8, ReadOptions
+from tokenize_corpus.sources.options import ReadOptions
 from tokenize_corpus.sources.read_ahead import ReadAhead, spool_share
 from tokenize_corpus.sources.readers.hub_datasets import dataset_texts
 from tokenize_corpus.sources.readers.json_lines import JsonLines

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from tokenize_corpus.core.errors import TokenizerError, UsageError
 from tokenize_corpus.tokenizer.layouts import MASK, XLMR_HEAD, LayoutError

@@ -7,7 +7,7 @@ xlmr   <s> <pad> </s> <unk> a b ... <mask>
 from collections.abc import Sequence
 
 from tokenize_corpus.core.errors import TokenizerError
-from tokenize_corpus.tokenizer.options import IdLayout
+from tokenize_corpus.core.settings import IdLayout
 
 PAD = "<pad>"
 MASK = "<mask>"

@@ -6,9 +6,9 @@ from collections.abc import Iterable, MutableSequence, Sequence
 from itertools import chain
 from typing import Literal, NamedTuple
 
+from tokenize_corpus.core.settings import Backend, IdLayout
 from tokenize_corpus.engines.rules.unigram import UnigramRules
 from tokenize_corpus.engines.rules.words import WordRules
-from tokenize_corpus.tokenizer.options import Backend, IdLayout
 
 Boundary = Literal["bos", "eos", "pad"]
 

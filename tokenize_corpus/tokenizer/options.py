@@ -1,25 +1,18 @@
 """What a user can ask of a tokenizer."""
 
-from dataclasses import dataclass
 from typing import Literal
 
-Backend = Literal["hf", "spm"]
-IdLayout = Literal["spm", "xlmr"]
+from tokenize_corpus.core.settings import TokenizerSettings
+
 EngineChoice = Literal["auto", "fast", "library"]
 
 DEFAULT_MODEL = "FacebookAI/xlm-roberta-base"
 
 
-@dataclass(frozen=True)
-class TokenizerOptions:
+class TokenizerOptions(TokenizerSettings, frozen=True, kw_only=True):
+    """The settings, and the options that a manifest's settings do not record."""
+
     model: str = DEFAULT_MODEL
-    backend: Backend | None = None
-    special_tokens: tuple[str, ...] = ()
-    id_layout: IdLayout | None = None
-    literal_specials: bool = False
     bos: bool = False
     eos: bool = False
-    bos_token: str | None = None
-    eos_token: str | None = None
-    skip_empty: bool = False
     engine: EngineChoice = "auto"

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from tokenize_corpus.core.errors import UsageError
-from tokenize_corpus.tokenizer.options import Backend, IdLayout
+from tokenize_corpus.core.settings import Backend, IdLayout
 
 ALGORITHMS = {"spm": ("unigram", "bpe"), "hf": ("bpe", "unigram", "wordpiece", "wordlevel")}
 NORMALIZATION_RULES = ("nmt_nfkc", "nmt_nfkc_cf", "nfkc", "nfkc_cf", "identity")

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from tokenize_corpus.core.efficiency import Efficiency
-from tokenize_corpus.engines.loading import find_model, load_library
 from tokenize_corpus.executors.isolated import run_isolated
 from tokenize_corpus.job import bad_records as tally_report
 from tokenize_corpus.job.results import LanguageReport, Trained, TrainProgress, TrainResult
@@ -23,6 +22,7 @@ from tokenize_corpus.storage.files import writing
 from tokenize_corpus.storage.manifest import serialize
 from tokenize_corpus.storage.small_files import write_small_files
 from tokenize_corpus.tokenizer.library import Library
+from tokenize_corpus.tokenizer.loading import find_model, load_library
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.training import tracking
 from tokenize_corpus.training.corpus import Corpus, Language

@@ -4,7 +4,7 @@ import re
 from codecs import BOM_UTF8
 
 from tokenize_corpus.core.errors import InputError, RecordError
-from tokenize_corpus.sources.options import UTF8
+from tokenize_corpus.core.settings import UTF8
 
 HEAD_SIZE = 1 << 16
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 from tokenize_corpus.core.errors import InputError, RecordError
 from tokenize_corpus.core.records import END_OF_TEXT, LINE_FEED
+from tokenize_corpus.core.settings import UTF8
 from tokenize_corpus.core.sizes import format_size
 from tokenize_corpus.sources.batches import Batch, BatchBuilder
-from tokenize_corpus.sources.options import UTF8, ReadOptions
+from tokenize_corpus.sources.options import ReadOptions
 
 # `cut_after` looks at no more than this many bytes from where a cut's line end is.
 LOOKAHEAD = 128

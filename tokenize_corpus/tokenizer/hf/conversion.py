@@ -9,6 +9,7 @@ import re
 from typing import Any
 
 from tokenize_corpus.core.errors import TokenizerError
+from tokenize_corpus.core.settings import IdLayout
 from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.hf.spec import (
     BYTE_NAME_GUARD,
@@ -17,7 +18,6 @@ from tokenize_corpus.tokenizer.hf.spec import (
     special_token_entry,
     split_step,
 )
-from tokenize_corpus.tokenizer.options import IdLayout
 from tokenize_corpus.tokenizer.spm.model import (
     CONTROL,
     NORMAL,

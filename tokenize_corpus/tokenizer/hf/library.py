@@ -13,6 +13,7 @@ import tokenizers
 from tokenizers import models
 
 from tokenize_corpus.core.errors import InputError, RecordError
+from tokenize_corpus.core.settings import IdLayout
 from tokenize_corpus.engines.rules.hf_unigram import rules_of
 from tokenize_corpus.engines.rules.hf_words import word_rules_of
 from tokenize_corpus.engines.rules.unigram import UnigramRules, UnsupportedError
@@ -21,7 +22,7 @@ from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.hf.loading import is_library_failure, load_tokenizer
 from tokenize_corpus.tokenizer.library import Boundary, Encoded, Library, WordJoins
 from tokenize_corpus.tokenizer.model_files import ModelFiles
-from tokenize_corpus.tokenizer.options import IdLayout, TokenizerOptions
+from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 _CONVENTIONAL = {"bos": ["<s>"], "eos": ["</s>"], "pad": ["<pad>", "[PAD]"]}
 

@@ -5,9 +5,9 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from tokenize_corpus.core.settings import IdLayout
 from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.model_files import parse_json, read_model_file, unloadable
-from tokenize_corpus.tokenizer.options import IdLayout
 
 Spec = dict[str, Any]
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import sentencepiece
 
 from tokenize_corpus.core.errors import TokenizerError
+from tokenize_corpus.core.settings import IdLayout
 from tokenize_corpus.engines.rules.unigram import (
     UNKNOWN_PENALTY,
     UNMATCHED,
@@ -21,7 +22,7 @@ from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.hf.spec import read_spec, tokens_by_id
 from tokenize_corpus.tokenizer.library import Boundary, Encoded, Library, WordJoins, flattened
 from tokenize_corpus.tokenizer.model_files import ModelFiles
-from tokenize_corpus.tokenizer.options import IdLayout, TokenizerOptions
+from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.tokenizer.spm.model import (
     CONTROL,
     NORMAL,
