@@ -23,11 +23,11 @@ from tokenize_corpus.core.paths import StrPath
 from tokenize_corpus.core.settings import UTF8, Backend, IdLayout, OnError, RecordKind
 from tokenize_corpus.engines.loading import load_tokenizer
 from tokenize_corpus.executors.cpus import usable_cpus
+from tokenize_corpus.job.destination.own_files import own_files, own_names
 from tokenize_corpus.job.results import Progress
 from tokenize_corpus.sources.finding.inputs import FoundInputs, Input, Inputs, find_inputs
 from tokenize_corpus.sources.options import InputFormat
 from tokenize_corpus.sources.plan import Plan
-from tokenize_corpus.storage.own_files import own_files, own_names
 from tokenize_corpus.storage.small_files import check_page, write_small_files
 from tokenize_corpus.tokenizer.loading import find_model
 from tokenize_corpus.tokenizer.model_files import ModelFiles

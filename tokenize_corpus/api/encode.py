@@ -16,15 +16,15 @@ from tokenize_corpus.core.remote import without_secrets
 from tokenize_corpus.core.settings import UTF8, Backend, IdLayout, OnError, PackTail, RecordKind
 from tokenize_corpus.core.sizes import parse_size
 from tokenize_corpus.executors.cpus import usable_cpus
-from tokenize_corpus.job.columns import kept_fields
+from tokenize_corpus.job.destination.own_files import own_files, own_names
 from tokenize_corpus.job.encode_job import EncodeJob
 from tokenize_corpus.job.output_options import OutputOptions
+from tokenize_corpus.job.pipeline.columns import kept_fields
 from tokenize_corpus.job.results import EncodeResult, Progress
 from tokenize_corpus.job.sharing import Sharing
 from tokenize_corpus.outputs.table import choose_format
 from tokenize_corpus.sources.finding.inputs import Inputs, find_inputs
 from tokenize_corpus.sources.options import InputFormat
-from tokenize_corpus.storage.own_files import own_files, own_names
 from tokenize_corpus.tokenizer.fairseq_dictionary import fairseq_options
 from tokenize_corpus.tokenizer.options import DEFAULT_MODEL, EngineChoice, TokenizerOptions
 

@@ -18,11 +18,11 @@ from tokenize_corpus.core.efficiency import Efficiency
 from tokenize_corpus.core.errors import InputError
 from tokenize_corpus.core.records import Records
 from tokenize_corpus.core.tokens import Counts
-from tokenize_corpus.job import bad_records as tally_report
-from tokenize_corpus.job.pipeline import Processed, parts_of
+from tokenize_corpus.job.pipeline import bad_records
+from tokenize_corpus.job.pipeline.parts import Processed, parts_of
+from tokenize_corpus.job.pipeline.tally import Part, Tally
 from tokenize_corpus.job.report import RunNotes, progress_of
 from tokenize_corpus.job.results import Progress
-from tokenize_corpus.job.tally import Part, Tally
 from tokenize_corpus.sources.finding.inputs import total_size
 from tokenize_corpus.sources.plan import Plan
 from tokenize_corpus.tokenizer.options import TokenizerOptions
@@ -63,10 +63,10 @@ class CompareJob:
                 self._add(part)
                 if self._progress:
                     self._progress(progress_of(self._tally, total_bytes, notes))
-        if problem := tally_report.nothing_had_text(self._tally):
+        if problem := bad_records.nothing_had_text(self._tally):
             raise InputError(problem)
         empty = [] if self._findings.records else ["there was no record to compare."]
-        return self._result([*empty, *warnings, *tally_report.input_warnings(self._tally)])
+        return self._result([*empty, *warnings, *bad_records.input_warnings(self._tally)])
 
     def _process(self, records: Records) -> Processed:
         report = self._comparer.compare(records)
@@ -108,7 +108,7 @@ class CompareJob:
             probes=tuple(vocabularies.probe(comparer, name, text) for name, text in probes),
             advice=advice_for(comparer, findings, self._options[1].special_tokens),
             bad_records=self._tally.bad_records,
-            first_bad_records=tally_report.bad_record_places(self._tally),
+            first_bad_records=bad_records.bad_record_places(self._tally),
             warnings=tuple(warnings),
         )
 

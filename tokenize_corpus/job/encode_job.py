@@ -8,20 +8,20 @@ from functools import cached_property
 from tokenize_corpus.api.input_arguments import per_file_names
 from tokenize_corpus.core.errors import InputError
 from tokenize_corpus.engines.loading import LoadedTokenizer, load_tokenizer
-from tokenize_corpus.job import bad_records as tally_report
 from tokenize_corpus.job import report as encode_report
+from tokenize_corpus.job.destination.placement import choose_destination
 from tokenize_corpus.job.output_options import OutputOptions, SettledOutput
-from tokenize_corpus.job.pipeline import parts_of, tokenizing
+from tokenize_corpus.job.pipeline import bad_records
+from tokenize_corpus.job.pipeline.parts import parts_of, tokenizing
+from tokenize_corpus.job.pipeline.tally import Tally
 from tokenize_corpus.job.report import RunNotes
 from tokenize_corpus.job.results import EncodeResult, Progress
 from tokenize_corpus.job.resuming import ResumableWriter
-from tokenize_corpus.job.tally import Tally
 from tokenize_corpus.sources.finding.inputs import FoundInputs, total_size
 from tokenize_corpus.sources.options import ReadOptions
 from tokenize_corpus.sources.plan import Plan
 from tokenize_corpus.storage.destinations import Destination
 from tokenize_corpus.storage.manifest import Manifest
-from tokenize_corpus.storage.placement import choose_destination
 from tokenize_corpus.tokenizer.fairseq_dictionary import layout_needed_by_fairseq
 from tokenize_corpus.tokenizer.loading import find_model
 from tokenize_corpus.tokenizer.model_files import ModelFiles
@@ -123,11 +123,11 @@ class EncodeJob:
                     writer.write(part)
                     report()
             files = writer.finish()
-            if problem := tally_report.nothing_had_text(tally):
+            if problem := bad_records.nothing_had_text(tally):
                 writer.discard()
                 raise InputError(problem)
             notes.unpacked_bytes = tally.cursor.offset - resumed_offset
-            notes.warnings += tally_report.input_warnings(tally)
+            notes.warnings += bad_records.input_warnings(tally)
             manifest = encode_report.complete(
                 job, tally, notes.resumed_bytes, shards.packing_counts(), files
             )

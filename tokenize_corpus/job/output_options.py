@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.settings import PackTail
 from tokenize_corpus.engines.loading import LoadedTokenizer
-from tokenize_corpus.job.columns import FurtherColumns, KeptField
-from tokenize_corpus.job.tally import Tally
+from tokenize_corpus.job.pipeline.columns import FurtherColumns, KeptField
+from tokenize_corpus.job.pipeline.tally import Tally
 from tokenize_corpus.outputs.base import Format
 from tokenize_corpus.outputs.binary import BinaryFormat
 from tokenize_corpus.outputs.packed_shards import PackedShardWriter

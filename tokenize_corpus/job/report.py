@@ -7,10 +7,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from tokenize_corpus.engines.loading import LoadedTokenizer
-from tokenize_corpus.job.bad_records import first_bad_records
 from tokenize_corpus.job.output_options import OutputOptions
+from tokenize_corpus.job.pipeline.bad_records import first_bad_records
+from tokenize_corpus.job.pipeline.tally import Tally
 from tokenize_corpus.job.results import EncodeResult, Progress
-from tokenize_corpus.job.tally import Tally
 from tokenize_corpus.job.trainer_line import trainer_line
 from tokenize_corpus.sources.finding.inputs import RECORD_NOUNS, Input
 from tokenize_corpus.sources.plan import Plan

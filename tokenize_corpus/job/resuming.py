@@ -13,7 +13,7 @@ from tokenize_corpus.core.errors import (
     UsageError,
 )
 from tokenize_corpus.core.signals import stop_signals_held
-from tokenize_corpus.job.tally import Part, Tally
+from tokenize_corpus.job.pipeline.tally import Part, Tally
 from tokenize_corpus.outputs.shards import ShardWriter
 from tokenize_corpus.storage.destinations import Destination
 from tokenize_corpus.storage.differences import changed_input, changed_library, changed_setting

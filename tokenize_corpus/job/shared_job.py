@@ -18,13 +18,13 @@ from tokenize_corpus.core.errors import (
     UsageError,
 )
 from tokenize_corpus.executors.processes import WorkerPool
-from tokenize_corpus.job import bad_records as tally_report
 from tokenize_corpus.job import report as encode_report
 from tokenize_corpus.job.encode_job import EncodeJob
+from tokenize_corpus.job.pipeline import bad_records
+from tokenize_corpus.job.pipeline.tally import Tally
 from tokenize_corpus.job.report import RunNotes
 from tokenize_corpus.job.results import EncodeResult, Progress
 from tokenize_corpus.job.sharing import MANY_WORKERS, Sharing
-from tokenize_corpus.job.tally import Tally
 from tokenize_corpus.job.unit_work import UnitWork, column_types_of, digest
 from tokenize_corpus.sources.finding.inputs import total_size
 from tokenize_corpus.sources.units import Unit, units_of
@@ -217,7 +217,7 @@ class SharedJob:
         description = self._description
         if slow := next((r["engine"] for r in receipts if r["engine"][0] == "library"), None):
             description = description | {"engine": slow[0], "engine_reason": slow[1]}
-        self._notes.warnings += tally_report.input_warnings(tally)
+        self._notes.warnings += bad_records.input_warnings(tally)
         manifest = encode_report.complete(
             description, tally, self._notes.resumed_bytes, dict(packing) or None, []
         )
@@ -225,7 +225,7 @@ class SharedJob:
             self._notes.share_bytes = sum(unit.size for unit, _ in done)
             self._notes.missing_shards = planned - len(self._work.receipted())
             return manifest
-        if problem := tally_report.nothing_had_text(tally):
+        if problem := bad_records.nothing_had_text(tally):
             self._work.discard()
             raise InputError(problem)
         if not any(receipt["files"] for receipt in receipts):

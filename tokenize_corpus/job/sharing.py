@@ -9,9 +9,9 @@ from typing import Any
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.extras import require_extra
 from tokenize_corpus.core.remote import is_url, without_secrets
+from tokenize_corpus.job.destination.placement import is_stream
 from tokenize_corpus.job.encode_job import EncodeJob
 from tokenize_corpus.sources.units import Unit, units_of
-from tokenize_corpus.storage.placement import is_stream
 from tokenize_corpus.storage.shared_work import STAGING
 
 # Safely under what one parent can feed; docs/performance.md has the figures.

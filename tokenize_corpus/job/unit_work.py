@@ -7,11 +7,11 @@ from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 
 from tokenize_corpus.engines.loading import LoadedTokenizer
-from tokenize_corpus.job.columns import FurtherColumns
 from tokenize_corpus.job.output_options import SettledOutput
-from tokenize_corpus.job.pipeline import parts_of, tokenizing
+from tokenize_corpus.job.pipeline.columns import FurtherColumns
+from tokenize_corpus.job.pipeline.parts import parts_of, tokenizing
+from tokenize_corpus.job.pipeline.tally import Tally
 from tokenize_corpus.job.report import describe_input
-from tokenize_corpus.job.tally import Tally
 from tokenize_corpus.outputs.shards import ShardWriter
 from tokenize_corpus.sources.plan import Plan
 from tokenize_corpus.sources.units import Unit

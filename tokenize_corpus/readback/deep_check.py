@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from tokenize_corpus.core.errors import InputError, UsageError, VerificationError
-from tokenize_corpus.job.pipeline import parts_of, tokenizing
+from tokenize_corpus.job.pipeline.parts import parts_of, tokenizing
+from tokenize_corpus.job.pipeline.tally import Tally
 from tokenize_corpus.job.report import RunNotes, progress_of
 from tokenize_corpus.job.results import Progress
-from tokenize_corpus.job.tally import Tally
 from tokenize_corpus.outputs.packing import Packer, Packing
 from tokenize_corpus.outputs.table import FORMATS
 from tokenize_corpus.readback.finished import FinishedOutput

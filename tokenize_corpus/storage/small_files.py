@@ -7,9 +7,9 @@ from pathlib import Path
 
 from tokenize_corpus.core.errors import OutputError, UsageError
 from tokenize_corpus.core.signals import stop_signals_held
+from tokenize_corpus.job.destination.placement import is_stream
 from tokenize_corpus.storage.destinations import StreamDestination, holds_data, refuse_to_destroy
 from tokenize_corpus.storage.files import OutputFile, writing
-from tokenize_corpus.storage.placement import is_stream
 
 
 def write_small_files(

@@ -13,13 +13,13 @@ from tokenize_corpus.core.errors import InputError, UsageError
 from tokenize_corpus.core.records import END_OF_TEXT, Records
 from tokenize_corpus.core.remote import without_secrets
 from tokenize_corpus.core.tokens import Counts
-from tokenize_corpus.job.pipeline import Processed, parts_of
-from tokenize_corpus.job.tally import Tally
+from tokenize_corpus.job.destination.own_files import own_files, own_names
+from tokenize_corpus.job.pipeline.parts import Processed, parts_of
+from tokenize_corpus.job.pipeline.tally import Tally
 from tokenize_corpus.sources.finding.inputs import FoundInputs, Input, Inputs, find_inputs
 from tokenize_corpus.sources.options import InputFormat, ReadOptions
 from tokenize_corpus.sources.plan import Plan
 from tokenize_corpus.storage.files import writing
-from tokenize_corpus.storage.own_files import own_files, own_names
 from tokenize_corpus.training.sampling import Amount, Balance, Draw, Sample, whole_characters
 from tokenize_corpus.training.trainer import Trainer
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from tokenize_corpus.core.efficiency import Efficiency
 from tokenize_corpus.executors.isolated import run_isolated
-from tokenize_corpus.job import bad_records as tally_report
+from tokenize_corpus.job.pipeline import bad_records
 from tokenize_corpus.job.results import LanguageReport, Trained, TrainProgress, TrainResult
 from tokenize_corpus.sources.finding.inputs import FoundInputs, total_size
 from tokenize_corpus.sources.options import ReadOptions
@@ -59,7 +59,7 @@ class TrainJob:
         with closing(corpus):
             corpus.count(partial(self._report_reading, "counting"))
             sample = corpus.draw(partial(self._report_reading, "sampling"))
-        self._warnings += self.found.warnings + tally_report.input_warnings(corpus.tally)
+        self._warnings += self.found.warnings + bad_records.input_warnings(corpus.tally)
         if corpus.capped_by:
             self._warnings.append(
                 f"{corpus.capped_by} made the sample smaller. Raise it to use more."
@@ -77,7 +77,7 @@ class TrainJob:
         return TrainResult(
             tokenizers=tuple(result for result, _, _ in outcomes),
             bad_records=corpus.tally.bad_records,
-            first_bad_records=tally_report.bad_record_places(corpus.tally),
+            first_bad_records=bad_records.bad_record_places(corpus.tally),
             warnings=tuple(dict.fromkeys(self._warnings)),
         )
 
@@ -131,7 +131,7 @@ class TrainJob:
             "peak_memory": peak_memory,
             "capped_by": corpus.capped_by,
             "bad_records": corpus.tally.bad_records,
-            "first_bad_records": tally_report.first_bad_records(corpus.tally),
+            "first_bad_records": bad_records.first_bad_records(corpus.tally),
             "languages": {own.label: asdict(own) for own in languages},
             "inputs": [
                 {"name": source.name, "language": label, "bytes": own.stored}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tokenize_corpus.job.tally import Tally
+from tokenize_corpus.job.pipeline.tally import Tally
 from tokenize_corpus.sources.readers.fields import FIX_THE_FIELD
 
 _WARNINGS_SHOWN = 5

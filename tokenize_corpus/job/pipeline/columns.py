@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tokenize_corpus.core.errors import InputError, RecordError, UsageError
 from tokenize_corpus.core.records import MISSING
-from tokenize_corpus.job.tally import Failure, Origins, Part, Tally
+from tokenize_corpus.job.pipeline.tally import Failure, Origins, Part, Tally
 from tokenize_corpus.outputs import column_types
 from tokenize_corpus.outputs.column_types import COLUMN_TYPES, MisfitError
 from tokenize_corpus.outputs.parquet import IDS_COLUMN

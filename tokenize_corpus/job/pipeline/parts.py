@@ -15,8 +15,8 @@ from tokenize_corpus.core.records import Records
 from tokenize_corpus.core.tokens import Counts, Tokens
 from tokenize_corpus.engines.loading import Engine
 from tokenize_corpus.executors.processes import WorkerPool
-from tokenize_corpus.job.columns import FurtherColumns
-from tokenize_corpus.job.tally import Failure, Origins, Part, Tally
+from tokenize_corpus.job.pipeline.columns import FurtherColumns
+from tokenize_corpus.job.pipeline.tally import Failure, Origins, Part, Tally
 from tokenize_corpus.sources.batches import Batch
 from tokenize_corpus.sources.finding.inputs import total_size
 from tokenize_corpus.sources.plan import Chunk, Plan

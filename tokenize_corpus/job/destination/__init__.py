@@ -1,0 +1,1 @@
+"""Where an output's files go, and what they may replace there."""

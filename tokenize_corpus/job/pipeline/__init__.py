@@ -1,0 +1,1 @@
+"""Takes chunks through workers in order, and counts what comes back."""
