@@ -132,3 +132,13 @@ class TestPerFile:
             encode("d", "-", model=model, per_file=True)
         with pytest.raises(UsageError, match="pipe is none"):
             encode(as_pipe(b""), "out", model=model, per_file=True)
+
+
+@pytest.mark.parametrize("kind", ["mapping", "frame", "none"])
+def test_what_would_give_its_keys_or_nothing_is_no_input(kind, model, refused):
+    import pandas as pd
+
+    texts = {"de": ["ein Satz"]}
+    inputs = {"mapping": texts, "frame": pd.DataFrame(texts), "none": None}[kind]
+    for given in (inputs, [inputs]):
+        refused(partial(encode, given, "out.txt", model=model), "cannot be of type")

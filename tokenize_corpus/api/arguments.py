@@ -10,7 +10,7 @@ from tokenize_corpus.core.remote import is_url
 from tokenize_corpus.core.settings import Backend, IdLayout, OnError, PackTail, RecordKind
 from tokenize_corpus.core.tokens import ID_WIDTHS
 from tokenize_corpus.outputs.table import FORMATS
-from tokenize_corpus.sources.options import InputFormat
+from tokenize_corpus.sources.readers.table import INPUT_FORMATS
 from tokenize_corpus.tokenizer.options import EngineChoice
 from tokenize_corpus.training.recipe import NORMALIZATION_RULES, SPLITTERS, UNICODE_FORMS
 
@@ -20,7 +20,7 @@ CHOICES: dict[str, tuple[str, ...]] = {
     "--backend": get_args(Backend),
     "--against-backend": get_args(Backend),
     "--id-layout": get_args(IdLayout),
-    "--input-format": get_args(InputFormat),
+    "--input-format": tuple(name for name, entry in INPUT_FORMATS.items() if entry.suffixes),
     "--record": get_args(RecordKind),
     "--on-error": get_args(OnError),
     "--format": tuple(FORMATS),

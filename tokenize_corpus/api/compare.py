@@ -25,9 +25,10 @@ from tokenize_corpus.engines.loading import load_tokenizer
 from tokenize_corpus.executors.cpus import usable_cpus
 from tokenize_corpus.job.destination.own_files import own_files, own_names
 from tokenize_corpus.job.results import Progress
-from tokenize_corpus.sources.finding.inputs import FoundInputs, Input, Inputs, find_inputs
-from tokenize_corpus.sources.options import InputFormat
+from tokenize_corpus.sources.finding.inputs import FoundInputs, Inputs, find_inputs
 from tokenize_corpus.sources.plan import Plan
+from tokenize_corpus.sources.readers.base import Input
+from tokenize_corpus.sources.readers.table import INPUT_FORMATS
 from tokenize_corpus.storage.small_files import check_page, write_small_files
 from tokenize_corpus.tokenizer.loading import find_model
 from tokenize_corpus.tokenizer.model_files import ModelFiles
@@ -45,7 +46,7 @@ def compare(
     against_backend: Backend | None = None,
     html: StrPath | None = None,
     overwrite: bool = False,
-    input_format: InputFormat | None = None,
+    input_format: str | None = None,
     text_field: str | None = None,
     record: RecordKind = "line",
     encoding: str = UTF8,
@@ -82,7 +83,9 @@ def compare(
         raw = replace(options, backend="spm", special_tokens=(), id_layout="spm")
         sides = raw, replace(options, backend="hf")
     if inputs is None:
-        found = FoundInputs([Input("built-in probes", "strings", strings=PROBES.values())])
+        found = FoundInputs(
+            [Input("built-in probes", INPUT_FORMATS["strings"], strings=PROBES.values())]
+        )
     else:
         found = find_inputs(inputs, input_format, own_files, own_names)
     size = chunk_size_for(found.inputs, chunk_size)

@@ -24,7 +24,6 @@ from tokenize_corpus.job.results import EncodeResult, Progress
 from tokenize_corpus.job.sharing import Sharing
 from tokenize_corpus.outputs.table import choose_format
 from tokenize_corpus.sources.finding.inputs import Inputs, find_inputs
-from tokenize_corpus.sources.options import InputFormat
 from tokenize_corpus.tokenizer.fairseq_dictionary import fairseq_options
 from tokenize_corpus.tokenizer.options import DEFAULT_MODEL, EngineChoice, TokenizerOptions
 
@@ -40,7 +39,7 @@ def encode(
     special_token: str | Iterable[str] = (),
     id_layout: IdLayout | None = None,
     literal_specials: bool = False,
-    input_format: InputFormat | None = None,
+    input_format: str | None = None,
     text_field: str | None = None,
     record: RecordKind = "line",
     encoding: str = UTF8,

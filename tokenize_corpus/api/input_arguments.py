@@ -11,8 +11,9 @@ from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.remote import is_url
 from tokenize_corpus.core.settings import DEFAULT_TEXT_FIELD, UTF8
 from tokenize_corpus.core.sizes import parse_size
-from tokenize_corpus.sources.finding.inputs import FORMAT_BY_SUFFIX, Input
 from tokenize_corpus.sources.options import ReadOptions
+from tokenize_corpus.sources.readers.base import Input
+from tokenize_corpus.sources.readers.table import FORMAT_BY_SUFFIX
 from tokenize_corpus.storage.manifest import MANIFEST_SUFFIX
 
 DEFAULT_MAX_RECORD_SIZE = "256MB"
@@ -25,14 +26,14 @@ def read_options(
 
     An option that fits no input is refused: it tells of a format that we did not recognise.
     """
-    formats = {source.format for source in inputs}
+    formats = {source.format.name for source in inputs}
     text_field, record, encoding = (
         given["text_field"],
         given["record"],
         _canonical(given["encoding"]),
     )
     needs_fields = keep_fields or (text_field is not None and "dataset" not in formats)
-    if needs_fields and not formats & {"jsonl", "parquet"}:
+    if needs_fields and not any(source.format.has_fields for source in inputs):
         option = "--keep-field" if keep_fields else "--text-field"
         raise UsageError(
             f"{option} is for JSON Lines and Parquet, and no input is named as either. "
@@ -40,7 +41,7 @@ def read_options(
         )
     if record != "line" and "text" not in formats:
         raise UsageError(f"--record {record} is for plain text, and no input is. Leave it out.")
-    if encoding != UTF8 and not formats & {"text", "jsonl"}:
+    if encoding != UTF8 and not any(source.format.is_text for source in inputs):
         raise UsageError("--encoding is for text and JSON Lines, and no input is. Leave it out.")
     return ReadOptions(
         max_record_size=parse_size(given["max_record_size"], "--max-record-size"),
@@ -71,7 +72,7 @@ def per_file_names(inputs: Sequence[Input], suffix: str | None) -> list[str]:
     sources: dict[str, str] = {MANIFEST_SUFFIX: "the manifest"}
     for source in inputs:
         path, _ = split_compression(str(_absolute(source.name).relative_to(top)))
-        if suffix or source.format != "text":
+        if suffix or source.format.name != "text":
             stem = path.with_suffix("") if path.suffix.lower() in FORMAT_BY_SUFFIX else path
             path = stem.with_name(stem.name + (suffix or ".txt"))
         if other := sources.get(str(path)):

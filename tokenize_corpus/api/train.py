@@ -12,7 +12,6 @@ from tokenize_corpus.core.sizes import parse_size
 from tokenize_corpus.executors.cpus import usable_cpus
 from tokenize_corpus.job.results import TrainProgress, TrainResult
 from tokenize_corpus.sources.finding.inputs import Inputs
-from tokenize_corpus.sources.options import InputFormat
 from tokenize_corpus.training import tracking
 from tokenize_corpus.training.corpus import labelled_inputs
 from tokenize_corpus.training.recipe import Recipe
@@ -63,7 +62,7 @@ def train(
     initial_alphabet: str | None = None,
     continuing_subword_prefix: str | None = None,
     end_of_word_suffix: str | None = None,
-    input_format: InputFormat | None = None,
+    input_format: str | None = None,
     text_field: str | None = None,
     record: RecordKind = "line",
     encoding: str = UTF8,

@@ -23,8 +23,8 @@ from tokenize_corpus.job.pipeline.parts import Processed, parts_of
 from tokenize_corpus.job.pipeline.tally import Part, Tally
 from tokenize_corpus.job.report import RunNotes, progress_of
 from tokenize_corpus.job.results import Progress
-from tokenize_corpus.sources.finding.inputs import total_size
 from tokenize_corpus.sources.plan import Plan
+from tokenize_corpus.sources.readers.base import total_size
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 _UNKNOWNS_COUNTED = 50_000

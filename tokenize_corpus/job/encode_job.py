@@ -17,9 +17,10 @@ from tokenize_corpus.job.pipeline.tally import Tally
 from tokenize_corpus.job.report import RunNotes
 from tokenize_corpus.job.results import EncodeResult, Progress
 from tokenize_corpus.job.resuming import ResumableWriter
-from tokenize_corpus.sources.finding.inputs import FoundInputs, total_size
+from tokenize_corpus.sources.finding.inputs import FoundInputs
 from tokenize_corpus.sources.options import ReadOptions
 from tokenize_corpus.sources.plan import Plan
+from tokenize_corpus.sources.readers.base import total_size
 from tokenize_corpus.storage.destinations import Destination
 from tokenize_corpus.storage.manifest import Manifest
 from tokenize_corpus.tokenizer.fairseq_dictionary import layout_needed_by_fairseq

@@ -12,8 +12,9 @@ from tokenize_corpus.job.pipeline.bad_records import first_bad_records
 from tokenize_corpus.job.pipeline.tally import Tally
 from tokenize_corpus.job.results import EncodeResult, Progress
 from tokenize_corpus.job.trainer_line import trainer_line
-from tokenize_corpus.sources.finding.inputs import RECORD_NOUNS, Input
 from tokenize_corpus.sources.plan import Plan
+from tokenize_corpus.sources.readers.base import Input
+from tokenize_corpus.sources.readers.table import INPUT_FORMATS
 from tokenize_corpus.storage.manifest import MANIFEST_SUFFIX, FileEntry, Manifest, data_paths
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 
@@ -78,7 +79,7 @@ def describe_input(source: Input) -> dict[str, object]:
     return {
         "name": source.name,
         "path": file and file.path,
-        "format": source.format,
+        "format": source.format.name,
         "bytes": file and file.size,
         "mtime_ns": file and file.mtime_ns,
         "fingerprint": file and file.fingerprint,
@@ -165,7 +166,7 @@ def result_of(
         skipped_records=manifest["skipped_records"],
         bad_records=manifest["bad_records"],
         first_bad_records=tuple(
-            f"{bad['name']}, {RECORD_NOUNS[manifest['inputs'][bad['input']]['format']]} "
+            f"{bad['name']}, {INPUT_FORMATS[manifest['inputs'][bad['input']]['format']].record_noun} "
             f"{bad['line']}: {bad['problem']}"
             for bad in manifest["first_bad_records"]
         ),

@@ -35,7 +35,7 @@ class ResumableWriter:
         self._tally = tally
         reads_files = all(source.file for source in tally.sources)
         self._journal = destination.journal if reads_files else None
-        reads_dataset = any(source.format == "dataset" for source in tally.sources)
+        reads_dataset = any(source.format.name == "dataset" for source in tally.sources)
         self._no_resuming = f"A {'dataset' if reads_dataset else 'pipe'} cannot resume"
         self._saved = tally.cursor
         self._saved_at = time.monotonic()

@@ -26,7 +26,7 @@ from tokenize_corpus.job.report import RunNotes
 from tokenize_corpus.job.results import EncodeResult, Progress
 from tokenize_corpus.job.sharing import MANY_WORKERS, Sharing
 from tokenize_corpus.job.unit_work import UnitWork, column_types_of, digest
-from tokenize_corpus.sources.finding.inputs import total_size
+from tokenize_corpus.sources.readers.base import total_size
 from tokenize_corpus.sources.units import Unit, units_of
 from tokenize_corpus.storage.differences import changed_input, changed_library, changed_setting
 from tokenize_corpus.storage.manifest import MANIFEST_SUFFIX, Manifest

@@ -16,8 +16,9 @@ from tokenize_corpus.outputs.packing import Packer, Packing
 from tokenize_corpus.outputs.table import FORMATS
 from tokenize_corpus.readback.finished import FinishedOutput
 from tokenize_corpus.readback.recorded_job import recorded_reading, recorded_tokenizer
-from tokenize_corpus.sources.finding.inputs import Input, input_at, total_size
+from tokenize_corpus.sources.finding.inputs import input_at
 from tokenize_corpus.sources.plan import Plan
+from tokenize_corpus.sources.readers.base import Input, total_size
 
 _CHUNK_SIZE = 1 << 18
 

@@ -3,39 +3,25 @@
 import codecs
 import os
 import select
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import NamedTuple
 
 from tokenize_corpus.core.compression import DamagedArchiveError
 from tokenize_corpus.core.errors import InputError
-from tokenize_corpus.core.records import END_OF_TEXT
 from tokenize_corpus.core.settings import UTF8
 from tokenize_corpus.sources.batches import marked_utf8
-from tokenize_corpus.sources.finding.inputs import Input, unreadable
+from tokenize_corpus.sources.readers.base import Block, Blocks, Input, unreadable
 from tokenize_corpus.sources.readers.signatures import HEAD_SIZE, check_signature
-from tokenize_corpus.sources.readers.syntax import NOT_TEXT
 from tokenize_corpus.sources.stored_files import StoredFile
 
 _READ_SIZE = 1 << 20
 # Smaller, so that progress through a compressed file is known closely.
 _PACKED_READ_SIZE = 1 << 18
 _READ_AHEAD = 8 << 20
-_STRINGS_SIZE = 1 << 16
 _PATIENCE_MS = 50
 
 _MARK_UNDECODABLE = "tokenize_corpus.mark"
 codecs.register_error(_MARK_UNDECODABLE, lambda error: ("\udcfe", getattr(error, "end", 0)))
-
-
-class Block(NamedTuple):
-    # Empty when there is nothing yet.
-    data: bytes
-    # How many of the input's own bytes have been read so far.
-    stored: int
-
-
-Blocks = Generator[Block, None, None]
 
 
 def read_blocks(source: Input) -> Blocks:
@@ -95,19 +81,3 @@ def as_utf8(blocks: Iterable[Block], source: Input, encoding: str) -> Blocks:
         yield Block(marked_utf8(decoder.decode(b"", final=True)), stored)
     except UnicodeError as error:
         raise InputError(f"cannot read {source.name}: {error}. Check --encoding.") from error
-
-
-def blocks_of_strings(strings: Iterable[object]) -> Blocks:
-    data = bytearray()
-    stored = 0
-    for text in strings:
-        if isinstance(text, str):
-            data += marked_utf8(text)
-        else:
-            data += NOT_TEXT + f"found {type(text).__name__}".encode()
-        data += END_OF_TEXT
-        if len(data) >= _STRINGS_SIZE:
-            stored += len(data)
-            yield Block(bytes(data), stored)
-            data.clear()
-    yield Block(bytes(data), stored + len(data))

@@ -1,10 +1,6 @@
 """What a user can say about how inputs are read."""
 
-from typing import Literal
-
 from tokenize_corpus.core.settings import ReadSettings
-
-InputFormat = Literal["text", "jsonl", "parquet"]
 
 
 class ReadOptions(ReadSettings, frozen=True, kw_only=True):

@@ -14,12 +14,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tokenize_corpus.core.errors import InputError, RecordError
-from tokenize_corpus.sources.blocks import Blocks, as_utf8
-from tokenize_corpus.sources.finding.inputs import Input
+from tokenize_corpus.sources.blocks import as_utf8
 from tokenize_corpus.sources.options import ReadOptions
+from tokenize_corpus.sources.read_ahead import unpacked_ahead
+from tokenize_corpus.sources.readers.base import Blocks, Input, Segment
 from tokenize_corpus.sources.readers.signatures import HEAD_SIZE
 from tokenize_corpus.sources.readers.syntax import LOOKAHEAD, RECORD_SLACK, Values
-from tokenize_corpus.sources.segments import Segment, is_cut_by_ranges, segments_of, unpacked_ahead
 from tokenize_corpus.sources.spans import CarriedSpan, FailedSpan, FileSpan, Span
 from tokenize_corpus.sources.stored_files import StoredFile
 
@@ -69,9 +69,7 @@ class Plan:
         if self.only_window is None or not self.shard_size:
             return Cursor()
         place = self.only_window * self.shard_size
-        skipped = (
-            max(place - self.origin, 0) if is_cut_by_ranges(self.inputs[0], self.options) else 0
-        )
+        skipped = max(place - self.origin, 0) if self.inputs[0].format.is_text else 0
         return Cursor(start=skipped, offset=place, window=self.only_window, window_offset=place)
 
     def chunks(self, start: Cursor) -> Generator[Chunk | None, None, None]:
@@ -105,7 +103,12 @@ class Plan:
         return list(itertools.accumulate(sizes, initial=self.origin))
 
     def _segments(self, start: Cursor) -> Iterator[Segment]:
-        for segment in segments_of(self.inputs, self.options, start.input, start.segment):
+        segments = itertools.chain.from_iterable(
+            source.format.segments(source, index, self.options, first)
+            for index, source in enumerate(self.inputs[start.input :], start.input)
+            for first in [start.segment if index == start.input else 0]
+        )
+        for segment in segments:
             if start.finished and (segment.input_index, segment.number) == start[:2]:
                 continue
             if self.only_window is not None and self.shard_size:

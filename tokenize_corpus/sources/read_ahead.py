@@ -5,10 +5,11 @@ import shutil
 import tempfile
 import threading
 from collections import deque
+from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from typing import IO, NamedTuple
 
-from tokenize_corpus.sources.blocks import Block, Blocks
+from tokenize_corpus.sources.readers.base import Block, Blocks, Segment
 
 _MEMORY_BYTES = 8 << 20
 _SPOOL_BYTES = 1 << 30
@@ -21,7 +22,7 @@ class _Spooled(NamedTuple):
     stored: int
 
 
-def spool_share(count: int) -> int:
+def _spool_share(count: int) -> int:
     """How much each of `count` may spool: together, a quarter of the free temporary space."""
     try:
         return min(_SPOOL_BYTES, shutil.disk_usage(tempfile.gettempdir()).free // 4 // count)
@@ -29,7 +30,7 @@ def spool_share(count: int) -> int:
         return 0
 
 
-class ReadAhead:
+class _ReadAhead:
     """Holds a few blocks in memory. Until its turn comes, it puts more in a nameless file."""
 
     def __init__(self, blocks: Blocks, spool_bytes: int) -> None:
@@ -104,3 +105,29 @@ class ReadAhead:
     def _load(self, item: _Spooled) -> Block:
         assert self._spool
         return Block(os.pread(self._spool.fileno(), item.size, item.start), item.stored)
+
+
+def unpacked_ahead(segments: Iterator[Segment], count: int) -> Generator[Segment, None, None]:
+    """Yield the same segments. While one is in use, up to `count` of them are being unpacked."""
+    upcoming: deque[tuple[Segment, _ReadAhead | None]] = deque()
+    share = None
+    try:
+        while True:
+            while len(upcoming) < count and (segment := next(segments, None)):
+                reader = None
+                if segment.packed and isinstance(segment.content, Generator):
+                    share = _spool_share(count) if share is None else share
+                    reader = _ReadAhead(segment.content, share if upcoming else 0)
+                    segment.content = reader.blocks()
+                upcoming.append((segment, reader))
+            if not upcoming:
+                return
+            segment, reader = upcoming[0]
+            yield segment
+            if reader:
+                reader.close()
+            upcoming.popleft()
+    finally:
+        for _, reader in upcoming:
+            if reader:
+                reader.close()

@@ -6,7 +6,7 @@ from typing import BinaryIO, Protocol
 from tokenize_corpus.core.errors import InputError, RecordError
 from tokenize_corpus.core.settings import UTF8
 from tokenize_corpus.sources.batches import Batch
-from tokenize_corpus.sources.finding.inputs import unreadable
+from tokenize_corpus.sources.readers.base import unreadable
 from tokenize_corpus.sources.readers.signatures import HEAD_SIZE, check_signature
 from tokenize_corpus.sources.readers.syntax import LOOKAHEAD, RECORD_SLACK, Syntax, batch_of
 from tokenize_corpus.sources.stored_files import StoredFile

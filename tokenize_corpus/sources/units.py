@@ -4,9 +4,8 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tokenize_corpus.sources.finding.inputs import Input
 from tokenize_corpus.sources.plan import Plan
-from tokenize_corpus.sources.segments import is_cut_by_ranges
+from tokenize_corpus.sources.readers.base import Input
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ def units_of(plan: Plan) -> list[Unit]:
 def _shares(source: Input, start: int, plan: Plan, width: int) -> Iterator[tuple[int, int]]:
     """The windows in which its records may start, and how many of its bytes each one has."""
     end = start + _size(source)
-    if start == end or not (source.format == "parquet" or is_cut_by_ranges(source, plan.options)):
+    if start == end or not source.format.is_divisible(source, plan.options):
         yield start // width, end - start
         return
     for window in range(start // width, (end - 1) // width + 1):

@@ -16,9 +16,10 @@ from tokenize_corpus.core.tokens import Counts
 from tokenize_corpus.job.destination.own_files import own_files, own_names
 from tokenize_corpus.job.pipeline.parts import Processed, parts_of
 from tokenize_corpus.job.pipeline.tally import Tally
-from tokenize_corpus.sources.finding.inputs import FoundInputs, Input, Inputs, find_inputs
-from tokenize_corpus.sources.options import InputFormat, ReadOptions
+from tokenize_corpus.sources.finding.inputs import FoundInputs, Inputs, find_inputs
+from tokenize_corpus.sources.options import ReadOptions
 from tokenize_corpus.sources.plan import Plan
+from tokenize_corpus.sources.readers.base import Input
 from tokenize_corpus.storage.files import writing
 from tokenize_corpus.training.sampling import Amount, Balance, Draw, Sample, whole_characters
 from tokenize_corpus.training.trainer import Trainer
@@ -55,7 +56,7 @@ class _Texts(NamedTuple):
 
 
 def labelled_inputs(
-    inputs: Inputs | Mapping[str, Inputs], input_format: InputFormat | None
+    inputs: Inputs | Mapping[str, Inputs], input_format: str | None
 ) -> tuple[FoundInputs, list[str]]:
     """The inputs, and the language of each. One with no label is a language of its own."""
     groups: list[tuple[str | None, Any]] = []
@@ -108,7 +109,7 @@ class Corpus:
             self._spool.close()
 
     def count(self, report: Callable[[int], None]) -> None:
-        if not all(source.file or source.format == "dataset" for source in self._plan.inputs):
+        if not all(source.file or source.format.name == "dataset" for source in self._plan.inputs):
             with writing(f"a copy of the stream in {tempfile.gettempdir()}"):
                 self._spool = tempfile.TemporaryFile()  # noqa: SIM115
         for label, counts, texts in self._read(self.tally, report, with_data=bool(self._spool)):

@@ -14,8 +14,9 @@ from tokenize_corpus.core.efficiency import Efficiency
 from tokenize_corpus.executors.isolated import run_isolated
 from tokenize_corpus.job.pipeline import bad_records
 from tokenize_corpus.job.results import LanguageReport, Trained, TrainProgress, TrainResult
-from tokenize_corpus.sources.finding.inputs import FoundInputs, total_size
+from tokenize_corpus.sources.finding.inputs import FoundInputs
 from tokenize_corpus.sources.options import ReadOptions
+from tokenize_corpus.sources.readers.base import total_size
 from tokenize_corpus.storage import trained
 from tokenize_corpus.storage.destinations import refuse_to_destroy
 from tokenize_corpus.storage.files import writing

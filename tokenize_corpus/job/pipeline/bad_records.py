@@ -18,7 +18,7 @@ def first_bad_records(tally: Tally) -> list[dict[str, Any]]:
 
 def bad_record_places(tally: Tally) -> tuple[str, ...]:
     return tuple(
-        f"{source.name}, {source.record_noun} {line}: {problem}"
+        f"{source.name}, {source.format.record_noun} {line}: {problem}"
         for source, own in zip(tally.sources, tally.inputs, strict=True)
         for line, problem in own.first_bad
     )
@@ -31,7 +31,7 @@ def nothing_had_text(tally: Tally) -> str | None:
         return None
     source, (line, problem) = tally.sources[in_use[0]], tally.inputs[in_use[0]].first_bad[0]
     return (
-        f"no record has any text. {source.name}, {source.record_noun} {line}: {problem}. "
+        f"no record has any text. {source.name}, {source.format.record_noun} {line}: {problem}. "
         f"{FIX_THE_FIELD} and --input-format."
     )
 

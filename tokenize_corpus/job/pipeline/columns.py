@@ -1,7 +1,7 @@
 """The further columns of a Parquet output: kept input fields, and where each record came from."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
@@ -12,7 +12,6 @@ from tokenize_corpus.outputs import column_types
 from tokenize_corpus.outputs.column_types import COLUMN_TYPES, MisfitError
 from tokenize_corpus.outputs.parquet import IDS_COLUMN
 from tokenize_corpus.sources.options import ReadOptions
-from tokenize_corpus.sources.readers.kept_fields import ParquetFields
 
 _PROVENANCE = {"source_file": "string", "source_line": "int64"}
 # The first records decide the columns' types: this many, or fewer if they are long.
@@ -73,7 +72,7 @@ class FurtherColumns:
 
     def _located(self, outcomes: Iterator[Part | Failure]) -> Iterator[_Located | Failure]:
         """It counts lines itself, since it runs ahead of the tally."""
-        index, line, parquet = -1, 0, None
+        index, line, reader = -1, 0, None
         with ExitStack() as open_input:
             for part in outcomes:
                 if isinstance(part, Failure):
@@ -81,15 +80,16 @@ class FurtherColumns:
                     return
                 if part.end.input != index:
                     open_input.close()
-                    index, parquet = part.end.input, None
+                    index, reader = part.end.input, None
                     source, line = self._tally.sources[index], self._tally.lines_done(index)
-                    if self._kept and source.format == "parquet":
-                        reader = ParquetFields(source, self._reading, line)
-                        parquet = open_input.enter_context(closing(reader))
+                    if self._kept and (
+                        reader := source.format.field_reader(source, self._reading, line)
+                    ):
+                        open_input.callback(reader.close)
                 assert part.origins
                 lines, values = part.origins
-                if parquet:
-                    values = parquet.take(part.lines, lines)
+                if reader:
+                    values = reader.take(part.lines, lines)
                 values = values or [[MISSING] * len(lines)] * len(self._kept)
                 yield _Located(part, line, Origins(lines, values))
                 line += part.lines

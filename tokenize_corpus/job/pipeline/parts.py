@@ -18,8 +18,8 @@ from tokenize_corpus.executors.processes import WorkerPool
 from tokenize_corpus.job.pipeline.columns import FurtherColumns
 from tokenize_corpus.job.pipeline.tally import Failure, Origins, Part, Tally
 from tokenize_corpus.sources.batches import Batch
-from tokenize_corpus.sources.finding.inputs import total_size
 from tokenize_corpus.sources.plan import Chunk, Plan
+from tokenize_corpus.sources.readers.base import total_size
 
 _WORTH_A_WORKER = 1 << 14
 
@@ -73,7 +73,7 @@ def parts_of(
 def _useful(workers: int, plan: Plan) -> int:
     """No more than there are chunks, and none for what takes less time than starting one."""
     size = total_size(plan.inputs)
-    if size is None or any(s.compression or s.format == "parquet" for s in plan.inputs):
+    if size is None or any(s.compression or not s.format.is_text for s in plan.inputs):
         return workers
     if size < min(plan.chunk_size, _WORTH_A_WORKER):
         return 0

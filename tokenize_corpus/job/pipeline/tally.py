@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from tokenize_corpus.core.errors import InputError, RecordError
 from tokenize_corpus.core.tokens import Counts
 from tokenize_corpus.sources.batches import FAULTS_KEPT, Faults
-from tokenize_corpus.sources.finding.inputs import Input
 from tokenize_corpus.sources.plan import Cursor
+from tokenize_corpus.sources.readers.base import Input
 
 
 class Origins(NamedTuple):
@@ -114,7 +114,7 @@ class Tally:
         """For a chunk that is not added yet."""
         source = self.sources[input_index]
         number = self.lines_done(input_index) + line_in_chunk + 1
-        return f"{source.name}, {source.record_noun} {number}"
+        return f"{source.name}, {source.format.record_noun} {number}"
 
     def save(self) -> dict[str, Any]:
         """What has changed since the last call."""

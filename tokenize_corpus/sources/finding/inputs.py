@@ -3,59 +3,22 @@
 import itertools
 import os
 import stat
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
-from tokenize_corpus.core.compression import Compression, split_compression
 from tokenize_corpus.core.errors import InputError, UsageError
 from tokenize_corpus.core.extras import require_extra
 from tokenize_corpus.core.paths import STANDARD_STREAM, StrPath, names_descriptor
 from tokenize_corpus.core.remote import is_url, without_secrets
 from tokenize_corpus.sources.finding.listing import Lister, OwnFiles, fixed_folder, is_glob
 from tokenize_corpus.sources.finding.remote_listing import OwnNames, files_at
-from tokenize_corpus.sources.options import InputFormat
+from tokenize_corpus.sources.readers.base import Input, unreadable
 from tokenize_corpus.sources.readers.hub_datasets import DATASET_PREFIX
-from tokenize_corpus.sources.stored_files import RemoteFile, StoredFile, local_file
+from tokenize_corpus.sources.readers.table import INPUT_FORMATS, format_of_file
+from tokenize_corpus.sources.stored_files import RemoteFile, local_file
 
 Inputs = StrPath | Iterable[StrPath] | Sequence[StrPath | Iterable[str]]
-
-FORMAT_BY_SUFFIX: dict[str, InputFormat] = {
-    ".txt": "text",
-    ".json": "jsonl",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".parquet": "parquet",
-    ".pq": "parquet",
-}
-RECORD_NOUNS = {
-    "text": "line",
-    "jsonl": "line",
-    "parquet": "row",
-    "strings": "item",
-    "dataset": "row",
-}
-
-
-@dataclass(frozen=True)
-class Input:
-    name: str
-    format: InputFormat | Literal["strings", "dataset"]
-    compression: Compression | None = None
-    # None for a stream, which can be read once only.
-    file: StoredFile | None = None
-    # What the operating system knows of it, to tell whether an output is the same file.
-    status: os.stat_result | None = None
-    # A stream's path or descriptor.
-    stream: str | int = 0
-    strings: Iterable[object] = ()
-    # The folder that the user named, or else the file's own.
-    root: Path = field(default_factory=Path)
-
-    @property
-    def record_noun(self) -> str:
-        return RECORD_NOUNS[self.format]
 
 
 @dataclass
@@ -65,7 +28,7 @@ class FoundInputs:
 
 
 def find_inputs(
-    named: Inputs, input_format: InputFormat | None, own_files: OwnFiles, own_names: OwnNames
+    named: Inputs, input_format: str | None, own_files: OwnFiles, own_names: OwnNames
 ) -> FoundInputs:
     """A list or tuple holds several inputs; any other iterable of strings is one, of texts."""
     finder = _Finder(input_format, Lister(own_files), own_names)
@@ -73,19 +36,9 @@ def find_inputs(
     return finder.found
 
 
-def total_size(inputs: Sequence[Input]) -> int | None:
-    sizes = [source.file.size for source in inputs if source.file]
-    return sum(sizes) if len(sizes) == len(inputs) else None
-
-
-def unreadable(name: object, error: OSError | ValueError) -> InputError:
-    cause = error.strerror if isinstance(error, OSError) else error
-    return InputError(f"cannot read {name}: {cause}. Check its path and permissions.")
-
-
 def input_at(
     name: str,
-    input_format: InputFormat | None,
+    input_format: str | None,
     root: Path | None = None,
     *,
     stored_at: str | None = None,
@@ -94,7 +47,7 @@ def input_at(
     if is_url(stored_at or name):
         return _remote_input(RemoteFile.at(stored_at or name), input_format, Path(name).parent)
     path = Path(stored_at or name)
-    form, compression = _kind_of(name, input_format)
+    form, compression = format_of_file(name, input_format)
     try:
         stream: str | int = 0 if name == STANDARD_STREAM else stored_at or name
         status = os.stat(stream)  # noqa: PTH116 (Path takes no descriptor)
@@ -110,26 +63,19 @@ def input_at(
         raise InputError(
             f"{name} is not a regular file. Move it, or name it as an INPUT by itself."
         )
-    if form == "parquet" and not file:
-        raise InputError(f"{name}: Parquet cannot be read from a pipe. Name the file itself.")
+    if not form.is_text and not file:
+        raise InputError(
+            f"{name}: {form.name.title()} cannot be read from a pipe. Name the file itself."
+        )
     return Input(name, form, compression, file, status, stream, root=root or Path(name).parent)
 
 
-def _remote_input(file: RemoteFile, input_format: InputFormat | None, root: Path) -> Input:
-    return Input(file.path, *_kind_of(file.path, input_format), file, root=root)
-
-
-def _kind_of(name: str, input_format: InputFormat | None) -> tuple[InputFormat, Compression | None]:
-    bare, compression = split_compression(name)
-    form = input_format or FORMAT_BY_SUFFIX.get(bare.suffix.lower(), "text")
-    # For Parquet, such a suffix names the codec inside the file.
-    return form, None if form == "parquet" else compression
+def _remote_input(file: RemoteFile, input_format: str | None, root: Path) -> Input:
+    return Input(file.path, *format_of_file(file.path, input_format), file, root=root)
 
 
 class _Finder:
-    def __init__(
-        self, input_format: InputFormat | None, lister: Lister, own_names: OwnNames
-    ) -> None:
+    def __init__(self, input_format: str | None, lister: Lister, own_names: OwnNames) -> None:
         self._own_names = own_names
         self._format = input_format
         self._lister = lister
@@ -145,7 +91,9 @@ class _Finder:
                 self._add_iterable(item)
 
     def _add_iterable(self, item: object) -> None:
-        if isinstance(item, Set | bytes) or not isinstance(item, Iterable):
+        # Iterating over a mapping or a data frame would give its keys, not its texts.
+        has_keys = isinstance(item, Mapping) or hasattr(item, "columns")
+        if has_keys or isinstance(item, Set | bytes) or not isinstance(item, Iterable):
             raise UsageError(
                 f"an input cannot be of type {type(item).__name__}. "
                 "Pass a path, a list of paths, or an ordered iterable of strings."
@@ -156,12 +104,14 @@ class _Finder:
             self.add_all([*first, *rest])
         else:
             strings = itertools.chain(first, rest)
-            self.found.inputs.append(Input("the given texts", "strings", strings=strings))
+            self.found.inputs.append(
+                Input("the given texts", INPUT_FORMATS["strings"], strings=strings)
+            )
 
     def _add_name(self, name: str) -> None:
         if name.startswith(DATASET_PREFIX) and not os.path.lexists(name):
             require_extra("datasets", name)
-            self.found.inputs.append(Input(name, "dataset"))
+            self.found.inputs.append(Input(name, INPUT_FORMATS["dataset"]))
             return
         if is_url(name):
             top, files = files_at(name, self._own_names)
@@ -190,8 +140,8 @@ class _Finder:
                 "Check the path."
             )
         self.found.inputs += inputs
-        texts = [s.name for s in inputs if s.format == "text" and s.file and s.file.size]
-        if texts and any(source.format != "text" for source in inputs):
+        texts = [s.name for s in inputs if s.format.name == "text" and s.file and s.file.size]
+        if texts and any(source.format.name != "text" for source in inputs):
             self.found.warnings.append(
                 f"{name} holds several formats, and {texts[0]} was read as text. "
                 "To choose among the files, use a glob."

@@ -5,15 +5,29 @@ from contextlib import contextmanager
 from typing import Any
 
 from tokenize_corpus.core.errors import InputError
+from tokenize_corpus.sources.options import ReadOptions
+from tokenize_corpus.sources.readers.base import Input, InputFormat, Segment
 from tokenize_corpus.sources.readers.fields import FIX_THE_FIELD, no_such_field
+from tokenize_corpus.sources.readers.strings import blocks_of_strings
+from tokenize_corpus.sources.readers.syntax import Values
 
 DATASET_PREFIX = "dataset:"
 
 _BATCH_SIZE = 256
 
 
-def dataset_texts(address: str, field: str) -> Iterator[object]:
-    """It is streamed, so nothing is downloaded whole. Streaming knows no `+`, so we do."""
+class DatasetInput(InputFormat):
+    name = "dataset"
+
+    def segments(
+        self, source: Input, index: int, options: ReadOptions, first: int
+    ) -> Iterator[Segment]:
+        texts = _texts_in(source.name, options.text_field)
+        yield Segment(index, 0, Values(options), blocks_of_strings(texts))
+
+
+def _texts_in(address: str, field: str) -> Iterator[object]:
+    """Stream the texts. The library cannot stream splits joined by `+`, so each is opened."""
     name, config, splits = [*address.removeprefix(DATASET_PREFIX).split(":", 2), "", ""][:3]
     with _library_errors(address):
         import datasets

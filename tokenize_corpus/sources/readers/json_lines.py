@@ -11,8 +11,10 @@ from typing import Any
 from tokenize_corpus.core.errors import InputError, RecordError
 from tokenize_corpus.core.records import END_OF_TEXT, LINE_FEED, MISSING
 from tokenize_corpus.sources.batches import UNDECODABLE, Batch, BatchBuilder, marked_utf8
+from tokenize_corpus.sources.options import ReadOptions
 from tokenize_corpus.sources.readers.fields import FIX_THE_FIELD, no_such_field
 from tokenize_corpus.sources.readers.syntax import Syntax
+from tokenize_corpus.sources.readers.text import TextInput
 
 _ARRAY = re.compile(rb"\s*\[")
 # One bad line among others, and not a file that is one array.
@@ -31,6 +33,15 @@ _KINDS = {
 
 class _NoTextError(Exception):
     """Its arguments are the problem and the fix."""
+
+
+class JsonLinesInput(TextInput):
+    name = "jsonl"
+    suffixes = (".json", ".jsonl", ".ndjson")
+    has_fields = True
+
+    def syntax(self, options: ReadOptions) -> Syntax:
+        return JsonLines(options)
 
 
 class JsonLines(Syntax):

@@ -5,14 +5,22 @@ from contextlib import contextmanager
 from typing import Any
 
 from tokenize_corpus.core.errors import InputError
-from tokenize_corpus.core.records import END_OF_TEXT
+from tokenize_corpus.core.records import END_OF_TEXT, MISSING
 from tokenize_corpus.core.sizes import format_size
 from tokenize_corpus.sources.batches import UNDECODABLE
-from tokenize_corpus.sources.blocks import Block, Blocks
-from tokenize_corpus.sources.finding.inputs import unreadable
 from tokenize_corpus.sources.options import ReadOptions
+from tokenize_corpus.sources.readers.base import (
+    Block,
+    Blocks,
+    FieldReader,
+    Input,
+    InputFormat,
+    Segment,
+    unreadable,
+)
 from tokenize_corpus.sources.readers.fields import FIX_THE_FIELD, no_such_field
-from tokenize_corpus.sources.readers.syntax import NOT_TEXT, RECORD_SLACK
+from tokenize_corpus.sources.readers.strings import blocks_of_strings
+from tokenize_corpus.sources.readers.syntax import NOT_TEXT, RECORD_SLACK, Values
 from tokenize_corpus.sources.stored_files import StoredFile
 
 _BATCH_BYTES = 1 << 20
@@ -23,7 +31,37 @@ _FIELD_ROWS = 512
 _RESERVED = bytes.maketrans(NOT_TEXT + END_OF_TEXT, UNDECODABLE * 2)
 
 
-class ParquetInput:
+class ParquetInput(InputFormat):
+    name = "parquet"
+    suffixes = (".parquet", ".pq")
+    has_fields = True
+
+    def segments(
+        self, source: Input, index: int, options: ReadOptions, first: int
+    ) -> Iterator[Segment]:
+        assert source.file
+        syntax = Values(options)
+        try:
+            parquet = _ParquetFile(source.name, source.file, options)
+        except InputError as error:
+            yield Segment(index, first, syntax, error)
+            return
+        if not parquet.first_row(parquet.group_count):
+            yield Segment(index, 0, syntax, blocks_of_strings([]), stored_end=source.file.size)
+            return
+        for number in range(first, parquet.group_count):
+            start, end = (parquet.stored_before(parquet.first_row(n)) for n in (number, number + 1))
+            blocks, before = parquet.blocks(number), parquet.first_row(number)
+            yield Segment(index, number, syntax, blocks, True, start, end, before)
+
+    def is_divisible(self, source: Input, options: ReadOptions) -> bool:
+        return True
+
+    def field_reader(self, source: Input, options: ReadOptions, row: int) -> FieldReader:
+        return _KeptFields(source, options, row)
+
+
+class _ParquetFile:
     def __init__(self, name: str, file: StoredFile, options: ReadOptions) -> None:
         self._name = name
         self._file = file
@@ -167,3 +205,35 @@ def _fields_in(fields: Any, above: tuple[str, ...]) -> Iterator[tuple[tuple[str,
         yield (*above, field.name), field.type
         if pa.types.is_struct(field.type):
             yield from _fields_in(field.type, (*above, field.name))
+
+
+class _KeptFields:
+    """Reads the kept columns from `first_row` on. Unlike the text, they bypass the workers."""
+
+    def __init__(self, source: Input, options: ReadOptions, first_row: int) -> None:
+        assert source.file
+        parquet = _ParquetFile(source.name, source.file, options)
+        self._wanted = options.keep_fields
+        self._present = [name for name in self._wanted if name in parquet.field_paths]
+        self._batches = parquet.field_batches(self._present, first_row)
+        self._rest: Any = ()
+
+    def take(self, rows: int, chosen: Sequence[int]) -> list[Any]:
+        import pyarrow as pa
+
+        batches = []
+        while rows and self._present:
+            self._rest = self._rest if len(self._rest) else next(self._batches)
+            batches.append(self._rest[:rows])
+            self._rest = self._rest[rows:]
+            rows -= len(batches[-1])
+        found = {}
+        if batches:
+            table = pa.Table.from_batches(batches)
+            if len(chosen) < len(table):
+                table = table.take(pa.array(chosen, pa.int64()))
+            found = {name: table[name].combine_chunks() for name in self._present}
+        return [found.get(name, [MISSING] * len(chosen)) for name in self._wanted]
+
+    def close(self) -> None:
+        self._batches.close()

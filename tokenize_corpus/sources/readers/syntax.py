@@ -1,6 +1,5 @@
-"""What a record is, in text: a line, a paragraph, a file, or a value that was handed over."""
+"""A syntax says where the records in some bytes end, and how to get their texts out."""
 
-import re
 from abc import ABC, abstractmethod
 from codecs import BOM_UTF8
 from dataclasses import dataclass
@@ -18,9 +17,6 @@ LOOKAHEAD = 128
 RECORD_SLACK = 1024
 # Among values, this opens one that is no text. What it is instead follows.
 NOT_TEXT = b"\xfd"
-
-_BEFORE_BLANK_LINE = re.compile(rb"\n(?=[ \t\r]{0,100}\n)")
-_BLANK_LINES = re.compile(rb"(\n(?:[ \t\r]*\n)+)")
 
 
 @dataclass(frozen=True)
@@ -104,60 +100,6 @@ class Syntax(ABC):
         return builder.finish(len(texts))
 
 
-class _Text(Syntax):
-    def check_start(self, data: bytes, head: bytes) -> str | None:
-        super().check_start(data, head)
-        first_line = head.partition(LINE_FEED)[0]
-        if first_line.startswith(b'{"') and f'"{self.options.text_field}":'.encode() in first_line:
-            return "it looks like JSON Lines, but was read as text. See --input-format."
-        return None
-
-
-class Lines(_Text):
-    def parse(self, data: bytes, *, checked: bool) -> Batch:
-        lines = with_line_feeds(data)
-        return self._one_by_one(lines) if checked else Batch(lines, LINE_FEED)
-
-
-class Paragraphs(_Text):
-    """Runs of lines that are not blank. Every blank line starts at a cut."""
-
-    def cut_after(self, data: bytes | bytearray, start: int) -> int:
-        found = _BEFORE_BLANK_LINE.search(data, start)
-        return found.end() if found else 0
-
-    def parse(self, data: bytes, *, checked: bool) -> Batch:
-        lines = with_line_feeds(data)
-        builder = BatchBuilder(self.options.on_error)
-        # A blank line is put at either end, so that each paragraph has a gap before and after it.
-        parts = _BLANK_LINES.split(b"\n\n" + lines + b"\n")
-        line = -2
-        for gap, text in zip(parts[1:-2:2], parts[2:-1:2], strict=True):
-            line += gap.count(LINE_FEED)
-            self._add_checked(builder, line, text)
-            line += text.count(LINE_FEED)
-        return builder.finish(line + parts[-2].count(LINE_FEED) - 1)
-
-    def _line_at(self, data: bytes, cut: int) -> int:
-        return super()._line_at(data, cut) + bool(re.compile(rb"[ \t\r]*\n").match(data, cut))
-
-
-class WholeFile(Syntax):
-    has_cuts = False
-
-    def cut_after(self, data: bytes | bytearray, start: int) -> int:
-        return 0
-
-    def check_start(self, data: bytes, head: bytes) -> None:
-        return
-
-    def parse(self, data: bytes, *, checked: bool) -> Batch:
-        lines = with_line_feeds(data)
-        builder = BatchBuilder(self.options.on_error)
-        self._add_checked(builder, 0, lines[:-1])
-        return builder.finish(lines.count(LINE_FEED))
-
-
 class Values(Syntax):
     """Strings from Parquet or Python. Each is one record, whatever it holds."""
 
@@ -177,16 +119,6 @@ class Values(Syntax):
 
     def _invalid(self, line: int, error: UnicodeDecodeError) -> tuple[int, str, str]:
         return line, "invalid UTF-8", "Repair it"
-
-
-TEXT_SYNTAXES: dict[str, type[Syntax]] = {"line": Lines, "paragraph": Paragraphs, "file": WholeFile}
-
-
-def with_line_feeds(data: bytes) -> bytes:
-    """Every line ends in LF alone, the last one too."""
-    if b"\r" in data:  # Far quicker than a replace that finds nothing.
-        data = data.replace(b"\r\n", LINE_FEED)
-    return data + LINE_FEED if data and not data.endswith(LINE_FEED) else data
 
 
 def batch_of(
