@@ -9,6 +9,7 @@ from support import SpmOracle, edited_json, fields_of, snapshot
 
 from tokenize_corpus import EngineError, UsageError, encode
 from tokenize_corpus.core.records import Records
+from tokenize_corpus.engines.rules.choice import kernel_rules
 from tokenize_corpus.engines.rules.unigram import UNMATCHED
 from tokenize_corpus.engines.samples import sample_of
 from tokenize_corpus.tokenizer.spm.library import SpmLibrary
@@ -17,13 +18,11 @@ pytestmark = pytest.mark.usefixtures("kernel")
 
 
 def break_rules(monkeypatch, change):
-    original = SpmLibrary.kernel_rules
-
     def broken(library):
-        rules = original(library)
+        rules = kernel_rules(library)
         return dataclasses.replace(rules, **change(rules))
 
-    monkeypatch.setattr(SpmLibrary, "kernel_rules", broken)
+    monkeypatch.setattr("tokenize_corpus.engines.fast_engine.kernel_rules", broken)
 
 
 def without_ampersand(rules):
@@ -136,6 +135,13 @@ def test_a_map_with_a_rule_across_a_space_stays_on_the_library(kind, corpus, wor
     (work / "rules.tsv").write_text("61 20 62\t63\n")
     path = models.train(f"space_{kind}", normalization_rule_tsv="rules.tsv", model_type=kind)
     assert "space" in encode("in.txt", "out.txt", model=path).engine_reason
+
+
+def test_a_backend_without_rules_stays_on_the_library(corpus, model, monkeypatch):
+    monkeypatch.setattr(SpmLibrary, "backend", "other")
+    assert (
+        "no rules for the other backend" in encode("in.txt", "out.txt", model=model).engine_reason
+    )
 
 
 def test_without_the_kernel_the_library_runs_and_says_why(corpus, model, monkeypatch):

@@ -9,6 +9,7 @@ from tokenize_corpus.engines.kernel import _kernel
 from tokenize_corpus.engines.library_engine import id_line, piece_line
 from tokenize_corpus.engines.long_records import encode_text, encode_texts
 from tokenize_corpus.engines.missing_words import encode_words
+from tokenize_corpus.engines.rules.choice import kernel_rules
 from tokenize_corpus.engines.rules.unigram import UnigramRules, UnsupportedError
 from tokenize_corpus.engines.rules.words import WordRules
 from tokenize_corpus.engines.samples import probes_for, sample_of
@@ -62,7 +63,7 @@ class FastEngine:
         self._library = library
         bos, eos = (token.id if token else None for token in (framing.bos, framing.eos))
         self._framing = _kernel.Framing(bos, eos, framing.skip_empty)
-        rules = library.kernel_rules()
+        rules = kernel_rules(library)
         try:
             self._encoder = _kernel_encoder(library, rules, portable)
         except _kernel.Unsupported as reason:

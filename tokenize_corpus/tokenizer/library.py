@@ -7,8 +7,6 @@ from itertools import chain
 from typing import Literal, NamedTuple
 
 from tokenize_corpus.core.settings import Backend, IdLayout
-from tokenize_corpus.engines.rules.unigram import UnigramRules
-from tokenize_corpus.engines.rules.words import WordRules
 
 Boundary = Literal["bos", "eos", "pad"]
 
@@ -74,10 +72,6 @@ class Library(ABC):
     @abstractmethod
     def boundary_token(self, boundary: Boundary) -> str | None:
         """The token that the model itself uses as BOS, EOS or padding."""
-
-    @abstractmethod
-    def kernel_rules(self) -> UnigramRules | WordRules:
-        """Raises UnsupportedError where the fast engine would not be exact."""
 
     def word_ids(self, words: list[str]) -> tuple[list[int], list[int]]:
         """The ids of each word by itself, back to back, and how many each one has."""

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 from itertools import repeat
 from typing import Any
@@ -14,10 +13,6 @@ from tokenizers import models
 
 from tokenize_corpus.core.errors import InputError, RecordError
 from tokenize_corpus.core.settings import IdLayout
-from tokenize_corpus.engines.rules.hf_unigram import rules_of
-from tokenize_corpus.engines.rules.hf_words import word_rules_of
-from tokenize_corpus.engines.rules.unigram import UnigramRules, UnsupportedError
-from tokenize_corpus.engines.rules.words import WordRules
 from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.hf.loading import is_library_failure, load_tokenizer
 from tokenize_corpus.tokenizer.library import Boundary, Encoded, Library, WordJoins
@@ -33,8 +28,8 @@ class HfLibrary(Library):
     def __init__(self, files: ModelFiles, options: TokenizerOptions) -> None:
         self._files = files
         self._loaded = loaded = load_tokenizer(files, options)
-        self._real_names = {hidden: real for real, hidden in loaded.hidden_names.items()}
-        self._tokenizer = tokenizer = loaded.tokenizer
+        self.real_names = {hidden: real for real, hidden in loaded.hidden_names.items()}
+        self.tokenizer = tokenizer = loaded.tokenizer
         tokenizer.no_truncation()
         tokenizer.no_padding()
         if isinstance(tokenizer.model, models.BPE):
@@ -63,10 +58,10 @@ class HfLibrary(Library):
         results: list[Encoded] = []
         try:
             for text in texts:
-                encoding = self._tokenizer.encode(text, add_special_tokens=False)
+                encoding = self.tokenizer.encode(text, add_special_tokens=False)
                 pieces = encoding.tokens
-                if self._real_names:
-                    pieces = [self._real_names.get(piece, piece) for piece in pieces]
+                if self.real_names:
+                    pieces = [self.real_names.get(piece, piece) for piece in pieces]
                 results.append(Encoded(encoding.ids, pieces))
         except BaseException as error:
             if not is_library_failure(error):
@@ -76,47 +71,47 @@ class HfLibrary(Library):
         return results
 
     def always_cuts(self, text: str, token: int) -> bool:
-        if "FixedLength" in repr(self._tokenizer.pre_tokenizer):  # It counts from the start.
+        if "FixedLength" in repr(self.tokenizer.pre_tokenizer):  # It counts from the start.
             return False
-        encoding = self._tokenizer.encode(text, add_special_tokens=False)
+        encoding = self.tokenizer.encode(text, add_special_tokens=False)
         if encoding.token_to_word(token - 1) != encoding.token_to_word(token):
             return True
-        is_bpe = isinstance(self._tokenizer.model, models.BPE)
+        is_bpe = isinstance(self.tokenizer.model, models.BPE)
         return is_bpe and self._joins.keeps_apart(encoding.tokens, token)
 
     @cached_property
     def _joins(self) -> WordJoins:
-        return WordJoins(self._tokenizer.get_vocab())
+        return WordJoins(self.tokenizer.get_vocab())
 
     def token_id(self, token: str) -> int | None:
-        found: int | None = self._tokenizer.token_to_id(self._loaded.hidden_names.get(token, token))
+        found: int | None = self.tokenizer.token_to_id(self._loaded.hidden_names.get(token, token))
         return found
 
     def vocabulary(self) -> dict[int, str]:
         pieces: dict[int, Any]
         if self._unigram_json:  # It may list a piece twice, but its ids have no gaps.
-            pieces = dict(enumerate(map(self._tokenizer.id_to_token, range(self.id_count()))))
+            pieces = dict(enumerate(map(self.tokenizer.id_to_token, range(self.id_count()))))
         else:
-            pieces = {number: piece for piece, number in self._tokenizer.get_vocab().items()}
-        if self._real_names:
-            return {number: self._real_names.get(piece, piece) for number, piece in pieces.items()}
+            pieces = {number: piece for piece, number in self.tokenizer.get_vocab().items()}
+        if self.real_names:
+            return {number: self.real_names.get(piece, piece) for number, piece in pieces.items()}
         return pieces
 
     def id_count(self) -> int:
         if not self._unigram_json:
             return super().id_count()
-        return max([self.model_size - 1, *self._tokenizer.get_added_tokens_decoder()]) + 1
+        return max([self.model_size - 1, *self.tokenizer.get_added_tokens_decoder()]) + 1
 
     def decode(self, pieces: list[str]) -> str:
-        decoder = self._tokenizer.decoder
+        decoder = self.tokenizer.decoder
         return str(decoder.decode(pieces)) if decoder and pieces else " ".join(pieces)
 
     def special_kinds(self) -> dict[str, str]:
-        added = sorted(self._tokenizer.get_added_tokens_decoder().items())
+        added = sorted(self.tokenizer.get_added_tokens_decoder().items())
         return {token.content: "added" for _, token in added}
 
     def normalize(self, text: str) -> str:
-        normalizer = self._tokenizer.normalizer
+        normalizer = self.tokenizer.normalizer
         return str(normalizer.normalize_str(text)) if normalizer else text
 
     def scores(self) -> dict[str, float]:
@@ -125,7 +120,7 @@ class HfLibrary(Library):
         return dict(msgspec.json.decode(self._unigram_json)["model"]["vocab"])
 
     def unknown_texts(self, text: str) -> list[str]:
-        encoding = self._tokenizer.encode(text, add_special_tokens=False)
+        encoding = self.tokenizer.encode(text, add_special_tokens=False)
         places = zip(encoding.ids, encoding.offsets, strict=True)
         return [text[start:end] for number, (start, end) in places if number == self.unknown_id]
 
@@ -134,25 +129,11 @@ class HfLibrary(Library):
         return next((token for token in candidates if isinstance(token, str)), None)
 
     def to_json(self) -> str:
-        return str(self._tokenizer.to_str())
-
-    def kernel_rules(self) -> UnigramRules | WordRules:
-        spec = msgspec.json.decode(self._unigram_json or self._tokenizer.to_str())
-        if self._unigram_json:
-            with suppress(UnsupportedError):
-                return rules_of(spec, self._tokenizer.normalizer, self._real_names)
-        vocabulary = self.vocabulary()
-        has_shared_ids = (
-            not self._unigram_json and len(vocabulary) < self._tokenizer.get_vocab_size()
-        )
-        if has_shared_ids or not vocabulary or max(vocabulary) > 2 * len(vocabulary):
-            raise UnsupportedError("its ids repeat, or leave large gaps")
-        pieces = [vocabulary.get(number, "") for number in range(max(vocabulary) + 1)]
-        return word_rules_of(spec, pieces, self.unknown_id, self._tokenizer.normalizer)
+        return self._unigram_json.decode() if self._unigram_json else str(self.tokenizer.to_str())
 
     def word_ids(self, words: list[str]) -> tuple[list[int], list[int]]:
         try:
-            encoding = self._tokenizer.encode(words, is_pretokenized=True, add_special_tokens=False)
+            encoding = self.tokenizer.encode(words, is_pretokenized=True, add_special_tokens=False)
         except BaseException as error:
             if not is_library_failure(error):
                 raise
@@ -161,8 +142,8 @@ class HfLibrary(Library):
         return encoding.ids, list(map(counts.get, range(len(words)), repeat(0)))
 
     def _token(self, token_id: int) -> str | None:
-        token: str | None = self._tokenizer.id_to_token(token_id)
-        return self._real_names.get(token, token) if token else None
+        token: str | None = self.tokenizer.id_to_token(token_id)
+        return self.real_names.get(token, token) if token else None
 
     def _layout(self) -> IdLayout | None:
         if self.token_id("▁") is None and not self._loaded.converted_from_spm:
@@ -179,7 +160,7 @@ class HfLibrary(Library):
         if boundary != "pad":
             yield self._added_by_template(boundary)
         token_id = self._files.config("config.json").get(f"{boundary}_token_id")
-        if isinstance(token_id, int) and 0 <= token_id < self._tokenizer.get_vocab_size():
+        if isinstance(token_id, int) and 0 <= token_id < self.tokenizer.get_vocab_size():
             yield self._token(token_id)
         yield from filter(self._has, _CONVENTIONAL[boundary])
 
@@ -189,7 +170,7 @@ class HfLibrary(Library):
     def _added_by_template(self, boundary: Boundary) -> str | None:
         """The one token that the post-processor would put before, or after, a text."""
         try:
-            encoding = self._tokenizer.encode("a")
+            encoding = self.tokenizer.encode("a")
         except Exception:  # A model with no unknown token may reject any text.
             return None
         added = encoding.special_tokens_mask
