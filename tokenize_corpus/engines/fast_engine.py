@@ -1,4 +1,4 @@
-"""The kernel, kept honest by the library."""
+"""The fast engine runs the C++ kernel, and compares samples of its work with the library."""
 
 from functools import partial
 
@@ -16,9 +16,9 @@ from tokenize_corpus.engines.samples import probes_for, sample_of
 from tokenize_corpus.tokenizer.framing import Framing
 from tokenize_corpus.tokenizer.library import Library
 
-# For each worker: two million words, and room for the longer ones.
+# Each worker has a cache of this size, which holds about two million words.
 CACHE_BYTES = 96 << 20
-# Clearing that much memory is not worth it for less text than this.
+# The full cache is started only after this many bytes, since clearing it takes time.
 _WORTH_THE_CACHE = 1 << 16
 
 
@@ -48,7 +48,7 @@ class FastTokens:
 
 
 class FastEngine:
-    """Raises UnsupportedError for a tokenizer that it cannot run exactly."""
+    """The constructor raises UnsupportedError for a tokenizer that the kernel cannot equal."""
 
     name = "fast"
 
@@ -81,7 +81,7 @@ class FastEngine:
             tokens = self._encoder.encode(records.data, records.terminator[0])
         except _kernel.InvalidUtf8:
             raise InvalidTextError from None
-        except RecordError:  # It may be about a word. This names the record.
+        except RecordError:  # The error may be about one word, so find the record that holds it.
             encode_texts(self._library, records.texts())
             raise
         for start, text, whole in sample_of(records):
@@ -113,7 +113,7 @@ class FastEngine:
 def _kernel_encoder(
     library: Library, rules: UnigramRules | WordRules, portable: bool
 ) -> _kernel.Encoder | _kernel.CachingEncoder:
-    """It must not refer to the engine: the garbage collector sees no cycle through the kernel."""
+    """Build an encoder that does not refer to the engine, as such a cycle is never collected."""
     if isinstance(rules, UnigramRules):
         ask = partial(encode_text, library)
         return _kernel.Encoder(_kernel.Model(rules), rules.normalize, ask, portable)

@@ -1,4 +1,4 @@
-"""The plain path: every record goes through the library."""
+"""The library engine passes every record through the library."""
 
 from array import array
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ from tokenize_corpus.engines.long_records import encode_texts
 from tokenize_corpus.tokenizer.framing import Framing
 from tokenize_corpus.tokenizer.library import Encoded, Library
 
-# Inside a piece these would break "one field a token, one line a record".
+# Inside a piece, these characters would be taken for the end of a token or of a record.
 ESCAPES = str.maketrans({character: f"<0x{ord(character):02X}>" for character in " \r\n"})
 _FIELDS_AT_ONCE = 1 << 16
 
@@ -32,7 +32,7 @@ def id_line(ids: Sequence[int]) -> bytes:
 
 
 def _long_line(line: Callable[[Sequence[Any]], bytes], fields: Sequence[Any]) -> bytes:
-    """All at once, its fields would take many times the memory of the line."""
+    """Render a long line in parts, since its fields take many times the memory of the line."""
     starts = range(0, len(fields), _FIELDS_AT_ONCE)
     *parts, last = (line(fields[start : start + _FIELDS_AT_ONCE]) for start in starts)
     return b" ".join([*(memoryview(part)[:-1] for part in parts), last])

@@ -1,4 +1,4 @@
-"""From options to a tokenizer that is ready to run, on the best engine that is exact for it."""
+"""Loads a tokenizer, and chooses the fastest engine that is exact for it."""
 
 import gc
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ class LoadedTokenizer:
     library: Library
     framing: Framing
     engine: Engine
-    # Why the engine is not the fast one.
+    # This says why the fast engine is not used, and is None if it is.
     engine_reason: str | None
 
 
@@ -46,12 +46,12 @@ def load_tokenizer(files: ModelFiles, options: TokenizerOptions) -> LoadedTokeni
         library.finish_loading()
         if _kept is not None:
             _kept.append(loaded)
-            gc.freeze()  # Or the parent and each worker would scan the vocabulary after all.
+            gc.freeze()  # Otherwise every process would scan the vocabulary for cycles.
     return loaded
 
 
 def keep_tokenizers_loaded() -> None:
-    """For a process that is about to end anyway: freeing XLM-R takes tokenizers half a second."""
+    """Never free a tokenizer in this process. Freeing XLM-R would delay its exit by 0.5 s."""
     global _kept
     _kept = []
 
@@ -83,7 +83,7 @@ def _fast_engine(library: Library, framing: Framing) -> Engine:
 
 @contextmanager
 def _garbage_collection_paused() -> Iterator[None]:
-    """A vocabulary is many small objects and no cycles; scanning them doubles the parsing time."""
+    """Pause the collector, whose scans of a vocabulary's objects double the time to parse it."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from tokenize_corpus.core.errors import RecordError
 from tokenize_corpus.tokenizer.library import Encoded, Library
 
-# In characters. A record up to LONG is never cut.
+# These sizes are in characters. A record up to LONG is never cut.
 LONG = 1 << 21
 _STRETCH = 1 << 18
 _CONTEXT = 1 << 10
@@ -26,12 +26,12 @@ def encode_texts(library: Library, texts: list[str]) -> list[Encoded]:
 
 
 def encode_text(library: Library, index: int, text: str) -> Encoded:
-    """Errors name `index`."""
+    """Encode one text of any length. A RecordError carries `index` as its place."""
     try:
         if len(text) <= LONG:
             return library.encode([text])[0]
         whole = Encoded(array("i"), [])
-        shared: dict[str, str] = {}  # One object for each piece, and not for each token.
+        shared: dict[str, str] = {}  # Equal pieces share one object, to save memory.
         for stretch in _stretches(library, text):
             ids, pieces = library.encode([stretch])[0]
             whole.ids.extend(ids)
@@ -42,7 +42,7 @@ def encode_text(library: Library, index: int, text: str) -> Encoded:
 
 
 def normalize_in_stretches(normalize: Callable[[str], str], word: str) -> str:
-    """For a character map, and a word with no space in it."""
+    """Apply a character map to a word of any length, a stretch at a time."""
     parts = []
     start = 0
     while found := _BETWEEN_PLAIN_CHARACTERS.search(word, start + _STRETCH):

@@ -1,4 +1,4 @@
-"""The library's tokens for the words that the kernel's cache lacks."""
+"""Asks the library for the tokens of words that the kernel's cache lacks."""
 
 from array import array
 from bisect import bisect_left
@@ -8,14 +8,14 @@ from itertools import accumulate, islice
 from tokenize_corpus.engines.long_records import LONG, encode_text
 from tokenize_corpus.tokenizer.library import Library
 
-# In characters. A small batch keeps the library's work within the processor's cache.
+# A batch has this many characters, which keeps the library's work within the processor's cache.
 _BATCH = 1 << 12
 
 
 def encode_words(
     library: Library, spelled_ids: Set[int], words: list[str]
 ) -> tuple[bytes, bytes, dict[int, str]]:
-    """All ids, the number for each word, and by place the pieces of `spelled_ids`."""
+    """Return all ids, each word's count of them, and the pieces of `spelled_ids` by position."""
     ids, lengths = array("I"), array("I")
     spelled: dict[int, str] = {}
     for batch in _batches(words):
@@ -39,7 +39,7 @@ def encode_words(
 
 
 def _batches(words: list[str]) -> Iterator[list[str]]:
-    """A word that is longer than a batch comes alone."""
+    """Group the words into batches. A word that is longer than a batch comes alone."""
     starts = list(accumulate(map(len, words), initial=0))
     first = 0
     while first < len(words):

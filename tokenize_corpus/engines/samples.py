@@ -11,7 +11,7 @@ from tokenize_corpus.engines.rules.words import WordRules
 # tokenizers about a tenth of the time that the kernel needs for all of it.
 _STRIDE = 1 << 18
 _BYTES_PER_STRIDE = 256
-# More points near the start, so that a small input is checked too, and a fault shows early.
+# There are more points near the start, so that a small input is checked too.
 _EARLY_POINTS = [0, *(1 << power for power in range(5, 18))]
 _LONGEST_EARLY = 1 << 15
 # The libraries need hundreds of bytes of memory for each byte of a record.
@@ -35,15 +35,15 @@ _MOST_LITERALS = 20
 class Sample(NamedTuple):
     start: int
     text: str
-    # False if `text` is only the head of a very long record.
+    # This is False if `text` is only the head of a very long record.
     whole: bool
 
 
 def sample_of(records: Records) -> Iterator[Sample]:
-    """The records that cover fixed offsets of the input.
+    """Yield the records that cover fixed offsets of the input.
 
-    A long record is likelier to cover a point, and dearer to check, so it is passed over the
-    more often.
+    A long record is likelier to cover a point, and costs more to check, so it is skipped more
+    often.
     """
     data, terminator, offset = records.data, records.terminator, records.offset
     regular = range(-(-max(offset, 1) // _STRIDE) * _STRIDE, offset + len(data), _STRIDE)
@@ -69,10 +69,10 @@ def _is_due(point: int, length: int) -> bool:
 
 
 def probes_for(rules: UnigramRules | WordRules) -> list[str]:
-    """Awkward Unicode, the tokenizer's own pieces and tokens, and ties all along a line."""
+    """Return the self-test's texts: awkward Unicode, the tokenizer's own tokens, and ties."""
     literals = rules.added[-_MOST_LITERALS:]
     pieces = rules.pieces[:: len(rules.pieces) // _PIECES_PROBED + 1]
-    # The model's own commonest characters, tripled, are where its ties are.
+    # Ties are likeliest in runs of the model's commonest characters.
     letters = [piece for piece in rules.pieces[:_PIECES_PROBED] if len(piece) == 1][:30]
     ties = " ".join([_TIES, *(f"x{letter * 3} {letter * 5}" for letter in letters)])
     probes = [
@@ -81,7 +81,7 @@ def probes_for(rules: UnigramRules | WordRules) -> list[str]:
         "".join(pieces).replace("▁", " "),
         ties,
     ]
-    # Far enough for the running score to be reset.
+    # This text is long enough for SentencePiece to reset its running score.
     if isinstance(rules, UnigramRules) and rules.sentencepiece:
         probes.append(f"{ties} {'𓀀' * 300} ".replace("▁", " ") * 20)
     return probes

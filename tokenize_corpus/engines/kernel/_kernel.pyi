@@ -4,7 +4,7 @@ class Unsupported(Exception): ...
 class InvalidUtf8(Exception): ...
 
 def unquote_lines(lines: bytes, values: bytes, terminator: int, /) -> bytes | None:
-    """The strings in `values` as records, or None unless each of `lines` gave just one."""
+    """Return the strings in `values` as records, or None unless each of `lines` gave just one."""
 
 def check_character_map(content: bytes, /) -> None:
     """Raises Unsupported unless SentencePiece applies it to each word alone."""
@@ -18,15 +18,15 @@ class Framing:
 
 class Tokens:
     def record_at(self, byte: int, /) -> int:
-        """The index of the record that holds this byte of the input."""
+        """Return the index of the record that holds this byte of the input."""
     def counts(self, framing: Framing, /) -> tuple[int, int, int, int]:
-        """Records, tokens, unknown tokens and skipped records."""
+        """Count records, tokens, unknown tokens and skipped records."""
     def lines(self, pieces: bool, framing: Framing, /) -> bytes:
-        """A line of pieces, or of ids, for each record."""
+        """Return a line of pieces, or of ids, for each record."""
     def line(self, pieces: bool, record: int, /) -> bytes:
-        """The line of one record, with no framing."""
+        """Return the line of one record, with no framing."""
     def arrays(self, framing: Framing, /) -> tuple[bytes, bytes]:
-        """All ids, and the length of each record, as int32."""
+        """Return all ids, and the length of each record, as int32."""
 
 class Encoder:
     def __init__(
@@ -38,7 +38,7 @@ class Encoder:
         /,
     ) -> None: ...
     def start_cache(self, size: int, /) -> None:
-        """An empty one of this many bytes. Until then it has a small one."""
+        """Replace the small initial cache with an empty one of `size` bytes."""
     def encode(self, records: bytes, terminator: int, /) -> Tokens:
         """Raises InvalidUtf8."""
 
@@ -52,6 +52,6 @@ class CachingEncoder:
     ) -> None:
         """`rules` has the fields of WordRules. Raises Unsupported."""
     def start_cache(self, size: int, /) -> None:
-        """An empty one of this many bytes. Until then it has a small one."""
+        """Replace the small initial cache with an empty one of `size` bytes."""
     def encode(self, records: bytes, terminator: int, /) -> Tokens:
         """Raises InvalidUtf8."""

@@ -24,7 +24,7 @@ from tokenize_corpus.tokenizer.hf.spec import (
 
 
 def rules_of(spec: Spec, normalizer: Any, real_names: dict[str, str]) -> UnigramRules:
-    """`spec` must be the library's own account, since its scores differ from the file's."""
+    """Return the rules. `spec` must come from the library, whose scores differ from the file's."""
     model = spec["model"]
     if model["unk_id"] is None:
         raise UnsupportedError("it has no unknown token")

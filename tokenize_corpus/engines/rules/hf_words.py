@@ -19,14 +19,14 @@ from tokenize_corpus.engines.rules.words import (
 )
 from tokenize_corpus.tokenizer.hf.spec import Spec, names_of, split_step, steps_of
 
-# They look no further than a word, and end none in whitespace. The last two may delete all of it.
+# These normalisers see one word at a time. Those of _KEEPING never delete a whole word.
 _KEEPING = {"NFC", "NFD", "NFKC", "NFKD", "Lowercase"}
 _LOCAL = {*_KEEPING, "StripAccents", "BertNormalizer"}
 _COMPOSING = {"NFC", "NFKC"}
 _PUNCTUATION = string.punctuation + "«»–—‘’“”„…、。「」『』・！（），：；？"
 _IDEOGRAPHS = range(0x4E00, 0xA000)
 _DROPPING_SPACES = {"BertPreTokenizer", "Whitespace", "WhitespaceSplit"}
-# Those of Llama 3 and Qwen 2. No match reaches from a word into the space after it.
+# These are the patterns of Llama 3 and Qwen 2. No match takes in the space after a word.
 _PATTERNS = [
     split_step(
         rf"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|\p{{N}}{digits}"
@@ -47,7 +47,7 @@ _PREPENDING = [
 def word_rules_of(
     spec: Spec, pieces: list[str], unknown_id: int | None, normalizer: Any
 ) -> WordRules:
-    """`spec` must be the library's own account, in which no setting is left out."""
+    """Return the rules. `spec` must come from the library, which leaves no setting out."""
     normalizers = steps_of(spec["normalizer"], "normalizers")
     splitters = steps_of(spec["pre_tokenizer"], "pretokenizers")
     tokens = spec["added_tokens"]
@@ -87,7 +87,7 @@ def _spans_words(token: Spec, normalizers: list[Spec], normalizer: Any) -> bool:
 
 
 def _for_bert(rules: WordRules, model: Spec, normalizers: list[Spec], normalizer: Any) -> WordRules:
-    """None of these normalisers lets a letter, a digit or a sign depend on its neighbours."""
+    """Add BERT's rules, under which a letter, digit or sign is normalised on its own."""
     pads_ideographs = any(step.get("handle_chinese_chars") for step in normalizers)
     isolated = _PUNCTUATION + ("".join(map(chr, _IDEOGRAPHS)) if pads_ideographs else "")
     if model["type"] != "WordPiece":
@@ -106,7 +106,7 @@ def _for_bert(rules: WordRules, model: Spec, normalizers: list[Spec], normalizer
 
 
 def _splits_before_spaces(normalizers: list[Spec], splitters: list[Spec]) -> bool:
-    """Once a step has done so, the later ones see each part alone."""
+    """Say whether some step cuts before each space, so that later steps see each word alone."""
     used = {step["type"] for step in normalizers}
     if any(step.get("prepend_scheme") == "first" for step in splitters[1:]):
         return False
@@ -123,7 +123,7 @@ def _splits_before_spaces(normalizers: list[Spec], splitters: list[Spec]) -> boo
 
 
 def _merges_over_markers(model: Spec, normalizers: list[Spec], splitters: list[Spec]) -> bool:
-    """The two forms of Llama 2's file, and our own conversion of such a model."""
+    """Say whether this is BPE with a marker for each space, as in Llama 2's files."""
     if not _is_plain_bpe(model):
         return False
     if normalizers in _PREPENDING:
@@ -154,7 +154,7 @@ def _byte_pairs(model: Spec, splitters: list[Spec]) -> BytePairRules | None:
 
 
 def _pieces_of_bytes() -> list[str]:
-    """A byte that is a visible character stands for itself. The others follow U+00FF in turn."""
+    """Return each byte's piece: itself if it is visible, else the next character past U+00FF."""
     alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
     others = (piece for piece in alphabet if piece > "\xff")
     return [chr(byte) if chr(byte) in alphabet else next(others) for byte in range(256)]

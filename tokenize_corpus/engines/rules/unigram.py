@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 # The score of a piece that text never matches, such as a control token in SentencePiece.
 UNMATCHED = -math.inf
-# Stands for the id of an added token whose records are left to the library.
+# This stands for the id of an added token whose records are left to the library.
 ASK_LIBRARY = -1
 # Both libraries put an unknown character this far below the worst piece.
 UNKNOWN_PENALTY = 10.0
@@ -14,27 +14,27 @@ BYTE_PIECES = [f"<0x{byte:02X}>" for byte in range(256)]
 
 
 class UnsupportedError(Exception):
-    """Why the fast engine cannot be exact for a tokenizer."""
+    """The fast engine cannot be exact for a tokenizer. The message says why."""
 
 
 @dataclass(frozen=True)
 class UnigramRules:
-    # Whether to follow SentencePiece, or else tokenizers; see docs/design.md.
+    # The kernel follows the arithmetic of SentencePiece if this is set, else that of tokenizers.
     sentencepiece: bool
-    # By the id that is written, added tokens included.
+    # Both lists are indexed by the id that is written, and include added tokens.
     pieces: list[str]
     scores: list[float]
     unknown_id: int
     unknown_score: float
     character_map: bytes
-    # The id for each byte with byte fallback, else empty.
+    # With byte fallback this holds the id of each byte. Otherwise it is empty.
     byte_ids: Sequence[int] = ()
-    # Tokens at which a record is cut, before and after normalisation.
+    # A record is cut at these tokens, before and after normalisation.
     raw_cuts: dict[str, int] = field(default_factory=dict)
     normalized_cuts: dict[str, int] = field(default_factory=dict)
-    # SentencePiece's user-defined symbols, which its normaliser copies unchanged.
+    # SentencePiece's normaliser copies these user-defined symbols unchanged.
     verbatim: Sequence[str] = ()
-    # The normaliser of tokenizers, for words whose grapheme clusters matter.
+    # The library's normaliser is called for words whose grapheme clusters matter.
     normalize: Callable[[str], str] | None = None
 
     @property

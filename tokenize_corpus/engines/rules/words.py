@@ -19,23 +19,23 @@ KINDS_AT_ONCE = 128
 
 @dataclass(frozen=True)
 class BytePairRules:
-    # NO_ID where a byte has no piece.
+    # A byte that has no piece has NO_ID.
     byte_ids: Sequence[int]
-    # Left, right and result, for each merge in turn.
+    # Each merge in turn is three ids: left, right and result.
     merges: Sequence[int]
-    # How many digits stay together where digits are cut off first, else 0.
+    # This many digits stay together if digits are cut off first. Otherwise it is 0.
     digits_together: int
-    # The kinds of KINDS_AT_ONCE characters, from the given one on.
+    # This returns the kinds of KINDS_AT_ONCE characters, from the given one on.
     kinds: Callable[[int], bytes]
 
 
 @dataclass(frozen=True)
 class WordPieceRules:
-    # Characters that reach the model unchanged, and start no new word.
+    # These characters reach the model unchanged, and start no new word.
     plain: str
     prefix: str
     longest_word: int
-    # 0 for each of the model's own pieces, and UNMATCHED for the rest.
+    # The model's own pieces have the score 0, and the rest UNMATCHED.
     scores: list[float]
 
 
@@ -43,16 +43,16 @@ class WordPieceRules:
 class WordRules:
     pieces: list[str]
     unknown_id: int | None
-    # Whether a word brings its space along. If not, the tokenizer puts one back.
+    # This says whether a word keeps the space before it. If not, the tokenizer puts one back.
     keeps_space: bool
     added: Sequence[str] = ()
     # No cut is made beside these texts; after one with ASK_LIBRARY, none in the whole record.
     glued: dict[str, int] = field(default_factory=dict)
-    # Ids whose piece depends on the text.
+    # The piece of these ids depends on the text.
     spelled_ids: Set[int] = frozenset()
-    # SentencePiece's, which must work on each word alone.
+    # SentencePiece's character map must work on each word alone.
     character_map: bytes = b""
-    # Characters that are words of their own, unless they are near an added token.
+    # These characters are words of their own, unless they are near an added token.
     isolated: str = ""
     # With these, the kernel needs the library only for words with an added token.
     byte_pairs: BytePairRules | None = None
@@ -65,7 +65,7 @@ class WordRules:
 
 
 def marker_glue(pieces: Iterable[str], added: Iterable[str]) -> dict[str, int]:
-    """For BPE over a whole record, with a marker for each space. No merge may cross a cut."""
+    """Return the texts beside which BPE over a whole record must not be cut into words."""
     listed = list(pieces)
     if MARKER not in listed:  # A run of unknowns could then cross one.
         raise UnsupportedError("it has no piece for the word marker alone")
