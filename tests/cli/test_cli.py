@@ -67,7 +67,7 @@ def test_help_is_grouped_shows_examples_and_loads_no_heavy_library():
     assert headings == ["Tokenizer", "Input", "Output", "Speed", "Many", "Other", "Examples"]
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "click" in imported
-    heavy = "numpy pyarrow rich sentencepiece tokenizers transformers huggingface_hub multiprocess"
+    heavy = "numpy pyarrow rich sentencepiece tokenizers transformers huggingface_hub"
     assert not imported & set(heavy.split())
 
 

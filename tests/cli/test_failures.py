@@ -42,7 +42,9 @@ def mid_run(output, work, model):
         try:
             process.stdin.write(Path("in.txt").read_bytes())
             process.stdin.flush()
-            wait_until(lambda: any(path.stat().st_size for path in work.rglob("*.unfinished.0")))
+            wait_until(
+                lambda: any(path.stat().st_size for path in work.rglob("*.unfinished.work/0/*.0"))
+            )
             workers = psutil.Process(process.pid).children()
             assert len(workers) == 2
             yield process, workers, before
@@ -84,7 +86,7 @@ def test_a_killed_parent(mid_run, output, work, model):
     wait_until(lambda: not any(map(is_running, workers)), seconds=10)
     after = snapshot(work)
     assert before.items() <= after.items()
-    assert all(Path(name).name.startswith(".") for name in after.keys() - before.keys())
+    assert all(".unfinished." in name for name in after.keys() - before.keys())
     again = run("--model", model, "-", *output, input=Path("in.txt").read_bytes())
     assert "A pipe cannot resume, so this one started again" in again.stderr
     run("--model", model, "in.txt", *output)
@@ -95,7 +97,7 @@ def test_a_killed_parent(mid_run, output, work, model):
 def test_a_disk_that_fills(limit, output, work, model):
     before = snapshot(work)
     done = run(
-        *("--model", model, "--eos", "in.txt", *output),
+        *("--model", model, "--eos", "--workers", "1", "in.txt", *output),
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
         status=1,
     )

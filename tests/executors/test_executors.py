@@ -5,10 +5,10 @@ import time
 import psutil
 import pytest
 
-from tokenize_corpus import EngineError
+from tokenize_corpus import EngineError, InputError
 from tokenize_corpus.engines.loading import load_tokenizer
+from tokenize_corpus.executors.chunk_pool import chunk_pool
 from tokenize_corpus.executors.cpus import usable_cpus
-from tokenize_corpus.executors.processes import WorkerPool
 from tokenize_corpus.tokenizer.loading import find_model
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 
@@ -25,8 +25,8 @@ def test_results_keep_their_order_and_one_slow_task_holds_the_rest_back():
         time.sleep(0.3 if number == 0 else 0)
         return number, os.getpid()
 
-    with WorkerPool(work, 3, expected=()) as pool:
-        results = pool.map(tasks())
+    with chunk_pool(work, 3) as run:
+        results = run(tasks())
         first = next(results)
         assert len(handed_out) <= 12
         numbers, workers = zip(first, *results, strict=True)
@@ -37,8 +37,8 @@ def test_results_keep_their_order_and_one_slow_task_holds_the_rest_back():
 
 def test_large_tasks_and_large_results_do_not_block_each_other():
     tasks = [bytes([number]) * 20_000_000 for number in range(4)]
-    with WorkerPool(bytes.swapcase, 2, expected=()) as pool:
-        assert list(pool.map(tasks)) == tasks
+    with chunk_pool(bytes.swapcase, 2) as run:
+        assert list(run(tasks)) == tasks
 
 
 @pytest.mark.parametrize("backend", ["spm", "hf"])
@@ -53,15 +53,15 @@ def test_the_first_error_in_order_is_the_one_raised():
     def work(number):
         time.sleep(0.2 if number == 1 else 0)
         if number:
-            raise KeyError(number)
+            raise InputError(number)
 
-    with WorkerPool(work, 3, (KeyError,)) as pool, pytest.raises(KeyError, match="1"):
-        list(pool.map(range(5)))
+    with chunk_pool(work, 3) as run, pytest.raises(InputError, match="1"):
+        list(run(range(5)))
 
 
 def test_an_unexpected_error_brings_its_traceback():
-    with WorkerPool(lambda n: 1 / n, 1, ()) as pool, pytest.raises(EngineError) as raised:
-        list(pool.map([0]))
+    with chunk_pool(lambda n: 1 / n, 2) as run, pytest.raises(EngineError) as raised:
+        list(run([0]))
     assert "1 / n" in raised.value.__notes__[0]
 
 

@@ -17,7 +17,7 @@ import pytest
 from support import TOOL, json_lines, only_message, prose, run, snapshot, wait_until, write_files
 
 from tokenize_corpus import InputError, OutputError, encode, verify
-from tokenize_corpus.job import resuming
+from tokenize_corpus.job import run_unit
 
 OUTPUTS = {
     "out.txt": {},
@@ -36,13 +36,13 @@ OUTPUTS = {
     "each": {"per_file": True},
     "each_parquet": {"per_file": True, "format": "parquet"},
 }
-DISK_CALLS = ("write", "fsync", "replace", "unlink", "truncate", "open")
+DISK_CALLS = ("write", "fsync", "replace", "unlink", "ftruncate", "open", "mkdir", "rmdir")
 
 
 @pytest.fixture(autouse=True)
 def checkpoint_at_every_chunk(monkeypatch):
-    monkeypatch.setattr(resuming, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr("tokenize_corpus.job.encode_job._MEMBER_INPUT_SIZE", 6000)
+    monkeypatch.setattr(run_unit, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("tokenize_corpus.job.job._MEMBER_INPUT_SIZE", 6000)
 
 
 def job_for(output, model):
@@ -155,7 +155,7 @@ def test_kills_at_seeded_steps_and_again_while_resuming(any_job):
 def test_kills_at_every_step_of_a_commit_over_an_earlier_output(job, work):
     job(eos=True, shard_size="9kB")
     shutil.copytree("o", "earlier")
-    job = partial(job, overwrite=True, shard_size="40kB")
+    job = partial(job, overwrite=True, shard_size="40kB", workers=1)
     steps = count_disk_calls(job)
     right, size = outcome(), sum(map(len, snapshot("d").values()))
     for step in range(steps - 32, steps):
@@ -172,8 +172,8 @@ def test_kills_at_every_step_of_a_commit_over_an_earlier_output(job, work):
 
 def test_text_goes_on_from_where_it_stopped_and_shards_from_the_last_whole_one(any_job):
     right = unbroken(any_job)
-    done = interrupt(any_job)
-    assert all(Path(name).name.startswith(".") for name in snapshot("o"))
+    done = interrupt(any_job, workers=1)
+    assert all(".unfinished.work/" in name for name in snapshot("o"))
     seen = []
     result = any_job(progress=seen.append, engine="library", workers=1)
     assert outcome() == right
@@ -195,33 +195,38 @@ def test_from_every_chunk_of_every_kind_of_input(record, mixed_inputs, model):
     assert outcome() == right
 
 
-def test_a_checkpoint_is_never_ahead_of_the_disk(job, monkeypatch):
+@pytest.mark.parametrize("output", ["out.txt", "megatron"])
+def test_a_checkpoint_is_never_ahead_of_the_disk(output, mixed_inputs, model, monkeypatch):
     on_disk, checked, real = {}, [], os.fsync
 
     def fsync(descriptor):
-        for journal in Path("o").rglob("*.unfinished.journal"):
-            for part, size, _ in json.loads(journal.read_bytes().splitlines()[-1])["files"]:
-                checked.append(on_disk[journal.with_suffix(f".{part}").stat().st_ino] >= size)
+        for log in Path("o").rglob("*.checkpoints"):
+            written = json.loads(log.read_bytes().splitlines()[-1].partition(b" ")[2])["written"]
+            for file in filter(None, [written.get("open"), *written["closed"]]):
+                checked.append(
+                    on_disk[(log.parents[2] / file["name"]).stat().st_ino] >= file["bytes"]
+                )
         real(descriptor)
         on_disk[os.fstat(descriptor).st_ino] = os.fstat(descriptor).st_size
 
     monkeypatch.setattr(os, "fsync", fsync)
-    interrupt(job, 1)
+    interrupt(job_for(output, model), 1, workers=1)
     assert len(checked) > 5
     assert all(checked)
 
 
-@pytest.mark.parametrize("damage", ["torn journal", "cut", "flipped", "deleted", "no journal"])
+@pytest.mark.parametrize("damage", ["torn receipt", "cut", "flipped", "deleted", "no receipt"])
 def test_damaged_work_is_done_again(damage, job):
     right = unbroken(job)
-    interrupt(job)
-    [journal] = Path("o").rglob("*.unfinished.journal")
-    path = journal if "journal" in damage else journal.with_suffix(".0")
+    interrupt(job, workers=1)
+    [unit] = Path("o").rglob("*.work/0")
+    # A unit that is done has both kinds of receipt, and the last one counts.
+    path = max(unit.glob("*.[cd][ho]*" if "receipt" in damage else "*.0"))
     data = path.read_bytes()
     path.unlink()
     if damage == "flipped":
         path.write_bytes(data[:-500] + bytes([data[-500] ^ 1]) + data[-499:])
-    elif damage in ("torn journal", "cut"):
+    elif damage in ("torn receipt", "cut"):
         path.write_bytes(data[:-30])
     interrupt(job, 0.8)
     job()
@@ -238,7 +243,7 @@ def test_writes_that_really_fail(job):
 
     def fail():
         with pytest.raises(OutputError, match="Make room") as raised:
-            job(progress=fill_up)
+            job(progress=fill_up, workers=1)
         assert "kept" in raised.value.__notes__[0]
 
     for share, limit in ((0.5, 10), (0.55, 1000), (0.6, 2500)):  # noqa: B007
@@ -270,7 +275,7 @@ def test_what_changed_is_refused_and_overwrite_starts_again(job, models, refused
     Path("d/a.txt").write_bytes(Path("d/a.txt").read_bytes().swapcase())
     os.utime("d/a.txt", ns=(before.st_atime_ns, before.st_mtime_ns))
     refused(job, r"d/a\.txt has changed")
-    assert job(overwrite=True).resumed_bytes == 0
+    job(overwrite=True)
     assert outcome() == unbroken(job)
 
 
@@ -295,7 +300,7 @@ def test_a_bad_record_costs_none_of_the_work_before_its_file(remedy, job):
 
 def test_on_error_cannot_change_once_it_had_an_effect(job, refused):
     Path("d/0.txt").write_bytes(b"\xff")
-    interrupt(job)
+    interrupt(job, workers=1)
     refused(job, "on_error was 'replace' and is now 'skip'", on_error="skip")
 
 
@@ -306,7 +311,7 @@ def test_real_signals_on_the_command_line(number, work, model):
     arguments = ["--model", str(model), "in.txt", "out.txt"]
     # Chunks of one byte make the run last, whatever the machine.
     with subprocess.Popen([*TOOL, "--chunk-size", "1", *arguments], stderr=subprocess.PIPE) as tool:
-        wait_until(Path(".out.txt.unfinished.journal").exists)
+        wait_until(lambda: any(work.glob(".out.txt.unfinished.work/0/*.checkpoints")))
         assert "another run" in only_message(run(*arguments, status=1).stderr)
         tool.send_signal(number)
         said = tool.stderr.read().decode()

@@ -28,12 +28,11 @@ from support import (
 from tokenize_corpus import (
     EngineError,
     InputError,
-    OutputError,
     VerificationError,
     encode,
     verify,
 )
-from tokenize_corpus.outputs.shards import ShardWriter
+from tokenize_corpus.job.pipeline import parts
 from tokenize_corpus.storage import stores
 
 SHAPES = {
@@ -44,7 +43,7 @@ SHAPES = {
     "bin": {"format": "bin", "skip_empty": True},
     "text": {"per_file": True},
 }
-STAGING = Path("out/.unfinished.shards")
+STAGING = Path("out/.unfinished.work")
 
 
 @pytest.fixture(scope="module")
@@ -151,67 +150,71 @@ def test_the_slurm_script(demo_files):
     assert verify("shards").records == 24
 
 
-def test_a_shard_is_locked_and_not_the_output(job, is_right):
-    with stores.DiskStore("out").locked(f"{STAGING.name}/1.lock", "it"):
-        job("out", task="0/2")
-        with pytest.raises(OutputError, match="shard 1 of out"):
-            job("out", task="1/2")
-    job("out")
-    assert is_right()
-
-
-def test_a_shard_that_ran_twice_does_no_harm(job, is_right):
-    job("out", task="0/1")
-    (STAGING / "3.done").unlink()
-    assert job("out", task="1/2").unpacked_bytes == 5000
-    assert len(list(STAGING.glob("3.*.0"))) == 2
-    job("out")
-    assert is_right()
-
-
-@pytest.mark.parametrize("harm", [os.unlink, lambda path: os.truncate(path, 10)])
-@pytest.mark.parametrize("pattern", ["3.*.0", "3.done"])
-def test_a_harmed_shard_is_redone(job, is_right, harm, pattern):
-    job("out", task="0/1")
-    harm(next(STAGING.glob(pattern)))
-    assert job("out").unpacked_bytes == 5000
-    assert is_right()
-
-
-@pytest.mark.parametrize("step", ["remove", "publish", "remove_folder"])
-def test_a_commit_that_is_cut_off_is_finished(job, is_right, step, monkeypatch):
-    job("out", shard_size="2kB")
-    real, calls = getattr(stores.DiskStore, step), []
-
-    def cut_off(*arguments):
-        calls.append(step)
-        if step == "remove_folder" or len(calls) == 3:
-            raise KeyboardInterrupt
-        real(*arguments)
-
-    STAGING.mkdir()
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(stores.DiskStore, step, cut_off)
-        job("out", overwrite=True)
-    if step == "publish":
-        with pytest.raises(VerificationError, match="only the manifest is missing"):
-            verify("out")
+def test_a_unit_that_another_process_holds_is_done_apart_from_it(job, is_right):
+    job("out", task="0/2")
+    write_files({STAGING / "1/theirs.0": b"begun"})
+    with stores.store_at("out", "out").locking(f"{STAGING.name}/1/lock"):
+        assert job("out", task="1/2").missing_shards == 0
+    assert (STAGING / "1/theirs.0").read_bytes() == b"begun"
     assert job("out").unpacked_bytes == 0
     assert is_right()
 
 
-def test_a_shard_that_vanishes_in_the_commit_is_noticed(job, is_right, monkeypatch):
-    job("out", task="0/1")
-    real = stores.DiskStore.publish
+def flip_a_bit(path):
+    data = path.read_bytes()
+    path.write_bytes(data[:-9] + bytes([data[-9] ^ 1]) + data[-8:])
 
-    def lose_one(store, name, new_name):
-        store.place_of(name).unlink() if "/3." in name else real(store, name, new_name)
 
-    with monkeypatch.context() as patch, pytest.raises(OutputError, match="bin went missing"):
-        patch.setattr(stores.DiskStore, "publish", lose_one)
-        job("out")
-    assert not Path("out/.manifest.json").exists()
-    job("out", overwrite=True)
+@pytest.mark.parametrize("harm", [os.unlink, lambda path: os.truncate(path, 10), flip_a_bit])
+@pytest.mark.parametrize("pattern", ["3/*.0", "3/*.index", "3/*.done"])
+def test_a_harmed_shard_is_redone(job, is_right, harm, pattern):
+    job("out", task="0/1", workers=1)
+    harm(next(STAGING.glob(pattern)))
+    result = job("out", workers=1)
+    assert result.unpacked_bytes == result.input_bytes - result.resumed_bytes == 5000
+    assert is_right()
+
+
+@pytest.mark.parametrize("harm", [os.unlink, flip_a_bit])
+def test_a_shard_that_is_harmed_in_a_broken_commit_is_redone(job, is_right, harm, monkeypatch):
+    job("out", shard_size="2kB")
+    real = stores.DiskStore.move
+
+    def cut_off(store, name, new_name):
+        if "00002" in new_name:
+            raise KeyboardInterrupt
+        real(store, name, new_name)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(stores.DiskStore, "move", cut_off)
+        job("out", overwrite=True)
+    with pytest.raises(VerificationError, match="only the manifest is missing"):
+        verify("out")
+    harm(next(STAGING.glob("3/*.0")))
+    assert job("out").unpacked_bytes == 5000
+    assert is_right()
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+def test_a_share_that_a_plain_run_overtakes_leaves_nothing(job, is_right, workers):
+    def finish_meanwhile(progress):
+        if progress.records and not Path("out/.manifest.json").exists():
+            job("out", workers=1)
+
+    assert job("out", task="0/2", workers=workers, progress=finish_meanwhile).up_to_date
+    assert is_right()
+
+
+def test_a_stopped_run_is_shared_out(job, is_right):
+    def stop(progress):
+        if progress.input_bytes > 12_000:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        job("out", workers=1, chunk_size=500, progress=stop)
+    assert job("out", task="0/2").resumed_bytes == 7500
+    assert job("out", task="1/2").resumed_bytes == 5000
+    assert job("out").unpacked_bytes == 0
     assert is_right()
 
 
@@ -237,7 +240,7 @@ def test_a_worker_loads_the_tokenizer_once_and_tasks_are_bounded(job, client, is
     def engines():
         from tokenize_corpus.job.cluster_work import _Loaded
 
-        return _Loaded.parcel and id(_Loaded.tools[0].engine)
+        return _Loaded.parcel and id(_Loaded.tokenizer.engine)
 
     seen, waiting = set(), []
 
@@ -290,19 +293,19 @@ def hold_up_shard(client, number):
     def install(folder):
         import time
 
-        from tokenize_corpus.storage.shared_work import SharedWork
+        from tokenize_corpus.storage.staging import Attempt
 
-        real = SharedWork.add_receipt
+        real = Attempt.add
 
-        def held(work, unit, receipt):
-            if unit == number and not (folder / "was-held").exists():
+        def held(attempt, receipt):
+            if receipt.cursor.window == number and not (folder / "was-held").exists():
                 (folder / "was-held").write_text(str(os.getpid()))
                 (folder / "held").touch()
                 while (folder / "held").exists():
                     time.sleep(0.02)
-            real(work, unit, receipt)
+            real(attempt, receipt)
 
-        SharedWork.add_receipt = held
+        Attempt.add = held
 
     client.run(install, Path.cwd())
 
@@ -327,7 +330,15 @@ def test_a_killed_driver_resumes(job, command, client, is_right, where):
     Path("held").unlink(missing_ok=True)
     # The late worker leaves the output as it is.
     wait_until(lambda: not any(client.processing().values()))
-    assert job("out").up_to_date
+    wait_until(lambda: not any(client.run(is_at_work).values()))
+    assert is_right() and job("out").up_to_date
+
+
+def is_at_work(dask_worker):
+    return bool(dask_worker.active_threads)
+
+
+is_at_work.__module__ = "__main__"  # So that it travels by value.
 
 
 def test_a_killed_workers_shard_is_redone(command, client, is_right):
@@ -347,60 +358,37 @@ def test_no_scheduler_at_the_address(job):
 
 
 class TestManyWorkers:
-    """They write their own shards, unasked."""
-
-    @staticmethod
-    def shares(job, output, **options):
-        seen = []
-        job(output, progress=lambda _: seen.append(STAGING.is_dir()), **options)
-        return any(seen)
-
-    @pytest.mark.parametrize("shape", ["packed", "megatron", "fairseq", "bin"])
-    def test_the_bytes_are_the_same(self, shape, job, kernel):
-        job = partial(job, **{"shard_size": "2kB", "eos": shape != "fairseq"} | SHAPES[shape])
-        Path("few").mkdir()
-        job("few/out", workers=2)
-        assert self.shares(job, "out", workers=9)
-        assert content_of("out") == content_of("few/out")
+    @pytest.mark.parametrize("shape", ["parquet", "packed", "fairseq", "bin"])
+    def test_the_bytes_are_the_same(self, shape, job):
+        shapes = SHAPES | {"parquet": {"format": "parquet", "provenance": True}}
+        job = partial(job, **{"eos": shape != "fairseq", "chunk_size": 900} | shapes[shape])
+        job("out", workers=16)
+        assert content_of("out") == alone(partial(job, workers=1))
         assert job("out", workers=9).up_to_date
 
-    @pytest.mark.parametrize(
-        "options", [{"workers": 7}, {"shard_size": "20kB"}, {"engine": "library"}]
-    )
-    def test_not_where_the_parent_keeps_up(self, options, job):
-        assert not self.shares(job, "out", **{"workers": 8} | options)
+    def test_all_work_on_the_few_units_that_are_left_and_progress_moves(self, job, monkeypatch):
+        work, seen = parts._work, []
 
-    @pytest.mark.parametrize(("copies", "expected"), [(1, True), (30, False)])
-    def test_not_where_one_input_dwarfs_the_rest(self, copies, expected, work, model, kernel):
-        write_files({f"in/{number}.txt": b"a b c\n" * 50 for number in range(9)})
-        Path("in/0.txt").write_text("a b c\n" * 50 * copies)
-        job = partial(encode, "in", model=model, format="bin", per_file=True)
-        assert self.shares(job, "out", workers=8) == expected
+        def wait_for_the_others(*arguments):
+            Path(f"worker-{os.getpid()}").touch()
+            wait_until(lambda: len(list(Path().glob("worker-*"))) >= 8, seconds=8)
+            return work(*arguments)
 
-    def test_a_stopped_run_is_finished_by_few_workers(self, job, kernel):
-        def stop(progress):
-            if progress.records:
-                raise KeyboardInterrupt
-
-        job("whole")
-        with pytest.raises(KeyboardInterrupt):
-            job("out", workers=8, progress=stop)
-        assert job("out", workers=1).resumed_bytes > 0
-        assert content_of("out") == content_of("whole")
-
-    def test_progress_moves_within_a_shard(self, job, monkeypatch):
-        finish, seen = ShardWriter.finish, []
-
-        def once_reported(*arguments, **options):
-            wait_until(Path("reported").exists)
-            return finish(*arguments, **options)
-
-        def note(progress):
-            seen.append(progress)
-            if progress.input_bytes:
-                Path("reported").touch()
-
-        monkeypatch.setattr(ShardWriter, "finish", once_reported)
-        job("out", task="0/1", workers=2, progress=note)
+        job = partial(job, "out", shard_size=-(-Path("in.txt").stat().st_size // 4), chunk_size=500)
+        job(task="0/2")
+        monkeypatch.setattr(parts, "_work", wait_for_the_others)
+        job(workers=8, progress=seen.append)
         done = [progress.input_bytes for progress in seen]
         assert done == sorted(done) and done[-1] == seen[-1].total_bytes
+        assert done[0] == seen[0].resumed_bytes > 0 and len(set(done)) > 30
+
+    @pytest.mark.parametrize("workers", [1, 8])
+    def test_a_repaired_input_costs_no_shard_before_it(self, workers, corpus, model):
+        job = partial(encode, ["in.txt", "b.txt"], model=model, format="parquet", shard_size="2kB")
+        write_files({"b.txt": b"gut\n\xff\n", "alone/.keep": b""})
+        with pytest.raises(InputError, match=r"b\.txt, line 2"):
+            job("out", workers=workers)
+        write_files({"b.txt": b"gut\nbesser\n"})
+        whole_shards = Path("in.txt").stat().st_size // 2000
+        assert job("out", workers=workers).resumed_bytes == whole_shards * 2000
+        assert content_of("out") == alone(job)

@@ -158,7 +158,8 @@ def test_offsets_past_32_bits(name, work):
         header = 34 if name == "megatron" else 26
         assert struct.unpack_from("<3q", content, header + 12) == (0, 2_400_000_000, 4_800_000_000)
     Path("index").write_bytes(content)
-    bounds = index.bounds(Path("index"), 3, range(2, 3), "int32")
+    with Path("index").open("rb") as file:
+        bounds = index.bounds(file, 3, range(2, 3), "int32")
     assert bounds.tolist() == [1_200_000_000, 1_800_000_000]
 
 

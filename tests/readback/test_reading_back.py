@@ -35,7 +35,7 @@ OUTPUTS = {
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     for name, value in {
-        "job.encode_job._MEMBER_INPUT_SIZE": 3000,
+        "job.job._MEMBER_INPUT_SIZE": 3000,
         "outputs.text._BLOCK_SIZE": 1000,
         "outputs.parquet._ROW_GROUP_WEIGHT": 1500,
         "outputs.binary._ROWS_AT_ONCE": 30,

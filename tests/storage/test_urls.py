@@ -17,7 +17,7 @@ from support import only_message, run, snapshot, wait_until, write_files
 
 from tokenize_corpus import InputError, OutputError, UsageError, VerificationError, encode, verify
 from tokenize_corpus.core import remote
-from tokenize_corpus.storage import stores
+from tokenize_corpus.storage.object_store import ObjectStore
 
 SECRET = "dummy-secret-key"
 BUCKETS = (f"bucket-{number}" for number in itertools.count())
@@ -160,7 +160,7 @@ def test_what_is_in_s3_is_guarded_and_verified(corpus, s3, bucket, model):
 
 def test_a_commit_cut_off_in_s3_leaves_no_manifest(corpus, s3, bucket, model, monkeypatch):
     job = partial(encode, "in.txt", model=model, format="bin", shard_size="20kB")
-    real = stores.ObjectStore.publish
+    real = ObjectStore.move
 
     def cut_off(store, name, new_name):
         if "00001" in new_name:
@@ -168,7 +168,7 @@ def test_a_commit_cut_off_in_s3_leaves_no_manifest(corpus, s3, bucket, model, mo
         real(store, name, new_name)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(stores.ObjectStore, "publish", cut_off)
+        patch.setattr(ObjectStore, "move", cut_off)
         job(f"{bucket}/out")
     assert not s3.exists(f"{bucket}/out/.manifest.json")
     assert job(f"{bucket}/out").unpacked_bytes == 0

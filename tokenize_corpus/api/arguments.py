@@ -1,14 +1,20 @@
 """Checks on arguments, shared by the command line and Python callers."""
 
 import os
-from collections.abc import Iterable, Mapping, Set
+import re
+from collections.abc import Iterable, Set
+from numbers import Real
 from typing import Any, Literal, get_args
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.paths import StrPath
 from tokenize_corpus.core.remote import is_url
 from tokenize_corpus.core.settings import Backend, IdLayout, OnError, PackTail, RecordKind
 from tokenize_corpus.core.tokens import ID_WIDTHS
+from tokenize_corpus.executors.cpus import usable_cpus
 from tokenize_corpus.outputs.table import FORMATS
 from tokenize_corpus.sources.readers.table import INPUT_FORMATS
 from tokenize_corpus.tokenizer.options import EngineChoice
@@ -39,16 +45,17 @@ def option_of(keyword: str) -> str:
     return f"--{keyword.replace('_', '-')}"
 
 
-def check_options(given: Mapping[str, Any]) -> None:
-    """Those of a function's keywords that several commands share, or that have choices."""
-    for keyword, value in given.items():
+def check_options(*groups: Struct, **keywords: Any) -> None:
+    """Check the keywords, and the groups' fields, that have choices or name a token."""
+    for keyword, value in [
+        *keywords.items(),
+        *(pair for g in groups for pair in asdict(g).items()),
+    ]:
         option = option_of(keyword)
         if value is None:
             continue
         if option in _TOKENS:
             _check_token(option, value)
-        elif option == "--workers":
-            check_number(option, value, 1)
         elif choices := CHOICES.get(option):
             for one in value if option == "--pre-tokenizer" else [value]:
                 if one not in choices:
@@ -57,24 +64,48 @@ def check_options(given: Mapping[str, Any]) -> None:
                     )
 
 
-def check_number(option: str, value: object, least: float, most: float | None = None) -> None:
-    """It must be whole if `least` is."""
+def checked_number(option: str, value: Any, least: float, most: float | None = None) -> Any:
+    """Return None or a plain number, also for one of numpy's. It must be whole if `least` is."""
     if value is None:
-        return
-    whole = isinstance(least, int)
-    if isinstance(value, int | float) and (isinstance(value, int) or not whole):  # noqa: SIM102
-        if least <= value and (most is None or value <= most):
-            return
+        return None
+    whole, number = (
+        isinstance(least, int),
+        value.item() if isinstance(value, Real) and hasattr(value, "item") else value,
+    )
+    if isinstance(number, int if whole else int | float) and least <= number <= (most or number):
+        return number
     span = f", {least:g} or more" if most is None else f" from {least:g} to {most:,}"
     raise UsageError(f"{option} {value}: give a {'whole ' * whole}number{span}.")
 
 
-def check_names(paths: Mapping[str, StrPath]) -> None:
-    for name, path in paths.items():
-        if not os.fspath(path):
-            raise UsageError(f"{name} is empty. Give a name.")
-        if name != "OUTPUT" and is_url(path):
-            raise UsageError(f"{name} cannot be a URL. Give a path on this machine.")
+def checked_workers(workers: int | None) -> int:
+    return int(checked_number("--workers", workers, 1) or usable_cpus())
+
+
+def checked_task(task: str | tuple[int, int] | None, *, overwrite: bool) -> tuple[int, int] | None:
+    if task is None:
+        return None
+    text = "/".join(map(str, task)) if isinstance(task, tuple | list) else str(task)
+    found = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text)
+    if not found or int(found[1]) >= int(found[2]):
+        raise UsageError(f"--task {text}: give I/N, with I from 0 to N - 1, as in 0/16.")
+    if overwrite:
+        raise UsageError(
+            "--overwrite does not go with --task, since each share would undo the others. "
+            "Empty OUTPUT first."
+        )
+    return int(found[1]), int(found[2])
+
+
+def checked_name(argument: str, path: StrPath) -> str:
+    """Only OUTPUT may be a URL."""
+    if not isinstance(path, str | os.PathLike):
+        raise UsageError(f"{argument} cannot be of type {type(path).__name__}. Give a name.")
+    if not os.fspath(path):
+        raise UsageError(f"{argument} is empty. Give a name.")
+    if argument != "OUTPUT" and is_url(path):
+        raise UsageError(f"{argument} cannot be a URL. Give a path on this machine.")
+    return os.fspath(path)
 
 
 def comma_separated(given: str | Iterable[str]) -> tuple[str, ...]:

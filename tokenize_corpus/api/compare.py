@@ -22,7 +22,6 @@ from tokenize_corpus.core.errors import TokenizerError, UsageError
 from tokenize_corpus.core.paths import StrPath
 from tokenize_corpus.core.settings import UTF8, Backend, IdLayout, OnError, RecordKind
 from tokenize_corpus.engines.loading import load_tokenizer
-from tokenize_corpus.executors.cpus import usable_cpus
 from tokenize_corpus.job.destination.own_files import own_files, own_names
 from tokenize_corpus.job.results import Progress
 from tokenize_corpus.sources.finding.inputs import FoundInputs, Inputs, find_inputs
@@ -62,13 +61,20 @@ def compare(
     `inputs` is as for `encode`; without it, built-in probes are compared. Keywords mean what the
     options do.
     """
-    given = dict(locals())
-    arguments.check_options(given)
-    named = {"--model": model, "--against": against, "--html": html}
-    arguments.check_names({name: path for name, path in named.items() if path is not None})
+    arguments.check_options(
+        backend=backend,
+        against_backend=against_backend,
+        id_layout=id_layout,
+        input_format=input_format,
+        engine=engine,
+    )
+    for name, path in {"--against": against, "--html": html}.items():
+        if path is not None:
+            arguments.checked_name(name, path)
+    model, count = arguments.checked_name("--model", model), arguments.checked_workers(workers)
     tokens = arguments.checked_special_tokens(special_token)
     options = TokenizerOptions(
-        model=os.fspath(model),
+        model=model,
         backend=backend,
         special_tokens=tokens,
         id_layout=id_layout,
@@ -89,8 +95,8 @@ def compare(
     else:
         found = find_inputs(inputs, input_format, own_files, own_names)
     size = chunk_size_for(found.inputs, chunk_size)
-    count = workers or usable_cpus()
-    plan = Plan(found.inputs, read_options(found.inputs, given), size, threads=count)
+    reading = read_options(found.inputs, text_field, record, encoding, on_error, max_record_size)
+    plan = Plan(found.inputs, reading, size)
     files = list(map(find_model, sides))
     sources = {s.name: s.status for s in found.inputs} | files[0].statuses() | files[1].statuses()
     if html is not None:

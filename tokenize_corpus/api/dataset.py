@@ -4,6 +4,7 @@ import operator
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
+from tokenize_corpus.api.arguments import checked_name
 from tokenize_corpus.core.paths import StrPath
 from tokenize_corpus.readback.stored_tokens import StoredTokens
 
@@ -19,7 +20,7 @@ class TokenDataset(Sequence["NDArray[Any]"]):
     """
 
     def __init__(self, output: StrPath, *, model: StrPath | None = None) -> None:
-        self._stored = StoredTokens(output, model)
+        self._stored = StoredTokens(checked_name("OUTPUT", output), model)
         self._stored.prepare()
 
     def __len__(self) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tokenize_corpus.api.arguments import checked_name
 from tokenize_corpus.core.paths import StrPath
 from tokenize_corpus.readback.stored_tokens import StoredTokens
 
@@ -11,6 +12,6 @@ def decode(output: StrPath, *, model: StrPath | None = None) -> Iterator[str]:
 
     `model` says where the tokenizer is, if it has moved.
     """
-    stored = StoredTokens(output, model)
+    stored = StoredTokens(checked_name("OUTPUT", output), model)
     _ = stored.vocabulary  # A missing tokenizer is an error now, not at the first row.
     return map(stored.text, stored.rows())

@@ -1,7 +1,5 @@
 """The `encode` command: its arguments."""
 
-import os
-import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -11,17 +9,27 @@ from tokenize_corpus.api.input_arguments import (
     chunk_size_for,
     read_options,
 )
+from tokenize_corpus.api.output_arguments import check_output_settings
+from tokenize_corpus.core.extras import require_extra
 from tokenize_corpus.core.paths import StrPath
 from tokenize_corpus.core.remote import without_secrets
-from tokenize_corpus.core.settings import UTF8, Backend, IdLayout, OnError, PackTail, RecordKind
+from tokenize_corpus.core.settings import (
+    UTF8,
+    Backend,
+    IdLayout,
+    OnError,
+    OutputSettings,
+    PackTail,
+    RecordKind,
+)
 from tokenize_corpus.core.sizes import parse_size
-from tokenize_corpus.executors.cpus import usable_cpus
 from tokenize_corpus.job.destination.own_files import own_files, own_names
-from tokenize_corpus.job.encode_job import EncodeJob
-from tokenize_corpus.job.output_options import OutputOptions
+from tokenize_corpus.job.job import Job, RunOptions
 from tokenize_corpus.job.pipeline.columns import kept_fields
+from tokenize_corpus.job.report import RunNotes
 from tokenize_corpus.job.results import EncodeResult, Progress
-from tokenize_corpus.job.sharing import Sharing
+from tokenize_corpus.job.run import run_job
+from tokenize_corpus.outputs.packing import LONGEST_ROW
 from tokenize_corpus.outputs.table import choose_format
 from tokenize_corpus.sources.finding.inputs import Inputs, find_inputs
 from tokenize_corpus.tokenizer.fairseq_dictionary import fairseq_options
@@ -71,49 +79,62 @@ def encode(
     `inputs` is a file, a folder, a glob, or a list of them. Any other iterable of strings, such as
     `iter(texts)`, holds the records themselves. Raises a `TokenizeCorpusError` on failure.
     """
-    given = dict(locals())
-    started = time.monotonic()
-    arguments.check_options(given)
-    arguments.check_names({"OUTPUT": output, "--model": model})
+    notes = RunNotes()
+    arguments.check_options(format=format, input_format=input_format)
+    output, kept = (
+        arguments.checked_name("OUTPUT", output),
+        kept_fields(keep_field, provenance=provenance),
+    )
     tokenizer = TokenizerOptions(
-        model=os.fspath(model),
+        model=arguments.checked_name("--model", model),
         backend=backend,
         special_tokens=arguments.checked_special_tokens(special_token),
         id_layout=id_layout,
-        literal_specials=literal_specials,
+        literal_specials=bool(literal_specials),
         bos=bos,
         eos=eos,
         bos_token=bos_token,
         eos_token=eos_token,
-        skip_empty=skip_empty,
+        skip_empty=bool(skip_empty),
         engine=engine,
     )
-    sharing = Sharing.of(scheduler, task, overwrite=overwrite)
+    arguments.check_options(tokenizer, dtype=dtype, pack_tail=pack_tail)
+    if scheduler is not None:
+        require_extra("distributed", "--scheduler")
+    share, count = (
+        arguments.checked_task(task, overwrite=overwrite),
+        arguments.checked_workers(workers),
+    )
     found = find_inputs(inputs, input_format, own_files, own_names)
-    shape = OutputOptions(
-        format=choose_format(format, without_secrets(os.fspath(output)), per_file=per_file),
-        per_file=per_file,
+    chosen = choose_format(format, without_secrets(output), per_file=per_file)
+    writing = OutputSettings(
+        format=chosen.name,
+        compression=chosen.compression.name if chosen.compression else None,
         dtype=dtype,
-        pack=pack,
-        pack_tail=pack_tail,
-        kept_fields=kept_fields(keep_field, provenance=provenance),
-        provenance=provenance,
-    )
-    job = EncodeJob(
-        found=found,
-        reading=read_options(found.inputs, given, tuple(field.name for field in shape.kept_fields)),
-        output=os.fspath(output),
-        shape=shape,
-        tokenizer=fairseq_options(tokenizer) if shape.format.has_dictionary else tokenizer,
-        workers=workers or usable_cpus(),
-        chunk_size=chunk_size_for(found.inputs, chunk_size),
+        per_file=bool(per_file),
+        pack=arguments.checked_number("--pack", pack, 1, LONGEST_ROW),
+        pack_tail=pack_tail if pack or pack_tail != "keep" else None,
+        keep_fields=tuple(map(str, kept)),
+        provenance=bool(provenance),
         shard_size=parse_size(shard_size, "--shard-size"),
-        overwrite=overwrite,
-        progress=progress,
-        started=started,
     )
-    if not sharing.applies_to(job):
-        return job.run()
-    from tokenize_corpus.job.shared_job import SharedJob
-
-    return SharedJob(job, sharing).run()
+    check_output_settings(writing)
+    names = tuple(field.name for field in kept)
+    job = Job(
+        inputs=found.inputs,
+        output=output,
+        tokenizer=fairseq_options(tokenizer) if chosen.has_dictionary else tokenizer,
+        reading=read_options(
+            found.inputs, text_field, record, encoding, on_error, max_record_size, names
+        ),
+        writing=writing,
+        run=RunOptions(
+            workers=count,
+            chunk_size=chunk_size_for(found.inputs, chunk_size),
+            overwrite=overwrite,
+            scheduler=scheduler,
+            task=share,
+        ),
+    )
+    notes.warnings += found.warnings
+    return run_job(job, notes, progress)

@@ -33,19 +33,19 @@ def export(
     overwrite: bool = False,
 ) -> ExportResult:
     """Write the tokenizer `model` to `dest` in another form. Keywords mean what the options do."""
-    arguments.check_options(locals())
-    arguments.check_names({"DEST": dest, "--model": model})
+    arguments.check_options(to=to, id_layout=id_layout)
+    dest = arguments.checked_name("DEST", dest)
     if id_layout and to != "hf":
         raise UsageError(f"--to {to} has only one numbering. Leave out --id-layout.")
     options = TokenizerOptions(
-        model=os.fspath(model),
+        model=arguments.checked_name("--model", model),
         backend=None if to == "fairseq-dict" else to,
         special_tokens=arguments.checked_special_tokens(special_token),
         id_layout=id_layout,
     )
     files = find_model(options)
     convert = {"fairseq-dict": _to_dictionary, "hf": _to_hf, "spm": _to_spm}[to]
-    contents, size, warnings = convert(files, options, os.fspath(dest))
+    contents, size, warnings = convert(files, options, dest)
     write_small_files(contents, overwrite=overwrite, sources=files.statuses())
     return ExportResult(files=tuple(contents), vocab_size=size, warnings=warnings)
 

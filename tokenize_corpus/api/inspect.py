@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import Counter
 from itertools import accumulate
 
+from tokenize_corpus.api.arguments import checked_name
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.paths import StrPath
 from tokenize_corpus.job.results import InspectResult, LengthRange, Lengths, Record
@@ -19,9 +20,9 @@ def inspect(
     """
     if model is not None and record is None:
         raise UsageError("--model is used only by --record. Pass that too, or leave it out.")
-    stored = StoredTokens(output, model)
+    stored = StoredTokens(checked_name("OUTPUT", output), model)
     return InspectResult(
-        manifest=stored.manifest,
+        manifest=stored.manifest_as_written(),
         rows=len(stored),
         lengths=_lengths(stored) if record is None else None,
         record=None if record is None else _record(stored, record),
@@ -34,6 +35,7 @@ def _record(stored: StoredTokens, number: int) -> Record:
             f"Give one from 0 to {len(stored) - 1:,}" if len(stored) else "The output is empty"
         )
         raise UsageError(f"--record {number}: there is no such record. {choices}.")
+    stored.prepare()
     row = stored.row(number)
     return Record(
         number=number,

@@ -1,6 +1,7 @@
 """The `train` command: its arguments."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 
 from tokenize_corpus.api import arguments
@@ -9,7 +10,6 @@ from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.paths import StrPath
 from tokenize_corpus.core.settings import UTF8, Backend, IdLayout, OnError, RecordKind
 from tokenize_corpus.core.sizes import parse_size
-from tokenize_corpus.executors.cpus import usable_cpus
 from tokenize_corpus.job.results import TrainProgress, TrainResult
 from tokenize_corpus.sources.finding.inputs import Inputs
 from tokenize_corpus.training import tracking
@@ -78,11 +78,40 @@ def train(
 
     `inputs` is as for `encode`, with each entry of a list a language; or it maps languages to such.
     """
-    given = dict(locals())
-    splitters = arguments.comma_separated(pre_tokenizer)
-    arguments.check_options(given | {"pre_tokenizer": splitters})
-    arguments.check_names({"OUTDIR": outdir})
-    _check_numbers(given)
+    number = arguments.checked_number  # The kind of a lower limit says whether it must be whole.
+    recipe_for = partial(
+        Recipe,
+        backend=backend,
+        vocab_size=number("--vocab-size", vocab_size, 1, 10_000_000),
+        special_tokens=arguments.checked_special_tokens(special_token),
+        num_threads=number("--num-threads", num_threads, 1, 1024),
+        id_layout=id_layout,
+        byte_fallback=byte_fallback,
+        character_coverage=number("--character-coverage", character_coverage, 0.98, 1),
+        normalization_rule_name=normalization_rule_name,
+        split_digits=split_digits,
+        max_sentence_length=number(
+            "--max-sentence-length", max_sentence_length, _SHORTEST_CUT, 65_535
+        ),
+        unicode_normalizer=unicode_normalizer,
+        lowercase=lowercase,
+        strip_accents=strip_accents,
+        pre_tokenizer=arguments.comma_separated(pre_tokenizer),
+        pad_token=pad_token,
+        unk_token=unk_token,
+        bos_token=bos_token,
+        eos_token=eos_token,
+        mask_token=mask_token,
+        template_single=template_single,
+        template_pair=template_pair,
+        min_frequency=number("--min-frequency", min_frequency, 0, 1 << 32),
+        limit_alphabet=number("--limit-alphabet", limit_alphabet, 1, 1 << 32),
+        initial_alphabet=initial_alphabet,
+        continuing_subword_prefix=continuing_subword_prefix,
+        end_of_word_suffix=end_of_word_suffix,
+    )
+    arguments.check_options(input_format=input_format, **recipe_for.keywords)
+    outdir, count = arguments.checked_name("OUTDIR", outdir), arguments.checked_workers(workers)
     algorithms = arguments.comma_separated(algorithm)
     if not algorithms or backend is None:
         raise UsageError("say what to train, with --backend and --algorithm.")
@@ -91,49 +120,30 @@ def train(
         tracking.check_wandb()
     elif aliases:
         raise UsageError("--wandb-alias is used only by --wandb. Pass that too, or leave it out.")
-    given |= {
-        "special_tokens": arguments.checked_special_tokens(special_token),
-        "pre_tokenizer": splitters,
-    }
-    shared = {name: given[name] for name in Recipe.__dataclass_fields__ if name != "algorithm"}
-    trainers = [_trainer_for(Recipe(algorithm=name, **shared)) for name in algorithms]
+    trainers = [_trainer_for(recipe_for(algorithm=name)) for name in algorithms]
     longest = None if truncate is None else parse_size(truncate, "--truncate")
-    arguments.check_number("--truncate", longest, _SHORTEST_CUT)
     balance = Balance(
-        alpha, fraction, max_records, parse_size(max_bytes, "--max-bytes"), seed, longest
+        number("--alpha", alpha, 0.0, 10),
+        number("--fraction", fraction, 1e-12, 1),
+        number("--max-records", max_records, 1),
+        parse_size(max_bytes, "--max-bytes"),
+        number("--seed", seed, 0),
+        number("--truncate", longest, _SHORTEST_CUT),
     )
     found, labels = labelled_inputs(inputs, input_format)
     return TrainJob(
         found=found,
         labels=labels,
-        reading=read_options(found.inputs, given),
+        reading=read_options(found.inputs, text_field, record, encoding, on_error, max_record_size),
         balance=balance,
         trainers=trainers,
         outdir=Path(outdir),
         overwrite=overwrite,
-        workers=workers or usable_cpus(),
+        workers=count,
         wandb=wandb,
         wandb_aliases=aliases,
         progress=progress,
     ).run()
-
-
-def _check_numbers(given: Mapping[str, object]) -> None:
-    # The kind of the lower limit says whether a fraction is allowed.
-    limits: dict[str, tuple[float, float | None]] = {
-        "vocab_size": (1, 10_000_000),
-        "num_threads": (1, 1024),
-        "alpha": (0.0, 10),
-        "fraction": (1e-12, 1),
-        "max_records": (1, None),
-        "seed": (0, None),
-        "character_coverage": (0.98, 1),
-        "max_sentence_length": (_SHORTEST_CUT, 65_535),
-        "min_frequency": (0, 1 << 32),
-        "limit_alphabet": (1, 1 << 32),
-    }
-    for name, (least, most) in limits.items():
-        arguments.check_number(arguments.option_of(name), given[name], least, most)
 
 
 def _trainer_for(recipe: Recipe) -> Trainer:

@@ -21,7 +21,6 @@ from tokenize_corpus.core.tokens import Counts
 from tokenize_corpus.job.pipeline import bad_records
 from tokenize_corpus.job.pipeline.parts import Processed, parts_of
 from tokenize_corpus.job.pipeline.tally import Part, Tally
-from tokenize_corpus.job.report import RunNotes, progress_of
 from tokenize_corpus.job.results import Progress
 from tokenize_corpus.sources.plan import Plan
 from tokenize_corpus.sources.readers.base import total_size
@@ -57,12 +56,12 @@ class CompareJob:
         self._first_examples = FirstExamples()
 
     def run(self, warnings: list[str]) -> CompareResult:
-        total_bytes, notes = total_size(self._plan.inputs), RunNotes(0, [])
+        total_bytes = total_size(self._plan.inputs)
         with parts_of(self._plan, self._process, self._tally, self._workers) as parts:
             for part in parts:
                 self._add(part)
                 if self._progress:
-                    self._progress(progress_of(self._tally, total_bytes, notes))
+                    self._progress(self._tally.progress(total_bytes))
         if problem := bad_records.nothing_had_text(self._tally):
             raise InputError(problem)
         empty = [] if self._findings.records else ["there was no record to compare."]

@@ -1,6 +1,7 @@
 """A chunk's records, as sources hand them to engines."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tokenize_corpus.core.errors import InvalidTextError
 
@@ -25,3 +26,18 @@ class Records:
             return list(map(bytes.decode, self.data.split(self.terminator)[:-1]))
         except UnicodeDecodeError:
             raise InvalidTextError from None
+
+
+class Cursor(NamedTuple):
+    """A place in the inputs between two chunks, with all that is needed to go on from there."""
+
+    input: int = 0
+    segment: int = 0
+    # Bytes of text before this place: in the segment, and in all.
+    start: int = 0
+    offset: int = 0
+    window: int = 0
+    # The offset at which the window began.
+    window_offset: int = 0
+    # Whether the segment has been read to its end.
+    finished: bool = False

@@ -1,1 +1,1 @@
-"""A bounded, ordered map over workers."""
+"""Executors decide only who does the work: this process, worker processes or a Dask cluster."""

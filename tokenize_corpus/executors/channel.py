@@ -1,7 +1,7 @@
-"""Python objects over a socket.
+"""Carries Python objects between two processes, over a socket.
 
-`multiprocess` has connections of its own, but they pickle through dill and receive in small
-steps, which costs the parent more than writing the output does.
+The connections of `multiprocessing` receive in small steps, which costs the parent more than
+writing the output does.
 """
 
 import pickle
@@ -39,7 +39,7 @@ class Channel:
         pickle.dump(message, SimpleNamespace(write=self._socket.sendall), pickle.HIGHEST_PROTOCOL)
 
     def receive(self) -> Any:
-        """Raises ConnectionError when the other end is gone."""
+        """Return the next message. Raise ConnectionError if the other end is gone."""
         try:
             return pickle.load(self._reader)
         except (EOFError, pickle.UnpicklingError):

@@ -16,7 +16,7 @@ def usable_cpus(
 
 
 def _quotas(cgroups: Path, membership: Path) -> Iterator[float]:
-    """The CPU quota of each control group around this process, in version 1 or 2."""
+    """Yield the CPU quota of each control group around this process, in version 1 or 2."""
     with suppress(OSError):
         for line in membership.read_text().splitlines():
             _, controllers, name = line.split(":", 2)

@@ -1,9 +1,10 @@
-"""A bounded map over the workers of a Dask cluster, in the order that they finish."""
+"""Runs tasks on the workers of a Dask cluster, with a bounded number handed out at a time."""
 
 import ctypes
-import hashlib
+import math
 import pickle
 import platform
+import secrets
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
@@ -26,10 +27,8 @@ _LARGEST_KEPT_BUFFER = 16 << 20
 class _Parcel(distributed.WorkerPlugin):  # type: ignore[misc]
     """The scheduler hands a plugin to each worker once, also to those that join later."""
 
-    idempotent = True
-
     def __init__(self, content: bytes) -> None:
-        self.name = f"tokenize-corpus-{hashlib.sha256(content).hexdigest()[:32]}"
+        self.name = f"tokenize-corpus-{secrets.token_hex(16)}"
         self.content = content
 
 
@@ -38,7 +37,7 @@ class Cluster:
         self._client = client
 
     def check_workers(self, modules: Sequence[str]) -> list[str]:
-        """Refuses a worker with other versions than ours. Returns warnings."""
+        """Refuse a worker that has other versions of `modules` than we do. Return warnings."""
 
         # It travels by value, so that it runs where this package is missing.
         def versions(names: Sequence[str]) -> dict[str, str | None]:
@@ -61,40 +60,49 @@ class Cluster:
             ]
         return []
 
-    def map(
-        self, work: Callable[[bytes, Any], Any], parcel: bytes, tasks: Iterable[Any]
-    ) -> Iterator[Any]:
-        """Each call of `work` gets `parcel`. Gives None now and then while it waits."""
-        plugin, upcoming = _Parcel(parcel), iter(tasks)
+    def run(
+        self,
+        work: Callable[[bytes, Any], Any],
+        parcel: bytes,
+        tasks: Iterable[Any],
+        hear: Callable[[Any], None],
+    ) -> None:
+        """Call `work` on `parcel` and each task, and pass its result to `hear`.
+
+        If tasks fail, those before the first are finished, and then its error is raised.
+        """
+        plugin, upcoming = _Parcel(parcel), enumerate(tasks)
         self._client.register_plugin(plugin)
-        running: set[Any] = set()
+        running: dict[Any, int] = {}
+        failures: dict[float, BaseException] = {}
         ended: SimpleQueue[Any] = SimpleQueue()
-        limit = self._limit()
         try:
             while True:
-                for task in islice(upcoming, max(limit - len(running), 0)):
+                room = 0 if failures else max(self._limit() - len(running), 0)
+                for number, task in islice(upcoming, room):
                     future = self._client.submit(
                         _run, work, plugin.name, pickle.dumps(task), pure=False
                     )
+                    running[future] = number
                     future.add_done_callback(ended.put)
-                    running.add(future)
-                if not running:
-                    return
-                try:
-                    future = ended.get(timeout=_PATIENCE_SECONDS)
-                except Empty:
-                    yield None
-                else:
-                    running.remove(future)
-                    yield future.result()
-                limit = self._limit()
+                if not any(number < min(failures, default=math.inf) for number in running.values()):
+                    break
+                with suppress(Empty):
+                    number = running.pop(future := ended.get(timeout=_PATIENCE_SECONDS))
+                    if future.status == "error":
+                        failures[number] = future.exception()
+                    else:
+                        hear(future.result())
+            if failures:
+                raise failures[min(failures)]
         finally:
             if self._client.status == "running" and self._client.scheduler:
                 with suppress(OSError, ValueError):
                     self._client.cancel(list(running))
+                    self._client.unregister_worker_plugin(plugin.name)
 
     def _limit(self) -> int:
-        """Workers come and go."""
+        """Return how many tasks may be handed out. It changes, as workers come and go."""
         return _TASKS_PER_THREAD * max(int(sum(self._client.nthreads().values())), 1)
 
 
@@ -121,7 +129,7 @@ def check_versions(ours: dict[str, str | None], theirs: dict[str, str | None], w
 
 @contextmanager
 def connected(scheduler: Any) -> Iterator[Cluster]:
-    """`scheduler` is an address, or a Client, which is left open."""
+    """Connect to the address `scheduler`, or use it as a Client, which is then left open."""
     is_address = isinstance(scheduler, str)
     name = without_secrets(scheduler) if is_address else "the cluster"
     try:

@@ -6,10 +6,10 @@ import selectors
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar, cast
 
 from tokenize_corpus.core.errors import TokenizeCorpusError
-from tokenize_corpus.executors.processes import WorkerPool
+from tokenize_corpus.executors.workers import Worker, end_all
 
 Result = TypeVar("Result")
 
@@ -27,7 +27,7 @@ def run_isolated(call: Callable[[], Result], hear: Callable[[list[str]], None]) 
     """`hear` is called several times a second, with the lines that `call` has printed since."""
     log, writing_end = os.pipe()
 
-    def work(_: int) -> Finished[Result]:
+    def work(*_: object) -> Finished[Result]:
         for descriptor in _STANDARD_STREAMS:
             os.dup2(writing_end, descriptor)
         # OpenMP ties its pool to a thread, and that of the thread which forked did not survive.
@@ -35,21 +35,22 @@ def run_isolated(call: Callable[[], Result], hear: Callable[[list[str]], None]) 
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         return Finished(result, peak * (1 if sys.platform == "darwin" else 1024))
 
+    workers: list[Worker] = []
     try:
-        with (
-            WorkerPool(work, 1, (TokenizeCorpusError,), _ADVICE) as pool,
-            selectors.DefaultSelector() as selector,
-        ):
+        worker, begun = Worker(work, workers, _ADVICE), b""
+        worker.send(None)
+        with selectors.DefaultSelector() as selector:
             selector.register(log, selectors.EVENT_READ)
-            begun = b""
-
-            def listen() -> None:
-                nonlocal begun
-                heard = os.read(log, 1 << 16) if selector.select(_TICK_SECONDS) else b""
-                *lines, begun = (begun + heard).split(b"\n")
+            selector.register(worker.channel, selectors.EVENT_READ)
+            while worker.channel not in (
+                ready := [k.fileobj for k, _ in selector.select(_TICK_SECONDS)]
+            ):
+                *lines, begun = (begun + (os.read(log, 1 << 16) if ready else b"")).split(b"\n")
                 hear([line.decode(errors="replace") for line in lines])
-
-            return pool.call(0, listen)
+        if isinstance(answer := worker.receive(), TokenizeCorpusError):
+            raise answer
+        return cast(Finished[Result], answer)
     finally:
+        end_all(workers)
         os.close(log)
         os.close(writing_end)

@@ -1,139 +1,83 @@
-"""Which work of an earlier run still counts, and when this run records its own."""
+"""Decides which work of an earlier run still counts."""
 
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import hashlib
+import json
+from collections.abc import Sequence
+from functools import partial
 
-from tokenize_corpus.core.errors import (
-    Advice,
-    DisagreementError,
-    InputError,
-    OutputError,
-    PipeClosedError,
-    UsageError,
-)
-from tokenize_corpus.core.signals import stop_signals_held
-from tokenize_corpus.job.pipeline.tally import Part, Tally
-from tokenize_corpus.outputs.shards import ShardWriter
-from tokenize_corpus.storage.destinations import Destination
-from tokenize_corpus.storage.differences import changed_input, changed_library, changed_setting
-from tokenize_corpus.storage.files import writing
-from tokenize_corpus.storage.journal import Checkpoint, Unfinished
-from tokenize_corpus.storage.manifest import FileEntry, Manifest
-
-CHECKPOINT_SECONDS = 1.0
-
-_KEPT = Advice("The work so far is kept, and the next run carries on from it.")
+from tokenize_corpus.core.errors import UsageError
+from tokenize_corpus.sources.units import Unit
+from tokenize_corpus.storage import differences
+from tokenize_corpus.storage.manifest import InputEntry, JobRecord, flat_settings
+from tokenize_corpus.storage.receipts import Receipt
+from tokenize_corpus.storage.staging import StagedJob, Staging
 
 
-class ResumableWriter:
-    """Writes parts and counts them, with a checkpoint wherever the format allows one."""
+class UnitIdentity:
+    """Tells a unit's own receipts from those of other jobs, by a digest of what shapes its files.
 
-    def __init__(self, destination: Destination, shards: ShardWriter, tally: Tally) -> None:
-        self._destination = destination
-        self._shards = shards
-        self._tally = tally
-        reads_files = all(source.file for source in tally.sources)
-        self._journal = destination.journal if reads_files else None
-        reads_dataset = any(source.format.name == "dataset" for source in tally.sources)
-        self._no_resuming = f"A {'dataset' if reads_dataset else 'pipe'} cannot resume"
-        self._saved = tally.cursor
-        self._saved_at = time.monotonic()
-        # False while the files and the tally may be out of step.
-        self._at_rest = True
-        self._has_begun = False
+    A checkpoint's digest covers only the inputs that were reached, so later ones may change.
+    """
 
-    def resume(self, job: Manifest, *, overwrite: bool) -> list[str]:
-        """Returns warnings."""
-        journal, name = self._destination.journal, self._destination.name
-        if not journal:
-            return []
-        with writing(name):
-            unfinished = journal.read()
-            usable = _usable(unfinished, job) if unfinished else []
-            if isinstance(usable, str) and not overwrite:
-                raise UsageError(
-                    f"{name} has unfinished work from another job: {usable}. "
-                    "Undo that to carry on, or pass --overwrite to start again."
-                )
-            kept = journal.start(job, [] if isinstance(usable, str) else usable)
-        self._tally.restore(kept)
-        self._shards.restore(kept)
-        self._saved, self._saved_at = self._tally.cursor, time.monotonic()
-        if self._destination.found_leftovers and not self._journal:
-            reason = self._no_resuming
-            return [f"a run left {name} unfinished. {reason}, so this one started again."]
-        return []
+    def __init__(self, record: JobRecord, unit: Unit, column_types: str | None) -> None:
+        plan, output = unit.plan, record.settings.output
+        self._on_error = record.settings.reading.on_error
+        self.column_types = column_types
+        # Each receipt says by itself whether --on-error had any effect.
+        settings = flat_settings(record.settings) | {"on_error": None}
+        place = [plan.origin, plan.windows.start, plan.windows.stop] if plan.windows else None
+        tokenizer = record.tokenizer.sha256, record.tokenizer.added_tokens, record.libraries
+        digest = digest_of([settings, tokenizer, place])
+        self._digests = []
+        for entry in entries_of(record, unit):
+            name = entry.name if output.provenance else None
+            self._digests.append(digest := digest_of([digest, differences.identity(entry), name]))
 
-    def write(self, part: Part) -> None:
-        self._at_rest, self._has_begun = False, True
-        # A format that cannot be appended to has no other place for a checkpoint.
-        if self._shards.close_before(part.shard, part.counts) and not self._shards.appendable:
-            self._save()
-        self._shards.write(part.shard, part.rendered, part.counts)
-        self._tally.add(part)
-        if time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS:
-            self._save()
-        self._at_rest = True
+    def digest(self, last_input: int, *, is_done: bool) -> str | None:
+        reached = self._digests if is_done else self._digests[last_input : last_input + 1]
+        return reached[-1] if reached else None
 
-    def finish(self) -> list[FileEntry]:
-        self._at_rest = False
-        entries = self._shards.finish()
-        if not self._shards.appendable:
-            self._save()
-        return entries
-
-    def discard(self) -> None:
-        if self._journal:
-            with writing(self._destination.name):
-                self._journal.discard()
-
-    @contextmanager
-    def keeping_work(self) -> Iterator[None]:
-        """Whatever stops the run, it is told what became of the work."""
-        try:
-            yield
-        except PipeClosedError:
-            raise
-        except DisagreementError:
-            self.discard()
-            raise
-        except BaseException as error:
-            if not self._journal:
-                if self._has_begun:
-                    error.add_note(Advice(f"{self._no_resuming}: the next run starts again."))
-                raise
-            # A job that meets bad input in its first second leaves nothing behind.
-            if self._at_rest and (self._journal.holds_work or not isinstance(error, InputError)):
-                with stop_signals_held(), suppress(OSError, OutputError):
-                    self._save()
-                    if isinstance(error, InputError) and self._tally.blamed is not None:
-                        self._journal.blame(self._tally.blamed)
-            if self._journal.holds_work:
-                error.add_note(_KEPT)
-            raise
-
-    def _save(self) -> None:
-        if not self._journal or not self._shards.can_be_saved:
-            return
-        if self._tally.cursor != self._saved or self._shards.has_unsaved_files:
-            with writing(self._destination.name):
-                self._journal.add(self._tally.save() | self._shards.save())
-        self._saved, self._saved_at = self._tally.cursor, time.monotonic()
+    def accepts(self, receipt: Receipt) -> bool:
+        return (
+            receipt.digest == self.digest(receipt.cursor.input, is_done=receipt.is_done)
+            and self.column_types in (None, receipt.column_types)
+            and (receipt.on_error == self._on_error or not receipt.met_bad_records)
+        )
 
 
-def _usable(unfinished: Unfinished, job: Manifest) -> list[Checkpoint] | str:
-    """The checkpoints that `job` can go on from, or why it is another job."""
-    earlier, checkpoints = unfinished.job, unfinished.checkpoints
-    changed = changed_input(earlier, job)
-    # The user was asked to repair the blamed input. What came before it still holds.
-    if changed and unfinished.blamed is not None and changed.position >= unfinished.blamed:
-        checkpoints = [c for c in checkpoints if c["cursor"]["input"] < changed.position]
-        changed = None
-    if not checkpoints:
-        return []
-    if not any(own["bad_records"] for c in checkpoints for _, own in c["inputs"]):
-        on_error = {"on_error": job["settings"]["on_error"]}  # It has had no effect yet.
-        earlier = earlier | {"settings": earlier["settings"] | on_error}
-    reason = changed_setting(earlier, job) or changed_library(earlier, job)
-    return reason or (changed.reason if changed else checkpoints)
+def entries_of(record: JobRecord, unit: Unit) -> Sequence[InputEntry]:
+    return record.inputs[unit.first_input : unit.first_input + len(unit.plan.inputs)]
+
+
+def digest_of(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def same_staged_job(staging: Staging, record: JobRecord, *, overwrite: bool) -> StagedJob | None:
+    """Return the staged job if it has these settings. Refuse to give up another job's work."""
+    if not (staged := staging.job()):
+        return None
+    earlier = staged.record
+    changed_setting = partial(differences.changed_setting, earlier, record)
+    reason = changed_setting(ignoring="on_error") or differences.changed_library(earlier, record)
+    why = None if overwrite else reason or _obstacle(staging, earlier, record, changed_setting())
+    if why and any(staging.all_receipts()):
+        raise UsageError(
+            f"{staging.store.label} has unfinished work from another job: {why}. Undo that to "
+            "carry on, or pass --overwrite, without --task, which keeps only what still fits."
+        )
+    if reason and overwrite:
+        staging.discard()
+    return None if reason else staged
+
+
+def _obstacle(
+    staging: Staging, earlier: JobRecord, record: JobRecord, on_error_change: str | None
+) -> str | None:
+    if on_error_change and any(receipt.met_bad_records for receipt in staging.all_receipts()):
+        return on_error_change
+    changed = differences.first_changed_input(earlier, record)
+    # The user was asked to repair a blamed input, and may have mended later ones too.
+    if changed and not any(blamed <= changed.position for blamed in staging.blamed()):
+        return changed.reason
+    return None

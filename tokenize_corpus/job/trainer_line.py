@@ -4,19 +4,18 @@ import os
 import shlex
 from pathlib import Path
 
-from tokenize_corpus.storage.manifest import MANIFEST_SUFFIX, Manifest, data_paths
+from tokenize_corpus.storage.manifest import Manifest
 
 _MOST_LISTED = 8
 
 
-def trainer_line(manifest: Manifest, manifest_path: Path) -> str | None:
-    settings, folder = manifest["settings"], manifest_path.parent
-    files = zip(data_paths(manifest, manifest_path), manifest["files"], strict=True)
-    paths = [path for path, entry in files if entry["tokens"]]  # No trainer opens the others.
-    if not paths:
+def trainer_line(manifest: Manifest, folder: Path) -> str | None:
+    settings = manifest.settings.output
+    # No trainer opens a file that has no token.
+    if not (paths := [folder / shard.name for shard in manifest.files if shard.tokens]):
         return None
-    is_shards = manifest_path.name == MANIFEST_SUFFIX and not settings["per_file"]
-    match settings["format"]:
+    is_shards = bool(settings.shard_size)
+    match settings.format:
         case "megatron":
             return f"--data-path {_prefixes(paths, is_shards)}"
         case "fairseq":
@@ -43,9 +42,9 @@ def _fairseq_command(path: Path) -> str:
 
 
 def _memmap_call(manifest: Manifest, paths: list[Path], is_shards: bool) -> str:
-    settings = manifest["settings"]
-    call = f"dtype={settings['dtype']!r}, mode='r')"
-    if (size := settings["pack"]) and not any(e["tokens"] % size for e in manifest["files"]):
+    settings = manifest.settings.output
+    call = f"dtype={settings.dtype!r}, mode='r')"
+    if (size := settings.pack) and not any(shard.tokens % size for shard in manifest.files):
         call += f".reshape(-1, {size})"
     if len(paths) == 1:
         return f"numpy.memmap({str(paths[0])!r}, {call}"

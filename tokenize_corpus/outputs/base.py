@@ -3,30 +3,32 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, Protocol
 
 from tokenize_corpus.core.compression import Compression
 from tokenize_corpus.core.tokens import ID_WIDTHS, IdArrays, Tokens
 from tokenize_corpus.outputs.indexes import Index
 from tokenize_corpus.storage.files import OutputFile
-from tokenize_corpus.storage.manifest import FileEntry
+from tokenize_corpus.storage.manifest import ShardEntry
+from tokenize_corpus.storage.stores import Store
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
 class Rows(NamedTuple):
-    """One form for all formats: each row is a line without its end, or its ids' bytes."""
+    """Rows in one form for all formats: a line without its end, or the bytes of its ids."""
 
     rows: list[bytes]
     tokens: int
 
 
 class StoredShard(NamedTuple):
-    path: Path
-    index_path: Path | None
-    rows: int
+    store: Store
+    entry: ShardEntry
+
+    def open(self, read_ahead: int = 0) -> BinaryIO:
+        return self.store.open(self.entry.name, read_ahead)
 
 
 class Writer(Protocol):
@@ -36,21 +38,22 @@ class Writer(Protocol):
 
 
 class Reader(ABC):
-    """It holds no open file, so it can be forked and pickled."""
+    """Reads one shard back. It holds no open file, so it can be forked and pickled."""
 
     @abstractmethod
     def blocks(self) -> Iterator[Rows]: ...
 
     @abstractmethod
     def lengths(self) -> Iterator["NDArray[Any]"]:
-        """The number of tokens in each row."""
+        """Yield the number of tokens in each row, in blocks."""
 
     @abstractmethod
     def rows_around(self, row: int) -> tuple[int, list[bytes]]:
-        """Some neighbouring rows that include `row`, and the number of the first."""
+        """Return the number of some row, and the rows from that one to `row` or beyond."""
 
-    def prepare(self) -> None:  # noqa: B027 (most formats bring their own index)
-        """Does now whatever long work the first `rows_around` would."""
+    @abstractmethod
+    def row_count(self) -> int:
+        """Return the number of rows that the files themselves tell, whatever the manifest says."""
 
 
 class Format(ABC):
@@ -67,7 +70,7 @@ class Format(ABC):
 
     @abstractmethod
     def render(self, tokens: Tokens) -> Any:
-        """Runs in a worker; the result goes to the writer, in the parent."""
+        """Turn a chunk's tokens into what the writer takes. This runs in a worker."""
 
     @abstractmethod
     def writer(self, file: OutputFile) -> Writer: ...
@@ -79,25 +82,13 @@ class Format(ABC):
         return rows_of_arrays(rendered, self.dtype or "int32")
 
     def shard_names(self, stem: str, count: int) -> list[str]:
-        """`stem` is the name of their folder."""
+        """Name `count` shards in the folder that is called `stem`."""
         digits = max(5, len(str(count - 1)))  # Names of one width sort in input order.
         return [f"part-{number:0{digits}}{self.shard_suffix}" for number in range(count)]
 
     def is_shard_like(self, name: str, stem: str) -> bool:
-        """Whether a reader of the folder would take that file in."""
+        """Say whether a reader of the folder would take that file for a shard."""
         return name.endswith(str(self.shard_suffix)) and name[0] != "." and "/" not in name
-
-    def named(
-        self, entries: list[FileEntry], names: list[str], *, in_folder: bool
-    ) -> list[FileEntry]:
-        named: list[FileEntry] = [
-            {"name": name} | entry for name, entry in zip(names, entries, strict=True)
-        ]
-        for entry in named if self.index else []:
-            assert self.index
-            index_name = self.index.name_beside(entry["name"], in_folder=in_folder)
-            entry["index"] = {"name": index_name} | entry["index"]
-        return named
 
 
 def rows_of_arrays(arrays: IdArrays, dtype: str) -> Rows:

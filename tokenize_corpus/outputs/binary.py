@@ -34,7 +34,7 @@ class BinaryFormat(Format):
     shard_suffix = ".bin"
 
     def typed(self, forced: str | None, id_count: int, size: int) -> Self:
-        """`id_count` is one more than the largest id; `size` is the trainer's count of them."""
+        """Choose the type of the ids, which lie below `id_count`. The trainer counts `size` ids."""
         if forced == NARROW and id_count > NARROW_IDS:
             raise UsageError(
                 f"--dtype {NARROW} holds ids up to {NARROW_IDS - 1:,}, and this tokenizer's go up "
@@ -100,17 +100,27 @@ class _IndexedReader(Reader):
     def rows_around(self, row: int) -> tuple[int, list[bytes]]:
         return row, self._rows(self._bounds(range(row, row + 1))).rows
 
+    def row_count(self) -> int:
+        assert self._shard.entry.index
+        return self._index.row_count(self._shard.entry.index.bytes)
+
     def _all_bounds(self) -> Iterator["NDArray[Any]"]:
-        rows = range(self._shard.rows)
+        rows = range(self._shard.entry.records)
         return (self._bounds(rows[i : i + _ROWS_AT_ONCE]) for i in rows[::_ROWS_AT_ONCE])
 
     def _bounds(self, wanted: range) -> "NDArray[Any]":
-        assert self._shard.index_path
-        return self._index.bounds(self._shard.index_path, self._shard.rows, wanted, self._dtype)
+        store, entry = self._shard
+        assert entry.index
+        with store.open(entry.index.name) as file:
+            bounds = self._index.bounds(file, entry.records, wanted, self._dtype)
+        is_inside = bounds[0] >= 0 and bounds[-1] <= entry.bytes // ID_WIDTHS[self._dtype]
+        if len(bounds) != len(wanted) + 1 or not is_inside or (bounds[1:] < bounds[:-1]).any():
+            raise ValueError("the index does not fit the data")
+        return bounds
 
     def _rows(self, bounds: "NDArray[Any]") -> Rows:
         width = ID_WIDTHS[self._dtype]
-        with self._shard.path.open("rb") as file:
+        with self._shard.open() as file:
             file.seek(int(bounds[0]) * width)
             ids = file.read(int(bounds[-1] - bounds[0]) * width)
         lengths = (bounds[1:] - bounds[:-1]).astype("int32").tobytes()

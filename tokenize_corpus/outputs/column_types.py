@@ -6,9 +6,11 @@ Values come as an Arrow array, or as a list from JSON.
 import base64
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from tokenize_corpus.core.records import MISSING
+from tokenize_corpus.storage.stores import Store
 
 # The kinds of JSON value that each holds. A string column takes any other as JSON text.
 COLUMN_TYPES: dict[str, set[type]] = {
@@ -32,7 +34,7 @@ def named_type(name: str) -> Any:
 
 
 def inferred_type(samples: Sequence[Any]) -> Any:
-    """None if no sample has the field at all."""
+    """Return the first type that fits all the samples, or None if none of them has the field."""
     import pyarrow as pa
 
     arrays = [sample for sample in samples if not isinstance(sample, list) and len(sample)]
@@ -102,3 +104,13 @@ def fields_from_text(text: str) -> list[Any]:
     import pyarrow as pa
 
     return list(pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text))))
+
+
+def stored_fields_text(store: Store, name: str) -> str | None:
+    """Return `fields_to_text` of a Parquet shard's further columns, or None if it is not whole."""
+    import pyarrow.parquet as pq
+
+    with suppress(OSError, ValueError), store.open(name) as file:
+        schema = pq.read_metadata(file).metadata[b"ARROW:schema"]
+        return fields_to_text(fields_from_text(schema)[1:])
+    return None

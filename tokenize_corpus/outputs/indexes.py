@@ -3,8 +3,8 @@
 import struct
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, Any
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from tokenize_corpus.core.tokens import ID_WIDTHS, LENGTH_BYTES
 
@@ -32,8 +32,12 @@ class Index(ABC):
     def content(self, lengths: Lengths, rows: int, dtype: str) -> Iterator[bytes]: ...
 
     @abstractmethod
-    def bounds(self, path: Path, rows: int, wanted: range, dtype: str) -> "NDArray[Any]":
-        """In tokens: where each wanted row starts, and then where the last one ends."""
+    def bounds(self, file: BinaryIO, rows: int, wanted: range, dtype: str) -> "NDArray[Any]":
+        """Return where each wanted row starts, in tokens, and then where the last one ends."""
+
+    @abstractmethod
+    def row_count(self, size: int) -> int:
+        """Return the number of rows in an index of `size` bytes."""
 
 
 class TrainerIndex(Index):
@@ -59,17 +63,21 @@ class TrainerIndex(Index):
                 stop = min(first + _DOCUMENTS_AT_ONCE, rows + 1)
                 yield np.arange(first, stop, dtype="<i8").tobytes()
 
-    def bounds(self, path: Path, rows: int, wanted: range, dtype: str) -> "NDArray[Any]":
+    def bounds(self, file: BinaryIO, rows: int, wanted: range, dtype: str) -> "NDArray[Any]":
         import numpy as np
 
         lengths_at = len(self._header(rows, dtype))
         offsets_at = lengths_at + rows * LENGTH_BYTES
-        with path.open("rb", buffering=0) as file:
-            file.seek(offsets_at + wanted.start * _OFFSET_BYTES)
-            start = int.from_bytes(file.read(_OFFSET_BYTES), "little") // ID_WIDTHS[dtype]
-            file.seek(lengths_at + wanted.start * LENGTH_BYTES)
-            lengths = np.frombuffer(file.read(len(wanted) * LENGTH_BYTES), "<i4")
+        file.seek(offsets_at + wanted.start * _OFFSET_BYTES)
+        start = int.from_bytes(file.read(_OFFSET_BYTES), "little") // ID_WIDTHS[dtype]
+        file.seek(lengths_at + wanted.start * LENGTH_BYTES)
+        lengths = np.frombuffer(file.read(len(wanted) * LENGTH_BYTES), "<i4")
         return np.concatenate(([start], lengths)).cumsum(dtype="<i8")
+
+    def row_count(self, size: int) -> int:
+        documents = _OFFSET_BYTES * self._has_documents
+        fixed = len(self._header(0, "int32")) + documents
+        return (size - fixed) // (LENGTH_BYTES + _OFFSET_BYTES + documents)
 
     def _header(self, rows: int, dtype: str) -> bytes:
         header = _MAGIC + struct.pack("<QBQ", _VERSION, _DTYPE_CODES[dtype], rows)
@@ -88,13 +96,15 @@ class RowEnds(Index):
     def content(self, lengths: Lengths, rows: int, dtype: str) -> Iterator[bytes]:
         return (bounds[1:].tobytes() for bounds in _running_bounds(lengths))
 
-    def bounds(self, path: Path, rows: int, wanted: range, dtype: str) -> "NDArray[Any]":
+    def bounds(self, file: BinaryIO, rows: int, wanted: range, dtype: str) -> "NDArray[Any]":
         import numpy as np
 
-        with path.open("rb", buffering=0) as file:
-            file.seek(max(wanted.start - 1, 0) * _OFFSET_BYTES)
-            start = file.read(_OFFSET_BYTES) if wanted.start else bytes(_OFFSET_BYTES)
-            return np.frombuffer(start + file.read(len(wanted) * _OFFSET_BYTES), "<i8")
+        file.seek(max(wanted.start - 1, 0) * _OFFSET_BYTES)
+        start = file.read(_OFFSET_BYTES) if wanted.start else bytes(_OFFSET_BYTES)
+        return np.frombuffer(start + file.read(len(wanted) * _OFFSET_BYTES), "<i8")
+
+    def row_count(self, size: int) -> int:
+        return size // _OFFSET_BYTES
 
 
 def _running_bounds(lengths: Lengths) -> Iterator["NDArray[Any]"]:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from tokenize_corpus.core.settings import PackTail
+from tokenize_corpus.core.settings import OutputSettings, PackTail
 from tokenize_corpus.core.tokens import ID_WIDTHS, IdArrays
 from tokenize_corpus.outputs.parquet import int32_lists
+from tokenize_corpus.storage.manifest import TokenizerEntry
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -18,6 +19,11 @@ class Packing:
     size: int
     tail: PackTail
     pad_id: int | None = None
+
+
+def packing_of(settings: OutputSettings, tokenizer: TokenizerEntry) -> Packing | None:
+    pad_id = tokenizer.added_tokens.get(settings.pad_token or "")
+    return Packing(settings.pack, settings.pack_tail or "keep", pad_id) if settings.pack else None
 
 
 def document_start_fields() -> list[Any]:
@@ -45,7 +51,7 @@ class Packer:
         return len(self.begun) // self._width
 
     def add(self, records: IdArrays) -> IdArrays:
-        """The rows that are full now."""
+        """Add some records, and return the rows that they fill."""
         import numpy as np
 
         if self._marks_starts:
@@ -56,7 +62,7 @@ class Packer:
         return self._take(self.begun_tokens // self._packing.size, self._packing.size)
 
     def end(self) -> IdArrays:
-        """What becomes of the short last row: one row, or none."""
+        """End a shard. Return its short last row, kept or padded, or no row if it is dropped."""
         import numpy as np
 
         size, tail = self._packing.size, self._packing.tail

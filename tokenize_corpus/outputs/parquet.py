@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tokenize_corpus.core.errors import OutputError
@@ -41,11 +40,11 @@ class ParquetFormat(Format):
         return _ParquetWriter(file, self.further_fields())
 
     def reader(self, shard: StoredShard) -> Reader:
-        return _ParquetReader(shard.path)
+        return _ParquetReader(shard)
 
 
 def int32_lists(offsets: "NDArray[Any]", values: Any) -> Any:
-    """From buffers, since pyarrow's other constructors import pandas if it is installed."""
+    """Build a list array from buffers, since pyarrow's other constructors import pandas."""
     import pyarrow as pa
 
     flat = pa.Array.from_buffers(pa.int32(), int(offsets[-1]), [None, pa.py_buffer(values)])
@@ -58,7 +57,7 @@ class _ParquetWriter:
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        self._name = file.name
+        self._label = file.label
         self._schema = pa.schema([(IDS_COLUMN, pa.list_(pa.int32())), *further_fields])
         self._writer = pq.ParquetWriter(
             pa.PythonFile(file, mode="w"),
@@ -99,7 +98,7 @@ class _ParquetWriter:
         rows = min(len(ends), int(np.searchsorted(weights, _ROW_GROUP_WEIGHT)) + 1)
         count = int(ends[rows - 1])
         if count > np.iinfo(np.int32).max:
-            raise OutputError(f"{self._name}: a record has too many tokens for Parquet. Split it.")
+            raise OutputError(f"{self._label}: a record has too many tokens for Parquet. Split it.")
         further = [pa.chunked_array(waiting) for waiting in self._columns]
         ids = int32_lists(np.concatenate(([0], ends[:rows])), self._ids)
         group = pa.Table.from_arrays([ids, *(c[:rows] for c in further)], schema=self._schema)
@@ -110,8 +109,8 @@ class _ParquetWriter:
 
 
 class _ParquetReader(Reader):
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, shard: StoredShard) -> None:
+        self._shard = shard
 
     def blocks(self) -> Iterator[Rows]:
         return map(self._rows, range(self._metadata.num_row_groups))
@@ -126,11 +125,14 @@ class _ParquetReader(Reader):
         group = bisect_right(self._first_rows, row) - 1
         return self._first_rows[group], self._rows(group).rows
 
+    def row_count(self) -> int:
+        return self._first_rows[-1]
+
     @cached_property
     def _metadata(self) -> Any:
         import pyarrow.parquet as pq
 
-        with self._path.open("rb") as file:
+        with self._shard.open() as file:
             return pq.read_metadata(file)
 
     @cached_property
@@ -146,7 +148,7 @@ class _ParquetReader(Reader):
         import pyarrow.parquet as pq
 
         # No threads: a DataLoader forks, and those of Arrow's pools would be missing.
-        with self._path.open("rb") as file:
+        with self._shard.open() as file:
             reader = pq.ParquetFile(file, metadata=self._metadata, pre_buffer=False)
             table = reader.read_row_group(group, [IDS_COLUMN], use_threads=False)
         column = table[0].combine_chunks()

@@ -1,17 +1,18 @@
 """The table of output formats, and the choice among them."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
 from tokenize_corpus.core.compression import COMPRESSIONS, split_compression
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.paths import STANDARD_STREAM
+from tokenize_corpus.core.settings import OutputSettings
 from tokenize_corpus.outputs.base import Format
 from tokenize_corpus.outputs.binary import NARROW_IDS, BinaryFormat, FairseqFormat
 from tokenize_corpus.outputs.indexes import RowEnds, TrainerIndex
 from tokenize_corpus.outputs.parquet import ParquetFormat
 from tokenize_corpus.outputs.text import TextFormat
-from tokenize_corpus.storage.manifest import Manifest
 
 _TRAINERS_NARROW_UP_TO = 65_499
 
@@ -38,29 +39,9 @@ FORMATS: dict[str, Format] = {
     )
 }
 
-_NOT_TEXT = frozenset(
-    [
-        ".arrow",
-        ".bin",
-        ".csv",
-        ".feather",
-        ".h5",
-        ".hdf5",
-        ".idx",
-        ".json",
-        ".jsonl",
-        ".ndjson",
-        ".npy",
-        ".npz",
-        ".pkl",
-        ".pq",
-        ".pt",
-        ".safetensors",
-        ".tar",
-        ".tfrecord",
-        ".tsv",
-        ".zip",
-    ]
+_NOT_TEXT = re.compile(
+    r"\.(arrow|bin|csv|feather|h5|hdf5|idx|json|jsonl|ndjson|npy|npz|pkl|pq|pt|safetensors|tar"
+    r"|tfrecord|tsv|zip)"
 )
 
 
@@ -77,13 +58,13 @@ def choose_format(name: str | None, output: str, *, per_file: bool) -> Format:
     return TextFormat(chosen.name, compression) if compression else chosen
 
 
-def recorded_format(settings: Manifest) -> Format:
-    """Raises LookupError if the settings name nothing that is known."""
-    plain = FORMATS[settings["format"]]
-    if isinstance(plain, BinaryFormat):
-        return replace(plain, dtype={name: name for name in plain.dtypes}[settings["dtype"]])
-    if compression := settings["compression"]:
-        return TextFormat(plain.name, COMPRESSIONS[compression])
+def format_of(settings: OutputSettings) -> Format:
+    """Return the format that the settings describe. Raise LookupError if there is no such one."""
+    plain = FORMATS[settings.format]
+    if isinstance(plain, BinaryFormat) and settings.dtype:
+        return replace(plain, dtype={name: name for name in plain.dtypes}[settings.dtype])
+    if settings.compression:
+        return TextFormat(plain.name, COMPRESSIONS[settings.compression])
     return plain
 
 
@@ -91,7 +72,7 @@ def _format_by_name(output: str, suffix: str) -> Format:
     if suffix == ParquetFormat.shard_suffix:
         return FORMATS["parquet"]
     is_folder = output != STANDARD_STREAM and (output.endswith("/") or Path(output).is_dir())
-    if is_folder or suffix in _NOT_TEXT:
+    if is_folder or _NOT_TEXT.fullmatch(suffix):
         raise UsageError(
             f"{output} does not look like a text file. "
             f"Say what to write with --format: {', '.join(FORMATS)}."

@@ -5,7 +5,6 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tokenize_corpus.core.compression import COMPRESSIONS, Compression
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _BLOCK_SIZE = 1 << 16
+_READ_AHEAD = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class TextFormat(Format):
         return _TextWriter(file, self.compression)
 
     def reader(self, shard: StoredShard) -> Reader:
-        return _TextReader(shard.path, self.compression.name if self.compression else None)
+        return _TextReader(shard, self.compression.name if self.compression else None)
 
     def rows(self, rendered: bytes) -> Rows:
         return _rows_of(rendered)
@@ -52,8 +52,8 @@ class _TextWriter:
 
 
 class _TextReader(Reader):
-    def __init__(self, path: Path, compression: str | None) -> None:
-        self._path = path
+    def __init__(self, shard: StoredShard, compression: str | None) -> None:
+        self._shard = shard
         self._compression = compression
 
     def blocks(self) -> Iterator[Rows]:
@@ -71,8 +71,8 @@ class _TextReader(Reader):
         _, lines = next(self._lines_from(offsets[block]))
         return first_rows[block], lines.split(b"\n")[:-1]
 
-    def prepare(self) -> None:
-        _ = self._landmarks
+    def row_count(self) -> int:
+        return self._landmarks[0][-1]
 
     @cached_property
     def _landmarks(self) -> tuple["array[int]", "array[int]"]:
@@ -84,8 +84,8 @@ class _TextReader(Reader):
         return first_rows, offsets
 
     def _lines_from(self, offset: int) -> Iterator[tuple[int, bytes]]:
-        """Blocks of whole lines, each with the place where it ends. A member is such a block."""
-        with self._path.open("rb") as file:
+        """Yield blocks of whole lines, each with its end in the file. A member is one block."""
+        with self._shard.open(_READ_AHEAD) as file:
             file.seek(offset)
             blocks = iter(partial(file.read, _BLOCK_SIZE), b"")
             if self._compression:

@@ -1,51 +1,68 @@
-"""The tokenizer and the options of a job, from its manifest."""
+"""Finds again the tokenizer and the inputs that a manifest records."""
 
 import os
 import sys
 
-from tokenize_corpus.core.errors import TokenizerError
+from tokenize_corpus.core.errors import InputError, TokenizerError, UsageError
+from tokenize_corpus.core.settings import recast
 from tokenize_corpus.engines.loading import LoadedTokenizer, load_tokenizer
+from tokenize_corpus.job.pipeline.columns import kept_fields
+from tokenize_corpus.sources.finding.inputs import input_at
 from tokenize_corpus.sources.options import ReadOptions
-from tokenize_corpus.storage.manifest import Manifest
+from tokenize_corpus.sources.plan import Plan
+from tokenize_corpus.sources.readers.base import Input
+from tokenize_corpus.storage.manifest import InputEntry, Manifest
 from tokenize_corpus.tokenizer.loading import find_model
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 
 def recorded_tokenizer(manifest: Manifest, model: str | None) -> LoadedTokenizer:
-    """On the library engine. `model` says where the tokenizer is now, if it has moved."""
-    settings, recorded = manifest["settings"], manifest["tokenizer"]
+    """Load it on the library engine. `model` says where it is now, if it has moved."""
+    recorded = manifest.tokenizer
     if model is None:
-        places = filter(os.path.exists, [recorded["path"], recorded["model"]])
-        model = next(places, None) if recorded["path"] else recorded["model"]
+        places = filter(os.path.exists, [recorded.path or "", recorded.model])
+        model = next(places, None) if recorded.path else recorded.model
     if model is None:
         raise TokenizerError(
-            f"the tokenizer is no longer at {recorded['path']}. Say where it is with --model."
+            f"the tokenizer is no longer at {recorded.path}. Say where it is with --model."
         )
-    options = TokenizerOptions(
-        model=model,
-        backend=settings["backend"],
-        special_tokens=tuple(settings["special_tokens"]),
-        id_layout=settings["id_layout"],
-        literal_specials=settings["literal_specials"],
-        bos_token=settings["bos_token"],
-        eos_token=settings["eos_token"],
-        skip_empty=settings["skip_empty"],
-        engine="library",
-    )
+    options = recast(manifest.settings.tokenizer, TokenizerOptions, model=model, engine="library")
     loaded = load_tokenizer(find_model(options), options)
-    if loaded.library.sha256 != recorded["sha256"]:
+    if loaded.library.sha256 != recorded.sha256:
         raise TokenizerError(
             f"{model} is not the tokenizer that made this output. Name that one with --model."
         )
     return loaded
 
 
-def recorded_reading(manifest: Manifest) -> ReadOptions:
-    settings = manifest["settings"]
-    return ReadOptions(
+def recorded_plan(manifest: Manifest, chunk_size: int) -> Plan:
+    output = manifest.settings.output
+    reading = recast(
+        manifest.settings.reading,
+        ReadOptions,
         max_record_size=sys.maxsize // 2,  # These records have been read before.
-        text_field=settings["text_field"],
-        record=settings["record"],
-        encoding=settings["encoding"],
-        on_error=settings["on_error"],
+        # A fault in a kept field makes a bad record, as one in the text does.
+        keep_fields=tuple(
+            field.name for field in kept_fields(output.keep_fields, provenance=False)
+        ),
     )
+    inputs = list(map(_recorded_input, manifest.inputs))
+    return Plan(inputs, reading, chunk_size, output.shard_size, output.per_file)
+
+
+def _recorded_input(entry: InputEntry) -> Input:
+    if entry.path is None:
+        raise UsageError(
+            f"--deep reads the inputs again, and {entry.name} was a stream. Leave it out."
+        )
+    # Moved along with the output, an input is still found under the name that it was given by.
+    moved = not os.path.exists(entry.path) and os.path.exists(entry.name)  # noqa: PTH110
+    source = input_at(entry.name, entry.format, stored_at=None if moved else entry.path)
+    file = source.file
+    # The time is not compared, since a copy changes it.
+    if not file or (file.size, file.fingerprint) != (entry.bytes, entry.fingerprint):
+        raise InputError(
+            f"the input {source.name} has changed since the output was made. "
+            "Restore it, or leave out --deep."
+        )
+    return source

@@ -1,5 +1,6 @@
 """A finished output's rows as ids, pieces or text, whatever its format."""
 
+import json
 import os
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -7,10 +8,13 @@ from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
+from tokenize_corpus.core.errors import VerificationError
 from tokenize_corpus.core.paths import StrPath
-from tokenize_corpus.readback.finished import open_for_reading, reading
+from tokenize_corpus.outputs.base import Reader
+from tokenize_corpus.readback.finished import has_changed, open_finished, reading
 from tokenize_corpus.readback.recorded_job import recorded_tokenizer
 from tokenize_corpus.readback.vocabulary import Vocabulary
+from tokenize_corpus.storage.manifest import FileEntry
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -19,16 +23,26 @@ if TYPE_CHECKING:
 class StoredTokens:
     """The tokenizer is loaded only if it is needed, and is left behind by a pickle."""
 
-    def __init__(self, output: StrPath, model: StrPath | None) -> None:
-        finished = open_for_reading(os.fspath(output))
-        self.manifest, self.manifest_path = finished.manifest, finished.manifest_path
-        self.paths = [shard.path for shard in finished.shards]
+    def __init__(self, output: str, model: StrPath | None) -> None:
+        """Make the checks that cost little. `verify` makes the others."""
+        finished = open_finished(output)
+        self._store, self._manifest_name = finished.store, finished.manifest_name
+        self._manifest = manifest = finished.manifest
+        self._store.each(self._check_size, manifest.entries())
+        if any(finished.miscounts()):
+            raise has_changed(self._store.place_of(self._manifest_name))
         self._model = None if model is None else os.fspath(model)
-        self._readers = finished.readers()
+        self._places = [self._store.place_of(shard.name) for shard in manifest.files]
+        self._readers = list(map(finished.reader, manifest.files))
         self._dtype = finished.format.dtype
         self._holds_pieces = finished.format.name == "pieces"
-        self._first_rows = list(accumulate((shard.rows for shard in finished.shards), initial=0))
+        self._first_rows = list(accumulate((shard.records for shard in manifest.files), initial=0))
         self._last_read: tuple[int, list[bytes]] = (0, [])
+        if self._dtype:  # Text has to be read whole for this, which `prepare` does.
+            self._store.each(
+                lambda n: self._check_rows(n, finished.reader(manifest.files[n])),
+                range(len(self._readers)),
+            )
 
     def __len__(self) -> int:
         return self._first_rows[-1]
@@ -39,32 +53,34 @@ class StoredTokens:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary(recorded_tokenizer(self.manifest, self._model).library)
+        return Vocabulary(recorded_tokenizer(self._manifest, self._model).library)
+
+    def manifest_as_written(self) -> Any:
+        return json.loads(self._store.read(self._manifest_name) or b"")
 
     def prepare(self) -> None:
-        """Does once what each forked worker would do again."""
-        for path, reader in zip(self.paths, self._readers, strict=True):
-            with reading(path):
-                reader.prepare()
+        """Get ready for `row`, so that each forked worker need not do that again."""
+        for number, reader in enumerate([] if self._dtype else self._readers):
+            self._check_rows(number, reader)
         if self._holds_pieces:
             _ = self.vocabulary
 
     def rows(self) -> Iterator[bytes]:
-        for path, reader in zip(self.paths, self._readers, strict=True):
-            with reading(path):
+        for place, reader in zip(self._places, self._readers, strict=True):
+            with reading(place):
                 for block in reader.blocks():
                     yield from block.rows
 
     def lengths(self) -> Iterator["NDArray[Any]"]:
-        for path, reader in zip(self.paths, self._readers, strict=True):
-            with reading(path):
+        for place, reader in zip(self._places, self._readers, strict=True):
+            with reading(place):
                 yield from reader.lengths()
 
     def row(self, number: int) -> bytes:
         first, rows = self._last_read
         if not first <= number < first + len(rows):
             shard = bisect_right(self._first_rows, number) - 1
-            with reading(self.paths[shard]):
+            with reading(self._places[shard]):
                 first, rows = self._readers[shard].rows_around(number - self._first_rows[shard])
             first += self._first_rows[shard]
             self._last_read = first, rows
@@ -77,16 +93,31 @@ class StoredTokens:
             return np.frombuffer(row, self._dtype).astype(np.int64)
         if self._holds_pieces:
             return np.array(self.vocabulary.ids_of_pieces(self.pieces(row)), np.int64)
-        return np.array(list(map(int, row.split())), np.int64)
+        with reading(self._store.label):
+            return np.array(list(map(int, row.split())), np.int64)
 
     def pieces(self, row: bytes) -> list[str]:
-        if self._holds_pieces:
-            return self.vocabulary.pieces_of_line(row)
-        return self.vocabulary.pieces_of_ids(self.ids(row).tolist())
+        vocabulary = self.vocabulary
+        with reading(self._store.label):
+            if self._holds_pieces:
+                return vocabulary.pieces_of_line(row)
+            return vocabulary.pieces_of_ids(self.ids(row).tolist())
 
     def text(self, row: bytes) -> str:
-        """Without the BOS and EOS that were put around a record. A packed row shows them."""
-        pieces, settings = self.pieces(row), self.manifest["settings"]
-        if not settings["pack"]:
-            pieces = pieces[bool(settings["bos_token"]) : -1 if settings["eos_token"] else None]
+        """Decode a row, without the BOS and EOS around a record. A packed row shows them."""
+        pieces, framing = self.pieces(row), self._manifest.settings.tokenizer
+        if not self._manifest.settings.output.pack:
+            pieces = pieces[bool(framing.bos_token) : -1 if framing.eos_token else None]
         return self.vocabulary.text_of(pieces)
+
+    def _check_size(self, entry: FileEntry) -> None:
+        place, stamp = self._store.place_of(entry.name), self._store.stamp(entry.name)
+        if not stamp:
+            raise VerificationError(f"cannot read {place}: it is missing. Restore it from a copy.")
+        if stamp.size != entry.bytes:
+            raise has_changed(place)
+
+    def _check_rows(self, shard: int, reader: Reader) -> None:
+        with reading(self._places[shard]):
+            if reader.row_count() != self._manifest.files[shard].records:
+                raise has_changed(f"{self._places[shard]}, or its manifest,")

@@ -1,6 +1,6 @@
 """Cuts the inputs into chunks, and says which shard each belongs to.
 
-The inputs' own bytes, end to end, are divided into windows of one shard's size. A plain file is
+The inputs' stored bytes, end to end, are divided into windows of one shard's size. A plain file is
 cut where a window ends. What has to be unpacked stays in the window that it starts in, and a
 window rolls over into a new shard each time that it has given a shard's size of text. So the
 windows are known before anything is read, and nothing depends on the chunk size.
@@ -11,9 +11,9 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 from tokenize_corpus.core.errors import InputError, RecordError
+from tokenize_corpus.core.records import Cursor
 from tokenize_corpus.sources.blocks import as_utf8
 from tokenize_corpus.sources.options import ReadOptions
 from tokenize_corpus.sources.read_ahead import unpacked_ahead
@@ -24,21 +24,6 @@ from tokenize_corpus.sources.spans import CarriedSpan, FailedSpan, FileSpan, Spa
 from tokenize_corpus.sources.stored_files import StoredFile
 
 
-class Cursor(NamedTuple):
-    """A place between two chunks: all that is needed to go on from there."""
-
-    input: int = 0
-    segment: int = 0
-    # Bytes of text before this place: in the segment, and in all.
-    start: int = 0
-    offset: int = 0
-    window: int = 0
-    # The offset at which the window began.
-    window_offset: int = 0
-    # Whether the segment has been read to its end.
-    finished: bool = False
-
-
 @dataclass(frozen=True)
 class Chunk:
     span: Span
@@ -46,7 +31,7 @@ class Chunk:
     shard: int
     offset: int
     end: Cursor
-    # How many of its input's own bytes are done with it.
+    # How many of its input's stored bytes are done with it.
     stored: int
 
 
@@ -58,29 +43,37 @@ class Plan:
     shard_size: int | None = None
     # Whether each input is a shard of its own.
     per_input: bool = False
-    # How many compressed files or row groups are unpacked at once.
-    threads: int = 1
-    # For a part of a larger plan: where its inputs start among all, and the window that it does.
+    # For a unit's plan: where its inputs start among all, and the windows that it does.
     origin: int = 0
-    only_window: int | None = None
+    windows: range | None = None
 
     @property
     def start(self) -> Cursor:
-        if self.only_window is None or not self.shard_size:
-            return Cursor()
-        place = self.only_window * self.shard_size
-        skipped = max(place - self.origin, 0) if self.inputs[0].format.is_text else 0
-        return Cursor(start=skipped, offset=place, window=self.only_window, window_offset=place)
+        if not self.windows or not self.shard_size:
+            return Cursor(offset=self.origin, window_offset=self.origin)
+        place = self.windows.start * self.shard_size
+        skipped = self.bytes_before if self.inputs[0].format.is_text else 0
+        return Cursor(start=skipped, offset=place, window=self.windows.start, window_offset=place)
 
-    def chunks(self, start: Cursor) -> Generator[Chunk | None, None, None]:
-        """In order, with None while a stream keeps us waiting. A FailedSpan comes last."""
+    @property
+    def bytes_before(self) -> int:
+        """The stored bytes of its first input that lie before its first window."""
+        place = self.windows.start * self.shard_size if self.windows and self.shard_size else 0
+        return max(place - self.origin, 0)
+
+    def chunks(self, start: Cursor, threads: int) -> Generator[Chunk | None, None, None]:
+        """Yield the chunks from `start` on, and None while a stream keeps us waiting.
+
+        So many `threads` unpack compressed files or row groups. A failure to read becomes the last
+        chunk, so that the work before it is kept.
+        """
         cutter = _Cutter(self, start)
-        with closing(unpacked_ahead(self._segments(start), self.threads)) as ready:
+        with closing(unpacked_ahead(self._segments(start), threads)) as ready:
             for segment in ready:
                 cutter.enter(segment, self._input_starts[segment.input_index])
                 try:
                     for chunk in self._cut(segment, cutter):
-                        if chunk and self.only_window not in (None, chunk.end.window):
+                        if chunk and self.windows and chunk.end.window not in self.windows:
                             return
                         yield chunk
                 except (InputError, RecordError) as error:
@@ -88,7 +81,7 @@ class Plan:
                     return
 
     def lines_before(self) -> int:
-        """Those of its first input that lie before its window."""
+        """Count the lines of its first input that lie before its first window."""
         first = next(self._segments(self.start), None)
         if not first or first.input_index:
             return 0
@@ -111,12 +104,12 @@ class Plan:
         for segment in segments:
             if start.finished and (segment.input_index, segment.number) == start[:2]:
                 continue
-            if self.only_window is not None and self.shard_size:
+            if self.windows and self.shard_size:
                 place = self._input_starts[segment.input_index] + segment.stored_start
-                if place // self.shard_size > self.only_window:
+                if place // self.shard_size >= self.windows.stop:
                     return
                 has_ranges = isinstance(segment.content, StoredFile | InputError)
-                if place // self.shard_size < self.only_window and not has_ranges:
+                if place // self.shard_size < self.windows.start and not has_ranges:
                     continue
             yield segment
 
@@ -148,7 +141,7 @@ class _Cutter:
             self.reach(segment.stored_start)
 
     def reach(self, stored: int) -> int:
-        """Moves to the window of this place in the input, and says how much of it is left."""
+        """Move to the window of this place in the input, and return how much of it is left."""
         window, used = divmod(self._input_start + stored, self._shard_size)
         if window != self.cursor.window:
             self.cursor = self.cursor._replace(window=window, window_offset=self.cursor.offset)

@@ -1,68 +1,98 @@
-"""Puts a set of files and their manifest in place, all or nothing.
+"""Puts a job's staged files and their manifest in place, all or nothing.
 
-Once the files are on the disk under hidden names, so is the manifest, under a name that records
-the decision to commit. Only renames are left then, and if a crash cuts them short, the next run
-finishes them.
+The steps are recorded, as the decision, before the first is taken. If a crash cuts them short, the
+next run finishes them. The manifest comes last, so only a whole output has one.
 """
 
-import errno
-import os
-import shutil
-from contextlib import suppress
-from pathlib import Path
+from contextlib import nullcontext
+from pathlib import PurePosixPath
 
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tokenize_corpus.core.errors import OutputError, UsageError
 from tokenize_corpus.core.signals import stop_signals_held
-from tokenize_corpus.storage.manifest import (
-    DICTIONARY,
-    MANIFEST_SUFFIX,
-    Manifest,
-    entries_of,
-    matches,
-    paths_of,
-    read_manifest,
-    serialize,
-)
-from tokenize_corpus.storage.workspace import Workspace, sync_folder
+from tokenize_corpus.storage.manifest import DICTIONARY_NAME, FileEntry, stays_inside
+from tokenize_corpus.storage.receipts import sealed, unsealed
+from tokenize_corpus.storage.staging import Staging
+from tokenize_corpus.storage.stores import Stamp
 
 
-def commit(manifest: Manifest, manifest_path: Path, label: str) -> None:
-    workspace = Workspace(manifest_path)
-    with stop_signals_held():
-        workspace.write_whole(workspace.decision, serialize(manifest), label)
-        carry_out_decision(manifest_path)
+class Decision(Struct):
+    # The staged file that gets each name. The last is the manifest.
+    moves: dict[str, FileEntry]
+    # The files that may be replaced or removed, as they were when that was decided.
+    outgoing: dict[str, Stamp]
 
 
-def carry_out_decision(manifest_path: Path) -> bool:
-    """Whether there was one."""
-    workspace = Workspace(manifest_path)
-    paths = paths_of(read_manifest(workspace.decision), manifest_path)
-    if not paths:
+def parse_decision(content: bytes | None, place: object) -> Decision | None:
+    if decision := next(unsealed(content, Decision, place), None):
+        names = [*decision.moves, *decision.outgoing, *(e.name for e in decision.moves.values())]
+        return decision if all(map(stays_inside, names)) else None
+    return None
+
+
+def refusal(reason: str) -> UsageError:
+    return UsageError(f"{reason}. Choose another OUTPUT, or pass --overwrite.")
+
+
+def commit(staging: Staging, decision: Decision, *, overwrite: bool) -> None:
+    # Renames take no time, so Ctrl-C waits for them. Copies within an object store do.
+    with stop_signals_held() if staging.store.is_disk else nullcontext():
+        staging.put(staging.decision_name, sealed(decision))
+        if not _carry_out(staging, decision, overwrite=overwrite, rereads=False):
+            raise OutputError(
+                f"a file went missing on its way into {staging.store.label}. "
+                "Check that nothing else writes there, and run again."
+            )
+
+
+def finish_commit(staging: Staging, *, overwrite: bool) -> bool:
+    """Finish an interrupted commit. Return False if there was none, or it had to be undone."""
+    store = staging.store
+    if (content := store.read(staging.decision_name)) is None:
         return False
-    if manifest_path.is_dir():
-        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
-    with suppress(FileNotFoundError):  # First, so that nothing looks finished in between.
-        manifest_path.replace(workspace.superseded)
-    _remove_earlier(read_manifest(workspace.superseded), manifest_path, set(paths.values()))
-    for part, path in paths.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with suppress(OSError):  # A file that was private stays so.
-            shutil.copymode(path, workspace.data(part))
-        with suppress(FileNotFoundError):  # Renamed before a crash.
-            workspace.data(part).replace(path)
-    workspace.superseded.unlink(missing_ok=True)
-    workspace.clear()
-    for folder in {path.parent for path in paths.values()}:
-        sync_folder(folder)
-    workspace.decision.replace(manifest_path)
-    sync_folder(workspace.folder)
+    if decision := parse_decision(content, store.label):
+        return _carry_out(staging, decision, overwrite=overwrite, rereads=True)
+    store.remove(staging.decision_name)
+    return False
+
+
+def _carry_out(staging: Staging, decision: Decision, *, overwrite: bool, rereads: bool) -> bool:
+    """Take the steps that are left. If a staged file is damaged, undo them and return False."""
+    store, moves, manifest = staging.store, decision.moves, staging.manifest_name
+    names = list(moves | decision.outgoing)
+    stamps = dict(zip(names, store.each(store.stamp, names), strict=True))
+    outgoing = {name for name, stamp in decision.outgoing.items() if stamps[name] == stamp}
+    taken = [name for name in moves if stamps[name] and name not in outgoing]
+    held = store.each(lambda name: store.holds(replace(moves[name], name=name)), taken)
+    arrived = {name for name, is_held in zip(taken, held, strict=True) if is_held}
+    for name in taken:
+        if name not in arrived and not overwrite:
+            raise refusal(f"{store.place_of(name)} has appeared or changed since the job began")
+    waiting = [name for name in moves if name not in arrived]
+
+    def is_sound(entry: FileEntry) -> bool:
+        stamp = store.stamp(entry.name)
+        return store.holds(entry) if rereads else bool(stamp and stamp.size == entry.bytes)
+
+    if not all(store.each(is_sound, [moves[name] for name in waiting])):
+        for name in sorted(arrived - {DICTIONARY_NAME}, key=lambda name: name != manifest):
+            store.move(name, moves[name].name)
+            store.remove(name)
+        if manifest in decision.outgoing.keys() - outgoing:  # The earlier output is in pieces.
+            store.each(store.remove, sorted(outgoing - {DICTIONARY_NAME}))
+        store.remove(staging.decision_name)
+        return False
+    store.remove(staging.job_name)
+    if manifest in waiting:
+        store.remove(manifest)  # First, so that nothing looks finished in between.
+        store.sync_folder("")
+    store.each(store.remove, sorted(outgoing - moves.keys()))
+    for step in ([n for n in waiting if n != manifest], [n for n in waiting if n == manifest]):
+        store.each(lambda name: store.move(moves[name].name, name), step)
+        for folder in {str(parent) for name in step for parent in PurePosixPath(name).parents}:
+            store.sync_folder(folder)
+    store.remove(staging.decision_name)
+    store.remove_folder(staging.folder)
     return True
-
-
-def _remove_earlier(earlier: Manifest | None, manifest_path: Path, replaced: set[Path]) -> None:
-    """A shard or an index left over would be read along with the new files."""
-    entries, in_folder = entries_of(earlier), manifest_path.name == MANIFEST_SUFFIX
-    for part, path in paths_of(earlier, manifest_path).items():
-        if path in replaced or part == DICTIONARY:  # Other outputs may share a dictionary.
-            continue
-        if in_folder or matches(path, entries[part]):
-            path.unlink(missing_ok=True)

@@ -1,15 +1,15 @@
 """One file being written, with its size and checksum."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from errno import EDQUOT, EFBIG, ENOENT, ENOSPC
-from pathlib import Path
-from typing import Any, Self
+from typing import BinaryIO, Self
 
 import xxhash
 
 from tokenize_corpus.core.errors import OutputError, PipeClosedError
+from tokenize_corpus.storage.manifest import FileEntry
 
 # It runs at memory speed. SHA-256 would take the parent as long as all its other work.
 _CHECKSUM = "xxh3-128"
@@ -20,7 +20,7 @@ _READ_SIZE = 1 << 20
 
 @contextmanager
 def writing(name: object) -> Iterator[None]:
-    """Turns the operating system's errors into ours."""
+    """Turn the operating system's errors into ours, which name the file and a fix."""
     try:
         yield
     except BrokenPipeError as error:
@@ -35,8 +35,19 @@ def writing(name: object) -> Iterator[None]:
         raise OutputError(f"cannot write {name}: {error.strerror}. {fix}.") from error
 
 
+@contextmanager
+def using_scratch() -> Iterator[None]:
+    """Turn the operating system's errors about temporary files into ours."""
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(
+            f"cannot write a temporary file: {error.strerror}. Set TMPDIR to a folder with room."
+        ) from error
+
+
 class Checksum:
-    """Of the first `size` bytes of a file. As a string, it is what a manifest holds."""
+    """The checksum of a file's first `size` bytes. As a string, it is what a manifest holds."""
 
     def __init__(self) -> None:
         self.size = 0
@@ -49,11 +60,10 @@ class Checksum:
         self._hash.update(data)
         self.size += len(data)
 
-    def read_from(self, path: Path, end: int) -> None:
-        with path.open("rb") as file:
-            file.seek(self.size)
-            while block := file.read(min(_READ_SIZE, end - self.size)):
-                self.add(block)
+    def read_from(self, file: BinaryIO, end: int) -> None:
+        file.seek(self.size)
+        while block := file.read(min(_READ_SIZE, end - self.size)):
+            self.add(block)
 
     def copy(self) -> "Checksum":
         twin = Checksum()
@@ -61,71 +71,83 @@ class Checksum:
         return twin
 
 
-def checksum_of(path: Path) -> str:
-    checksum = Checksum()
-    checksum.read_from(path, path.stat().st_size)
-    return str(checksum)
-
-
 class OutputFile:
-    """Owns `descriptor`. A `durable` file is on the disk once `sync` or `finish` returns."""
+    """Owns `descriptor`. A `durable` file is on the disk once `sync` or `finish` returns.
 
-    def __init__(self, name: str, descriptor: int, *, durable: bool) -> None:
+    `name` is its name in its store, and `label` is what messages call it. Leaving its `with` block
+    closes a file that was not finished.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        label: str,
+        descriptor: int,
+        *,
+        durable: bool = False,
+        checksum: Checksum | None = None,
+    ) -> None:
         self.name = name
-        self.checksum = Checksum()
+        self.label = label
+        self.checksum = checksum or Checksum()
         self.closed = False
         self._descriptor = descriptor
         self._durable = durable
         self._written_back = 0
 
-    @classmethod
-    def create(cls, path: Path, name: str, mode: int = 0o666) -> Self:
-        path.unlink(missing_ok=True)
-        return cls(name, os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, mode), durable=True)
+    def __enter__(self) -> Self:
+        return self
 
-    @classmethod
-    def reopen(cls, path: Path, name: str, checksum: Checksum) -> Self:
-        file = cls(name, os.open(path, os.O_RDWR | os.O_APPEND), durable=True)
-        file.checksum = checksum
-        return file
+    def __exit__(self, *_: object) -> None:
+        if not self.closed:
+            self.closed = True
+            with suppress(OSError):
+                os.close(self._descriptor)
 
     def write(self, data: bytes) -> None:
         if self.closed:  # An abandoned Parquet writer still tries to add its footer.
             return
         self.checksum.add(data)
-        with writing(self.name):
+        with writing(self.label):
             rest = memoryview(data)
             while rest:
                 rest = rest[os.write(self._descriptor, rest) :]
         if self._durable and self.checksum.size - self._written_back >= _WRITEBACK_STEP:
             self._start_writeback()
 
+    def write_all(self, blocks: Iterable[bytes]) -> FileEntry:
+        for block in blocks:
+            self.write(block)
+        self.finish()
+        return self.entry()
+
     def last_bytes(self, count: int) -> Iterator[bytes]:
-        for offset in range(self.checksum.size - count, self.checksum.size, _READ_SIZE):
-            with writing(self.name):
-                block = os.pread(self._descriptor, _READ_SIZE, offset)
+        end = self.checksum.size
+        for offset in range(end - count, end, _READ_SIZE):
+            with writing(self.label):
+                block = os.pread(self._descriptor, min(_READ_SIZE, end - offset), offset)
             yield block
 
-    def entry(self) -> dict[str, Any]:
-        """What a manifest says of any file."""
-        return {"bytes": self.checksum.size, "checksum": str(self.checksum)}
+    def entry(self) -> FileEntry:
+        return FileEntry(self.name, self.checksum.size, str(self.checksum))
 
-    def sync(self) -> None:
-        if self._durable and not self.closed:
-            with writing(self.name):
+    def sync(self) -> FileEntry:
+        """Return the file's entry, once the disk has all that the entry covers."""
+        if self._durable:
+            with writing(self.label):
                 os.fsync(self._descriptor)
+        return self.entry()
 
     def finish(self) -> None:
-        self.sync()
-        self.closed = True
-        with writing(self.name):
+        with writing(self.label):
+            self._complete()
+            self.closed = True
             os.close(self._descriptor)
 
-    def abandon(self) -> None:
-        if not self.closed:
-            self.closed = True
-            with suppress(OSError):
-                os.close(self._descriptor)
+    def _complete(self) -> None:
+        if self._durable:  # An earlier attempt may have written beyond this end.
+            os.ftruncate(self._descriptor, self.checksum.size)
+            self.sync()
 
     def _start_writeback(self) -> None:
         """Linux takes this advice as a cue to write, which leaves the last fsync little to do.

@@ -1,105 +1,188 @@
 """The manifest: what an output holds and how it was made. Its keys are in docs/outputs.md."""
 
 import json
-from pathlib import Path, PurePath
-from typing import Any
+from collections.abc import Mapping, Sequence
+from pathlib import PurePath
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import astuple, fields, replace
 
 from tokenize_corpus.core.errors import UsageError
+from tokenize_corpus.core.settings import Settings
 from tokenize_corpus.core.version import VERSION
-from tokenize_corpus.storage.files import checksum_of
-
-Manifest = dict[str, Any]
-FileEntry = dict[str, Any]
 
 FORMAT_VERSION = 1
 # Alone, it is the name of a folder's manifest.
 MANIFEST_SUFFIX = ".manifest.json"
-DICTIONARY = "dictionary"
 DICTIONARY_NAME = "dict.txt"
+
 _TOOL = "tokenize-corpus"
+# Every manifest has these settings. Any other is written only when it is in use.
+_ALWAYS_WRITTEN = frozenset(
+    """backend special_tokens id_layout literal_specials bos_token eos_token skip_empty text_field
+    record encoding on_error format compression dtype per_file pack pack_tail pad_token keep_fields
+    provenance shard_size""".split()  # noqa: SIM905
+)
+
+Count = Annotated[int, msgspec.Meta(ge=0)]
 
 
-def with_header(content: Manifest) -> Manifest:
-    return {"format_version": FORMAT_VERSION, "tool": _TOOL, "tool_version": VERSION} | content
+class FileEntry(Struct, frozen=True, omit_defaults=True):
+    name: str
+    bytes: Count
+    checksum: str
 
 
-def serialize(content: Manifest) -> bytes:
-    return json.dumps(with_header(content), indent=2).encode() + b"\n"
+class ShardEntry(FileEntry, frozen=True):
+    # The number of rows, which differs from that of records only if they are packed.
+    records: Count
+    tokens: Count
+    unknown_tokens: Count
+    index: FileEntry | None = None
+
+    def with_index(self) -> list[FileEntry]:
+        return [self, self.index] if self.index else [self]
 
 
-def is_ours(content: object, path: object) -> bool:
+class TokenizerEntry(Struct):
+    model: str
+    path: str | None
+    sha256: str
+    unknown_id: int | None
+    added_tokens: dict[str, int]
+
+
+class InputEntry(Struct):
+    """The path, the time and the fingerprint are None for a stream."""
+
+    name: str
+    path: str | None
+    format: str
+    bytes: Count
+    mtime_ns: int | None
+    fingerprint: str | None
+
+
+class CountedInput(InputEntry):
+    records: Count
+    tokens: Count
+    unknown_tokens: Count
+    skipped_records: Count
+    bad_records: Count
+
+
+class BadRecord(Struct):
+    input: Count
+    name: str
+    line: int
+    problem: str
+
+
+class PackingCounts(Struct):
+    rows: Count = 0
+    short_rows: Count = 0
+    padding_tokens: Count = 0
+    dropped_tokens: Count = 0
+
+
+class JobRecord(Struct):
+    """The part of a manifest that is known before any work."""
+
+    engine: str
+    engine_reason: str | None
+    tokenizer: TokenizerEntry
+    libraries: dict[str, str]
+    settings: Settings
+    inputs: Sequence[InputEntry]
+
+
+class Manifest(JobRecord, omit_defaults=True):
+    inputs: Sequence[CountedInput]
+    records: Count
+    tokens: Count
+    unknown_tokens: Count
+    skipped_records: Count
+    bad_records: Count
+    first_bad_records: list[BadRecord]
+    packing: PackingCounts | None
+    resumed_bytes: Count
+    files: list[ShardEntry]
+    dictionary: FileEntry | None = None
+
+    def entries(self) -> list[FileEntry]:
+        """Return the entry of every file: each shard with its index, and then the dictionary."""
+        entries = [entry for shard in self.files for entry in shard.with_index()]
+        return [*entries, self.dictionary] if self.dictionary else entries
+
+
+Record = TypeVar("Record", bound=JobRecord)
+
+
+def with_header(content: Mapping[str, object]) -> dict[str, object]:
+    return {"format_version": FORMAT_VERSION, "tool": _TOOL, "tool_version": VERSION, **content}
+
+
+def is_ours(content: object, place: object) -> bool:
+    """Say whether decoded JSON has this tool's header. Refuse that of a newer format."""
     if not isinstance(content, dict) or content.get("tool") != _TOOL:
         return False
     if content["format_version"] > FORMAT_VERSION:
-        raise UsageError(f"{path} was written by a newer {_TOOL}. Upgrade to go on with it.")
+        raise UsageError(f"{place} was written by a newer {_TOOL}. Upgrade to go on with it.")
     return True
 
 
-def read_manifest(path: Path) -> Manifest | None:
-    """None if there is no such file, or this tool did not write it."""
+def serialize(content: Mapping[str, object]) -> bytes:
+    # Unlike msgspec, json can write and read the surrogates in a name that is not UTF-8.
+    return json.dumps(with_header(content), indent=2).encode() + b"\n"
+
+
+def flat_settings(settings: Settings) -> dict[str, object]:
+    """Return the settings as a manifest has them, without their groups."""
+    groups = msgspec.to_builtins(astuple(settings))
+    return {n: value for g in groups for n, value in g.items() if value or n in _ALWAYS_WRITTEN}
+
+
+def manifest_bytes(manifest: Manifest) -> bytes:
+    content = msgspec.to_builtins(manifest) | {"settings": flat_settings(manifest.settings)}
+    for key in (*JobRecord.__struct_fields__, "files", "dictionary"):
+        if key in content:  # The totals come first, for a person who opens the file.
+            content[key] = content.pop(key)
+    return serialize(content)
+
+
+def record_from(content: Any, kind: type[Record]) -> Record:
+    """Convert decoded JSON. Raise a LookupError, TypeError or ValueError if it does not fit."""
+    if missing := _ALWAYS_WRITTEN.difference(content["settings"]):
+        raise KeyError(missing)
+    flat = {name: value for name, value in dict(content["settings"]).items() if value is not None}
+    grouped = {group.name: flat for group in fields(Settings)}
+    return msgspec.convert(content | {"settings": grouped}, kind, strict=False)
+
+
+def parse_manifest(content: bytes | None, name: str, place: object) -> Manifest | None:
+    """Decode the manifest file `name`. Return None if it is absent, damaged or not ours."""
     try:
-        return parse_manifest(path.read_bytes(), path)
-    except (FileNotFoundError, IsADirectoryError):
+        decoded = json.loads(content or b"")
+        if not is_ours(decoded, place):
+            return None
+        manifest = record_from(decoded, Manifest)
+        manifest.files[0] = _renamed(manifest.files[0], name.removesuffix(MANIFEST_SUFFIX))
+    except (ValueError, LookupError, TypeError, RecursionError):
         return None
+    return manifest if all(stays_inside(entry.name) for entry in manifest.entries()) else None
 
 
-def parse_manifest(content: bytes, place: object) -> Manifest | None:
-    try:
-        manifest: Manifest = json.loads(content)
-        whole = is_ours(manifest, place) and all(
-            entry.keys() >= {"bytes", "checksum"} and _stays_inside(PurePath(entry["name"]))
-            for entry in entries_of(manifest).values()
-        )
-        return manifest if whole and manifest["files"] else None
-    except (ValueError, LookupError, TypeError, AttributeError):
-        return None
+def stays_inside(name: str) -> bool:
+    """Listed files may get deleted, so a name must not lead out of the folder."""
+    path = PurePath(name)
+    return bool(path.parts) and not path.is_absolute() and ".." not in path.parts
 
 
-def _stays_inside(name: PurePath) -> bool:
-    """Listed files get deleted, so a name must not lead out of the folder."""
-    return bool(name.parts) and not name.is_absolute() and ".." not in name.parts
-
-
-def staged_index(number: int) -> str:
-    return f"{number}.index"
-
-
-def entries_of(manifest: Manifest | None) -> dict[str, FileEntry]:
-    """Every file of an output, by the name that it is staged under."""
-    if not manifest:
-        return {}
-    entries = {}
-    for number, entry in enumerate(manifest["files"]):
-        entries[str(number)] = entry
-        if "index" in entry:
-            entries[staged_index(number)] = entry["index"]
-    return entries | ({DICTIONARY: manifest[DICTIONARY]} if DICTIONARY in manifest else {})
-
-
-def paths_of(manifest: Manifest | None, manifest_path: Path) -> dict[str, Path]:
-    """A single file and its index go by the name of the manifest, so they can be renamed."""
-    names = {part: entry["name"] for part, entry in entries_of(manifest).items()}
-    if names and (present := manifest_path.name.removesuffix(MANIFEST_SUFFIX)):
-        if (index := staged_index(0)) in names:
-            ending = names[index].removeprefix(PurePath(names["0"]).stem)
-            names[index] = PurePath(present).stem + ending
-        names["0"] = present
-    return {part: manifest_path.parent / name for part, name in names.items()}
-
-
-def listed_files(manifest: Manifest | None, manifest_path: Path) -> list[tuple[Path, FileEntry]]:
-    paths = paths_of(manifest, manifest_path)
-    return [(paths[part], entry) for part, entry in entries_of(manifest).items()]
-
-
-def data_paths(manifest: Manifest, manifest_path: Path) -> list[Path]:
-    return [path for part, path in paths_of(manifest, manifest_path).items() if part.isdigit()]
-
-
-def matches(path: Path, entry: FileEntry) -> bool:
-    """Whether the file is still as its entry in a manifest describes it."""
-    return bool(
-        path.is_file()
-        and path.stat().st_size == entry["bytes"]
-        and checksum_of(path) == entry["checksum"]
-    )
+def _renamed(shard: ShardEntry, name: str) -> ShardEntry:
+    """A single file and its index go by the name of their manifest, so they can be renamed."""
+    if name and shard.index:
+        ending = shard.index.name.removeprefix(PurePath(shard.name).stem)
+        shard = replace(shard, index=replace(shard.index, name=PurePath(name).stem + ending))
+    return replace(shard, name=name or shard.name)

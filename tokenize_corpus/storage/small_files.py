@@ -1,30 +1,31 @@
 """Writes a few files whose contents are all in memory, such as those of a tokenizer."""
 
 import os
-from collections.abc import Mapping
+import stat
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from tokenize_corpus.core.errors import OutputError, UsageError
 from tokenize_corpus.core.signals import stop_signals_held
-from tokenize_corpus.job.destination.placement import is_stream
-from tokenize_corpus.storage.destinations import StreamDestination, holds_data, refuse_to_destroy
-from tokenize_corpus.storage.files import OutputFile, writing
+from tokenize_corpus.storage.files import writing
+from tokenize_corpus.storage.stores import store_at
+from tokenize_corpus.storage.streams import is_stream, open_stream
 
 
 def write_small_files(
     contents: Mapping[Path, bytes], *, overwrite: bool, sources: Mapping[str, os.stat_result | None]
 ) -> None:
-    """None gets its name until all are on the disk. Only an identical file may be there already."""
+    """Write all the files or none. Without `overwrite`, refuse to replace one that differs."""
     files = {}
     for path, content in contents.items():
         with writing(path):
             if is_stream(str(path)):
-                with StreamDestination(str(path)) as stream:
-                    stream.write_whole("0", [content])
+                with open_stream(str(path)) as stream:
+                    stream.write_all([content])
                 continue
             refuse_to_destroy(str(path), [path], sources)
-            if not overwrite and holds_data(path) and path.read_bytes() != content:
+            if not overwrite and _holds_data(path) and path.read_bytes() != content:
                 raise UsageError(
                     f"{path} exists, and holds something else. "
                     "Choose another name, or pass --overwrite."
@@ -37,12 +38,12 @@ def write_small_files(
 def check_page(
     path: Path, start: str, *, overwrite: bool, sources: Mapping[str, os.stat_result | None]
 ) -> None:
-    """Before the work. An earlier page of ours, which begins with `start`, may be replaced."""
+    """Refuse, before the work, to replace any file but a page of ours, which has that `start`."""
     with writing(path):
         if is_stream(str(path)):
             return
         refuse_to_destroy(str(path), [path], sources)
-        if holds_data(path):
+        if _holds_data(path):
             with path.open("rb") as file:
                 if file.read(len(start)) != start.encode() and not overwrite:
                     raise UsageError(
@@ -53,13 +54,36 @@ def check_page(
 
 
 def check_writable(folder: Path) -> None:
-    """It need not exist yet."""
+    """Refuse a folder that could not be written in. It need not exist yet."""
     with writing(folder):
         nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
     if not nearest.is_dir():
         raise UsageError(f"{nearest} is a file, and must be a folder. Choose another place.")
     if not os.access(nearest, os.W_OK | os.X_OK):
         raise OutputError(f"cannot write in {nearest}. Check its permissions.")
+
+
+def refuse_to_destroy(
+    output: str, targets: Iterable[Path | int], sources: Mapping[str, os.stat_result | None]
+) -> None:
+    """Refuse to write over any of the `sources` that a run reads, under whatever name."""
+    written = set()
+    for target in targets:
+        with writing(output), suppress(FileNotFoundError, NotADirectoryError):
+            status = os.stat(target)  # noqa: PTH116 (Path takes no descriptor)
+            # One terminal or socket may well be both input and output.
+            if stat.S_ISREG(status.st_mode) or stat.S_ISFIFO(status.st_mode):
+                written.add((status.st_dev, status.st_ino))
+    for name, source in sources.items():
+        if source and (source.st_dev, source.st_ino) in written:
+            raise UsageError(
+                f"writing {output} would destroy {name}, which this run reads. "
+                "Choose another OUTPUT."
+            )
+
+
+def _holds_data(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
 
 
 def _put_in_place(files: Mapping[Path, bytes]) -> None:
@@ -69,12 +93,9 @@ def _put_in_place(files: Mapping[Path, bytes]) -> None:
         for path, draft in drafts.items():
             with writing(path):
                 path.parent.mkdir(parents=True, exist_ok=True)
-                file = OutputFile.create(draft, str(path))
-            try:
-                file.write(files[path])
-                file.finish()
-            finally:
-                file.abandon()
+                draft.unlink(missing_ok=True)
+            with store_at(str(path.parent), str(path)).create(draft.name) as file:
+                file.write_all([files[path]])
         for path, draft in drafts.items():
             with writing(path):
                 draft.replace(path)

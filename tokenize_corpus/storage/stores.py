@@ -1,244 +1,209 @@
-"""A folder that several machines write in: on a shared disk, or in an object store."""
+"""A store is the folder that an output lies in: on a disk, or behind a URL."""
 
 import os
-import secrets
 import shutil
-import tempfile
+import stat
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import BinaryIO, NamedTuple, TypeVar
 
-from tokenize_corpus.core.errors import OutputError
-from tokenize_corpus.core.remote import is_url, remote_call, without_secrets
-from tokenize_corpus.storage.files import OutputFile, writing
-from tokenize_corpus.storage.lock import Lock
-from tokenize_corpus.storage.workspace import sync_folder
+from tokenize_corpus.core.errors import OutputError, TokenizeCorpusError
+from tokenize_corpus.core.remote import is_url
+from tokenize_corpus.storage.files import Checksum, OutputFile, writing
+from tokenize_corpus.storage.lock import locking
+from tokenize_corpus.storage.manifest import FileEntry, Manifest, parse_manifest
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_REQUESTS_AT_ONCE = 16
+_CHECKSUM_READ_AHEAD = 8 << 20
+
+
+class Stamp(NamedTuple):
+    """It changes when a file is written or replaced, and takes no reading to get."""
+
+    size: int
+    version: str
 
 
 class Store(ABC):
-    """Names are relative to the folder. A file appears under one whole, or not at all."""
+    """Names are relative to the folder. `label` is what messages call the output."""
 
-    label: str
+    # Only a disk can append to a file, rename it and lock it.
+    is_disk = False
+
+    def __init__(self, root: str, label: str, read_error: type[TokenizeCorpusError]) -> None:
+        self._root = root
+        self.label = label
+        self._read_error = read_error
 
     @abstractmethod
     def place_of(self, name: str) -> Path | str: ...
 
     @abstractmethod
-    def sizes(self, folder: str = "") -> dict[str, int]:
-        """Of all files below that folder."""
+    def names(self, folder: str = "") -> list[str]:
+        """Return the sorted names of the files and folders that lie directly in `folder`."""
 
     @abstractmethod
-    def has(self, name: str) -> bool: ...
+    def sizes(self, folder: str) -> dict[str, int]:
+        """Return the size of every file that lies anywhere below `folder`."""
 
     @abstractmethod
-    def read(self, name: str) -> bytes | None: ...
+    def stamp(self, name: str) -> Stamp | None:
+        """Return None if there is no such file."""
 
     @abstractmethod
-    def write(self, name: str, content: bytes) -> None: ...
+    def open(self, name: str, read_ahead: int = 0) -> BinaryIO:
+        """`read_ahead` says how much will be read in one stretch, where requests are dear."""
 
     @abstractmethod
-    def create(self, name: str) -> OutputFile:
-        """For a name that nothing refers to until the file is finished."""
+    def create(self, name: str, mode: int = 0o666) -> OutputFile: ...
 
     @abstractmethod
-    def download(self, name: str, target: Path) -> None: ...
+    def append(self, name: str, content: bytes) -> None:
+        """Add to a small file, or start it. A crash may tear or lose what was added."""
 
     @abstractmethod
-    def publish(self, name: str, new_name: str) -> None:
-        """The old name may stay. Does nothing if it is gone."""
+    def move(self, name: str, new_name: str) -> None:
+        """Make a file appear under `new_name`, whole or not at all. Its old name may stay."""
 
     @abstractmethod
-    def remove(self, names: Sequence[str]) -> None: ...
+    def remove(self, name: str) -> None:
+        """Remove a file, if it is there."""
 
     def remove_folder(self, folder: str) -> None:
-        self.remove(list(self.sizes(folder)))
+        self.each(self.remove, list(self.sizes(folder)))
 
-    @contextmanager
-    def locked(self, name: str, what: str) -> Iterator[None]:
-        """Where there are no locks, work that is done twice is only wasted."""
-        yield
+    def make_folder(self, folder: str) -> None:  # noqa: B027 (an object store has no folders)
+        """Make a folder whose parent exists."""
+
+    def sync_folder(self, folder: str) -> None:  # noqa: B027
+        """Make the names in a folder survive a crash."""
+
+    def locking(self, name: str) -> AbstractContextManager[bool]:
+        """Give False if another process holds this lock."""
+        return nullcontext(True)
 
     def each(self, call: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Call `call` on all `items`, several at once if that is quicker."""
         return list(map(call, items))
+
+    def read(self, name: str) -> bytes | None:
+        with self._reading(name), self.open(name) as file:
+            return file.read()
+        return None
+
+    def manifest(self, name: str) -> Manifest | None:
+        return parse_manifest(self.read(name), name, self.place_of(name))
+
+    def checksum_of(self, entry: FileEntry, start: Checksum | None = None) -> Checksum | None:
+        """Return the checksum of the file's first `entry.bytes`, or None if it is not the entry's.
+
+        `start` is the checksum of fewer of its bytes, which are then not read again.
+        """
+        checksum = start.copy() if start and start.size <= entry.bytes else Checksum()
+        with self._reading(entry.name), self.open(entry.name, _CHECKSUM_READ_AHEAD) as file:
+            checksum.read_from(file, entry.bytes)
+        return checksum if str(checksum) == entry.checksum else None
+
+    def holds(self, entry: FileEntry) -> bool:
+        """Read the file, and say whether it is still as its entry describes it."""
+        stamp = self.stamp(entry.name)
+        return bool(stamp and stamp.size == entry.bytes and self.checksum_of(entry))
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[None]:
+        """End the block quietly if there is no such file, and turn other errors into ours."""
+        try:
+            yield
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            return
+        except OSError as error:
+            raise self._read_error(
+                f"cannot read {self.place_of(name)}: {error.strerror}. "
+                "Check its path and permissions."
+            ) from error
 
 
 class DiskStore(Store):
-    def __init__(self, label: str) -> None:
-        self.label = label
-        self._root = Path(os.path.realpath(label))
+    is_disk = True
 
     def place_of(self, name: str) -> Path:
-        return self._root / name
+        return Path(self._root, name)
 
-    def sizes(self, folder: str = "") -> dict[str, int]:
-        found = {}
-        with writing(self.label):
-            for top, _, names in os.walk(self._root / folder):
-                inner = Path(top).relative_to(self._root)
-                for name in names:
-                    with suppress(FileNotFoundError):  # Others are at work here.
-                        found[str(inner / name)] = Path(top, name).stat().st_size
-        return found
+    def names(self, folder: str = "") -> list[str]:
+        with self._reading(folder):
+            return sorted(path.name for path in self.place_of(folder).iterdir())
+        return []
 
-    def has(self, name: str) -> bool:
-        with writing(self.label):
-            return self.place_of(name).is_file()
+    def sizes(self, folder: str) -> dict[str, int]:
+        sizes: dict[str, int] = {}
+        for name in (f"{folder}/{name}" for name in self.names(folder)):
+            stamp = self.stamp(name)
+            sizes |= {name: stamp.size} if stamp else self.sizes(name)
+        return sizes
 
-    def read(self, name: str) -> bytes | None:
-        with writing(self.label), suppress(FileNotFoundError):
-            return self.place_of(name).read_bytes()
+    def stamp(self, name: str) -> Stamp | None:
+        with self._reading(name):
+            if stat.S_ISREG((status := self.place_of(name).stat()).st_mode):
+                return Stamp(status.st_size, str(status.st_mtime_ns))
         return None
 
-    def write(self, name: str, content: bytes) -> None:
-        path = self.place_of(name)
-        draft = path.with_name(f".{secrets.token_hex(8)}.draft")
+    def open(self, name: str, read_ahead: int = 0) -> BinaryIO:
+        return self.place_of(name).open("rb")
+
+    def create(self, name: str, mode: int = 0o666) -> OutputFile:
         with writing(self.label):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            file = OutputFile.create(draft, self.label)
-            try:
-                file.write(content)
-                file.finish()
-                sync_folder(path.parent)  # What the content refers to is there first.
-                draft.replace(path)
-            finally:
-                file.abandon()
-                draft.unlink(missing_ok=True)
-            sync_folder(path.parent)
+            descriptor = os.open(self.place_of(name), os.O_RDWR | os.O_CREAT | os.O_EXCL, mode)
+        return OutputFile(name, self.label, descriptor, durable=True)
 
-    def create(self, name: str) -> OutputFile:
+    def reopen(self, name: str, checksum: Checksum) -> OutputFile:
+        """Open a file to go on writing after the bytes that `checksum` covers."""
         with writing(self.label):
-            return OutputFile.create(self.place_of(name), self.label)
+            descriptor = os.open(self.place_of(name), os.O_RDWR)
+            os.lseek(descriptor, checksum.size, os.SEEK_SET)
+        return OutputFile(name, self.label, descriptor, durable=True, checksum=checksum)
 
-    def download(self, name: str, target: Path) -> None:
-        target.symlink_to(self.place_of(name))
+    def append(self, name: str, content: bytes) -> None:
+        with writing(self.label), self.place_of(name).open("ab") as file:
+            file.write(content)
 
-    def publish(self, name: str, new_name: str) -> None:
-        target = self.place_of(new_name)
-        with writing(self.label), suppress(FileNotFoundError):
+    def move(self, name: str, new_name: str) -> None:
+        source, target = self.place_of(name), self.place_of(new_name)
+        with suppress(OSError):  # A file that was private stays so.
+            shutil.copymode(target, source)
+        with writing(self.label):
             target.parent.mkdir(parents=True, exist_ok=True)
-            self.place_of(name).replace(target)
-            if target.parent != self._root:
-                sync_folder(target.parent)
+            source.replace(target)
 
-    def remove(self, names: Sequence[str]) -> None:
-        with writing(self.label):
-            for name in names:
-                self.place_of(name).unlink(missing_ok=True)
+    def remove(self, name: str) -> None:
+        with writing(self.label), suppress(FileNotFoundError, NotADirectoryError):
+            self.place_of(name).unlink()
 
     def remove_folder(self, folder: str) -> None:
-        shutil.rmtree(self._root / folder, ignore_errors=True)
+        shutil.rmtree(self.place_of(folder), ignore_errors=True)
 
-    @contextmanager
-    def locked(self, name: str, what: str) -> Iterator[None]:
+    def make_folder(self, folder: str) -> None:
         with writing(self.label):
-            self.place_of(name).parent.mkdir(parents=True, exist_ok=True)
-            lock = Lock(self.place_of(name), what)
-        try:
-            yield
-        finally:
-            lock.release()
+            self.place_of(folder).mkdir(exist_ok=True)
+
+    def sync_folder(self, folder: str) -> None:
+        with suppress(OSError):  # Not every file system can.
+            descriptor = os.open(self.place_of(folder), os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+    def locking(self, name: str) -> AbstractContextManager[bool]:
+        return locking(self.place_of(name), self.label)
 
 
-class ObjectStore(Store):
-    """An upload is atomic, and a rename is not. So a file is copied, and its old name kept."""
+def store_at(folder: str, label: str, read_error: type[TokenizeCorpusError] = OutputError) -> Store:
+    if is_url(folder):
+        from tokenize_corpus.storage.object_store import ObjectStore
 
-    def __init__(self, url: str) -> None:
-        self._url = url.rstrip("/")
-        self.label = without_secrets(self._url)
-
-    def place_of(self, name: str) -> str:
-        return f"{self.label}/{name}"
-
-    def sizes(self, folder: str = "") -> dict[str, int]:
-        def listed(system: Any, root: str) -> dict[str, int]:
-            found = system.find(f"{root}/{folder}".rstrip("/"), detail=True)
-            return {name.removeprefix(f"{root}/"): own["size"] for name, own in found.items()}
-
-        return self._if_there(listed, "list") or {}
-
-    def has(self, name: str) -> bool:
-        return bool(self._if_there(lambda system, root: system.info(f"{root}/{name}"), "read"))
-
-    def read(self, name: str) -> bytes | None:
-        return self._if_there(lambda system, root: bytes(system.cat_file(f"{root}/{name}")), "read")
-
-    def write(self, name: str, content: bytes) -> None:
-        self._put(name, lambda system, path: system.pipe_file(path, content))
-
-    def create(self, name: str) -> OutputFile:
-        return _Upload(
-            self.label, lambda source: self._put(name, lambda s, p: s.put_file(source, p))
-        )
-
-    def download(self, name: str, target: Path) -> None:
-        def get(system: Any, root: str) -> None:
-            system.get_file(f"{root}/{name}", str(target))
-
-        self._if_there(get, "read")
-
-    def publish(self, name: str, new_name: str) -> None:
-        def copy(system: Any, root: str) -> None:
-            system.cp_file(f"{root}/{name}", f"{root}/{new_name}")
-
-        self._if_there(copy, "write")
-
-    def remove(self, names: Sequence[str]) -> None:
-        def remove(name: str) -> None:
-            self._if_there(lambda system, root: system.rm_file(f"{root}/{name}"), "write")
-
-        self.each(remove, names)
-
-    def each(self, call: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
-        try:
-            return list(pool.map(call, items))
-        finally:
-            pool.shutdown(cancel_futures=True)
-
-    def _put(self, name: str, put: Callable[[Any, str], object]) -> None:
-        def call(system: Any, root: str) -> bool:
-            put(system, f"{root}/{name}")
-            return True
-
-        if not self._if_there(call, "write"):
-            raise OutputError(
-                f"cannot write {self.label}: its bucket is not there. Create it first."
-            )
-
-    def _if_there(self, call: Callable[[Any, str], Result], verb: str) -> Result | None:
-        with suppress(FileNotFoundError):
-            return remote_call(self._url, call, verb, OutputError)
-        return None
-
-
-class _Upload(OutputFile):
-    """It is written to a temporary file first, so that a failed upload can be tried again."""
-
-    def __init__(self, name: str, upload: Callable[[str], None]) -> None:
-        with writing(f"a temporary file in {tempfile.gettempdir()}"):
-            self._temporary = tempfile.TemporaryFile()  # noqa: SIM115
-        label = f"a temporary copy of {name} in {tempfile.gettempdir()}"
-        super().__init__(label, os.dup(self._temporary.fileno()), durable=False)
-        self._upload = upload
-
-    def finish(self) -> None:
-        super().finish()
-        with self._temporary:
-            self._temporary.seek(0)
-            self._upload(f"/dev/fd/{self._temporary.fileno()}")
-
-    def abandon(self) -> None:
-        super().abandon()
-        self._temporary.close()
-
-
-def store_at(output: str) -> Store:
-    return ObjectStore(output) if is_url(output) else DiskStore(output)
+        return ObjectStore(folder.rstrip("/"), label, read_error)
+    return DiskStore(os.path.realpath(folder), label, read_error)

@@ -17,7 +17,7 @@ def trained_paths(folder: Path) -> list[Path]:
 
 
 def check_folder(folder: Path, *, overwrite: bool) -> None:
-    """Now, and not after hours of training."""
+    """Refuse a folder that is taken or cannot be written, before hours go into training."""
     check_writable(folder)
     with writing(folder):
         for path in trained_paths(folder):
@@ -27,7 +27,7 @@ def check_folder(folder: Path, *, overwrite: bool) -> None:
 
 
 def earlier_files(folder: Path) -> set[Path]:
-    """Those that a training of ours wrote there."""
+    """Return the files that an earlier training wrote in `folder`."""
     try:
         report = json.loads((path := folder / REPORT_NAME).read_bytes())
         names = [*report["files"], REPORT_NAME] if is_ours(report, path) else []

@@ -20,7 +20,7 @@ from tokenize_corpus.sources.finding.inputs import FoundInputs, Inputs, find_inp
 from tokenize_corpus.sources.options import ReadOptions
 from tokenize_corpus.sources.plan import Plan
 from tokenize_corpus.sources.readers.base import Input
-from tokenize_corpus.storage.files import writing
+from tokenize_corpus.storage.files import using_scratch
 from tokenize_corpus.training.sampling import Amount, Balance, Draw, Sample, whole_characters
 from tokenize_corpus.training.trainer import Trainer
 
@@ -98,7 +98,7 @@ class Corpus:
         self.tally = Tally(inputs)
         self.capped_by: str | None = None
         self._labels = labels
-        self._plan = Plan(inputs, reading, _CHUNK_SIZE, threads=workers)
+        self._plan = Plan(inputs, reading, _CHUNK_SIZE)
         self._balance = balance
         self._trainer = trainer
         self._workers = workers
@@ -110,7 +110,7 @@ class Corpus:
 
     def count(self, report: Callable[[int], None]) -> None:
         if not all(source.file or source.format.name == "dataset" for source in self._plan.inputs):
-            with writing(f"a copy of the stream in {tempfile.gettempdir()}"):
+            with using_scratch():
                 self._spool = tempfile.TemporaryFile()  # noqa: SIM115
         for label, counts, texts in self._read(self.tally, report, with_data=bool(self._spool)):
             language = self.languages[label]
@@ -119,7 +119,7 @@ class Corpus:
             language.bytes_found += texts.bytes_found
             language.bytes_cut += texts.bytes_cut
             if self._spool:
-                with writing(f"a copy of the stream in {tempfile.gettempdir()}"):
+                with using_scratch():
                     pickle.dump((label, texts.data), self._spool)
                     self._spool.flush()
         empty = [label for label, own in self.languages.items() if not own.records_found]

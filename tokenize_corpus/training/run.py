@@ -10,7 +10,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from tokenize_corpus.core.efficiency import Efficiency
+from tokenize_corpus.core.settings import ReadSettings, recast
 from tokenize_corpus.executors.isolated import run_isolated
 from tokenize_corpus.job.pipeline import bad_records
 from tokenize_corpus.job.results import LanguageReport, Trained, TrainProgress, TrainResult
@@ -18,10 +21,9 @@ from tokenize_corpus.sources.finding.inputs import FoundInputs
 from tokenize_corpus.sources.options import ReadOptions
 from tokenize_corpus.sources.readers.base import total_size
 from tokenize_corpus.storage import trained
-from tokenize_corpus.storage.destinations import refuse_to_destroy
-from tokenize_corpus.storage.files import writing
+from tokenize_corpus.storage.files import using_scratch, writing
 from tokenize_corpus.storage.manifest import serialize
-from tokenize_corpus.storage.small_files import write_small_files
+from tokenize_corpus.storage.small_files import refuse_to_destroy, write_small_files
 from tokenize_corpus.tokenizer.library import Library
 from tokenize_corpus.tokenizer.loading import find_model, load_library
 from tokenize_corpus.tokenizer.options import TokenizerOptions
@@ -117,7 +119,7 @@ class TrainJob:
         with trainer.ready_to_fork():
             model, peak_memory = run_isolated(partial(trainer.train, sentences), hear)
         seconds = time.monotonic() - started
-        with writing("a temporary folder"), tempfile.TemporaryDirectory() as scratch:
+        with using_scratch(), tempfile.TemporaryDirectory() as scratch:
             trainer.write_files(model, Path(scratch))
             options = TokenizerOptions(model=scratch, backend=recipe.backend)
             library = load_library(find_model(options), options)
@@ -125,14 +127,16 @@ class TrainJob:
             files = {folder / p.name: p.read_bytes() for p in sorted(Path(scratch).iterdir())}
         languages = self._try_out(library, trainer, list(corpus.languages.values()))
         report = {
-            "settings": trainer.settings() | asdict(self.balance) | self._reading_settings(),
+            "settings": trainer.settings()
+            | asdict(self.balance)
+            | msgspec.to_builtins(recast(self.reading, ReadSettings)),
             "libraries": trainer.versions(),
             "seconds": round(seconds, 3),
             "memory_estimate": memory_needed,
             "peak_memory": peak_memory,
             "capped_by": corpus.capped_by,
             "bad_records": corpus.tally.bad_records,
-            "first_bad_records": bad_records.first_bad_records(corpus.tally),
+            "first_bad_records": msgspec.to_builtins(bad_records.first_bad_records(corpus.tally)),
             "languages": {own.label: asdict(own) for own in languages},
             "inputs": [
                 {"name": source.name, "language": label, "bytes": own.stored}
@@ -154,10 +158,6 @@ class TrainJob:
             languages=languages,
         )
         return result, report, files
-
-    def _reading_settings(self) -> dict[str, str]:
-        names = ("text_field", "record", "encoding", "on_error")
-        return {name: getattr(self.reading, name) for name in names}
 
     def _try_out(
         self, library: Library, trainer: Trainer, languages: list[Language]

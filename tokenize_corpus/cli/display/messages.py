@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from tokenize_corpus.core.paths import STANDARD_STREAM
 from tokenize_corpus.core.visible import visible
-from tokenize_corpus.storage.destinations import StreamDestination
+from tokenize_corpus.storage.streams import open_stream
 
 _WRITE_SIZE = 1 << 16
 
@@ -23,8 +23,8 @@ def show(lines: Iterable[str]) -> None:
 
 def write_lines(lines: Iterable[str]) -> None:
     """As they are, in UTF-8 whatever the locale."""
-    with StreamDestination(STANDARD_STREAM) as destination:
-        file, waiting = destination.open("0"), bytearray()
+    with open_stream(STANDARD_STREAM) as file:
+        waiting = bytearray()
         for line in lines:
             waiting += f"{line}\n".encode()
             if len(waiting) >= _WRITE_SIZE:

@@ -3,39 +3,35 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from tokenize_corpus.storage.manifest import (
-    MANIFEST_SUFFIX,
-    entries_of,
-    listed_files,
-    parse_manifest,
-    read_manifest,
-)
+from tokenize_corpus.core.errors import InputError
+from tokenize_corpus.job.released_work import names_being_committed
+from tokenize_corpus.storage.commit import parse_decision
+from tokenize_corpus.storage.manifest import MANIFEST_SUFFIX, parse_manifest
+from tokenize_corpus.storage.staging import DECISION_SUFFIX, UNFINISHED
+from tokenize_corpus.storage.stores import store_at
 from tokenize_corpus.storage.trained import REPORT_NAME, earlier_files
-from tokenize_corpus.storage.workspace import DECISION_SUFFIX
 
 
 def own_files(folder: Path, names: list[str]) -> set[Path]:
-    found = earlier_files(folder) if REPORT_NAME in names else set()
+    """Return the files that the manifests and unfinished commits among `names` claim."""
+    store, claimed = store_at(str(folder.absolute()), str(folder), InputError), set[str]()
     for name in names:
-        is_decision = name.endswith(DECISION_SUFFIX)
-        if not (is_decision or name.endswith(MANIFEST_SUFFIX)):
-            continue
-        if manifest := read_manifest(folder / name):
-            found.add(folder / name)
-            if is_decision:
-                found.update(folder / entry["name"] for entry in entries_of(manifest).values())
-                continue
-            # A file of another size is what someone has put there since.
-            paths = listed_files(manifest, folder / name)
-            found.update(
-                p for p, entry in paths if p.is_file() and p.stat().st_size == entry["bytes"]
-            )
-    return found
+        if UNFINISHED in name:
+            claimed |= names_being_committed(store, name)
+        if name.endswith(DECISION_SUFFIX):
+            claimed |= own_names(name, lambda: store.read(name))  # noqa: B023
+        elif name.endswith(MANIFEST_SUFFIX) and (manifest := store.manifest(name)):
+            # A file of another size is one that someone has put there since.
+            stamps = ((entry, store.stamp(entry.name)) for entry in manifest.entries())
+            claimed |= {name, *(e.name for e, stamp in stamps if stamp and stamp.size == e.bytes)}
+    trained = earlier_files(folder) if REPORT_NAME in names else set()
+    return trained | {folder / name for name in claimed}
 
 
-def own_names(name: str, read: Callable[[], bytes]) -> set[str]:
-    """Likewise behind a URL: if that file is a manifest, its name and those that it lists."""
-    manifest = parse_manifest(read(), name) if name.endswith(MANIFEST_SUFFIX) else None
-    return (
-        {name, *(entry["name"] for entry in entries_of(manifest).values())} if manifest else set()
-    )
+def own_names(name: str, read: Callable[[], bytes | None]) -> set[str]:
+    """Return the names that one file behind a URL claims, if it is a manifest or a decision."""
+    if name.endswith(DECISION_SUFFIX) and (decision := parse_decision(read(), name)):
+        return {*decision.moves, *decision.outgoing}
+    if name.endswith(MANIFEST_SUFFIX) and (manifest := parse_manifest(read(), name, name)):
+        return {name, *(entry.name for entry in manifest.entries())}
+    return set()

@@ -1,182 +1,223 @@
-"""One file, a folder of shards, or a file for each input: their names, and what they replace."""
+"""Where a job writes: to a stream, one file, a folder of shards, or a file for each input."""
 
 import os
-from abc import abstractmethod
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import Self
 
-from tokenize_corpus.core.errors import UsageError
-from tokenize_corpus.core.paths import STANDARD_STREAM, names_descriptor
+from tokenize_corpus.core.compression import split_compression
+from tokenize_corpus.core.errors import OutputError, UsageError
+from tokenize_corpus.core.paths import STANDARD_STREAM
+from tokenize_corpus.core.remote import is_url, without_secrets
+from tokenize_corpus.job.job import Job
 from tokenize_corpus.outputs.base import Format
-from tokenize_corpus.storage.destinations import (
-    Destination,
-    StagedDestination,
-    StreamDestination,
-    holds_data,
-    refusal,
-)
-from tokenize_corpus.storage.differences import difference
-from tokenize_corpus.storage.files import writing
-from tokenize_corpus.storage.manifest import (
-    MANIFEST_SUFFIX,
-    Manifest,
-    entries_of,
-    listed_files,
-    matches,
-    read_manifest,
-)
+from tokenize_corpus.outputs.table import format_of
+from tokenize_corpus.sources.readers.base import Input
+from tokenize_corpus.sources.readers.table import FORMAT_BY_SUFFIX
+from tokenize_corpus.storage.files import OutputFile, writing
+from tokenize_corpus.storage.manifest import DICTIONARY_NAME, MANIFEST_SUFFIX, FileEntry
+from tokenize_corpus.storage.small_files import refuse_to_destroy
+from tokenize_corpus.storage.staging import Staging
+from tokenize_corpus.storage.stores import store_at
+from tokenize_corpus.storage.streams import STANDARD_OUTPUT, is_stream, open_stream, stream_label
+
+Sources = Mapping[str, os.stat_result | None]
+
+_READ_ONLY = ("http://", "https://", "hf://")
 
 
-class SingleFile(StagedDestination):
-    def __init__(self, name: str, output_format: Format, overwrite: bool) -> None:
-        # Through a link, so that the link survives the rename.
-        self._path = Path(os.path.realpath(name))
-        super().__init__(name, Path(f"{self._path}{MANIFEST_SUFFIX}"), output_format, overwrite)
-        with suppress(OSError):  # What replaces a private file is private while it is written.
-            self._file_mode &= self._path.stat().st_mode | 0o600
+class StreamOutput:
+    """It takes the place of both the staging folder and the attempt, and has one file."""
 
-    def existing(self) -> list[Path | int]:
-        return [*super().existing(), *self._with_indexes([self._path.name])]
+    has_room_for_indexes = False
 
-    def _names(self, count: int) -> list[str]:
-        return [self._path.name]
+    def __init__(self, output: str) -> None:
+        self._output = output
+        self._files = ExitStack()
 
-    def _check_contents(self) -> None:
-        listed = dict(listed_files(self._earlier, self.manifest_path))
-        for path in filter(holds_data, self._with_indexes([self._path.name])):
-            name = self.name if path == self._path else path
-            if path not in listed:
-                raise refusal(f"{name} exists, and no manifest says that this tool wrote it")
-            if not matches(path, listed[path]):
-                raise refusal(f"{name} has changed since this tool wrote it")
+    def protect(self, sources: Sources) -> None:
+        target = STANDARD_OUTPUT if self._output == STANDARD_STREAM else Path(self._output)
+        refuse_to_destroy(stream_label(self._output), [target], sources)
 
+    @contextmanager
+    def attempt(self, unit: int) -> Iterator[Self]:
+        with self._files:
+            yield self
 
-class _Folder(StagedDestination):
-    def __init__(self, name: str, output_format: Format, overwrite: bool) -> None:
-        self._path = Path(os.path.realpath(name))
-        self._created: list[Path] = []
-        super().__init__(name, self._path / MANIFEST_SUFFIX, output_format, overwrite)
+    def create(self, part: str) -> OutputFile:
+        return self._files.enter_context(open_stream(self._output))
 
-    def __exit__(self, *_: object) -> None:
-        super().__exit__()
-        with suppress(OSError):  # They are empty only if the run failed.
-            for folder in self._created:
-                folder.rmdir()
-
-    def existing(self) -> list[Path | int]:
-        listed = dict(listed_files(read_manifest(self.manifest_path), self.manifest_path))
-        return [self._path, *super().existing(), *listed, *self._in_the_way()]
-
-    def finished_earlier(self, job: Manifest) -> Manifest | None:
-        if self._overwrite or not self._earlier:
-            return super().finished_earlier(job)
-        if reason := difference(self._earlier, job):
-            raise refusal(f"{self.name} holds the result of another job: {reason}")
-        with writing(self.name):
-            for path, entry in listed_files(self._earlier, self.manifest_path):
-                if not matches(path, entry):
-                    raise refusal(f"{entry['name']} in {self.name} is missing or has changed")
-        return self._earlier
-
-    def _prepare(self) -> None:
-        self._created = [path for path in (self._path, *self._path.parents) if not path.exists()]
-        self._path.mkdir(parents=True, exist_ok=True)
-        super()._prepare()
-
-    def _check_contents(self) -> None:
-        if strangers := self._strangers(self._earlier):
-            raise refusal(f"{self.name} holds {strangers[0]}, which no manifest lists")
-
-    def _strangers(self, manifest: Manifest | None) -> list[str]:
-        listed = {entry["name"] for entry in entries_of(manifest).values()}
-        names = (str(path.relative_to(self._path)) for path in self._in_the_way())
-        return [name for name in names if name not in listed]
-
-    @abstractmethod
-    def _in_the_way(self) -> list[Path]:
-        """The files that this output would replace, or be mixed up with."""
+    def reopen(self, entry: FileEntry) -> OutputFile:
+        raise OutputError(f"{stream_label(self._output)} is a stream, and cannot resume.")
 
 
-class ShardFolder(_Folder):
-    sharded = True
+@dataclass(frozen=True)
+class Placement:
+    """The names of an output's files in its store."""
 
-    def commit(self, manifest: Manifest) -> list[str]:
-        super().commit(manifest)
-        return [
-            f"{self.name} also holds {name}, which is not part of this output. "
-            "Move it, or readers of the folder will take it for a shard."
-            for name in self._strangers(manifest)[:1]
+    staging: Staging
+    format: Format
+    # The data files' names. None for a folder of shards, whose number is known only at the end.
+    fixed_names: list[str] | None
+
+    @property
+    def is_folder(self) -> bool:
+        return not self.staging.file_name
+
+    def data_names(self, count: int) -> list[str]:
+        return self.fixed_names or self.format.shard_names(self._folder_name, count)
+
+    def index_name(self, data_name: str) -> str | None:
+        index = self.format.index
+        return index.name_beside(data_name, in_folder=self.is_folder) if index else None
+
+    def names_in_the_way(self) -> list[str]:
+        """Return the names that the output would replace or be mixed up with, taken or not."""
+        data, orphans = self.fixed_names, []
+        if data is None:
+            present = self.staging.store.names()
+            data = [name for name in present if self.format.is_shard_like(name, self._folder_name)]
+            paired = {f"{name.removesuffix('.bin')}.idx" for name in present}
+            orphans = [
+                n for n in present if self.format.index and n.endswith(".idx") and n not in paired
+            ]
+        return [*(n for name in data for n in (name, self.index_name(name)) if n), *orphans]
+
+    def protect(self, sources: Sources) -> None:
+        """Refuse to write over any of the `sources` that the job reads."""
+        store, manifest_name = self.staging.store, self.staging.manifest_name
+        if not store.is_disk:
+            return
+        earlier = store.manifest(manifest_name) if self.is_folder else None
+        names = [
+            manifest_name,
+            *self.names_in_the_way(),
+            *[DICTIONARY_NAME] * self.format.has_dictionary,
         ]
+        names += [entry.name for entry in earlier.entries()] if earlier else []
+        refuse_to_destroy(store.label, [Path(store.place_of(name)) for name in names], sources)
 
-    def _names(self, count: int) -> list[str]:
-        return self._format.shard_names(self._path.name, count)
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other runs away. The folders that this makes are removed if they stay empty."""
+        made = self.make_folder()
+        try:
+            with self.staging.locking() as is_alone:
+                if not is_alone:
+                    raise OutputError(
+                        f"another run is writing {self.staging.store.label}. "
+                        "Wait for it to end, or choose another OUTPUT."
+                    )
+                yield
+        finally:
+            with suppress(OSError):
+                for folder in made:
+                    folder.rmdir()
 
-    def _in_the_way(self) -> list[Path]:
-        found = sorted(path.name for path in self._path.glob("*"))
-        names = (name for name in found if self._format.is_shard_like(name, self._path.name))
-        indexes = self._path.glob("*.idx") if self._format.index else []
-        # An index without its data would be replaced too.
-        orphans = (p for p in indexes if not p.with_suffix(".bin").exists())
-        return [*filter(Path.exists, self._with_indexes(names)), *orphans]
+    def make_folder(self) -> list[Path]:
+        """Make the output's folder, and return those that were missing, innermost first."""
+        store = self.staging.store
+        if not self.is_folder or not isinstance(root := store.place_of(""), Path):
+            return []
+        with writing(store.label):
+            missing = [path for path in (root, *root.parents) if not path.exists()]
+            root.mkdir(parents=True, exist_ok=True)
+        return missing
 
-
-class FilePerInput(_Folder):
-    def __init__(self, name: str, output_format: Format, overwrite: bool, names: list[str]) -> None:
-        super().__init__(name, output_format, overwrite)
-        self._file_names = names
-
-    def _prepare(self) -> None:
-        for path in self._with_indexes(self._file_names):
-            nearest = next(place for place in (path, *path.parents) if place.exists())
-            if nearest.is_dir() == (nearest == path):
-                raise UsageError(f"{nearest} is in the way of {path}. Choose another OUTPUT.")
-        super()._prepare()
-
-    def _names(self, count: int) -> list[str]:
-        return self._file_names
-
-    def _in_the_way(self) -> list[Path]:
-        return [path for path in self._with_indexes(self._file_names) if path.exists()]
-
-
-def is_stream(output: str) -> bool:
-    path = Path(output)
-    is_special = path.exists() and not (path.is_file() or path.is_dir())
-    return is_special or output == STANDARD_STREAM or names_descriptor(path)
+    @property
+    def _folder_name(self) -> str:
+        return PurePath(self.staging.store.place_of("")).name
 
 
-def choose_destination(
-    output: str, output_format: Format, *, overwrite: bool, per_file_names: list[str] | None
-) -> Destination:
-    path = Path(output)
-    with writing(output):
-        is_file = path.is_file()
-        is_folder = output.endswith("/") or path.is_dir()
-        streams = is_stream(output)
-    if per_file_names:
-        if streams or is_file:
-            raise UsageError(f"{output} is not a folder, and --per-file needs one. Name a folder.")
-        return FilePerInput(output, output_format, overwrite, per_file_names)
-    needs_index = output_format.index and output_format.index.is_required
+def place(job: Job) -> Placement | StreamOutput:
+    """Decide from OUTPUT and the format what kind of output this is, or refuse them."""
+    output, chosen = (
+        without_secrets(job.output) if is_url(job.output) else job.output,
+        format_of(job.writing),
+    )
+    path, suffix = Path(output), chosen.shard_suffix
+    is_file, is_folder, streams = False, output.endswith("/"), False
+    if not is_url(output):
+        with writing(output):
+            is_file, is_folder, streams = (
+                path.is_file(),
+                is_folder or path.is_dir(),
+                is_stream(output),
+            )
+    needs_index = chosen.index and chosen.index.is_required
+    # A trainer that is given a prefix adds the suffix itself, in lower case.
+    has_suffix = (path.suffix if needs_index else path.suffix.lower()) == suffix
+    names = _per_file_names(job.inputs, suffix) if job.writing.per_file else None
+    is_sharded = bool(suffix and not streams and (is_folder or not has_suffix))
+    if is_url(output) or job.run.task or job.run.scheduler is not None:
+        _check_shareable(job, output, is_one_file=not names and not is_sharded)
+    if names and (streams or is_file):
+        raise UsageError(f"{output} is not a folder, and --per-file needs one. Name a folder.")
     if streams and needs_index:
         raise UsageError(
-            f"--format {output_format.name} writes two files, and {output} takes one stream. "
+            f"--format {chosen.name} writes two files, and {output} takes one stream. "
             "Name a .bin file or a folder."
         )
     if streams:
-        return StreamDestination(output)
-    suffix = output_format.shard_suffix
-    # A trainer that is given a prefix adds the suffix itself, in lower case.
-    if suffix and (is_folder or (path.suffix if needs_index else path.suffix.lower()) != suffix):
-        if is_file:
-            raise UsageError(
-                f"{output} is a file, but shards need a folder. "
-                f"Choose another OUTPUT, or end it in {suffix} to get one file."
-            )
-        return ShardFolder(output, output_format, overwrite)
+        return StreamOutput(output)
+    if is_sharded and is_file:
+        raise UsageError(
+            f"{output} is a file, but shards need a folder. "
+            f"Choose another OUTPUT, or end it in {suffix} to get one file."
+        )
+    if names or is_sharded:
+        return Placement(Staging(store_at(job.output, output)), chosen, names)
     if is_folder:
         raise UsageError(
-            f"{output} is a folder, but --format {output_format.name} writes one file. "
+            f"{output} is a folder, but --format {chosen.name} writes one file. "
             "Name a file, or pass --per-file."
         )
-    return SingleFile(output, output_format, overwrite)
+    path, mode = Path(os.path.realpath(output)), 0o666  # A link survives the rename this way.
+    with suppress(OSError):  # What replaces a private file is private while it is written.
+        mode &= path.stat().st_mode | 0o600
+    return Placement(
+        Staging(store_at(str(path.parent), output), path.name, mode), chosen, [path.name]
+    )
+
+
+def _check_shareable(job: Job, output: str, *, is_one_file: bool) -> None:
+    if output.startswith(_READ_ONLY):
+        raise UsageError(f"{output} can be an INPUT only. Write to a folder, or to s3://.")
+    if stream := next((source for source in job.inputs if not source.file), None):
+        raise UsageError(
+            f"{stream.name} can be read only once, and from its start, so its shards cannot be "
+            "shared out or written to a URL. Save it as files first."
+        )
+    if is_one_file:
+        raise UsageError(
+            f"{output} would be one file, but a cluster, a job array or a URL needs a folder "
+            "of shards. Name a folder, with --format parquet, megatron, fairseq or bin; "
+            "for text, pass --per-file."
+        )
+
+
+def _per_file_names(inputs: Sequence[Input], suffix: str | None) -> list[str]:
+    """Name each result by its input's path below the folder that all inputs share."""
+    if stream := next((source for source in inputs if not source.file), None):
+        raise UsageError(f"--per-file names its results after files, and {stream.name} is none.")
+    top = os.path.commonpath([_absolute(source.root) for source in inputs])
+    sources: dict[str, str] = {MANIFEST_SUFFIX: "the manifest"}
+    for source in inputs:
+        path, _ = split_compression(str(_absolute(source.name).relative_to(top)))
+        if suffix or source.format.name != "text":
+            stem = path.with_suffix("") if path.suffix.lower() in FORMAT_BY_SUFFIX else path
+            path = stem.with_name(stem.name + (suffix or ".txt"))
+        if other := sources.get(str(path)):
+            raise UsageError(
+                f"--per-file would write both {other} and {source.name} to {path}. "
+                "Rename one, or leave it out."
+            )
+        sources[str(path)] = source.name
+    return list(sources)[1:]
+
+
+def _absolute(path: Path | str) -> Path:
+    """Resolve `..`, but leave links as they are named."""
+    return Path(os.path.abspath(path))  # noqa: PTH100

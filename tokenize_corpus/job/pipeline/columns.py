@@ -1,12 +1,13 @@
 """The further columns of a Parquet output: kept input fields, and where each record came from."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import accumulate, chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from tokenize_corpus.core.errors import InputError, RecordError, UsageError
 from tokenize_corpus.core.records import MISSING
+from tokenize_corpus.core.settings import OutputSettings
 from tokenize_corpus.job.pipeline.tally import Failure, Origins, Part, Tally
 from tokenize_corpus.outputs import column_types
 from tokenize_corpus.outputs.column_types import COLUMN_TYPES, MisfitError
@@ -49,15 +50,17 @@ class _Located(NamedTuple):
 
 
 class FurtherColumns:
-    """The types are kept in `tally`, so that a resumed run goes on with them."""
+    """Adds the columns to parts. Their types are kept in `tally`, for a resumed run to use."""
 
-    def __init__(
-        self, kept: Sequence[KeptField], provenance: bool, reading: ReadOptions, tally: Tally
-    ) -> None:
-        self._kept = kept
-        self._provenance = _PROVENANCE if provenance else {}
+    def __init__(self, writing: OutputSettings, reading: ReadOptions, tally: Tally) -> None:
+        self._kept = kept_fields(writing.keep_fields, provenance=writing.provenance)
+        self._provenance = _PROVENANCE if writing.provenance else {}
         self._reading = reading
         self._tally = tally
+
+    @classmethod
+    def of(cls, writing: OutputSettings, reading: ReadOptions, tally: Tally) -> Self | None:
+        return cls(writing, reading, tally) if writing.keep_fields or writing.provenance else None
 
     def fields(self) -> list[Any]:
         assert self._tally.column_types
@@ -71,7 +74,7 @@ class FurtherColumns:
             yield item if isinstance(item, Failure) else self._with_columns(item, fields)
 
     def _located(self, outcomes: Iterator[Part | Failure]) -> Iterator[_Located | Failure]:
-        """It counts lines itself, since it runs ahead of the tally."""
+        """Give each part its place. The tally cannot, since deciding the types reads ahead."""
         index, line, reader = -1, 0, None
         with ExitStack() as open_input:
             for part in outcomes:
@@ -95,7 +98,7 @@ class FurtherColumns:
                 line += part.lines
 
     def _decide_types(self, located: Iterator[_Located | Failure]) -> list[_Located | Failure]:
-        """Returns what it had to take from `located`."""
+        """Decide the types from the first records, and return the parts that were read for that."""
         head: list[_Located | Failure] = []
         samples: list[list[Any]] = [[] for _ in self._kept]
         records = tokens = 0

@@ -1,7 +1,7 @@
 """Chunks go out to workers, which read and process them. Parts come back in order."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,12 +9,11 @@ from tokenize_corpus.core.errors import (
     InputError,
     InvalidTextError,
     RecordError,
-    TokenizeCorpusError,
 )
 from tokenize_corpus.core.records import Records
 from tokenize_corpus.core.tokens import Counts, Tokens
 from tokenize_corpus.engines.loading import Engine
-from tokenize_corpus.executors.processes import WorkerPool
+from tokenize_corpus.executors.chunk_pool import chunk_pool
 from tokenize_corpus.job.pipeline.columns import FurtherColumns
 from tokenize_corpus.job.pipeline.tally import Failure, Origins, Part, Tally
 from tokenize_corpus.sources.batches import Batch
@@ -53,31 +52,26 @@ def parts_of(
     workers: int,
     columns: FurtherColumns | None = None,
 ) -> Iterator[Iterator[Part]]:
-    """From where `tally` stands. The caller adds each part to it before asking for the next.
-
-    With no `workers`, the work is done in this process.
-    """
-    work = partial(_work, process)
-    workers = _useful(workers, plan)
-    with ExitStack() as held:
-        if workers:
-            pool = WorkerPool(work, workers, expected=(TokenizeCorpusError,))
-            run = held.enter_context(pool).map
-        chunks = held.enter_context(closing(plan.chunks(tally.cursor)))
-        outcomes = run(chunks) if workers else map(work, filter(None, chunks))
-        if columns:
-            outcomes = columns.attach(outcomes)
+    """Give the parts from where `tally` stands. The caller adds each to it before the next."""
+    workers = useful_workers(workers, plan)
+    with (
+        chunk_pool(partial(_work, process), workers) as run,
+        closing(plan.chunks(tally.cursor, workers)) as chunks,
+    ):
+        outcomes = columns.attach(run(chunks)) if columns else run(chunks)
         yield (_unless_failed(outcome, tally) for outcome in outcomes)
 
 
-def _useful(workers: int, plan: Plan) -> int:
-    """No more than there are chunks, and none for what takes less time than starting one."""
+def useful_workers(workers: int, plan: Plan) -> int:
+    """Use no more workers than there are chunks, and just this process for a very small input."""
     size = total_size(plan.inputs)
     if size is None or any(s.compression or not s.format.is_text for s in plan.inputs):
         return workers
     if size < min(plan.chunk_size, _WORTH_A_WORKER):
-        return 0
-    return min(workers, size // plan.chunk_size + len(plan.inputs))
+        return 1
+    return min(
+        workers, size // min(plan.chunk_size, plan.shard_size or plan.chunk_size) + len(plan.inputs)
+    )
 
 
 def _work(process: Process, chunk: Chunk) -> Part | Failure:

@@ -1,0 +1,194 @@
+"""One unit, from its inputs to its staged files and its receipt. It runs the same anywhere."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from tokenize_corpus.core.errors import DisagreementError, InputError, OutputError
+from tokenize_corpus.core.settings import OutputSettings
+from tokenize_corpus.core.signals import stop_signals_held
+from tokenize_corpus.core.tokens import Counts
+from tokenize_corpus.engines.loading import LoadedTokenizer
+from tokenize_corpus.job.destination.placement import StreamOutput
+from tokenize_corpus.job.pipeline.columns import FurtherColumns
+from tokenize_corpus.job.pipeline.parts import parts_of, tokenizing
+from tokenize_corpus.job.pipeline.tally import Part, Tally
+from tokenize_corpus.job.resuming import UnitIdentity
+from tokenize_corpus.outputs.packed_shards import PackedShardWriter
+from tokenize_corpus.outputs.packing import document_start_fields, packing_of
+from tokenize_corpus.outputs.parquet import ParquetFormat
+from tokenize_corpus.outputs.shards import Files, ShardWriter
+from tokenize_corpus.outputs.table import format_of
+from tokenize_corpus.sources.plan import Plan
+from tokenize_corpus.sources.units import Unit
+from tokenize_corpus.storage.manifest import TokenizerEntry
+from tokenize_corpus.storage.receipts import Receipt, Written
+from tokenize_corpus.storage.staging import Attempt, Staging
+
+CHECKPOINT_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class UnitOrder:
+    """All that a worker is told about a unit, apart from the tokenizer."""
+
+    unit: Unit
+    identity: UnitIdentity
+    writing: OutputSettings
+    tokenizer: TokenizerEntry
+    target: Staging | StreamOutput
+
+
+class UnitReport(NamedTuple):
+    """How far a unit is. Its last report has its receipt."""
+
+    unit: int
+    # Of its stored bytes: those that are done, and those that an earlier run did.
+    done: int
+    resumed: int
+    # The bytes of text that this run has read for it.
+    unpacked: int
+    counts: Counts
+    receipt: Receipt | None = None
+
+
+def run_unit(
+    loaded: LoadedTokenizer, order: UnitOrder, workers: int, tell: Callable[[UnitReport], None]
+) -> None:
+    """Do what is left of a unit, with its chunks shared among `workers`."""
+    with order.target.attempt(order.unit.number) as attempt:
+        run = _UnitRun(loaded, order, attempt)
+        receipt = run.kept[-1] if run.kept and run.kept[-1].is_done else run.do(workers, tell)
+    tell(report_of(order.unit, run.tally, run.first_report, receipt))
+
+
+def tally_of(order: UnitOrder, receipts: list[Receipt]) -> Tally:
+    plan = order.unit.plan
+    tally = Tally(plan.inputs, plan.lines_before)
+    tally.cursor, tally.column_types = plan.start, order.identity.column_types
+    tally.restore(receipts)
+    return tally
+
+
+def report_of(
+    unit: Unit, tally: Tally, first: UnitReport | None, receipt: Receipt | None = None
+) -> UnitReport:
+    """`first` is the report from before this run did any work, or None for that one."""
+    done = max(tally.stored - unit.plan.bytes_before, 0)
+    if unit.size is not None:
+        done = unit.size if receipt and receipt.is_done else min(done, unit.size)
+    unpacked = tally.cursor.offset - tally.resumed_offset
+    return UnitReport(
+        unit.number, done, first.done if first else done, unpacked, tally.counts, receipt
+    )
+
+
+def shard_writer(order: UnitOrder, files: Files, columns: FurtherColumns | None) -> ShardWriter:
+    chosen, packing = format_of(order.writing), packing_of(order.writing, order.tokenizer)
+    keep_empty = not order.writing.shard_size
+    if isinstance(chosen, ParquetFormat) and (columns or packing):
+        chosen = replace(
+            chosen, further_fields=columns.fields if columns else document_start_fields
+        )
+    if not packing:
+        return ShardWriter(files, chosen, keep_empty=keep_empty)
+    unknown_id = order.tokenizer.unknown_id
+    return PackedShardWriter(files, chosen, packing, unknown_id, keep_empty=keep_empty)
+
+
+def column_types_of(loaded: LoadedTokenizer, writing: OutputSettings, plan: Plan) -> str | None:
+    """Let the first records decide the further columns' types, which every unit must know."""
+    tally = Tally(plan.inputs)
+    if columns := FurtherColumns.of(writing, plan.options, tally):
+        process = tokenizing(loaded.engine, format_of(writing).render, with_origins=True)
+        with parts_of(plan, process, tally, 1, columns) as parts:
+            next(parts)
+    return tally.column_types
+
+
+class _UnitRun:
+    """Writes a unit's parts and counts them, with a checkpoint wherever one is possible."""
+
+    def __init__(
+        self, loaded: LoadedTokenizer, order: UnitOrder, attempt: Attempt | StreamOutput
+    ) -> None:
+        self._loaded = loaded
+        self._order = order
+        self._files = attempt
+        # Receipts are of no use if an input or the output is a stream.
+        self._attempt = (
+            attempt if isinstance(attempt, Attempt) and order.unit.size is not None else None
+        )
+        self.kept = self._attempt.resume(order.identity.accepts) if self._attempt else []
+        self.tally = tally_of(order, self.kept)
+        self.first_report = report_of(order.unit, self.tally, None, *self.kept[-1:])
+        self._format = format_of(order.writing)
+        self._columns = FurtherColumns.of(order.writing, order.unit.plan.options, self.tally)
+        self._shards = shard_writer(order, attempt, self._columns)
+        self._saved_at = time.monotonic()
+        # It is false while the files and the tally may be out of step, or have nothing new.
+        self._is_worth_saving = False
+
+    def do(self, workers: int, tell: Callable[[UnitReport], None]) -> Receipt:
+        unit, attempt, columns = self._order.unit, self._attempt, self._columns
+        if self.kept:
+            self._shards.restore([receipt.written for receipt in self.kept])
+        process = tokenizing(self._loaded.engine, self._format.render, with_origins=bool(columns))
+        try:
+            with parts_of(unit.plan, process, self.tally, workers, columns) as parts:
+                for part in parts:
+                    self._write(part)
+                    tell(report_of(unit, self.tally, self.first_report))
+        except DisagreementError:
+            raise
+        except BaseException as error:
+            is_bad_input = isinstance(error, InputError)
+            with stop_signals_held(), suppress(OutputError):
+                if attempt and is_bad_input and self.tally.blamed is not None:
+                    attempt.staging.blame(unit.first_input + self.tally.blamed)
+                # A unit that meets bad input in its first second leaves nothing behind.
+                if (
+                    attempt
+                    and self._is_worth_saving
+                    and (attempt.has_checkpoints or not is_bad_input)
+                ):
+                    self._checkpoint()
+            raise
+        receipt = self._receipt(self._shards.finish(), is_done=True)
+        if attempt:
+            attempt.add(receipt)
+        return receipt
+
+    def _write(self, part: Part) -> None:
+        self._is_worth_saving = False
+        if self._shards.close_before(part.shard, part.counts):
+            self._checkpoint()
+        self._shards.write(part.shard, part.rendered, part.counts)
+        self.tally.add(part)
+        if time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS:
+            self._checkpoint()
+        else:
+            self._is_worth_saving = True
+
+    def _checkpoint(self) -> None:
+        self._saved_at = time.monotonic()
+        if self._attempt:
+            can_append = self._format.appendable and self._attempt.staging.store.is_disk
+            if can_append or self._shards.is_between_shards:
+                self._attempt.add(self._receipt(self._shards.save(), is_done=False))
+
+    def _receipt(self, written: Written, *, is_done: bool) -> Receipt:
+        tally = self.tally
+        return Receipt(
+            is_done=is_done,
+            digest=self._order.identity.digest(tally.cursor.input, is_done=is_done) or "",
+            on_error=self._order.unit.plan.options.on_error,
+            engine=self._loaded.engine.name,
+            engine_reason=self._loaded.engine_reason,
+            column_types=tally.column_types,
+            cursor=tally.cursor,
+            inputs=dict(enumerate(tally.inputs)) if is_done else tally.changes(),
+            written=written,
+        )

@@ -1,0 +1,95 @@
+"""Loads a job's tokenizer, and settles the defaults that depend on it."""
+
+import os
+from contextlib import nullcontext
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from tokenize_corpus.core.errors import UsageError
+from tokenize_corpus.core.settings import ReadSettings, Settings, TokenizerSettings, recast
+from tokenize_corpus.engines.loading import LoadedTokenizer, load_tokenizer
+from tokenize_corpus.job.job import Job
+from tokenize_corpus.outputs.binary import BinaryFormat
+from tokenize_corpus.outputs.table import FORMATS
+from tokenize_corpus.sources.readers.base import Input
+from tokenize_corpus.storage.manifest import InputEntry, JobRecord, TokenizerEntry
+from tokenize_corpus.tokenizer import fairseq_dictionary
+from tokenize_corpus.tokenizer.model_files import ModelFiles
+
+_SYMBOLS_SHOWN = 6
+
+
+class Settled(NamedTuple):
+    tokenizer: LoadedTokenizer
+    record: JobRecord
+    # The content of fairseq's dict.txt, if the format has one.
+    dictionary: bytes | None
+    hints: tuple[str, ...]
+
+
+def settle(job: Job, files: ModelFiles) -> Settled:
+    """Raise whatever the tokenizer rules out, before any work."""
+    chosen, writing, model = FORMATS[job.writing.format], job.writing, job.tokenizer.model
+    with fairseq_dictionary.layout_needed_by_fairseq() if chosen.has_dictionary else nullcontext():
+        loaded = load_tokenizer(files, job.tokenizer)
+    library, dictionary = loaded.library, None
+    if isinstance(chosen, BinaryFormat):
+        id_count = size = library.id_count()
+        if chosen.has_dictionary:
+            pieces = fairseq_dictionary.dictionary_pieces(library, model)
+            dictionary, size = fairseq_dictionary.dictionary_file(pieces), len(pieces)
+        chosen = chosen.typed(writing.dtype, id_count, size)
+    bos, eos = (
+        token.piece if token else None for token in (loaded.framing.bos, loaded.framing.eos)
+    )
+    pad = _pad_token(loaded, eos) if writing.pack_tail == "pad" else None
+    resolved = {"backend": library.backend, "id_layout": library.id_layout}
+    added = [*job.tokenizer.special_tokens, *filter(None, [bos, eos, pad])]
+    record = JobRecord(
+        engine=loaded.engine.name,
+        engine_reason=loaded.engine_reason,
+        tokenizer=TokenizerEntry(
+            model=model,
+            path=str(Path(model).absolute()) if os.path.exists(model) else None,  # noqa: PTH110
+            sha256=library.sha256,
+            unknown_id=library.unknown_id,
+            added_tokens={t: n for t in added if (n := library.token_id(t)) is not None},
+        ),
+        libraries=library.versions,
+        settings=Settings(
+            recast(job.tokenizer, TokenizerSettings, **resolved, bos_token=bos, eos_token=eos),
+            recast(job.reading, ReadSettings),
+            replace(writing, dtype=chosen.dtype, pad_token=pad),
+        ),
+        inputs=list(map(_input_entry, job.inputs)),
+    )
+    hints = []
+    if symbols := library.uncut_symbols:
+        shown = " ".join(symbols[:_SYMBOLS_SHOWN]) + (" ..." if symbols[_SYMBOLS_SHOWN:] else "")
+        hints.append(
+            f"the model defines {shown}; --special-token cuts the text at such a symbol, "
+            f"giving '▁a {symbols[0]} ▁b' in place of '▁a ▁ {symbols[0]} ▁b'."
+        )
+    if (writing.pack or chosen.index) and not (bos or eos):
+        hints.append("no token tells the model where a record ends; --eos adds one.")
+    return Settled(loaded, record, dictionary, tuple(hints))
+
+
+def _input_entry(source: Input) -> InputEntry:
+    name, kind = source.name, source.format.name
+    if not (file := source.file):
+        return InputEntry(name, None, kind, 0, None, None)
+    return InputEntry(name, file.path, kind, file.size, file.mtime_ns, file.fingerprint)
+
+
+def _pad_token(loaded: LoadedTokenizer, eos: str | None) -> str:
+    library = loaded.library
+    for token in (library.boundary_token("pad"), eos, library.boundary_token("eos")):
+        if token and library.token_id(token) is not None:
+            return token
+    raise UsageError(
+        "--pack-tail pad: this tokenizer has neither a padding token nor an EOS. "
+        "Add one with --special-token '<pad>'."
+    )

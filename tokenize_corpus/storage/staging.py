@@ -1,0 +1,241 @@
+"""The hidden folder in which a job's files and receipts wait for the commit.
+
+Each unit has a folder in it. Each attempt at a unit gives its files a random prefix, so one that
+runs twice, or dies, harms nothing.
+"""
+
+import secrets
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from itertools import groupby, takewhile
+
+from msgspec import Struct
+
+from tokenize_corpus.core.errors import OutputError
+from tokenize_corpus.storage.files import Checksum, OutputFile
+from tokenize_corpus.storage.manifest import MANIFEST_SUFFIX, FileEntry, JobRecord
+from tokenize_corpus.storage.receipts import Receipt, sealed, unsealed
+from tokenize_corpus.storage.stores import DiskStore, Store
+
+UNFINISHED = ".unfinished."
+DECISION_SUFFIX = f"{UNFINISHED}commit"
+CHECKPOINTS, DONE = "checkpoints", "done"
+
+_BLAMED = "blamed."
+_RANGES_SHOWN = 20
+
+Accepts = Callable[[Receipt], bool]
+
+
+class StagedJob(Struct):
+    record: JobRecord
+    units: int
+    # So many of the planned units, from the first on, are run as one.
+    joined: int = 1
+
+
+@dataclass(frozen=True)
+class Staging:
+    store: Store
+    # The name of an output that is one file. It is empty for a folder.
+    file_name: str = ""
+    file_mode: int = 0o666
+
+    @property
+    def manifest_name(self) -> str:
+        return self.file_name + MANIFEST_SUFFIX
+
+    @property
+    def prefix(self) -> str:
+        """Every hidden name of this output starts with it."""
+        return f".{self.file_name}{UNFINISHED}" if self.file_name else UNFINISHED
+
+    @property
+    def folder(self) -> str:
+        return f"{self.prefix}work"
+
+    @property
+    def decision_name(self) -> str:
+        return f"{self.prefix}commit"
+
+    @property
+    def job_name(self) -> str:
+        return f"{self.folder}/job"
+
+    def locking(self) -> AbstractContextManager[bool]:
+        return self.store.locking(f"{self.prefix}lock")
+
+    def job(self) -> StagedJob | None:
+        return next(unsealed(self.store.read(self.job_name), StagedJob, self.store.label), None)
+
+    def exists(self) -> bool:
+        return self.folder in self.store.names()
+
+    def is_open(self) -> bool:
+        """Say whether the job is still taking work. The decision to commit ends that."""
+        return bool(self.store.stamp(self.job_name))
+
+    def begin(self, job: StagedJob) -> None:
+        self.store.make_folder(self.folder)
+        self.put(self.job_name, sealed(job))
+
+    def stage(self, content: bytes) -> FileEntry:
+        """Write a small file under a new name."""
+        with self.store.create(f"{self.folder}/{secrets.token_hex(8)}.draft") as file:
+            return file.write_all([content])
+
+    def put(self, name: str, content: bytes) -> None:
+        """Write a small file so that, even after a crash, it is whole or as it was."""
+        self.store.move(self.stage(content).name, name)
+        self.store.sync_folder(name.rpartition("/")[0])
+
+    def discard(self) -> None:
+        self.store.remove(self.job_name)  # First, so that a late worker cleans up after itself.
+        self.store.remove_folder(self.folder)
+
+    def blame(self, input_index: int) -> None:
+        """Note that a fault in this input stopped the job, so that the user may repair it."""
+        self.store.append(f"{self.folder}/{_BLAMED}{input_index}", b"\n")
+
+    def blamed(self) -> list[int]:
+        markers = (name.partition(_BLAMED)[2] for name in self.store.names(self.folder))
+        return [int(number) for number in markers if number.isdecimal()]
+
+    def sizes_by_unit(self) -> dict[str, dict[str, int]]:
+        """Return the sizes of the staged files, by the name of their unit's folder."""
+        units: dict[str, dict[str, int]] = {}
+        for name, size in self.store.sizes(self.folder).items():
+            units.setdefault(name.split("/")[-2], {})[name] = size
+        return units
+
+    def all_receipts(self) -> Iterator[Receipt]:
+        for name in self.store.sizes(self.folder):
+            yield from self._receipts_in(name)
+
+    def usable_receipts(self, sizes: Mapping[str, int], accepts: Accepts) -> list[Receipt]:
+        """Return the receipt of a unit that is done, or else its longest run of checkpoints.
+
+        `sizes` lists the unit's folder. A receipt counts only if its files have the right sizes.
+        """
+
+        def is_usable(receipt: Receipt) -> bool:
+            return (
+                all(sizes.get(file.name) == file.bytes for file in receipt.written.closed_files())
+                and all(sizes.get(f.name, -1) >= f.bytes for f in receipt.written.open_files())
+                and accepts(receipt)
+            )
+
+        longest: list[Receipt] = []
+        for name in sorted(sizes, key=lambda name: not name.endswith(DONE)):
+            run = list(takewhile(is_usable, self._receipts_in(name)))
+            if run and run[-1].is_done:
+                return run
+            longest = max(longest, run, key=lambda run: (run[-1].cursor if run else (), len(run)))
+        return longest
+
+    def missing_units(self, planned: int) -> list[int]:
+        units = self.sizes_by_unit()
+        return [
+            n for n in range(planned) if not any(f.endswith(DONE) for f in units.get(str(n), ()))
+        ]
+
+    def what_is_missing(self) -> str | None:
+        """Describe, for a message, how far the job is. Return None if none has begun."""
+        if not (job := self.job()) and not self.store.stamp(self.decision_name):
+            return None
+        if not job or not (missing := self.missing_units(job.units)):
+            return "all its shards are done, and only the manifest is missing"
+        runs = [
+            [n for _, n in run] for _, run in groupby(enumerate(missing), lambda p: p[1] - p[0])
+        ]
+        shown = [f"{r[0]} to {r[-1]}" if len(r) > 2 else ", ".join(map(str, r)) for r in runs]
+        more = ", ..." if shown[_RANGES_SHOWN:] else ""
+        return (
+            f"{len(missing):,} of its {job.units:,} planned shards are missing "
+            f"({', '.join(shown[:_RANGES_SHOWN])}{more})"
+        )
+
+    @contextmanager
+    def attempt(self, unit: int | str) -> Iterator["Attempt"]:
+        if not self.is_open():
+            raise OutputError(
+                f"the unfinished work of {self.store.label} is gone, or a worker does not see it. "
+                "Write to a file system that all workers share, or to a URL, and run again."
+            )
+        folder = f"{self.folder}/{unit}"
+        try:
+            self.store.make_folder(folder)
+            with self.store.locking(f"{folder}/lock") as is_alone, ExitStack() as open_files:
+                yield Attempt(self, folder, open_files, is_alone=is_alone)
+        finally:
+            # If another run has finished the job meanwhile, it may have missed these files.
+            with suppress(OutputError):
+                if not self.is_open() and not self.store.stamp(self.decision_name):
+                    self.store.remove_folder(self.folder)
+
+    def _receipts_in(self, name: str) -> Iterator[Receipt]:
+        content = self.store.read(name) if name.endswith((CHECKPOINTS, DONE)) else None
+        return unsealed(content, Receipt, self.store.label)
+
+
+class Attempt:
+    """One try at one unit. `is_alone` is false if another process is known to be at it too."""
+
+    has_room_for_indexes = True
+
+    def __init__(self, staging: Staging, folder: str, files: ExitStack, *, is_alone: bool) -> None:
+        self.staging = staging
+        self._store = staging.store
+        self._folder = folder
+        self._prefix = f"{folder}/{secrets.token_hex(6)}."
+        self._files = files
+        self._owns_folder = is_alone and self._store.is_disk
+        self._checksums: dict[str, Checksum] = {}
+        self.has_checkpoints = False
+
+    def resume(self, accepts: Accepts) -> list[Receipt]:
+        """Return the earlier receipts that this attempt goes on from, as their checksums allow."""
+        sizes = self._store.sizes(self._folder)
+
+        def is_sound(receipt: Receipt) -> bool:
+            open_files = receipt.written.open_files()
+            return (
+                accepts(receipt)
+                and (self._owns_folder or not open_files)
+                and all(map(self._is_intact, receipt.written.closed_files() + open_files))
+            )
+
+        kept = self.staging.usable_receipts(sizes, is_sound)
+        if kept and kept[-1].is_done:
+            return kept
+        if kept:
+            self.staging.put(self._prefix + CHECKPOINTS, b"".join(map(sealed, kept)))
+            self.has_checkpoints = True
+        needed = {f.name for r in kept for f in r.written.closed_files() + r.written.open_files()}
+        for name in sizes.keys() - needed - {f"{self._folder}/lock"} if self._owns_folder else ():
+            self._store.remove(name)
+        return kept
+
+    def create(self, part: str) -> OutputFile:
+        file = self._store.create(self._prefix + part, self.staging.file_mode)
+        return self._files.enter_context(file)
+
+    def reopen(self, entry: FileEntry) -> OutputFile:
+        assert isinstance(self._store, DiskStore)
+        if not self._is_intact(entry):
+            raise OutputError(f"a staged file of {self._store.label} has just changed. Run again.")
+        return self._files.enter_context(
+            self._store.reopen(entry.name, self._checksums[entry.name])
+        )
+
+    def add(self, receipt: Receipt) -> None:
+        self._store.append(
+            self._prefix + (DONE if receipt.is_done else CHECKPOINTS), sealed(receipt)
+        )
+        self.has_checkpoints = True
+
+    def _is_intact(self, entry: FileEntry) -> bool:
+        if checksum := self._store.checksum_of(entry, self._checksums.get(entry.name)):
+            self._checksums[entry.name] = checksum
+        return bool(checksum)
