@@ -22,7 +22,7 @@ class Span(NamedTuple):
 
 
 def words_of(record: bytes) -> list[bytes]:
-    """A run of spaces stays inside a word, since tokenizers may differ on it."""
+    """Cut at single spaces. A run of spaces stays inside a word: tokenizers may differ on it."""
     is_plain = b"  " not in record and record[:1] != b" " and record[-1:] != b" "
     return record.split(b" ") if is_plain else _SINGLE_SPACE.split(record)
 
@@ -32,7 +32,7 @@ def pieces_of(line: bytes) -> list[bytes]:
 
 
 def spelled(pieces: Iterable[bytes]) -> str:
-    """The normalised text that the pieces stand for."""
+    """Return the normalised text that the pieces stand for."""
     named = (_BYTE_NAME.sub(lambda byte: bytes.fromhex(byte[1].decode()), p) for p in pieces)
     return b"".join(named).decode(errors="surrogateescape")
 
@@ -47,14 +47,14 @@ def _content(piece: bytes) -> bytes:
 
 
 def lines_by_word(line: bytes, alone: list[bytes]) -> list[bytes] | None:
-    """Cuts a record's line by what each word gives `alone`. None if it spells something else."""
+    """Divide a record's pieces among its words, or return None if they spell other text `alone`."""
     if b" ".join(filter(None, alone)) == line:
         return alone
     pieces, start, parts = pieces_of(line), 0, []
-    for own in map(pieces_of, alone):
-        end = start + len(own)
-        if pieces[start:end] != own:
-            wanted, end, size = b"".join(map(_content, own)), start, 0
+    for word_pieces in map(pieces_of, alone):
+        end = start + len(word_pieces)
+        if pieces[start:end] != word_pieces:
+            wanted, end, size = b"".join(map(_content, word_pieces)), start, 0
             while size < len(wanted) and end < len(pieces):
                 size += len(_content(pieces[end]))
                 end += 1
@@ -75,7 +75,7 @@ def differing_spans(left: list[bytes], right: list[bytes]) -> Iterator[Span]:
 
 
 def _by_position(left: list[bytes], right: list[bytes]) -> Iterator[Span]:
-    """A span ends where both sides have spelled the same, and go on with the same piece."""
+    """Yield spans, each ending where both sides have spelled the same text and agree again."""
     i = j = 0
     while i < len(left) or j < len(right):
         first_i, first_j, lead = i, j, 0

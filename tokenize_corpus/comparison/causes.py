@@ -1,4 +1,4 @@
-"""Why two tokenizers with one vocabulary differ on a word: told by their own forms and scores."""
+"""Finds why two tokenizers with one vocabulary differ, from their normalised text and scores."""
 
 import unicodedata
 from collections import Counter
@@ -64,7 +64,7 @@ class Explainer:
         self._cached = lru_cache(1 << 14)(self._explain)
 
     def explain(self, word: bytes, left: bytes, right: bytes, in_record: int) -> list[Difference]:
-        """`left` and `right` are its lines of pieces, in a record that has `in_record` of them."""
+        """Explain how a word's two lines of pieces differ, in a record of `in_record` pieces."""
         explain = self._cached if len(word) <= _LONGEST_CACHED else self._explain
         return explain(word, left, right, 1 << in_record.bit_length())
 
@@ -145,7 +145,7 @@ class Explainer:
 
 
 def _contrast(left: str, right: str) -> str:
-    """Their first difference, in code points, since the two may look alike."""
+    """Describe where two texts differ. It is given in code points, since they may look alike."""
     head = common_start(left, right)
     tail = common_start(left[head:][::-1], right[head:][::-1])
     parts = (text[head : len(text) - tail] for text in (left, right))
@@ -180,7 +180,7 @@ def _difference(word: _Word, span: Span, verdict: _Verdict) -> Difference:
 
 
 def _excerpt(word: _Word, piece: int) -> str:
-    """Text without spaces is one long word, of which only the part around the piece is wanted."""
+    """Return the part of the word around `piece`, since text without spaces is one long word."""
     if len(word.text) <= _CHARACTERS_SHOWN:
         return word.text
     place = len(word.text) * word.spelled_before[piece] // (word.spelled_before[-1] or 1)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import compress, count, islice
+from itertools import chain, compress, count, islice
 from operator import ne
 
 from tokenize_corpus.comparison.alignment import lines_by_word, words_of
@@ -30,11 +30,11 @@ class Disagreement:
 
 @dataclass
 class Findings:
-    """Of one chunk, or added up. Their size does not grow with the number of differences."""
+    """The counts for one chunk, or for many. Their size does not grow with the differences."""
 
     records: int = 0
     found: Disagreement = field(default_factory=Disagreement)
-    # What is left when the advised tokenizer takes the left one's place.
+    # The differences that remain when the advised tokenizer takes the left one's place.
     advised: Disagreement = field(default_factory=Disagreement)
     tokens_seen: set[str] = field(default_factory=set)
     mended_by_nfkc: int = 0
@@ -50,15 +50,15 @@ class Findings:
 @dataclass
 class ChunkReport:
     findings: Findings
-    # For each side.
+    # These two lists have an entry for each side.
     fits: list[Efficiency]
     unknowns: list[Counter[str]]
-    # Each with its record's place in the chunk.
+    # Each example comes with its record's place in the chunk.
     examples: list[tuple[int, Difference]]
 
 
 class FirstExamples:
-    """Lets the first few of each cause through, no two alike."""
+    """Admits the first few differences of each cause as examples, no two of them alike."""
 
     def __init__(self) -> None:
         self._seen: dict[str, set[tuple[tuple[str, ...], ...]]] = {}
@@ -78,9 +78,9 @@ class FirstExamples:
 class Comparer:
     left: LoadedTokenizer
     right: LoadedTokenizer
-    # None where the vocabularies differ.
+    # There is no explainer if the vocabularies differ.
     explainer: Explainer | None
-    # The left tokenizer, but cutting the text at `cuts` as the right one does.
+    # This is the left tokenizer, set to cut the text at `cuts` as the right one does.
     advised: LoadedTokenizer | None
     cuts: Sequence[str]
     measures_fit: bool
@@ -100,7 +100,7 @@ class Comparer:
         findings = Findings(len(texts), _tallied(causes))
         findings.tokens_seen = {token for token in self.cuts if token.encode() in records.data}
         if self.explainer:
-            unlike = (texts[n] for n, found in causes.items() if NORMALISATION in found)
+            unlike = (texts[n] for n in causes if NORMALISATION in causes[n])
             findings.mended_by_nfkc = sum(map(self.explainer.agree_after_nfkc, unlike))
         if self.advised and findings.tokens_seen:
             cut = _lines(self.advised.engine.encode(records))
@@ -109,10 +109,10 @@ class Comparer:
                 causes[number].add(difference.cause)
         findings.advised = _tallied(causes)
         words = sum(len(text.split()) for text in texts) if self.measures_fit else 0
-        size, counts = len(records.data) - len(texts), [own.counts() for own in tokens]
+        size, counts = len(records.data) - len(texts), [side.counts() for side in tokens]
         return ChunkReport(
             findings,
-            [Efficiency(words, size, own.tokens, own.unknown_tokens) for own in counts],
+            [Efficiency(words, size, side.tokens, side.unknown_tokens) for side in counts],
             [self._unknowns(*pair, texts) for pair in zip(sides, tokens, strict=True)],
             examples,
         )
@@ -128,29 +128,29 @@ class Comparer:
         if not self.explainer or not numbers:
             return
         words = [words_of(texts[number]) for number in numbers]
-        # At an offset where the fast engine takes no sample: these records have had theirs.
-        data = END_OF_TEXT.join([*(word for own in words for word in own), b""])
+        # The fast engine takes no sample at the offset below: these records were sampled already.
+        data = END_OF_TEXT.join([*chain.from_iterable(words), b""])
         each_alone = Records(data, END_OF_TEXT, (1 << 40) + 1)
         alone = [iter(_lines(side.engine.encode(each_alone))) for side in (first, self.right)]
-        for number, own in zip(numbers, words, strict=True):
-            a = lines_by_word(left[number], list(islice(alone[0], len(own))))
-            b = lines_by_word(right[number], list(islice(alone[1], len(own))))
+        for number, record_words in zip(numbers, words, strict=True):
+            a = lines_by_word(left[number], list(islice(alone[0], len(record_words))))
+            b = lines_by_word(right[number], list(islice(alone[1], len(record_words))))
             if a is None or b is None:
-                own, a, b = [texts[number]], [left[number]], [right[number]]
+                record_words, a, b = [texts[number]], [left[number]], [right[number]]
             in_record = left[number].count(b" ") + 1
-            for word, *lines in compress(zip(own, a, b, strict=True), map(ne, a, b)):
+            for word, *lines in compress(zip(record_words, a, b, strict=True), map(ne, a, b)):
                 for difference in self.explainer.explain(word, lines[0], lines[1], in_record):
                     yield number, difference
 
     def _unknowns(self, side: LoadedTokenizer, tokens: Tokens, texts: list[bytes]) -> Counter[str]:
-        found: Counter[str] = Counter()
+        unknowns: Counter[str] = Counter()
         if self.measures_fit and tokens.counts().unknown_tokens:
             field = b" %d " % (side.library.unknown_id or 0)
             for text, ids in zip(texts, tokens.id_lines().split(b"\n"), strict=False):
                 if field in b" %b " % ids:
-                    unknown = side.library.unknown_texts(text.decode())
-                    found.update(own[:_LONGEST_UNKNOWN] for own in unknown)
-        return found
+                    in_record = side.library.unknown_texts(text.decode())
+                    unknowns.update(unknown[:_LONGEST_UNKNOWN] for unknown in in_record)
+        return unknowns
 
 
 def _lines(tokens: Tokens) -> list[bytes]:
@@ -158,4 +158,4 @@ def _lines(tokens: Tokens) -> list[bytes]:
 
 
 def _tallied(causes: dict[int, set[str]]) -> Disagreement:
-    return Disagreement(len(causes), Counter(cause for own in causes.values() for cause in own))
+    return Disagreement(len(causes), Counter(chain.from_iterable(causes.values())))

@@ -8,7 +8,7 @@ class Difference:
     cause: str
     evidence: str
     text: str
-    # The pieces that differ, with some that both sides have around them.
+    # `left` and `right` are the pieces that differ. Both sides have `before` and `after`.
     before: tuple[str, ...]
     left: tuple[str, ...]
     right: tuple[str, ...]
@@ -33,7 +33,7 @@ class Probe:
 @dataclass(frozen=True, kw_only=True)
 class SpecialToken:
     token: str
-    # Left, then right. The id is None where the vocabulary lacks it.
+    # The left side comes first. An id is None if that side's vocabulary lacks the token.
     ids: tuple[int | None, ...]
     kinds: tuple[str, ...]
     probes: tuple[Probe, ...]
@@ -41,7 +41,7 @@ class SpecialToken:
 
 @dataclass(frozen=True, kw_only=True)
 class IdRange:
-    """`count` pieces in a row, from the one named. An id is None where that side lacks them."""
+    """A run of `count` pieces from `piece` on. A side's first id is None if it lacks the run."""
 
     piece: str
     count: int
@@ -67,7 +67,7 @@ class SideReport:
     vocab_size: int
     tokens: int
     unknown_tokens: int
-    # With `against`: for each input, and the commonest unknown texts with their counts.
+    # Only `against` fills these: the fit of each input, and counts of the commonest unknown texts.
     inputs: tuple[Fit, ...]
     unknowns: dict[str, int]
 
@@ -76,16 +76,16 @@ class SideReport:
 class CompareResult:
     records: int
     differing: int
-    # Records for each cause that was found. A record may have several.
+    # The number of records with each cause. A record may have several causes.
     causes: dict[str, int]
-    # Causes are looked for only if this is so.
+    # Causes are looked for only if the vocabularies are the same.
     same_vocabulary: bool
     sides: tuple[SideReport, ...]
-    # Empty if the two numberings have nothing to do with one another.
+    # This is empty if the two numberings have nothing to do with one another.
     id_layout: tuple[IdRange, ...]
     examples: tuple[Example, ...]
     special_tokens: tuple[SpecialToken, ...]
-    # Only when there was no input.
+    # The built-in probes are run only when there is no input.
     probes: tuple[Probe, ...]
     advice: tuple[str, ...]
     bad_records: int

@@ -27,7 +27,7 @@ def page_of(result: CompareResult) -> bytes:
 
 
 def _text(text: str) -> str:
-    """Isolated, so that right-to-left text reorders nothing around it."""
+    """Escape and isolate `text`, so that right-to-left text reorders nothing around it."""
     return f"<bdi>{escape(wording.shown(text))}</bdi>"
 
 

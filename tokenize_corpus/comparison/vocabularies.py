@@ -77,7 +77,7 @@ def special_tokens(comparer: Comparer, tokens: Iterable[str]) -> tuple[SpecialTo
                 token=token,
                 ids=ids,
                 kinds=tuple(
-                    own.get(token, other) for own, other in zip(kinds, others, strict=True)
+                    side.get(token, other) for side, other in zip(kinds, others, strict=True)
                 ),
                 probes=tuple(probe(comparer, n, text.format(token)) for n, text in _PLACES.items()),
             )

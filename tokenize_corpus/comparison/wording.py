@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tokenize_corpus.comparison.findings import CompareResult, IdRange, SpecialToken
 from tokenize_corpus.core.visible import visible
 
-# Python calls these printable. But they draw nothing, or look just like their composed form.
+# Python calls these characters printable, but they draw nothing, or look like their composed form.
 _HIDDEN = re.compile(
     "[\u0300-\u036f\u1100-\u11ff\u180b-\u180d\u2800\u3099\u309a\u3164\ufe00-\ufe0f\uffa0]"
 )
@@ -23,8 +23,8 @@ class Table(NamedTuple):
 
 
 def shown(text: str) -> str:
-    """With all that is invisible made visible, and a mark that has no letter given a ring."""
-    text = _HIDDEN.sub(lambda found: ascii(found[0])[1:-1], visible(text))
+    """Spell out invisible characters, and put a dotted circle under a mark that has no letter."""
+    text = _HIDDEN.sub(lambda hidden: ascii(hidden[0])[1:-1], visible(text))
     return f"◌{text}" if text and unicodedata.category(text[0]).startswith("M") else text
 
 

@@ -1,4 +1,4 @@
-"""From the ids or pieces of an output back to pieces, ids and text."""
+"""Turns the ids or pieces that an output holds back into pieces, ids and text."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -42,7 +42,7 @@ class Vocabulary:
         return field if field in self._ids and piece not in self._ids else piece
 
     def _id_of_other(self, piece: str) -> int:
-        """It is unknown text, or an added token that has taken in the spaces around it."""
+        """Return the id of unknown text, or of an added token that took in the spaces around it."""
         ids, pieces = self._library.encode([piece])[0]
         if pieces == [piece]:
             return ids[0]

@@ -29,7 +29,7 @@ def fairseq_options(options: TokenizerOptions) -> TokenizerOptions:
 
 @contextmanager
 def layout_needed_by_fairseq() -> Iterator[None]:
-    """The usual advice, to choose another layout, would not help."""
+    """Reword a LayoutError, whose advice to choose another layout cannot help with fairseq."""
     try:
         yield
     except LayoutError as error:
@@ -37,7 +37,7 @@ def layout_needed_by_fairseq() -> Iterator[None]:
 
 
 def dictionary_pieces(library: Library, model: str) -> list[str]:
-    """By id, with the four that fairseq supplies, and without the <mask> that it appends."""
+    """List the pieces by id, with fairseq's first four but without the <mask> that it appends."""
     vocabulary = library.vocabulary()
     if len(vocabulary) != library.id_count():
         raise _unfit(model, "its ids have gaps")

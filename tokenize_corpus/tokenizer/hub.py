@@ -85,7 +85,7 @@ def _cached(name: str, revision: str | None, for_spm: bool) -> ModelFiles | None
 
 
 def _is_known(name: str, revision: str | None, file: str) -> bool:
-    """Whether the cache holds the file, or knows that there is none."""
+    """Tell whether the cache holds the file, or knows that the model has no such file."""
     return _look_up(name, revision, file) is not None
 
 

@@ -47,5 +47,5 @@ def to_spm(xlmr_pieces: Sequence[str]) -> list[str]:
 
 
 def xlmr_ids(spm_size: int) -> list[int]:
-    """The id in the xlmr layout, for each id of SentencePiece."""
+    """Return the id in the xlmr layout for each of SentencePiece's ids."""
     return [*map(XLMR_HEAD.index, SPM_HEAD), *range(len(XLMR_HEAD), spm_size + 1)]

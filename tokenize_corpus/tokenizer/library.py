@@ -18,7 +18,7 @@ class Encoded(NamedTuple):
 
 class Library(ABC):
     backend: Backend
-    # None where a tokenizer.json has a numbering of its own.
+    # There is no layout if the tokenizer's ids follow neither of the two.
     id_layout: IdLayout | None
     sha256: str
     versions: dict[str, str]
@@ -29,52 +29,52 @@ class Library(ABC):
     uncut_symbols: Sequence[str] = ()
 
     def finish_loading(self) -> None:  # noqa: B027 (most libraries have nothing to wait for)
-        """Waits for work in the background, which would not survive a fork."""
+        """Wait for work in the background, which would not survive a fork."""
 
     @abstractmethod
     def encode(self, texts: list[str]) -> list[Encoded]:
-        """Raises RecordError for a text that the library rejects."""
+        """Tokenize each text. Raise RecordError for one that the library rejects."""
 
     @abstractmethod
     def always_cuts(self, text: str, token: int) -> bool:
-        """Whether the model works apart on the two sides of that token's start, in any context."""
+        """Tell whether, in any context, the text can be cut before its token number `token`."""
 
     @abstractmethod
     def token_id(self, token: str) -> int | None: ...
 
     @abstractmethod
     def vocabulary(self) -> dict[int, str]:
-        """The piece of each id, added tokens included."""
+        """Return the piece of each id, added tokens included."""
 
     def id_count(self) -> int:
-        """One more than the largest id."""
+        """Return one more than the largest id."""
         return max(self.vocabulary()) + 1
 
     @abstractmethod
     def decode(self, pieces: list[str]) -> str:
-        """Control and added tokens are spelled out."""
+        """Return the text of the pieces, with control and added tokens spelled out."""
 
     @abstractmethod
     def special_kinds(self) -> dict[str, str]:
-        """Each token that is no ordinary piece, in the order of their ids, and what it is."""
+        """Return the kind of each token that is no ordinary piece, in the order of their ids."""
 
     @abstractmethod
     def normalize(self, text: str) -> str: ...
 
     @abstractmethod
     def scores(self) -> dict[str, float]:
-        """Of each piece, if this is a Unigram model."""
+        """Return the score of each piece of a Unigram model, and nothing for other models."""
 
     @abstractmethod
     def unknown_texts(self, text: str) -> list[str]:
-        """What each unknown token of `text` stands for."""
+        """Return the text that each unknown token of `text` stands for."""
 
     @abstractmethod
     def boundary_token(self, boundary: Boundary) -> str | None:
-        """The token that the model itself uses as BOS, EOS or padding."""
+        """Return the token that the model itself uses as BOS, EOS or padding."""
 
     def word_ids(self, words: list[str]) -> tuple[list[int], list[int]]:
-        """The ids of each word by itself, back to back, and how many each one has."""
+        """Tokenize each word by itself. Return all ids back to back, and each word's count."""
         return flattened([row.ids for row in self.encode(words)])
 
 
@@ -83,7 +83,7 @@ def flattened(rows: Sequence[Sequence[int]]) -> tuple[list[int], list[int]]:
 
 
 class WordJoins:
-    """Where a BPE vocabulary could merge the end of one word with the marker of the next."""
+    """Knows where a BPE vocabulary could merge the end of one word with the marker of the next."""
 
     def __init__(self, vocabulary: Iterable[str]) -> None:
         self._word_ends = set(re.findall("(.)(?=[▁ ])", "\n".join(vocabulary)))

@@ -14,7 +14,7 @@ from tokenize_corpus.core.errors import TokenizerError
 
 TOKENIZER_JSON = "tokenizer.json"
 SPM_SUFFIX = ".model"
-# In the order of preference, for folders that hold several.
+# If a folder holds several .model files, the first of these names is taken.
 SPM_NAMES = (
     "sentencepiece.bpe.model",
     "spiece.model",
@@ -27,7 +27,7 @@ RARELY_NEEDED = ("special_tokens_map.json", "added_tokens.json")
 VOCABULARIES = ("vocab.json", "vocab.txt", "merges.txt")
 
 _LFS_POINTER = b"version https://git-lfs"
-# Several times the largest published tokenizer. A corpus given by mistake is not read.
+# This is several times the largest published tokenizer, and keeps a corpus from being read as one.
 _LARGEST_FILE = 256_000_000
 _HUB_NAME = re.compile(r"(\w[\w.-]*(?:/\w[\w.-]*)?)(?:@(.+))?", re.ASCII)
 
@@ -36,9 +36,9 @@ _HUB_NAME = re.compile(r"(\w[\w.-]*(?:/\w[\w.-]*)?)(?:@(.+))?", re.ASCII)
 class ModelFiles:
     tokenizer_json: Path | None = None
     sentencepiece: Path | None = None
-    # Where tokenizer_config.json and its kin are looked for.
+    # Config files, such as tokenizer_config.json, are looked for in this folder.
     folder: Path | None = None
-    # False for a hub model that is only partly downloaded and out of reach.
+    # This is False for a hub model that is only partly downloaded while the Hub is out of reach.
     complete: bool = True
 
     def statuses(self) -> dict[str, os.stat_result]:
@@ -52,7 +52,7 @@ class ModelFiles:
 
 
 def packed_model(files: ModelFiles) -> dict[str, Any]:
-    """All that loading it may read, for a machine that has none of it."""
+    """Gather every file that loading the model may read, to send to another machine."""
     main = {"tokenizer_json": files.tokenizer_json, "sentencepiece": files.sentencepiece}
     others = (
         [files.folder / name for name in (*CONFIGS, *RARELY_NEEDED, *VOCABULARIES)]

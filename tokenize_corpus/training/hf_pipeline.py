@@ -74,7 +74,7 @@ def normalizer_of(recipe: Recipe) -> Any:
 
 
 def decoder_of(splitters: tuple[str, ...], prefix: str | None, suffix: str | None) -> Any:
-    """None where nothing marks a word's start or end: tokens are then joined by spaces."""
+    """Build the decoder. Return None if nothing marks words, so that spaces join the tokens."""
     steps: list[Any] = []
     if BYTE_LEVEL in splitters:
         return decoders.ByteLevel()

@@ -18,7 +18,7 @@ from tokenize_corpus.training.hf_pipeline import BYTE_LEVEL
 from tokenize_corpus.training.recipe import Recipe
 from tokenize_corpus.training.trainer import Trainer
 
-# In the order of their ids: XLM-R's, and BERT's.
+# These are XLM-R's special tokens and BERT's, each in the order of their ids.
 _ROLES = {"bos_token": "<s>", "pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
 _WORD_ROLES = {
     "pad_token": "[PAD]",
@@ -77,7 +77,7 @@ class HfTrainer(Trainer):
 
     @contextmanager
     def ready_to_fork(self) -> Iterator[None]:
-        """The library drops a pool that a fork has broken, unless it is told to use threads."""
+        """Hide TOKENIZERS_PARALLELISM, or the library keeps a thread pool that a fork broke."""
         told = os.environ.pop(_PARALLELISM, None)
         try:
             yield
@@ -142,7 +142,7 @@ class HfTrainer(Trainer):
         )
 
     def _check_size(self, size: int) -> None:
-        """The library gives another size than was asked for without a word."""
+        """Refuse a vocabulary of another size than was asked for, which the library allows."""
         if size < self.recipe.vocab_size:
             more = ", or lower --min-frequency" if self.recipe.min_frequency else ""
             raise self._too_large(size, more)

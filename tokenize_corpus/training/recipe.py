@@ -1,4 +1,4 @@
-"""What to train: the options that reach a trainer, and which of them apply to which."""
+"""What to train: the options that reach a trainer, and the trainers that each applies to."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -50,7 +50,7 @@ _APPLIES_TO = {
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """None, False and () stand for options that were not given."""
+    """The options of one training. None, False and () stand for options that were not given."""
 
     backend: Backend
     algorithm: str
@@ -98,7 +98,7 @@ class Recipe:
         return f"{self.backend} {self.algorithm}"
 
     def given(self, *names: str) -> dict[str, Any]:
-        """Of `names`, or of all."""
+        """Return the options that were given. If there are `names`, return only those."""
         return {
             name: value
             for name, value in asdict(self).items()

@@ -26,18 +26,18 @@ class Balance:
     seed: int
     truncate: int | None
 
-    def quotas(self, found: Sequence[Amount]) -> tuple[list[Amount], str | None]:
-        """Each language's records and most bytes, and the option whose cap scaled them down."""
-        largest = max(amount.records for amount in found)
-        wanted = [self.fraction * largest * (own.records / largest) ** self.alpha for own in found]
-        sizes = [count * own.bytes / own.records for count, own in zip(wanted, found, strict=True)]
+    def quotas(self, available: Sequence[Amount]) -> tuple[list[Amount], str | None]:
+        """Return how much each language may give, and the option whose cap scaled that down."""
+        largest = max(amount.records for amount in available)
+        wanted = [self.fraction * largest * (a.records / largest) ** self.alpha for a in available]
+        sizes = [count * a.bytes / a.records for count, a in zip(wanted, available, strict=True)]
         room = {
             "--max-records": self.max_records / sum(wanted),
             "--max-bytes": self.max_bytes / sum(sizes),
         }
         cap = min(room, key=room.__getitem__)
         scale = min(room[cap], 1)
-        # Rounded down under a cap, and otherwise to the nearest.
+        # Counts are rounded down under a cap, and otherwise to the nearest.
         counts = [int(count * scale + (1e-6 if scale < 1 else 0.5)) for count in wanted]
         if sum(counts) > self.max_records:
             counts = list(map(int, wanted))
@@ -46,7 +46,7 @@ class Balance:
 
 
 def spread_draw(count: int, among: int, seed: str) -> Iterator[int]:
-    """Rising numbers below `among`: one from each of `count` equal stretches, in no memory."""
+    """Yield rising numbers below `among`, one drawn from each of `count` equal stretches."""
     draw = random.Random(seed).random
     for stretch in range(count):
         start, end = stretch * among // count, (stretch + 1) * among // count
@@ -63,7 +63,7 @@ class Draw:
         self._seen = 0
 
     def once_more(self, records: int) -> list[int]:
-        """Which of the next `records` are used once more than `each`."""
+        """Return the places, among the next `records`, of those used once more than `each`."""
         first, chosen = self._seen, []
         self._seen += records
         while self._next is not None and self._next < self._seen:
@@ -73,7 +73,7 @@ class Draw:
 
 
 class Sample:
-    """Records in one buffer, which a forked trainer reads without copying it."""
+    """Holds the drawn records in one buffer, which a forked trainer reads without copying it."""
 
     def __init__(self) -> None:
         self._text = bytearray()
@@ -94,7 +94,7 @@ class Sample:
         random.Random(f"{seed} order").shuffle(self._order)
 
     def unspaced_share(self) -> float:
-        """Roughly. Trainers count words, and such text has hardly any that repeat."""
+        """Estimate the share of text without spaces, whose unique words cost a trainer memory."""
         head = islice(self.sentences(_GLANCE), _GLANCE)
         sizes = [len(word) for sentence in head for word in sentence.split()]
         return sum(size for size in sizes if size > _LONGEST_WORD) / (sum(sizes) or 1)
@@ -110,14 +110,14 @@ class Sample:
 
 
 def whole_characters(record: bytes, most: int) -> bytes:
-    """Its start, of at most so many bytes."""
+    """Return the start of `record`: at most `most` bytes, and no part of a character."""
     while 0 < most < len(record) and record[most] in _CONTINUATION_BYTES:
         most -= 1
     return record[:most]
 
 
 def _split(record: bytes, longest: int) -> Iterator[bytes]:
-    """Before a space where there is one. No byte is left out."""
+    """Cut `record` into parts of at most `longest` bytes, before a space where there is one."""
     start = 0
     while start < len(record):
         window = record[start : start + longest + 1]

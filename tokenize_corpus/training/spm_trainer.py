@@ -22,7 +22,7 @@ from tokenize_corpus.tokenizer.spm.model import load_spm_model
 from tokenize_corpus.training.recipe import Recipe
 from tokenize_corpus.training.trainer import Trainer
 
-# The library's own. Its result depends on the threads, so their number must not follow the machine.
+# These are the library's defaults. The number of threads is fixed, because it changes the result.
 _DEFAULTS: dict[str, Any] = {
     "num_threads": 16,
     "byte_fallback": False,
@@ -31,7 +31,7 @@ _DEFAULTS: dict[str, Any] = {
     "split_digits": False,
     "max_sentence_length": 4192,
 }
-# It stands for an unknown character inside the trainer, which skips any sentence that has it.
+# The trainer uses this character for unknown ones, and skips any sentence that has it.
 _RESERVED = "\u2585".encode()
 _STATUSES = {
     r"Normalizing sentences": "normalising",
@@ -78,17 +78,17 @@ class SpmTrainer(Trainer):
                 **self._options,
             )
         except (RuntimeError, ValueError, OSError) as error:
-            if found := re.search(r"too high .* <= (\d+)", str(error)):
-                raise self._too_large(int(found[1])) from error
-            if found := re.search(r"smaller than required_chars\. \d+ vs (\d+)", str(error)):
-                raise self._too_small(int(found[1]), ", or lower --character-coverage") from error
+            if most := re.search(r"too high .* <= (\d+)", str(error)):
+                raise self._too_large(int(most[1])) from error
+            if least := re.search(r"smaller than required_chars\. \d+ vs (\d+)", str(error)):
+                raise self._too_small(int(least[1]), ", or lower --character-coverage") from error
             raise self._failed(error) from error
         return model.getvalue()
 
     def status_of(self, log_line: str) -> str | None:
         for pattern, status in _STATUSES.items():
-            if found := re.search(pattern, log_line):
-                return status.format(*map(int, found.groups()))
+            if figures := re.search(pattern, log_line):
+                return status.format(*map(int, figures.groups()))
         return None
 
     def write_files(self, trained: bytes, folder: Path) -> None:

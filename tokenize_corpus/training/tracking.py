@@ -18,7 +18,7 @@ def log_artifact(
 ) -> None:
     import wandb
 
-    # A run of a few seconds has no use for them, and they would tell of the user's machine.
+    # System statistics are of no use for so short a run, and would describe the user's machine.
     quiet = {"x_disable_stats": True, "x_disable_meta": True, "x_disable_machine_info": True}
     try:
         with wandb.init(

@@ -10,8 +10,8 @@ from tokenize_corpus.core.errors import TrainingError
 from tokenize_corpus.training.recipe import Recipe
 from tokenize_corpus.training.sampling import Sample
 
-# A trainer's peak is a fixed part, and so much for each byte of text with spaces, and without.
-# The figures are fitted, from above, to those in docs/performance.md.
+# A trainer's peak memory is a fixed part plus a cost for each byte: the first figure for text with
+# spaces, the second for text without. They are upper bounds on those in docs/performance.md.
 _BASE_MEMORY = 200_000_000
 _MEMORY_PER_BYTE = {
     "spm unigram": (19, 19),
@@ -24,9 +24,9 @@ _MEMORY_PER_BYTE = {
 
 
 class Trainer(ABC):
-    """Made before any text is read, so that a wrong option is refused at once."""
+    """A trainer is made before any text is read, so that a wrong option is refused at once."""
 
-    # The longest text, in bytes, that it is given in one piece.
+    # The longest text, in bytes, that the library is given in one piece.
     longest_sentence: int
 
     def __init__(self, recipe: Recipe) -> None:
@@ -38,19 +38,19 @@ class Trainer(ABC):
         return _BASE_MEMORY + int(sample.size * (1 + spaced + (unspaced - spaced) * share))
 
     def admitted(self, record: bytes) -> bytes:
-        """The record, without anything that would make the library drop it."""
+        """Return the record without anything that would make the library drop it."""
         return record
 
     @abstractmethod
     def settings(self) -> dict[str, Any]:
-        """The options in force, with defaults resolved."""
+        """Return the options in force, with defaults resolved."""
 
     @abstractmethod
     def versions(self) -> dict[str, str]: ...
 
     @abstractmethod
     def train(self, sentences: Iterator[bytes]) -> bytes:
-        """Runs in a process of its own. Raises TrainingError."""
+        """Return the trained model, or raise TrainingError. This runs in a separate process."""
 
     @abstractmethod
     def write_files(self, trained: bytes, folder: Path) -> None: ...
@@ -59,7 +59,7 @@ class Trainer(ABC):
         return nullcontext()
 
     def status_of(self, log_line: str) -> str | None:
-        """What a line of the library's log says of its progress."""
+        """Return the progress that a line of the library's log reports, if it reports any."""
         return None
 
     def _too_large(self, most: int, more: str = "") -> TrainingError:

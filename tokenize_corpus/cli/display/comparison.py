@@ -37,8 +37,8 @@ def _lines(result: CompareResult) -> Iterator[str]:
         bars = (bar(count / result.differing) for count in result.causes.values())
         yield from _section("Causes", [heading, *map("{}  {}".format, lines, bars)])
         for cause in result.causes:
-            examples = [own for own in result.examples if own.cause == cause][:_EXAMPLES_SHOWN]
-            yield from _section(cause, (line for own in examples for line in _example(own, labels)))
+            examples = [e for e in result.examples if e.cause == cause][:_EXAMPLES_SHOWN]
+            yield from _section(cause, (line for e in examples for line in _example(e, labels)))
     if result.advice:
         yield from _section("Advice", map(shown, result.advice))
 

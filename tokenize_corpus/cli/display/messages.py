@@ -12,7 +12,7 @@ _WRITE_SIZE = 1 << 16
 
 
 def say(line: str) -> None:
-    if sys.stderr:  # Else print would fall back on standard output, among the tokens.
+    if sys.stderr:  # Without standard error, print would write among the tokens.
         with suppress(OSError):  # A lost log is no reason to lose the run.
             print(visible(line), file=sys.stderr, flush=True)
 
@@ -22,7 +22,7 @@ def show(lines: Iterable[str]) -> None:
 
 
 def write_lines(lines: Iterable[str]) -> None:
-    """As they are, in UTF-8 whatever the locale."""
+    """Write the lines to standard output unchanged, in UTF-8 whatever the locale."""
     with open_stream(STANDARD_STREAM) as file:
         waiting = bytearray()
         for line in lines:

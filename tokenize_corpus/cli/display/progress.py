@@ -37,7 +37,7 @@ class StatusDisplay:
         self._due = self._started + (0 if self._on_terminal else _FIRST_LINE_AFTER)
 
     def seconds_if_due(self) -> float | None:
-        """Since the start, if it is time to draw again."""
+        """Return the seconds since the start if it is time to draw again, and otherwise None."""
         if (now := self._clock()) < self._due:
             return None
         self._due = now + (_BAR_INTERVAL if self._on_terminal else _LINE_INTERVAL)
@@ -56,7 +56,7 @@ class ProgressDisplay(StatusDisplay):
 
     def show(self, progress: Progress) -> None:
         if not self._has_begun:
-            # Now, and not after hours of work that one would then want to redo.
+            # Hints come first, and not after hours of work that the user would then want to redo.
             for hint in progress.hints:
                 say(f"hint: {hint}")
             if progress.resumed_bytes:

@@ -1,4 +1,4 @@
-"""What a finished run says."""
+"""Prints the summary and the warnings of a finished run."""
 
 from typing import TYPE_CHECKING
 

@@ -9,12 +9,12 @@ _BAR_WIDTH = 40
 
 
 def labelled(rows: Mapping[str, str]) -> Iterator[str]:
-    """Rows with no value are left out."""
+    """Return a line for each label and its value, leaving out those with no value."""
     return (f"  {label:<10} {value}" for label, value in rows.items() if value)
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1) -> Iterator[str]:
-    """The first `left` columns are text, and the others are figures."""
+    """Yield a table's lines. The first `left` columns are aligned left, and the others right."""
     from rich.cells import cell_len
 
     cells = [list(map(visible, row)) for row in (headings, *rows)]

@@ -1,4 +1,4 @@
-"""What a training says while it runs, and when it is done."""
+"""Prints the progress of a training, and its summary."""
 
 import os
 from datetime import timedelta
@@ -52,20 +52,19 @@ def show_trained(trained: Trained) -> None:
     )
     rows = [
         [
-            own.label,
-            *(f"{own.records_found:,}", format_size(own.bytes_found), f"{own.share_before:.1%}"),
-            *(f"{own.records_used:,}", format_size(own.bytes_used), f"{own.share_after:.1%}"),
-            *(
-                f"{own.tokens_per_word:.2f}",
-                f"{own.bytes_per_token:.2f}",
-                f"{own.unknown_rate:.3%}",
-            ),
+            language.label,
+            *(f"{language.records_found:,}", format_size(language.bytes_found)),
+            f"{language.share_before:.1%}",
+            *(f"{language.records_used:,}", format_size(language.bytes_used)),
+            f"{language.share_after:.1%}",
+            *(f"{language.tokens_per_word:.2f}", f"{language.bytes_per_token:.2f}"),
+            f"{language.unknown_rate:.3%}",
         ]
-        for own in trained.languages
+        for language in trained.languages
     ]
     for line in table(_HEADINGS, rows):
         say(f"  {line}")
-    if split := sum(own.records_split for own in trained.languages):
+    if split := sum(language.records_split for language in trained.languages):
         say(f"  {split:,} long records reached the trainer in parts")
-    if cut := sum(own.bytes_cut for own in trained.languages):
+    if cut := sum(language.bytes_cut for language in trained.languages):
         say(f"  --truncate cut off {format_size(cut)} of what was found")

@@ -1,7 +1,7 @@
 """Converts a SentencePiece model into the contents of a tokenizer.json.
 
 Unigram comes out as transformers' XLM-R class makes it. That class silently misloads BPE and
-byte fallback, so those follow the model's own settings; what neither way fits is refused.
+byte fallback, so those follow the model's settings. A model that fits neither way is refused.
 """
 
 import base64
@@ -27,7 +27,7 @@ from tokenize_corpus.tokenizer.spm.model import (
     SpmModel,
 )
 
-# <s> A </s>, and <s> A </s></s> B </s>. It is only for those who load an exported tokenizer.
+# This gives <s> A </s>, and <s> A </s></s> B </s>. Only users of an exported tokenizer apply it.
 _XLMR_TEMPLATE = {
     "type": "RobertaProcessing",
     "cls": ["<s>", layouts.XLMR_HEAD.index("<s>")],
@@ -106,7 +106,7 @@ def _bpe(model: SpmModel, pieces: list[str]) -> tuple[Spec, list[Spec], list[Spe
     # SentencePiece never merges a user-defined symbol, nor takes one apart.
     symbols = sorted(model.pieces_of(USER_DEFINED), key=len, reverse=True)
     splits = [split_step("|".join(map(re.escape, symbols)), "Isolated")] if symbols else []
-    if not model.piece_across_words():  # Only for speed: short words are cached.
+    if not model.piece_across_words():  # This split is only for speed: the library caches words.
         splits.append(split_step("▁", "MergedWithNext"))
     if model.trainer.byte_fallback and symbols:
         splits.append(BYTE_NAME_GUARD)

@@ -45,16 +45,16 @@ class HfLibrary(Library):
         self.model_size = tokenizer.get_vocab_size(with_added_tokens=False)
         self._unigram_json = None
         if isinstance(tokenizer.model, models.Unigram):
-            # Only this form tells its unknown id. Parsed, it would hold on to 70 MB for XLM-R.
+            # Only the JSON tells Unigram's unknown id. Parsed, it would take 70 MB for XLM-R.
             self._unigram_json = tokenizer.to_str().encode()
-            found = re.search(rb'[{,]"unk_id":(\d+)', self._unigram_json)
-            self.unknown_id = int(found[1]) if found else None
+            unk_id = re.search(rb'[{,]"unk_id":(\d+)', self._unigram_json)
+            self.unknown_id = int(unk_id[1]) if unk_id else None
         else:
             unknown = tokenizer.model.unk_token
             self.unknown_id = tokenizer.token_to_id(unknown) if unknown else None
 
     def encode(self, texts: list[str]) -> list[Encoded]:
-        # One at a time: encode_batch starts threads, which do not survive a fork.
+        # Texts go one at a time, because encode_batch starts threads, which do not survive a fork.
         results: list[Encoded] = []
         try:
             for text in texts:
@@ -71,7 +71,7 @@ class HfLibrary(Library):
         return results
 
     def always_cuts(self, text: str, token: int) -> bool:
-        if "FixedLength" in repr(self.tokenizer.pre_tokenizer):  # It counts from the start.
+        if "FixedLength" in repr(self.tokenizer.pre_tokenizer):  # Its cuts depend on the start.
             return False
         encoding = self.tokenizer.encode(text, add_special_tokens=False)
         if encoding.token_to_word(token - 1) != encoding.token_to_word(token):
@@ -84,12 +84,12 @@ class HfLibrary(Library):
         return WordJoins(self.tokenizer.get_vocab())
 
     def token_id(self, token: str) -> int | None:
-        found: int | None = self.tokenizer.token_to_id(self._loaded.hidden_names.get(token, token))
-        return found
+        number: int | None = self.tokenizer.token_to_id(self._loaded.hidden_names.get(token, token))
+        return number
 
     def vocabulary(self) -> dict[int, str]:
         pieces: dict[int, Any]
-        if self._unigram_json:  # It may list a piece twice, but its ids have no gaps.
+        if self._unigram_json:  # Unigram may list a piece twice, but its ids have no gaps.
             pieces = dict(enumerate(map(self.tokenizer.id_to_token, range(self.id_count()))))
         else:
             pieces = {number: piece for piece, number in self.tokenizer.get_vocab().items()}
@@ -137,7 +137,7 @@ class HfLibrary(Library):
         except BaseException as error:
             if not is_library_failure(error):
                 raise
-            return super().word_ids(words)  # It says what is wrong.
+            return super().word_ids(words)  # That way raises an error which names the word.
         counts = Counter(encoding.word_ids)
         return encoding.ids, list(map(counts.get, range(len(words)), repeat(0)))
 
@@ -151,7 +151,7 @@ class HfLibrary(Library):
         return layouts.layout_by_head([self._token(i) for i in range(len(layouts.XLMR_HEAD))])
 
     def _boundary_candidates(self, boundary: Boundary) -> Iterator[object]:
-        """The most explicit source first."""
+        """Yield what each of the model's files names for that role, the most explicit first."""
         if (stated := self._loaded.boundary_tokens.get(boundary)) and self._has(stated):
             yield stated
         for name in ("tokenizer_config.json", "special_tokens_map.json"):
@@ -168,7 +168,7 @@ class HfLibrary(Library):
         return self.token_id(token) is not None
 
     def _added_by_template(self, boundary: Boundary) -> str | None:
-        """The one token that the post-processor would put before, or after, a text."""
+        """Return the one token that the post-processor would put before, or after, a text."""
         try:
             encoding = self.tokenizer.encode("a")
         except Exception:  # A model with no unknown token may reject any text.

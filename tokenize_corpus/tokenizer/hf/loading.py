@@ -30,7 +30,7 @@ class Loaded:
     sha256: str
     # The name under which each control token is hidden, for --literal-specials.
     hidden_names: dict[str, str] = field(default_factory=dict)
-    # BOS, EOS and padding, where the source says which they are.
+    # The tokens for BOS, EOS and padding, if the model's files name them.
     boundary_tokens: dict[str, str | None] = field(default_factory=dict)
     user_defined_symbols: list[str] = field(default_factory=list)
     converted_from_spm: bool = False
@@ -95,7 +95,7 @@ def _from_spm(path: Path, options: TokenizerOptions) -> Loaded:
 
 
 def _through_transformers(folder: Path, spm_path: Path | None, options: TokenizerOptions) -> Loaded:
-    """Only the class that the folder's configuration names knows the pipeline."""
+    """Have transformers build the tokenizer: only the class named in the config knows its steps."""
     from tokenize_corpus.tokenizer.spm.model import load_spm_model
 
     spm_model = load_spm_model(spm_path) if spm_path else None
@@ -123,7 +123,7 @@ def _through_transformers(folder: Path, spm_path: Path | None, options: Tokenize
 
 
 def _check_transformers_result(folder: Path, spec: Spec, spm_model: "SpmModel | None") -> None:
-    """transformers does not fail on a missing vocabulary, or on a model of the wrong kind."""
+    """Refuse a missing vocabulary, or a model of the wrong kind, which transformers lets pass."""
     tokens = hf_spec.tokens_by_id(spec)
     if len(set(tokens).difference(token["content"] for token in spec["added_tokens"])) <= 1:
         raise unloadable(folder, KIND, "its vocabulary file is missing")
@@ -152,7 +152,7 @@ def _hide_controls(spec: Spec, options: TokenizerOptions) -> dict[str, str]:
 
 
 def _build(spec: Spec) -> Any:
-    """A tokenizer with exactly these scores.
+    """Build a tokenizer whose Unigram scores are exactly those of `spec`.
 
     The library's JSON parser misses a quarter of XLM-R's scores by one bit, which decides ties.
     That is part of what a tokenizer.json means, but not of what transformers builds in memory.
@@ -183,7 +183,7 @@ def _library_errors(path: Path) -> Iterator[None]:
 
 
 def is_library_failure(error: BaseException) -> bool:
-    """tokenizers raises plain Exceptions, and panics, whose class cannot be imported."""
+    """Recognise the errors of tokenizers: plain Exceptions, and panics, whose class is private."""
     if isinstance(error, MemoryError):
         return False
     return isinstance(error, Exception) or type(error).__name__ == "PanicException"

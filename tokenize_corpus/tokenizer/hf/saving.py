@@ -20,7 +20,7 @@ def hf_files(library: HfLibrary) -> dict[str, bytes]:
     text = library.to_json()
     unknown = None if library.unknown_id is None else library.vocabulary()[library.unknown_id]
     named |= {"unk_token": unknown, "mask_token": layouts.MASK}
-    # transformers would add any other, and with that change the tokens.
+    # Only added tokens get a role: transformers would add any other, and so change the ids.
     added = {token["content"] for token in json.loads(text)["added_tokens"]}
     return tokenizer_files(text, {role: t for role, t in named.items() if t and t in added})
 
@@ -38,7 +38,7 @@ def tokenizer_files(library_json: str, roles: Mapping[str, str]) -> dict[str, by
 
 
 def _exact(score: float) -> Decimal | float:
-    """Digits from which the library's parser gets this very score, if any do. Ties turn on it."""
+    """Find digits that the library's parser reads as exactly `score`. Its last bit decides ties."""
     if not 0.01 < abs(score) < 1e6:
         return score
     exact = Decimal(score)

@@ -18,17 +18,17 @@ def split_step(pattern: str, behavior: str) -> Spec:
     return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": behavior, "invert": False}
 
 
-# XLM-R's pre-tokenizer.
+# These are the steps of XLM-R's pre-tokenizer.
 WORDS_WITH_MARKER: list[Spec] = [
     {"type": "WhitespaceSplit"},
     {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": True},
 ]
-# Without it, tokenizers reads the text "<0x41>" as the piece for the byte "A".
+# Without this step, tokenizers reads the text "<0x41>" as the piece for the byte "A".
 BYTE_NAME_GUARD = split_step("<(?=0x[0-9A-F]{2}>)", "MergedWithPrevious")
 
 
 def read_spec(path: Path, *, keep_digits: bool = False) -> Spec:
-    """The library's parser gets other scores from other digits, even for the same float."""
+    """Parse a tokenizer.json. `keep_digits` keeps scores as typed, which decides their last bit."""
     spec = parse_json(path, read_model_file(path), Decimal if keep_digits else float)
     spec.setdefault("added_tokens", [])
     try:
@@ -62,7 +62,7 @@ def is_unigram(spec: Spec) -> bool:
 
 
 def tokens_by_id(spec: Spec) -> list[str]:
-    """Added tokens follow the model's in file order, as in the library, which ignores their ids."""
+    """List the tokens by id. Like the library, number added tokens in file order, not as stated."""
     vocabulary = spec["model"]["vocab"]
     if is_unigram(spec):
         tokens = [entry[0] for entry in vocabulary]
@@ -98,12 +98,12 @@ def renumber(spec: Spec, layout: IdLayout, model: str) -> None:
         for token in (layouts.PAD, layouts.MASK)
         if token in new and token not in scores and token not in listed
     ]
-    # It would hold the old ids, and we never apply it.
+    # The template would still hold the old ids, and we never apply it.
     spec["post_processor"] = None
 
 
 def hide_control_tokens(spec: Spec, keep: tuple[str, ...]) -> dict[str, str]:
-    """Gives control tokens names that no text holds, and returns the new name for each old one.
+    """Give control tokens names that no text holds, and return the new name for each old one.
 
     Every id and score stays, so all other text is tokenized as before. Dropping them from
     `added_tokens` would not do: a model whose vocabulary lists them still matches them.

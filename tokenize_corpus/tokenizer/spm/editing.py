@@ -18,7 +18,7 @@ def check_symbols(symbols: Sequence[str]) -> None:
 
 
 def with_symbols(model: SpmModel, symbols: Sequence[str]) -> tuple[bytes, int]:
-    """The new file, and its number of pieces. A piece that exists only changes its type."""
+    """Return the new file and its number of pieces. A piece that exists only changes its type."""
     check_symbols(symbols)
     proto = ModelProto.FromString(model.content)
     for symbol in symbols:

@@ -61,7 +61,7 @@ class SpmLibrary(Library):
     def encode(self, texts: list[str]) -> list[Encoded]:
         if not self.special_ids:
             return self._encode_stretches(texts)
-        # Each is: stretch, token, stretch, ..., stretch.
+        # Each cut text is: stretch, token, stretch, ..., stretch.
         cut_texts = [self._cuts.split(text) for text in texts]
         stretches = iter(self._encode_stretches([s for parts in cut_texts for s in parts[::2]]))
         results = []
@@ -81,7 +81,7 @@ class SpmLibrary(Library):
         for text, ids in zip(texts, rows, strict=True):
             if self.id_layout == "xlmr":
                 ids = list(map(self.renumbered.__getitem__, ids))
-            if self.unknown_id in ids:  # Its piece is its text, which the id does not tell.
+            if self.unknown_id in ids:  # An unknown's piece is its text, not "<unk>".
                 pieces = processor.encode(text, out_type=str)
             else:
                 pieces = list(map(self.pieces.__getitem__, ids))
@@ -123,8 +123,8 @@ class SpmLibrary(Library):
         return {*self.special_ids, *self.model.pieces_of(CONTROL), *added}
 
     def special_kinds(self) -> dict[str, str]:
-        own = zip(self.model.pieces, self.model.types, strict=True)
-        kinds = {piece: _KINDS[kind] for piece, kind in own if kind in _KINDS}
+        typed_pieces = zip(self.model.pieces, self.model.types, strict=True)
+        kinds = {piece: _KINDS[kind] for piece, kind in typed_pieces if kind in _KINDS}
         kinds |= dict.fromkeys(self.special_ids, "cut at")
         return {
             p: kinds.get(p, "added") for p in self.pieces if p in kinds or p in self._whole_tokens
@@ -143,7 +143,7 @@ class SpmLibrary(Library):
         return list(compress(pieces, (number == self.unknown_id for number in ids)))
 
     def boundary_token(self, boundary: Boundary) -> str | None:
-        # By piece, since eos_id() is -1 where </s> is a user-defined symbol.
+        # The token is looked up by its piece: eos_id() is -1 where </s> is a user-defined symbol.
         piece: str = getattr(self.model.trainer, f"{boundary}_piece")
         return piece if piece in self.pieces else None
 
@@ -158,7 +158,7 @@ class SpmLibrary(Library):
 def _vocabulary(
     model: SpmModel, files: ModelFiles, options: TokenizerOptions
 ) -> tuple[IdLayout, list[str]]:
-    """The layout, and the pieces by id, with those that a tokenizer.json adds to the model."""
+    """Return the layout and the pieces by id, with any that a tokenizer.json adds to the model."""
     if files.tokenizer_json:
         layout, tokens = _vocabulary_of_json(model, files.tokenizer_json)
         if layout and options.id_layout in (None, layout):

@@ -31,18 +31,18 @@ class SpmModel:
         return str(type(self.trainer).ModelType.Name(self.trainer.model_type)).lower()
 
     def are_of(self, *types: int) -> bytes:
-        """A flag for each piece."""
+        """Return a flag for each piece, which is set if the piece has one of these types."""
         return self.types.translate(bytes(kind in types for kind in range(256)))
 
     def pieces_of(self, *types: int) -> list[str]:
         return list(compress(self.pieces, self.are_of(*types)))
 
     def ordinary_pieces(self) -> list[str]:
-        """Those that text can match."""
+        """Return the pieces that text can match."""
         return self.pieces_of(NORMAL, USER_DEFINED)
 
     def whitespace_oddity(self) -> str | None:
-        """How the model departs from "every word starts with one ▁, and stands alone"."""
+        """Say how the model departs from "every word starts with one ▁, and stands alone"."""
         if self.trainer.treat_whitespace_as_suffix:
             return "it treats whitespace as a suffix"
         for setting in ("add_dummy_prefix", "remove_extra_whitespaces", "escape_whitespaces"):
@@ -53,7 +53,7 @@ class SpmModel:
         return None
 
     def obstacle_to_cutting(self) -> str | None:
-        """Why BPE's words might depend on each other, whatever its pieces."""
+        """Name a setting under which BPE's words might depend on each other, if there is one."""
         normalizer = self.normalizer
         if self.trainer.treat_whitespace_as_suffix or not normalizer.escape_whitespaces:
             return self.whitespace_oddity()
@@ -73,7 +73,7 @@ class SpmModel:
 
 
 class SpmLoad:
-    """Our reading of a model file, and the library's.
+    """Loads a model file twice: into an SpmModel, and into the library.
 
     The library takes longer, and does not hold the GIL, so it goes on in the background.
     """
@@ -86,7 +86,7 @@ class SpmLoad:
         self.model = _parse(path, content)
 
     def processor(self) -> SentencePieceProcessor:
-        """Waits for the library, which may yet reject the file."""
+        """Wait for the library to load the file, and raise TokenizerError if it rejects it."""
         # The thread must be gone, not just done: a fork would copy any lock that it still holds.
         self._background.shutdown()
         if error := self._loading.exception():
@@ -101,7 +101,7 @@ def load_spm_model(path: Path) -> SpmModel:
 
 
 def _parse(path: Path, content: bytes) -> SpmModel:
-    # Imported only now that the library is at work.
+    # These imports are slow, so they wait until the library is loading in the background.
     from google.protobuf.message import DecodeError
     from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
@@ -109,7 +109,7 @@ def _parse(path: Path, content: bytes) -> SpmModel:
         proto = ModelProto.FromString(content)
     except DecodeError as error:
         raise unloadable(path, _KIND, error) from error
-    # These come last. A file cut off between two pieces would load, and give other tokens.
+    # The specs end the file. One cut off between two pieces would load, and give other tokens.
     if not proto.HasField("trainer_spec") and not proto.HasField("normalizer_spec"):
         raise unloadable(path, _KIND, "it is empty or cut short")
     pieces, scores, types = [], [], bytearray()
