@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 
 from msgspec import Struct
 
-Backend = Literal["hf", "spm"]
+Backend = Literal["hf", "spm", "tiktoken"]
 IdLayout = Literal["spm", "xlmr"]
 RecordKind = Literal["line", "paragraph", "file"]
 OnError = Literal["stop", "replace", "skip"]
@@ -22,6 +22,8 @@ Target = TypeVar("Target", bound=Struct)
 
 class TokenizerSettings(Struct, frozen=True, kw_only=True):
     backend: Backend | None = None
+    # For a tiktoken ranks file: a model's name, or a regular expression.
+    pattern: str | None = None
     special_tokens: tuple[str, ...] = ()
     id_layout: IdLayout | None = None
     literal_specials: bool = False

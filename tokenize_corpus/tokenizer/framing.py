@@ -1,16 +1,10 @@
 """What happens to a record after it is tokenized: BOS, EOS, or being skipped."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from tokenize_corpus.core.errors import UsageError
-from tokenize_corpus.tokenizer.library import Boundary, Library
+from tokenize_corpus.tokenizer.library import Boundary, Library, Token
 from tokenize_corpus.tokenizer.options import TokenizerOptions
-
-
-class Token(NamedTuple):
-    piece: str
-    id: int
 
 
 @dataclass(frozen=True)
@@ -45,4 +39,4 @@ def _boundary(
             f"the {boundary.upper()} token {piece!r} is not in the vocabulary. "
             f"Name another with --{boundary}-token, or add it with --special-token."
         )
-    return Token(piece, token_id)
+    return Token(library.piece_of(piece), token_id)

@@ -21,8 +21,10 @@ from huggingface_hub.utils.tqdm import (
 )
 
 from tokenize_corpus.core.errors import TokenizerError
+from tokenize_corpus.core.settings import Backend
 from tokenize_corpus.tokenizer.model_files import (
     CONFIGS,
+    META_RANKS,
     RARELY_NEEDED,
     SPM_NAMES,
     TOKENIZER_JSON,
@@ -31,33 +33,59 @@ from tokenize_corpus.tokenizer.model_files import (
     choose_spm_name,
     files_in,
 )
+from tokenize_corpus.tokenizer.tiktoken.recognition import TEKKEN_JSON, is_tiktoken_file
+
+# The first of these that a model has is its file for tiktoken.
+_TIKTOKEN_NAMES = (TEKKEN_JSON, META_RANKS, "qwen.tiktoken", "tiktoken.model", "tokenizer.model")
 
 
-def fetch_from_hub(name: str, revision: str | None, *, for_spm: bool) -> ModelFiles:
-    files = _cached(name, revision, for_spm)
+def fetch_from_hub(name: str, revision: str | None, backend: Backend | None) -> ModelFiles:
+    if backend == "tiktoken":
+        return _fetch_for_tiktoken(name, revision)
+    files = _cached(name, revision, backend)
     if files and files.complete and all(_is_known(name, revision, file) for file in CONFIGS):
         return files
     try:
         with _silenced():
-            return files_in(_download(name, revision, for_spm), for_spm=for_spm)
+            return files_in(_download(name, revision, backend), backend)
     except TokenizerError:
         raise
     except Exception as error:  # The HTTP client's errors have no base in common with the hub's.
         if files:
             return files
-        named = f"{name}@{revision}" if revision else name
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        cause = f"HTTP status {status}" if status else type(error).__name__
-        raise TokenizerError(
-            f"the model {named} is no file or folder here, and the Hub did not give it ({cause}). "
-            "Check the name and the network; a private model needs: hf auth login"
-        ) from error
+        raise _not_given(name, revision, error) from error
 
 
-def _download(name: str, revision: str | None, for_spm: bool) -> Path:
+def _fetch_for_tiktoken(name: str, revision: str | None) -> ModelFiles:
+    for file in _TIKTOKEN_NAMES:
+        if isinstance(path := _look_up(name, revision, file), str) and is_tiktoken_file(Path(path)):
+            return ModelFiles(tiktoken=Path(path))
+    try:
+        with _silenced():
+            listed = huggingface_hub.list_repo_files(name, revision=revision)
+            for file in filter(listed.__contains__, _TIKTOKEN_NAMES):
+                path = Path(huggingface_hub.hf_hub_download(name, file, revision=revision))
+                if is_tiktoken_file(path):
+                    return ModelFiles(tiktoken=path)
+    except Exception as error:
+        raise _not_given(name, revision, error) from error
+    return ModelFiles()
+
+
+def _not_given(name: str, revision: str | None, error: Exception) -> TokenizerError:
+    named = f"{name}@{revision}" if revision else name
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    cause = f"HTTP status {status}" if status else type(error).__name__
+    return TokenizerError(
+        f"the model {named} is no file or folder here, and the Hub did not give it ({cause}). "
+        "Check the name and the network; a private model needs: hf auth login"
+    )
+
+
+def _download(name: str, revision: str | None, backend: Backend | None) -> Path:
     listed = huggingface_hub.list_repo_files(name, revision=revision)
     wanted: list[str | None] = [TOKENIZER_JSON, *CONFIGS, *RARELY_NEEDED]
-    if for_spm or TOKENIZER_JSON not in listed:
+    if backend == "spm" or TOKENIZER_JSON not in listed:
         wanted.append(choose_spm_name((file for file in listed if "/" not in file), name))
     if TOKENIZER_JSON not in listed:
         wanted.extend(VOCABULARIES)
@@ -75,11 +103,11 @@ def _download(name: str, revision: str | None, for_spm: bool) -> Path:
     return paths[0].parent
 
 
-def _cached(name: str, revision: str | None, for_spm: bool) -> ModelFiles | None:
+def _cached(name: str, revision: str | None, backend: Backend | None) -> ModelFiles | None:
     for file in (TOKENIZER_JSON, *SPM_NAMES, *VOCABULARIES, *CONFIGS):
         if isinstance(path := _look_up(name, revision, file), str):
-            files = files_in(Path(path).parent, for_spm=for_spm)
-            if files.sentencepiece or (not for_spm and file not in CONFIGS):
+            files = files_in(Path(path).parent, backend)
+            if files.sentencepiece or (backend != "spm" and file not in CONFIGS):
                 return replace(files, complete=_is_known(name, revision, TOKENIZER_JSON))
     return None
 

@@ -11,6 +11,11 @@ from tokenize_corpus.core.settings import Backend, IdLayout
 Boundary = Literal["bos", "eos", "pad"]
 
 
+class Token(NamedTuple):
+    piece: str
+    id: int
+
+
 class Encoded(NamedTuple):
     ids: MutableSequence[int]
     pieces: list[str]
@@ -27,6 +32,8 @@ class Library(ABC):
     model_size: int
     # User-defined symbols of a SentencePiece model at which records are not cut.
     uncut_symbols: Sequence[str] = ()
+    # Reasons to doubt that these are the ids which the user expects.
+    warnings: Sequence[str] = ()
 
     def finish_loading(self) -> None:  # noqa: B027 (most libraries have nothing to wait for)
         """Wait for work in the background, which would not survive a fork."""
@@ -41,6 +48,10 @@ class Library(ABC):
 
     @abstractmethod
     def token_id(self, token: str) -> int | None: ...
+
+    def piece_of(self, token: str) -> str:
+        """Return how a token that the user named is spelled in an output of pieces."""
+        return token
 
     @abstractmethod
     def vocabulary(self) -> dict[int, str]:
@@ -76,6 +87,13 @@ class Library(ABC):
     def word_ids(self, words: list[str]) -> tuple[list[int], list[int]]:
         """Tokenize each word by itself. Return all ids back to back, and each word's count."""
         return flattened([row.ids for row in self.encode(words)])
+
+
+def is_library_failure(error: BaseException) -> bool:
+    """Recognise a Rust library's errors: plain Exceptions, and panics, whose class is private."""
+    if isinstance(error, MemoryError):
+        return False
+    return isinstance(error, Exception) or type(error).__name__ == "PanicException"
 
 
 def flattened(rows: Sequence[Sequence[int]]) -> tuple[list[int], list[int]]:

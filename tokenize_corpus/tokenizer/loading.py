@@ -1,18 +1,33 @@
 """Chooses the backend for a model, and loads the model with that backend's library."""
 
-from pathlib import Path
-
+from tokenize_corpus.core.errors import UsageError
+from tokenize_corpus.core.extras import require_extra
+from tokenize_corpus.core.settings import Backend
 from tokenize_corpus.tokenizer.library import Library
-from tokenize_corpus.tokenizer.model_files import SPM_SUFFIX, ModelFiles, locate_model
+from tokenize_corpus.tokenizer.model_files import ModelFiles, locate_model
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 
 def find_model(options: TokenizerOptions) -> ModelFiles:
-    return locate_model(options.model, for_spm=_wants_spm(options))
+    implied: Backend | None = None if options.pattern is None else "tiktoken"
+    return locate_model(options.model, options.backend or implied)
 
 
 def load_library(files: ModelFiles, options: TokenizerOptions) -> Library:
-    if _wants_spm(options):
+    backend = options.backend or _default_backend(files)
+    if files.is_for_tiktoken and backend != "tiktoken":
+        raise UsageError(
+            f"{options.model} is a tokenizer for tiktoken, which --backend {backend} cannot run. "
+            "Leave out --backend, or convert it with: tokenize-corpus export --to hf"
+        )
+    if not files.is_for_tiktoken:
+        options.refuse_pattern()
+    if backend == "tiktoken":
+        require_extra("tiktoken", f"the tiktoken backend, for {options.model},")
+        from tokenize_corpus.tokenizer.tiktoken.library import TiktokenLibrary
+
+        return TiktokenLibrary(files, options)
+    if backend == "spm":
         from tokenize_corpus.tokenizer.spm.library import SpmLibrary
 
         return SpmLibrary(files, options)
@@ -21,7 +36,7 @@ def load_library(files: ModelFiles, options: TokenizerOptions) -> Library:
     return HfLibrary(files, options)
 
 
-def _wants_spm(options: TokenizerOptions) -> bool:
-    if options.backend:
-        return options.backend == "spm"
-    return options.model.endswith(SPM_SUFFIX) and not Path(options.model).is_dir()
+def _default_backend(files: ModelFiles) -> Backend:
+    if files.is_for_tiktoken:
+        return "tiktoken"
+    return "spm" if files.sentencepiece and not files.folder else "hf"

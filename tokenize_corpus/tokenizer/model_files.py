@@ -1,4 +1,4 @@
-"""Finds the files behind `--model`: a file, a folder or a hub name."""
+"""Finds the files behind `--model`: a file, a folder, an encoding's name or a hub name."""
 
 import json
 import os
@@ -11,6 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from tokenize_corpus.core.errors import TokenizerError
+from tokenize_corpus.core.settings import Backend
+from tokenize_corpus.tokenizer.tiktoken.encodings import NamedEncoding, is_encoding_name
+from tokenize_corpus.tokenizer.tiktoken.recognition import (
+    RANKS_SUFFIX,
+    is_tiktoken_file,
+)
 
 TOKENIZER_JSON = "tokenizer.json"
 SPM_SUFFIX = ".model"
@@ -22,6 +28,8 @@ SPM_NAMES = (
     "spm.model",
     "sentencepiece.model",
 )
+# Meta's repositories keep their ranks file here, beside a tokenizer.json made from it.
+META_RANKS = "original/tokenizer.model"
 CONFIGS = ("tokenizer_config.json", "config.json")
 RARELY_NEEDED = ("special_tokens_map.json", "added_tokens.json")
 VOCABULARIES = ("vocab.json", "vocab.txt", "merges.txt")
@@ -40,9 +48,16 @@ class ModelFiles:
     folder: Path | None = None
     # This is False for a hub model that is only partly downloaded while the Hub is out of reach.
     complete: bool = True
+    # A ranks file or a tekken.json.
+    tiktoken: Path | None = None
+    encoding: NamedEncoding | None = None
+
+    @property
+    def is_for_tiktoken(self) -> bool:
+        return bool(self.tiktoken or self.encoding)
 
     def statuses(self) -> dict[str, os.stat_result]:
-        paths = (self.tokenizer_json, self.sentencepiece)
+        paths = (self.tokenizer_json, self.sentencepiece, self.tiktoken)
         return {str(path): path.stat() for path in paths if path and path.exists()}
 
     def config(self, name: str) -> dict[str, Any]:
@@ -53,7 +68,9 @@ class ModelFiles:
 
 def packed_model(files: ModelFiles) -> dict[str, Any]:
     """Gather every file that loading the model may read, to send to another machine."""
-    main = {"tokenizer_json": files.tokenizer_json, "sentencepiece": files.sentencepiece}
+    if files.encoding:
+        files.encoding.fetch()
+    main = {role: getattr(files, role) for role in ("tokenizer_json", "sentencepiece", "tiktoken")}
     others = (
         [files.folder / name for name in (*CONFIGS, *RARELY_NEEDED, *VOCABULARIES)]
         if files.folder
@@ -65,6 +82,7 @@ def packed_model(files: ModelFiles) -> dict[str, Any]:
         "names": {role: path and path.name for role, path in main.items()},
         "has_folder": bool(files.folder),
         "complete": files.complete,
+        "encoding": files.encoding,
     }
 
 
@@ -75,46 +93,72 @@ def unpacked_model(packed: dict[str, Any]) -> Iterator[ModelFiles]:
             Path(scratch, name).write_bytes(content)
         main = {role: name and Path(scratch, name) for role, name in packed["names"].items()}
         folder = Path(scratch) if packed["has_folder"] else None
-        yield ModelFiles(**main, folder=folder, complete=packed["complete"])
+        yield ModelFiles(
+            **main, folder=folder, complete=packed["complete"], encoding=packed["encoding"]
+        )
 
 
-def locate_model(model: str, *, for_spm: bool) -> ModelFiles:
+def locate_model(model: str, backend: Backend | None) -> ModelFiles:
+    """Find the files that `backend` would use, or with None, those of the model's default one."""
     path = Path(model)
     try:
         if path.is_dir():
-            return files_in(path, for_spm=for_spm)
+            return files_in(path, backend)
         exists = path.exists()
     except OSError as error:
         raise _unreadable(path, error) from error
     if exists:
-        if path.suffix == SPM_SUFFIX or (for_spm and path.suffix != ".json"):
-            return ModelFiles(sentencepiece=path)
-        return ModelFiles(path, folder=path.parent if path.name == TOKENIZER_JSON else None)
+        return _one_file(path, backend)
+    # Both tiktoken and the Hub have a gpt2.
+    if (model != "gpt2" or backend == "tiktoken") and is_encoding_name(model):
+        return ModelFiles(encoding=NamedEncoding(model))
     hub_name = _HUB_NAME.fullmatch(model)
-    if not hub_name or path.suffix in (SPM_SUFFIX, ".json"):
+    if not hub_name or path.suffix in (SPM_SUFFIX, RANKS_SUFFIX, ".json"):
         raise TokenizerError(f"the model {model} does not exist. Check the path given to --model.")
     from tokenize_corpus.tokenizer.hub import fetch_from_hub
 
-    return fetch_from_hub(hub_name[1], hub_name[2], for_spm=for_spm)
+    return fetch_from_hub(hub_name[1], hub_name[2], backend)
 
 
-def files_in(folder: Path, *, for_spm: bool) -> ModelFiles:
+def _one_file(path: Path, backend: Backend | None) -> ModelFiles:
+    # A pipe cannot be looked into, so there the backend decides.
+    if is_tiktoken_file(path) or (backend == "tiktoken" and not path.is_file()):
+        return ModelFiles(tiktoken=path)
+    if path.suffix == SPM_SUFFIX or (backend == "spm" and path.suffix != ".json"):
+        return ModelFiles(sentencepiece=path)
+    return ModelFiles(path, folder=path.parent if path.name == TOKENIZER_JSON else None)
+
+
+def files_in(folder: Path, backend: Backend | None) -> ModelFiles:
+    if backend == "tiktoken":
+        return ModelFiles(tiktoken=_tiktoken_file_in(folder))
     tokenizer_json = folder / TOKENIZER_JSON
     has_json = tokenizer_json.exists()
     models = [path.name for path in folder.glob(f"[!.]*{SPM_SUFFIX}")]
-    spm_name = choose_spm_name(models, str(folder)) if for_spm or not has_json else None
+    spm_name = choose_spm_name(models, str(folder)) if backend == "spm" or not has_json else None
+    if spm_name and is_tiktoken_file(folder / spm_name):
+        return ModelFiles(tiktoken=folder / spm_name)
+    has_more = has_json or spm_name or any((folder / name).exists() for name in CONFIGS)
+    if not has_more and (path := _tiktoken_file_in(folder)):
+        return ModelFiles(tiktoken=path)
     return ModelFiles(
         tokenizer_json if has_json else None, folder / spm_name if spm_name else None, folder
     )
+
+
+def _tiktoken_file_in(folder: Path) -> Path | None:
+    patterns = ("tekken*.json", f"[!.]*{RANKS_SUFFIX}", f"[!.]*{SPM_SUFFIX}", META_RANKS)
+    paths = [p for pattern in patterns for p in sorted(folder.glob(pattern)) if is_tiktoken_file(p)]
+    if len(paths) > 1:
+        raise _several_models(folder, (str(path.relative_to(folder)) for path in paths))
+    return next(iter(paths), None)
 
 
 def choose_spm_name(names: Iterable[str], place: str) -> str | None:
     models = sorted(name for name in names if name.endswith(SPM_SUFFIX))
     usual = [name for name in SPM_NAMES if name in models]
     if not usual and len(models) > 1:
-        raise TokenizerError(
-            f"{place} holds several models ({', '.join(models)}). Give one file to --model."
-        )
+        raise _several_models(place, models)
     return next(iter(usual or models), None)
 
 
@@ -151,6 +195,12 @@ def unloadable(path: Path, kind: str, reason: object) -> TokenizerError:
     first_line = str(reason).strip().partition("\n")[0].rstrip(". ")
     return TokenizerError(
         f"cannot load {path} as a {kind}: {first_line}. Check that it is the right file, and whole."
+    )
+
+
+def _several_models(place: object, names: Iterable[str]) -> TokenizerError:
+    return TokenizerError(
+        f"{place} holds several models ({', '.join(names)}). Give one file to --model."
     )
 
 

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.settings import TokenizerSettings
 
 EngineChoice = Literal["auto", "fast", "library"]
@@ -16,3 +17,11 @@ class TokenizerOptions(TokenizerSettings, frozen=True, kw_only=True):
     bos: bool = False
     eos: bool = False
     engine: EngineChoice = "auto"
+
+    def refuse_pattern(self) -> None:
+        """Raise UsageError if there is a pattern, for a model that has no use for one."""
+        if self.pattern is not None:
+            raise UsageError(
+                f"--pattern is only for a tiktoken ranks file, and {self.model} is not one. "
+                "Leave it out."
+            )

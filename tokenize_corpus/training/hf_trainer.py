@@ -11,8 +11,8 @@ import tokenizers
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from tokenize_corpus.core.errors import UsageError
-from tokenize_corpus.tokenizer.hf.loading import is_library_failure
 from tokenize_corpus.tokenizer.hf.saving import tokenizer_files
+from tokenize_corpus.tokenizer.library import is_library_failure
 from tokenize_corpus.training import hf_pipeline
 from tokenize_corpus.training.hf_pipeline import BYTE_LEVEL
 from tokenize_corpus.training.recipe import Recipe

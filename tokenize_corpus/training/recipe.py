@@ -81,6 +81,11 @@ class Recipe:
     end_of_word_suffix: str | None
 
     def __post_init__(self) -> None:
+        if self.backend not in ALGORITHMS:
+            raise UsageError(
+                f"{self.backend} has no trainer. For a tokenizer of its kind, which is byte-level "
+                "BPE, pass --backend hf --algorithm bpe."
+            )
         if self.algorithm not in (choices := ALGORITHMS[self.backend]):
             raise UsageError(
                 f"--backend {self.backend} has no --algorithm {self.algorithm}. "

@@ -29,7 +29,7 @@ _hf = partial(option, "For hf")
 _other = partial(option, "Other")
 
 _OPTIONS = [
-    _what("--backend", None, "Whose trainer is used.", required=True),
+    _what("--backend", "hf|spm", "Whose trainer is used.", required=True),
     _what(
         "--algorithm",
         "A[,A]",

@@ -14,8 +14,14 @@ from tokenizers import models
 from tokenize_corpus.core.errors import InputError, RecordError
 from tokenize_corpus.core.settings import IdLayout
 from tokenize_corpus.tokenizer import layouts
-from tokenize_corpus.tokenizer.hf.loading import is_library_failure, load_tokenizer
-from tokenize_corpus.tokenizer.library import Boundary, Encoded, Library, WordJoins
+from tokenize_corpus.tokenizer.hf.loading import load_tokenizer
+from tokenize_corpus.tokenizer.library import (
+    Boundary,
+    Encoded,
+    Library,
+    WordJoins,
+    is_library_failure,
+)
 from tokenize_corpus.tokenizer.model_files import ModelFiles
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 

@@ -16,7 +16,7 @@ from tokenize_corpus.core.errors import TokenizeCorpusError, TokenizerError
 from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.hf import spec as hf_spec
 from tokenize_corpus.tokenizer.hf.spec import KIND, Spec
-from tokenize_corpus.tokenizer.library import Boundary
+from tokenize_corpus.tokenizer.library import Boundary, is_library_failure
 from tokenize_corpus.tokenizer.model_files import ModelFiles, read_model_file, unloadable
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 
@@ -180,10 +180,3 @@ def _library_errors(path: Path) -> Iterator[None]:
         if not is_library_failure(error):
             raise
         raise unloadable(path, KIND, error) from error
-
-
-def is_library_failure(error: BaseException) -> bool:
-    """Recognise the errors of tokenizers: plain Exceptions, and panics, whose class is private."""
-    if isinstance(error, MemoryError):
-        return False
-    return isinstance(error, Exception) or type(error).__name__ == "PanicException"

@@ -1,7 +1,6 @@
 """The `spm` backend: SentencePiece, with records cut at special tokens."""
 
 import hashlib
-import re
 from functools import cached_property
 from itertools import compress, groupby
 from pathlib import Path
@@ -11,8 +10,16 @@ import sentencepiece
 from tokenize_corpus.core.errors import TokenizerError
 from tokenize_corpus.core.settings import IdLayout
 from tokenize_corpus.tokenizer import layouts
+from tokenize_corpus.tokenizer.cutting import SpecialCuts
 from tokenize_corpus.tokenizer.hf.spec import read_spec, tokens_by_id
-from tokenize_corpus.tokenizer.library import Boundary, Encoded, Library, WordJoins, flattened
+from tokenize_corpus.tokenizer.library import (
+    Boundary,
+    Encoded,
+    Library,
+    Token,
+    WordJoins,
+    flattened,
+)
 from tokenize_corpus.tokenizer.model_files import ModelFiles
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.tokenizer.spm.model import (
@@ -50,8 +57,7 @@ class SpmLibrary(Library):
         specials = options.special_tokens
         self.pieces += [token for token in specials if token not in self.pieces]
         self.special_ids = {token: self.pieces.index(token) for token in specials}
-        longest_first = sorted(specials, key=len, reverse=True)
-        self._cuts = re.compile(f"({'|'.join(map(re.escape, longest_first))})")
+        self._cuts = SpecialCuts({token: Token(token, n) for token, n in self.special_ids.items()})
         symbols = self.model.pieces_of(USER_DEFINED)
         self.uncut_symbols = [symbol for symbol in symbols if symbol not in specials]
 
@@ -59,20 +65,7 @@ class SpmLibrary(Library):
         self._load.processor()
 
     def encode(self, texts: list[str]) -> list[Encoded]:
-        if not self.special_ids:
-            return self._encode_stretches(texts)
-        # Each cut text is: stretch, token, stretch, ..., stretch.
-        cut_texts = [self._cuts.split(text) for text in texts]
-        stretches = iter(self._encode_stretches([s for parts in cut_texts for s in parts[::2]]))
-        results = []
-        for parts in cut_texts:
-            ids, pieces = result = next(stretches)
-            for token in parts[1::2]:
-                stretch = next(stretches)
-                ids += [self.special_ids[token], *stretch.ids]
-                pieces += [token, *stretch.pieces]
-            results.append(result)
-        return results
+        return self._cuts.encode(texts, self._encode_stretches)
 
     def _encode_stretches(self, texts: list[str]) -> list[Encoded]:
         results = []
@@ -148,7 +141,7 @@ class SpmLibrary(Library):
         return piece if piece in self.pieces else None
 
     def word_ids(self, words: list[str]) -> tuple[list[int], list[int]]:
-        if self.special_ids and self._cuts.search(" ".join(words)):
+        if self._cuts.occur_in(" ".join(words)):
             return super().word_ids(words)
         ids, lengths = flattened(self._load.processor().encode(words, num_threads=1))
         is_renumbered = self.id_layout == "xlmr"

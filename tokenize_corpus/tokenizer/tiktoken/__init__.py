@@ -1,0 +1,1 @@
+"""The `tiktoken` backend: OpenAI's tiktoken library."""

@@ -1,0 +1,147 @@
+"""The `tiktoken` backend: `Encoding.encode_ordinary`, with records cut at special tokens."""
+
+from functools import cached_property
+
+import tiktoken
+
+from tokenize_corpus.core.errors import InputError, RecordError, UsageError
+from tokenize_corpus.tokenizer.byte_alphabet import bytes_of, spell
+from tokenize_corpus.tokenizer.cutting import SpecialCuts
+from tokenize_corpus.tokenizer.layouts import LayoutError
+from tokenize_corpus.tokenizer.library import (
+    Boundary,
+    Encoded,
+    Library,
+    Token,
+    is_library_failure,
+)
+from tokenize_corpus.tokenizer.model_files import ModelFiles
+from tokenize_corpus.tokenizer.options import TokenizerOptions
+from tokenize_corpus.tokenizer.tiktoken.families import END_OF_TEXT
+from tokenize_corpus.tokenizer.tiktoken.loading import load_definition
+
+
+class TiktokenLibrary(Library):
+    """A record's ids follow from `special_ids`, `pattern` and `ranks`, applied in that order."""
+
+    backend = "tiktoken"
+    id_layout = None
+    unknown_id = None
+
+    def __init__(self, files: ModelFiles, options: TokenizerOptions) -> None:
+        if options.id_layout:
+            fix = "Leave out --id-layout"
+            raise LayoutError(options.model, options.id_layout, "it has ids of its own", fix)
+        definition = load_definition(files, options)
+        # The id of each ordinary token, which is also its rank. Every single byte has one.
+        self.ranks = definition.ranks
+        self.pattern = definition.pattern
+        # The model's special tokens. In the text they are spelled out, like any other text.
+        self.control_ids = definition.control_ids
+        self._boundary_tokens = definition.boundary_tokens
+        self.sha256 = definition.sha256
+        self.versions = {"tiktoken": tiktoken.__version__}
+        self.warnings = definition.warnings
+        self.model_size = max(max(self.ranks.values()), *self.control_ids.values(), 0) + 1
+
+        # The piece of each id that is no ordinary token. Of two names, the first is the piece.
+        self._whole_tokens = {n: token for token, n in reversed(list(self.control_ids.items()))}
+        self._id_count = self.model_size
+        # The tokens at which records are cut.
+        self.special_ids = {token: self._admit(token) for token in options.special_tokens}
+        cuts = {token: Token(self.piece_of(token), n) for token, n in self.special_ids.items()}
+        self._cuts = SpecialCuts(cuts)
+
+    def _admit(self, token: str) -> int:
+        """Return the id of one of the user's special tokens, which is new if the model lacks it."""
+        if (number := self.control_ids.get(token, self.ranks.get(token.encode()))) is not None:
+            return number
+        if (spelled := bytes_of(token)) in self.ranks:
+            raise UsageError(
+                f"--special-token {token!r}: that is how the piece for {spelled!r} is spelled, so "
+                "the two could not be told apart. Give the text itself, or another token."
+            )
+        self._whole_tokens[self._id_count] = token
+        self._id_count += 1
+        return self._id_count - 1
+
+    @cached_property
+    def encoding(self) -> tiktoken.Encoding:
+        # Its special token is never allowed. With none at all, encode() would be much slower.
+        unused = {END_OF_TEXT: self._id_count}
+        return tiktoken.Encoding(
+            "", pat_str=self.pattern, mergeable_ranks=self.ranks, special_tokens=unused
+        )
+
+    @cached_property
+    def _pieces(self) -> dict[int, str]:
+        ordinary = zip(self.ranks.values(), map(spell, self.ranks), strict=True)
+        return dict(ordinary) | self._whole_tokens
+
+    def finish_loading(self) -> None:
+        _ = self.encoding, self._pieces  # Forked workers then share them.
+
+    def encode(self, texts: list[str]) -> list[Encoded]:
+        return self._cuts.encode(texts, self._encode_stretches)
+
+    def _encode_stretches(self, texts: list[str]) -> list[Encoded]:
+        encode, piece_of_id = self.encoding.encode, self._pieces.__getitem__
+        results: list[Encoded] = []
+        try:
+            for text in texts:
+                # This equals encode_ordinary(), but raises an error where that one would crash.
+                ids = encode(text, disallowed_special=())
+                results.append(Encoded(ids, list(map(piece_of_id, ids))))
+        except BaseException as error:
+            if not is_library_failure(error):
+                raise
+            problem = f"tiktoken rejects it: {error}. Remove it, or cut it into shorter records."
+            raise RecordError(InputError, len(results), problem) from error
+        return results
+
+    def always_cuts(self, text: str, token: int) -> bool:
+        # A pattern may look any distance ahead, and tiktoken needs little memory for a long text.
+        return False
+
+    def token_id(self, token: str) -> int | None:
+        for ids in (self.special_ids, self.control_ids):
+            if token in ids:
+                return ids[token]
+        spelled = bytes_of(token)
+        return None if spelled is None else self.ranks.get(spelled)
+
+    def piece_of(self, token: str) -> str:
+        number = self.special_ids.get(token, self.control_ids.get(token))
+        return token if number is None else self._whole_tokens.get(number) or spell(token.encode())
+
+    def vocabulary(self) -> dict[int, str]:
+        return dict(self._pieces)
+
+    def id_count(self) -> int:
+        return self._id_count
+
+    def decode(self, pieces: list[str]) -> str:
+        whole = self._whole_pieces
+        parts = (piece.encode() if piece in whole else bytes_of(piece) or b"" for piece in pieces)
+        return b"".join(parts).decode(errors="replace")
+
+    @cached_property
+    def _whole_pieces(self) -> set[str]:
+        return set(self._whole_tokens.values())
+
+    def special_kinds(self) -> dict[str, str]:
+        ids = {**self.control_ids, **self.special_ids}
+        by_id = sorted(ids, key=ids.__getitem__)
+        return {token: "cut at" if token in self.special_ids else "control" for token in by_id}
+
+    def normalize(self, text: str) -> str:
+        return text
+
+    def scores(self) -> dict[str, float]:
+        return {}
+
+    def unknown_texts(self, text: str) -> list[str]:
+        return []
+
+    def boundary_token(self, boundary: Boundary) -> str | None:
+        return self._boundary_tokens.get(boundary)
