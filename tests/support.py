@@ -18,6 +18,9 @@ import sentencepiece
 import tokenizers
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
+from tokenize_corpus.tokenizer.loading import find_model, load_library
+from tokenize_corpus.tokenizer.options import TokenizerOptions
+
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
@@ -43,6 +46,11 @@ def run(*arguments, status=0, **options):
     done.stderr = (done.stderr or b"").decode()
     assert done.returncode == status, done.stderr
     return done
+
+
+def load(model, **options):
+    options = TokenizerOptions(model=str(model), **options)
+    return load_library(find_model(options), options)
 
 
 def page(name):

@@ -14,22 +14,16 @@ from ranks import (
     write_ranks,
     write_tekken,
 )
-from support import BOM
+from support import BOM, load
 from tiktoken_ext import openai_public
 
 from tokenize_corpus import TokenizerError, UsageError
 from tokenize_corpus.core.errors import RecordError
 from tokenize_corpus.tokenizer.framing import resolve_framing
-from tokenize_corpus.tokenizer.loading import find_model, load_library
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.tokenizer.tiktoken.families import ENCODINGS
 
 pytestmark = pytest.mark.usefixtures("work")
-
-
-def load(model, **options):
-    options = TokenizerOptions(model=str(model), **options)
-    return load_library(find_model(options), options)
 
 
 def assert_equal(library, oracle, texts=TEXTS):

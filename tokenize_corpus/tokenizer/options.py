@@ -17,6 +17,9 @@ class TokenizerOptions(TokenizerSettings, frozen=True, kw_only=True):
     bos: bool = False
     eos: bool = False
     engine: EngineChoice = "auto"
+    # When an output is read back, this is its tokenizer's checksum. If that covers the model file
+    # alone, the output was made without the added tokens that only a config lists.
+    recorded_sha256: str | None = None
 
     def refuse_pattern(self) -> None:
         """Raise UsageError if there is a pattern, for a model that has no use for one."""

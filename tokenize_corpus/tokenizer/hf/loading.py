@@ -1,6 +1,5 @@
 """Builds a `tokenizers.Tokenizer` from whichever files a model has."""
 
-import hashlib
 import json
 import os
 from codecs import BOM_UTF8
@@ -10,11 +9,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
+from msgspec.structs import asdict
 from tokenizers import AddedToken, Tokenizer, models
 
 from tokenize_corpus.core.errors import TokenizeCorpusError, TokenizerError
 from tokenize_corpus.tokenizer import layouts
+from tokenize_corpus.tokenizer.config_tokens import checksum, config_tokens
 from tokenize_corpus.tokenizer.hf import spec as hf_spec
+from tokenize_corpus.tokenizer.hf.disagreements import disagreements
 from tokenize_corpus.tokenizer.hf.spec import KIND, Spec
 from tokenize_corpus.tokenizer.library import Boundary, is_library_failure
 from tokenize_corpus.tokenizer.model_files import ModelFiles, read_model_file, unloadable
@@ -35,11 +37,12 @@ class Loaded:
     user_defined_symbols: list[str] = field(default_factory=list)
     converted_from_spm: bool = False
     versions: dict[str, str] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
 
 
 def load_tokenizer(files: ModelFiles, options: TokenizerOptions) -> Loaded:
     if files.tokenizer_json:
-        return _from_json(files.tokenizer_json, options)
+        return _from_json(files.tokenizer_json, files, options)
     if not files.complete:
         raise TokenizerError(
             f"the tokenizer.json of {options.model} is not downloaded, and the Hub is out of "
@@ -55,8 +58,10 @@ def load_tokenizer(files: ModelFiles, options: TokenizerOptions) -> Loaded:
     )
 
 
-def _from_json(path: Path, options: TokenizerOptions) -> Loaded:
+def _from_json(path: Path, files: ModelFiles, options: TokenizerOptions) -> Loaded:
     content = read_model_file(path)
+    if options.recorded_sha256 and options.recorded_sha256 == checksum(content):
+        files = ModelFiles(path)
     hidden_names = {}
     with _library_errors(path):
         tokenizer = None
@@ -67,11 +72,17 @@ def _from_json(path: Path, options: TokenizerOptions) -> Loaded:
                 tokenizer = None
         if tokenizer is None:
             spec = hf_spec.read_spec(path, keep_digits=True)
+            tokens = hf_spec.add_config_tokens(spec, files)
             hidden_names = _edit(spec, options)
             text = hf_spec.spec_text(spec)
             del spec
             tokenizer = Tokenizer.from_str(text)
-    return Loaded(tokenizer, hashlib.sha256(content).hexdigest(), hidden_names)
+        else:
+            added = {token.content for token in tokenizer.get_added_tokens_decoder().values()}
+            if tokens := config_tokens(files, added):
+                tokenizer.add_tokens([AddedToken(**asdict(token)) for token in tokens])
+        warnings = tuple(disagreements(files, tokenizer))
+    return Loaded(tokenizer, checksum(content, tokens), hidden_names, warnings=warnings)
 
 
 def _from_spm(path: Path, options: TokenizerOptions) -> Loaded:
@@ -86,7 +97,7 @@ def _from_spm(path: Path, options: TokenizerOptions) -> Loaded:
         tokenizer = _build(spec)
     return Loaded(
         tokenizer,
-        hashlib.sha256(model.content).hexdigest(),
+        checksum(model.content),
         hidden_names,
         {end: getattr(model.trainer, f"{end}_piece") for end in get_args(Boundary)},
         [symbol for symbol in model.pieces_of(USER_DEFINED) if symbol not in controls],
@@ -115,7 +126,7 @@ def _through_transformers(folder: Path, spm_path: Path | None, options: Tokenize
         tokenizer = _build(spec)
     return Loaded(
         tokenizer,
-        hashlib.sha256(text.encode()).hexdigest(),
+        checksum(text.encode()),
         hidden_names,
         boundary_tokens,
         versions={"transformers": transformers.__version__},

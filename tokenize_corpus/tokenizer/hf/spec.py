@@ -5,9 +5,17 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import asdict
+
 from tokenize_corpus.core.settings import IdLayout
 from tokenize_corpus.tokenizer import layouts
-from tokenize_corpus.tokenizer.model_files import parse_json, read_model_file, unloadable
+from tokenize_corpus.tokenizer.config_tokens import ConfigToken, config_tokens
+from tokenize_corpus.tokenizer.model_files import (
+    ModelFiles,
+    parse_json,
+    read_model_file,
+    unloadable,
+)
 
 Spec = dict[str, Any]
 
@@ -76,6 +84,18 @@ def tokens_by_id(spec: Spec) -> list[str]:
 def special_token_entry(content: str, token_id: int) -> Spec:
     flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
     return {"id": token_id, "content": content, "special": True, **flags}
+
+
+def add_config_tokens(spec: Spec, files: ModelFiles) -> list[ConfigToken]:
+    """Append the added tokens that only the model's configs list, and return them."""
+    tokens = config_tokens(files, {token["content"] for token in spec["added_tokens"]})
+    if tokens:
+        entries = list(map(asdict, tokens))
+        spec["added_tokens"] += entries
+        ids = {token: number for number, token in enumerate(tokens_by_id(spec))}
+        for entry in entries:
+            entry["id"] = ids[entry["content"]]
+    return tokens
 
 
 def renumber(spec: Spec, layout: IdLayout, model: str) -> None:

@@ -1,17 +1,17 @@
 """The `spm` backend: SentencePiece, with records cut at special tokens."""
 
-import hashlib
+from dataclasses import replace
 from functools import cached_property
 from itertools import compress, groupby
-from pathlib import Path
 
 import sentencepiece
 
 from tokenize_corpus.core.errors import TokenizerError
 from tokenize_corpus.core.settings import IdLayout
 from tokenize_corpus.tokenizer import layouts
+from tokenize_corpus.tokenizer.config_tokens import ConfigToken, checksum
 from tokenize_corpus.tokenizer.cutting import SpecialCuts
-from tokenize_corpus.tokenizer.hf.spec import read_spec, tokens_by_id
+from tokenize_corpus.tokenizer.hf.spec import add_config_tokens, read_spec, tokens_by_id
 from tokenize_corpus.tokenizer.library import (
     Boundary,
     Encoded,
@@ -20,7 +20,7 @@ from tokenize_corpus.tokenizer.library import (
     WordJoins,
     flattened,
 )
-from tokenize_corpus.tokenizer.model_files import ModelFiles
+from tokenize_corpus.tokenizer.model_files import CONFIGS, ModelFiles
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.tokenizer.spm.model import (
     CONTROL,
@@ -31,6 +31,9 @@ from tokenize_corpus.tokenizer.spm.model import (
 )
 
 _KINDS = {UNKNOWN: "unknown", CONTROL: "control", USER_DEFINED: "user-defined"}
+
+# These models number their pieces as fairseq does. Their classes and model types start alike.
+_XLMR_KINDS = ("xlmroberta", "mbart", "nllb", "xglm")
 
 
 class SpmLibrary(Library):
@@ -44,10 +47,18 @@ class SpmLibrary(Library):
             )
         self._load = SpmLoad(files.sentencepiece)
         self.model = self._load.model
-        self.sha256 = hashlib.sha256(self.model.content).hexdigest()
         self.versions = {"sentencepiece": sentencepiece.__version__}
 
-        self.id_layout, self.pieces = _vocabulary(self.model, files, options)
+        if options.recorded_sha256 and options.recorded_sha256 == checksum(self.model.content):
+            files = replace(files, folder=None)
+        self.id_layout, self.pieces, config_tokens = _vocabulary(self.model, files, options)
+        self.sha256 = checksum(self.model.content, config_tokens)
+        if not (options.id_layout or files.tokenizer_json) and _is_like_xlmr(self.model, files):
+            self.warnings = [
+                f"these are SentencePiece's ids, but the model in {options.model} is of XLM-R's "
+                "kind, whose ids are one higher. For the model's ids, pass --id-layout xlmr; "
+                "for these without a warning, --id-layout spm."
+            ]
         size = len(self.model.pieces)
         self.renumbered = layouts.xlmr_ids(size) if self.id_layout == "xlmr" else list(range(size))
         self.model_size = max(self.renumbered, default=-1) + 1
@@ -150,12 +161,15 @@ class SpmLibrary(Library):
 
 def _vocabulary(
     model: SpmModel, files: ModelFiles, options: TokenizerOptions
-) -> tuple[IdLayout, list[str]]:
-    """Return the layout and the pieces by id, with any that a tokenizer.json adds to the model."""
+) -> tuple[IdLayout, list[str], list[ConfigToken]]:
+    """Return the layout, the pieces by id with those that a folder adds, and its configs' share."""
     if files.tokenizer_json:
-        layout, tokens = _vocabulary_of_json(model, files.tokenizer_json)
-        if layout and options.id_layout in (None, layout):
-            return layout, tokens
+        spec = read_spec(files.tokenizer_json)
+        config_tokens = add_config_tokens(spec, files)
+        tokens = tokens_by_id(spec)
+        if (layout := _layout_of(model, tokens)) and options.id_layout in (None, layout):
+            new_pieces = [token for token in config_tokens if token.content not in model.pieces]
+            return layout, tokens, new_pieces
         if options.id_layout is None:
             raise TokenizerError(
                 f"{files.tokenizer_json} numbers the pieces of {model.path.name} in neither the "
@@ -167,16 +181,26 @@ def _vocabulary(
             "and the Hub is out of reach. Choose an --id-layout."
         )
     if options.id_layout == "xlmr":
-        return "xlmr", layouts.to_xlmr(model.pieces, model.path)
-    return "spm", list(model.pieces)
+        return "xlmr", layouts.to_xlmr(model.pieces, model.path), []
+    return "spm", list(model.pieces), []
 
 
-def _vocabulary_of_json(model: SpmModel, path: Path) -> tuple[IdLayout | None, list[str]]:
-    tokens = tokens_by_id(read_spec(path))
+def _layout_of(model: SpmModel, tokens: list[str]) -> IdLayout | None:
     size = len(model.pieces)
     if tokens[:size] == model.pieces:
-        return "spm", tokens
+        return "spm"
     fits_xlmr = not layouts.xlmr_obstacle(model.pieces)
     if fits_xlmr and tokens[: size + 1] == layouts.to_xlmr(model.pieces, model.path)[: size + 1]:
-        return "xlmr", tokens
-    return None, tokens
+        return "xlmr"
+    return None
+
+
+def _is_like_xlmr(model: SpmModel, files: ModelFiles) -> bool:
+    """Go by the kind of model that the configs name, and without one by fairseq's file name."""
+    if not files.folder or layouts.xlmr_obstacle(model.pieces):
+        return False
+    tokenizer_config, config = map(files.config, CONFIGS)
+    named = tokenizer_config.get("tokenizer_class") or config.get("tokenizer_class")
+    if kind := named or config.get("model_type"):
+        return str(kind).lower().replace("-", "").startswith(_XLMR_KINDS)
+    return model.path.name == "sentencepiece.bpe.model"
