@@ -124,6 +124,8 @@ def _one_file(path: Path, backend: Backend | None) -> ModelFiles:
     # A pipe cannot be looked into, so there the backend decides.
     if is_tiktoken_file(path) or (backend == "tiktoken" and not path.is_file()):
         return ModelFiles(tiktoken=path)
+    if path.name in VOCABULARIES:  # Such a file is only a part of the tokenizer in its folder.
+        return files_in(path.parent, backend)
     if path.suffix == SPM_SUFFIX or (backend == "spm" and path.suffix != ".json"):
         return ModelFiles(sentencepiece=path)
     return ModelFiles(path, folder=path.parent if path.name == TOKENIZER_JSON else None)

@@ -16,11 +16,13 @@ from tokenize_corpus.core.errors import TokenizeCorpusError, TokenizerError
 from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.config_tokens import checksum, config_tokens
 from tokenize_corpus.tokenizer.hf import spec as hf_spec
+from tokenize_corpus.tokenizer.hf.bare_vocabulary import gpt2_spec
 from tokenize_corpus.tokenizer.hf.disagreements import disagreements
 from tokenize_corpus.tokenizer.hf.spec import KIND, Spec
 from tokenize_corpus.tokenizer.library import Boundary, is_library_failure
 from tokenize_corpus.tokenizer.model_files import ModelFiles, read_model_file, unloadable
 from tokenize_corpus.tokenizer.options import TokenizerOptions
+from tokenize_corpus.tokenizer.tiktoken.families import END_OF_TEXT
 
 if TYPE_CHECKING:
     from tokenize_corpus.tokenizer.spm.model import SpmModel
@@ -52,10 +54,8 @@ def load_tokenizer(files: ModelFiles, options: TokenizerOptions) -> Loaded:
         return _through_transformers(files.folder, files.sentencepiece, options)
     if files.sentencepiece:
         return _from_spm(files.sentencepiece, options)
-    raise TokenizerError(
-        f"{options.model} holds no tokenizer.json, .model file or tokenizer_config.json. "
-        "Check the path given to --model."
-    )
+    assert files.folder
+    return _from_bare_vocabulary(files.folder, files, options)
 
 
 def _from_json(path: Path, files: ModelFiles, options: TokenizerOptions) -> Loaded:
@@ -83,6 +83,18 @@ def _from_json(path: Path, files: ModelFiles, options: TokenizerOptions) -> Load
                 tokenizer.add_tokens([AddedToken(**asdict(token)) for token in tokens])
         warnings = tuple(disagreements(files, tokenizer))
     return Loaded(tokenizer, checksum(content, tokens), hidden_names, warnings=warnings)
+
+
+def _from_bare_vocabulary(folder: Path, files: ModelFiles, options: TokenizerOptions) -> Loaded:
+    spec = gpt2_spec(folder, options.model)
+    vocabulary = spec["model"]["vocab"]
+    # RoBERTa's vocabulary has GPT-2's token too, but ends a text with </s>.
+    ends = END_OF_TEXT if "</s>" not in vocabulary else None
+    with _library_errors(folder):
+        hf_spec.add_config_tokens(spec, files)
+        sha256 = checksum(hf_spec.spec_text(spec).encode())
+        hidden_names = _edit(spec, options)
+        return Loaded(_build(spec), sha256, hidden_names, {"bos": ends, "eos": ends})
 
 
 def _from_spm(path: Path, options: TokenizerOptions) -> Loaded:
