@@ -1,6 +1,7 @@
 """The `compare` command: its arguments, and the two tokenizers."""
 
 import os
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -38,11 +39,13 @@ def compare(
     inputs: Inputs | None = None,
     *,
     model: StrPath = DEFAULT_MODEL,
+    pattern: str | None = None,
     special_token: str | Iterable[str] = (),
     id_layout: IdLayout | None = None,
     against: StrPath | None = None,
     backend: Backend | None = None,
     against_backend: Backend | None = None,
+    against_pattern: str | None = None,
     html: StrPath | None = None,
     overwrite: bool = False,
     input_format: str | None = None,
@@ -76,15 +79,24 @@ def compare(
     options = TokenizerOptions(
         model=model,
         backend=backend,
+        pattern=pattern,
         special_tokens=tokens,
         id_layout=id_layout,
         engine=engine,
     )
     if against is not None:
-        other = replace(options, model=os.fspath(against), backend=against_backend, id_layout=None)
+        other = replace(
+            options,
+            model=os.fspath(against),
+            backend=against_backend,
+            pattern=against_pattern,
+            id_layout=None,
+        )
         sides = options, other
     elif backend or against_backend:
         raise UsageError("without --against, both backends are run. Leave out the choice of one.")
+    elif against_pattern is not None:
+        raise UsageError("--against-pattern is for --against. Pass that too, or leave it out.")
     else:
         raw = replace(options, backend="spm", special_tokens=(), id_layout="spm")
         sides = raw, replace(options, backend="hf")
@@ -103,7 +115,8 @@ def compare(
         check_page(Path(html), PAGE_START, overwrite=overwrite, sources=sources)
     comparer = _comparer(sides, files, has_two_models=against is not None)
     job = CompareJob(comparer, sides, plan, count, progress, shows_probes=inputs is None)
-    result = job.run(found.warnings)
+    tokenizer_warnings = [*comparer.left.library.warnings, *comparer.right.library.warnings]
+    result = job.run([*dict.fromkeys(tokenizer_warnings), *found.warnings])
     if html is not None:
         write_small_files({Path(html): page_of(result)}, overwrite=True, sources=sources)
     return result
@@ -121,8 +134,15 @@ def _comparer(
             "Give one to --model, or name a second tokenizer with --against."
         )
     # Raw SentencePiece knows nothing of a tokenizer.json beside its model.
-    own_files = files[0] if has_two_models else ModelFiles(sentencepiece=files[0].sentencepiece)
-    left, right = load_tokenizer(own_files, sides[0]), load_tokenizer(files[1], sides[1])
+    left_files = files[0] if has_two_models else ModelFiles(sentencepiece=files[0].sentencepiece)
+    left = load_tokenizer(left_files, sides[0])
+    try:
+        right = load_tokenizer(files[1], sides[1])
+    except UsageError as error:
+        if not has_two_models:
+            raise
+        # The message names the options of --model, but the fix is in those of --against.
+        raise UsageError(re.sub(r"--(?=pattern\b|backend\b)", "--against-", str(error))) from error
     same = share_vocabulary(left.library, right.library)
     explainer = Explainer(left.library, right.library) if same else None
     cuts, advised = list(right.library.special_kinds()), None

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from msgspec.structs import replace
 
@@ -19,6 +20,9 @@ from tokenize_corpus.tokenizer.loading import find_model, load_library
 from tokenize_corpus.tokenizer.model_files import ModelFiles
 from tokenize_corpus.tokenizer.options import DEFAULT_MODEL, TokenizerOptions
 
+if TYPE_CHECKING:
+    from tokenize_corpus.tokenizer.tiktoken.library import TiktokenLibrary
+
 # The files, the number of ids, and warnings.
 _Exported = tuple[dict[Path, bytes], int, tuple[str, ...]]
 
@@ -28,6 +32,7 @@ def export(
     *,
     to: ExportTarget,
     model: StrPath = DEFAULT_MODEL,
+    pattern: str | None = None,
     special_token: str | Iterable[str] = (),
     id_layout: IdLayout | None = None,
     overwrite: bool = False,
@@ -39,7 +44,8 @@ def export(
         raise UsageError(f"--to {to} has only one numbering. Leave out --id-layout.")
     options = TokenizerOptions(
         model=arguments.checked_name("--model", model),
-        backend=None if to == "fairseq-dict" else to,
+        backend="spm" if to == "spm" else None,
+        pattern=pattern,
         special_tokens=arguments.checked_special_tokens(special_token),
         id_layout=id_layout,
     )
@@ -56,7 +62,7 @@ def _to_dictionary(files: ModelFiles, options: TokenizerOptions, dest: str) -> _
     library.finish_loading()
     pieces = fairseq_dictionary.dictionary_pieces(library, options.model)
     content = fairseq_dictionary.dictionary_file(pieces)
-    return {_file_at(dest, DICTIONARY_NAME): content}, len(pieces), ()
+    return {_file_at(dest, DICTIONARY_NAME): content}, len(pieces), tuple(library.warnings)
 
 
 def _to_hf(files: ModelFiles, options: TokenizerOptions, dest: str) -> _Exported:
@@ -64,11 +70,20 @@ def _to_hf(files: ModelFiles, options: TokenizerOptions, dest: str) -> _Exported
     from tokenize_corpus.tokenizer.hf.saving import hf_files
     from tokenize_corpus.tokenizer.model_files import TOKENIZER_JSON
 
-    library = HfLibrary(files, options)
-    contents = hf_files(library)
+    library = load_library(
+        files, options if files.is_for_tiktoken else replace(options, backend="hf")
+    )
+    if isinstance(library, HfLibrary):
+        contents = hf_files(library)
+    else:
+        from tokenize_corpus.tokenizer.tiktoken.conversion import converted_files
+
+        contents = converted_files(cast("TiktokenLibrary", library), options.model)
     if dest == STANDARD_STREAM or dest.endswith(".json"):
-        return {Path(dest): contents[TOKENIZER_JSON]}, library.id_count(), ()
-    return {Path(dest, name): data for name, data in contents.items()}, library.id_count(), ()
+        paths = {Path(dest): contents[TOKENIZER_JSON]}
+    else:
+        paths = {Path(dest, name): data for name, data in contents.items()}
+    return paths, library.id_count(), tuple(library.warnings)
 
 
 def _to_spm(files: ModelFiles, options: TokenizerOptions, dest: str) -> _Exported:
@@ -80,6 +95,7 @@ def _to_spm(files: ModelFiles, options: TokenizerOptions, dest: str) -> _Exporte
             f"--to spm adds symbols to a .model file, and {options.model} has none. "
             "Give one to --model."
         )
+    options.refuse_pattern()
     model = load_spm_model(files.sentencepiece)
     content, size = with_symbols(model, options.special_tokens)
     warnings = []

@@ -36,8 +36,14 @@ MODEL = option(
     "Tokenizer",
     "--model",
     "M",
-    "A .model file, a tokenizer.json, a folder, or a hub name with optional @revision.",
+    "A tokenizer's file or folder, a tiktoken encoding, or a hub name with optional @revision.",
     default=DEFAULT_MODEL,
+)
+PATTERN = option(
+    "Tokenizer",
+    "--pattern",
+    "P",
+    "For a tiktoken ranks file: llama3, llama4, qwen2, an encoding's name or a regular expression.",
 )
 SPECIAL_TOKEN = option(
     "Tokenizer", "--special-token", "T", "Keep T whole. Repeatable.", multiple=True

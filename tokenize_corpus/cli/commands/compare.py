@@ -29,11 +29,13 @@ _report = partial(option, "Report")
 
 _OPTIONS = [
     options.MODEL,
+    options.PATTERN,
     options.SPECIAL_TOKEN,
     _tokenizer("--id-layout", None, "Of the Hugging Face side, or with --against, of --model."),
     _tokenizer("--against", "M2", "Compare --model with this one, each as encode would run it."),
     _tokenizer("--backend", None, "With --against: that of --model."),
     _tokenizer("--against-backend", None, "That of --against."),
+    _tokenizer("--against-pattern", "P", "The --pattern of --against."),
     _report("--json", None, "Print the report as JSON."),
     _report("--html", "FILE", "Also write it as one page."),
     _report("--overwrite", None, "Replace a FILE that is no such page."),

@@ -18,6 +18,7 @@ Forms:
 """
 _OPTIONS = [
     options.MODEL,
+    options.PATTERN,
     options.SPECIAL_TOKEN,
     option("Output", "--to", None, "The form.", required=True),
     option("Output", "--id-layout", None, "For hf. By default xlmr for a bare .model."),
