@@ -1,4 +1,4 @@
-"""Turn huge text files into tokens, exactly as SentencePiece or Hugging Face would.
+"""Turn huge text files into tokens, exactly as SentencePiece, Hugging Face or tiktoken would.
 
 `__all__` is the whole public API; everything else in the package is private.
 """
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from tokenize_corpus.api.dataset import TokenDataset
     from tokenize_corpus.api.decode import decode
     from tokenize_corpus.api.encode import encode
+    from tokenize_corpus.api.encoder import Encoder
     from tokenize_corpus.api.export import export
     from tokenize_corpus.api.inspect import inspect
     from tokenize_corpus.api.train import train
@@ -43,6 +44,7 @@ __version__ = VERSION
 __all__ = [
     "CompareResult",
     "EncodeResult",
+    "Encoder",
     "EngineError",
     "ExportResult",
     "InputError",
@@ -72,6 +74,7 @@ _HOMES = {
     **{name: f"api.{name}" for name in __all__ if name.islower()},
     **{name: "job.results" for name in __all__ if name.endswith(("Result", "Progress"))},
     "CompareResult": "comparison.findings",
+    "Encoder": "api.encoder",
     "TokenDataset": "api.dataset",
 }
 
