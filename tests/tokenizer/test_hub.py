@@ -2,9 +2,11 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import huggingface_hub
 import pytest
+from ranks import tekken_oracle, write_tekken
 from support import XLMR, HfOracle, SpmOracle, fields_of, ids_of, only_message, run, skip_outside_ci
 
 from tokenize_corpus import encode
@@ -70,6 +72,12 @@ class TestOffline:
         assert "--id-layout" in only_message(done.stderr)
         run(*arguments, "--id-layout", "spm", "in.txt", "out.txt", env=cache)
         assert ids_of("out.txt") == [SpmOracle(model)(line)[0] for line in corpus]
+
+    def test_tiktoken_finds_its_file_in_a_hub_model(self, cache, corpus):
+        (snapshot,) = Path(cache["HF_HUB_CACHE"]).glob("*/snapshots/*")
+        write_tekken(snapshot / "tekken.json")
+        run("--backend", "tiktoken", "--model", "some/model", "in.txt", "out.txt", env=cache)
+        assert fields_of("out.txt") == [pieces for _, pieces in map(tekken_oracle(), corpus)]
 
     @pytest.mark.parametrize("name", ["some/other", "some/model@v2", "some/model"])
     def test_what_is_not_downloaded_gets_one_message(self, name, cache, corpus):

@@ -14,7 +14,7 @@ from ranks import (
     write_ranks,
     write_tekken,
 )
-from support import BOM, load
+from support import BOM, load, write_files
 from tiktoken_ext import openai_public
 
 from tokenize_corpus import TokenizerError, UsageError
@@ -76,6 +76,21 @@ class TestRanksFile:
         Path("tokenizer.model").write_bytes(b"".join(lines))
         with pytest.raises(TokenizerError, match=f"tokenizer.model as a tiktoken ranks.*{message}"):
             load("tokenizer.model", pattern="llama3")
+
+    @pytest.mark.parametrize("model", ["m", "m/tokenizer.model"])
+    @pytest.mark.parametrize(
+        ("content", "message"),
+        [
+            (b"", "it is empty"),
+            (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+            (b"<!DOCTYPE html>\n", "line 1 is not a token in base64"),
+            ("IQ== 0\n".encode("utf-16"), "line 1 is not a token in base64"),
+        ],
+    )
+    def test_a_failed_download_is_named(self, model, content, message):
+        write_files({"m/tokenizer.model": content})
+        with pytest.raises(TokenizerError, match=message):
+            load(model, pattern="llama3")
 
     def test_a_lost_line_gets_a_warning(self):
         ranks = {token: rank for token, rank in small_ranks().items() if rank != 400}

@@ -121,8 +121,7 @@ def locate_model(model: str, backend: Backend | None) -> ModelFiles:
 
 
 def _one_file(path: Path, backend: Backend | None) -> ModelFiles:
-    # A pipe cannot be looked into, so there the backend decides.
-    if is_tiktoken_file(path) or (backend == "tiktoken" and not path.is_file()):
+    if is_tiktoken_file(path, expected=backend == "tiktoken"):
         return ModelFiles(tiktoken=path)
     if path.name in VOCABULARIES:  # Such a file is only a part of the tokenizer in its folder.
         return files_in(path.parent, backend)
@@ -133,7 +132,7 @@ def _one_file(path: Path, backend: Backend | None) -> ModelFiles:
 
 def files_in(folder: Path, backend: Backend | None) -> ModelFiles:
     if backend == "tiktoken":
-        return ModelFiles(tiktoken=_tiktoken_file_in(folder))
+        return ModelFiles(tiktoken=_tiktoken_file_in(folder, expected=True))
     tokenizer_json = folder / TOKENIZER_JSON
     has_json = tokenizer_json.exists()
     models = [path.name for path in folder.glob(f"[!.]*{SPM_SUFFIX}")]
@@ -141,16 +140,17 @@ def files_in(folder: Path, backend: Backend | None) -> ModelFiles:
     if spm_name and is_tiktoken_file(folder / spm_name):
         return ModelFiles(tiktoken=folder / spm_name)
     has_more = has_json or spm_name or any((folder / name).exists() for name in CONFIGS)
-    if not has_more and (path := _tiktoken_file_in(folder)):
+    if not has_more and (path := _tiktoken_file_in(folder, expected=False)):
         return ModelFiles(tiktoken=path)
     return ModelFiles(
         tokenizer_json if has_json else None, folder / spm_name if spm_name else None, folder
     )
 
 
-def _tiktoken_file_in(folder: Path) -> Path | None:
+def _tiktoken_file_in(folder: Path, *, expected: bool) -> Path | None:
     patterns = ("tekken*.json", f"[!.]*{RANKS_SUFFIX}", f"[!.]*{SPM_SUFFIX}", META_RANKS)
-    paths = [p for pattern in patterns for p in sorted(folder.glob(pattern)) if is_tiktoken_file(p)]
+    named = (path for pattern in patterns for path in sorted(folder.glob(pattern)))
+    paths = [path for path in named if is_tiktoken_file(path, expected=expected)]
     if len(paths) > 1:
         raise _several_models(folder, (str(path.relative_to(folder)) for path in paths))
     return next(iter(paths), None)
