@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from ranks import TEXTS, small_bpe
-from support import BOM, load, write_files
+from support import BOM, HfOracle, load, write_files
 from transformers import GPT2Tokenizer
 
 from tokenize_corpus import TokenizerError, UsageError, decode, encode, verify
@@ -44,6 +44,11 @@ def test_eos_is_never_an_id_that_the_vocabulary_lacks(folder, tokenize):
         tokenize([""], model=folder, eos=True)
     add_to_vocabulary("</s>", "<|endoftext|>")
     assert tokenize([""], model=folder, eos=True) == [([700], ["</s>"])]
+
+
+def test_a_whole_tokenizer_may_be_called_vocab_json(work, models):
+    Path("vocab.json").write_bytes(models.json("plain").read_bytes())
+    assert load("vocab.json").encode(["Der Bund"]) == [HfOracle("vocab.json")("Der Bund")]
 
 
 def test_files_as_windows_saves_them(folder):

@@ -37,6 +37,7 @@ VOCABULARIES = ("vocab.json", "vocab.txt", "merges.txt")
 _LFS_POINTER = b"version https://git-lfs"
 # This is several times the largest published tokenizer, and keeps a corpus from being read as one.
 _LARGEST_FILE = 256_000_000
+_WHOLE_TOKENIZER = re.compile(rb'"model"\s*:\s*\{')
 _HUB_NAME = re.compile(r"(\w[\w.-]*(?:/\w[\w.-]*)?)(?:@(.+))?", re.ASCII)
 
 
@@ -123,7 +124,8 @@ def locate_model(model: str, backend: Backend | None) -> ModelFiles:
 def _one_file(path: Path, backend: Backend | None) -> ModelFiles:
     if is_tiktoken_file(path, expected=backend == "tiktoken"):
         return ModelFiles(tiktoken=path)
-    if path.name in VOCABULARIES:  # Such a file is only a part of the tokenizer in its folder.
+    # A vocabulary is only a part of the tokenizer in its folder. A whole one may have its name.
+    if path.name in VOCABULARIES and not _WHOLE_TOKENIZER.search(read_model_file(path)):
         return files_in(path.parent, backend)
     if path.suffix == SPM_SUFFIX or (backend == "spm" and path.suffix != ".json"):
         return ModelFiles(sentencepiece=path)
