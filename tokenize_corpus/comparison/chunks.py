@@ -98,7 +98,7 @@ class Comparer:
                 examples.append((number, difference))
             causes[number].add(difference.cause)
         findings = Findings(len(texts), _tallied(causes))
-        findings.tokens_seen = {token for token in self.cuts if token.encode() in records.data}
+        findings.tokens_seen = _occurring(self.cuts, records.data)
         if self.explainer:
             unlike = (texts[n] for n in causes if NORMALISATION in causes[n])
             findings.mended_by_nfkc = sum(map(self.explainer.agree_after_nfkc, unlike))
@@ -151,6 +151,12 @@ class Comparer:
                     in_record = side.library.unknown_texts(text.decode())
                     unknowns.update(unknown[:_LONGEST_UNKNOWN] for unknown in in_record)
         return unknowns
+
+
+def _occurring(tokens: Sequence[str], data: bytes) -> set[str]:
+    """Search first for how tokens start: Llama 4's 2,048 would take 0.35 s for each MB."""
+    starts = {start for start in {token[:2] for token in tokens} if start.encode() in data}
+    return {token for token in tokens if token[:2] in starts and token.encode() in data}
 
 
 def _lines(tokens: Tokens) -> list[bytes]:
