@@ -21,7 +21,7 @@ def disagreements(files: ModelFiles, tokenizer: Tokenizer) -> Iterator[str]:
             yield (
                 f"{files.tokenizer_json} is followed, but the tokenizer_config.json beside it says "
                 f"{setting}: {json.dumps(stated)}, so AutoTokenizer may give other ids. For those, "
-                "save it again with save_pretrained()."
+                "give --model a folder written by its save_pretrained()."
             )
 
 
