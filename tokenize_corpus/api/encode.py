@@ -44,6 +44,7 @@ def encode(
     *,
     backend: Backend | None = None,
     model: StrPath = DEFAULT_MODEL,
+    pattern: str | None = None,
     special_token: str | Iterable[str] = (),
     id_layout: IdLayout | None = None,
     literal_specials: bool = False,
@@ -88,6 +89,7 @@ def encode(
     tokenizer = TokenizerOptions(
         model=arguments.checked_name("--model", model),
         backend=backend,
+        pattern=pattern,
         special_tokens=arguments.checked_special_tokens(special_token),
         id_layout=id_layout,
         literal_specials=bool(literal_specials),

@@ -38,6 +38,7 @@ class Dispatcher(ExitStack):
         super().__init__()
         self.job, self.notes, self._files, self._show = job, notes, files, show
         self._loaded, self.record, self.dictionary, notes.hints = settle(job, files)
+        notes.warnings += self._loaded.library.warnings
         streams = {source.format.name for source in job.inputs if not source.file}
         noun = "dataset" if "dataset" in streams else "pipe"
         self.why_no_resuming = f"A {noun} cannot resume" if streams else None

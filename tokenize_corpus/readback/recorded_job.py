@@ -26,7 +26,13 @@ def recorded_tokenizer(manifest: Manifest, model: str | None) -> LoadedTokenizer
         raise TokenizerError(
             f"the tokenizer is no longer at {recorded.path}. Say where it is with --model."
         )
-    options = recast(manifest.settings.tokenizer, TokenizerOptions, model=model, engine="library")
+    options = recast(
+        manifest.settings.tokenizer,
+        TokenizerOptions,
+        model=model,
+        engine="library",
+        recorded_sha256=recorded.sha256,
+    )
     loaded = load_tokenizer(find_model(options), options)
     if loaded.library.sha256 != recorded.sha256:
         raise TokenizerError(

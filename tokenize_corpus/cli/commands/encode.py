@@ -16,6 +16,7 @@ from tokenize_corpus.cli.options import (
     HELP_SETTINGS,
     INPUT_OPTIONS,
     MODEL,
+    PATTERN,
     QUIET,
     SPECIAL_TOKEN,
     SPEED_OPTIONS,
@@ -50,8 +51,12 @@ _output = partial(option, "Output")
 _OPTIONS = [
     MODEL,
     _tokenizer(
-        "--backend", None, "Whose result the output equals. By default spm for a .model, else hf."
+        "--backend",
+        None,
+        "Whose result the output equals. By default spm for a SentencePiece .model, "
+        "tiktoken for an encoding, a ranks file or tekken.json, and else hf.",
     ),
+    PATTERN,
     SPECIAL_TOKEN,
     _tokenizer(
         "--id-layout",
@@ -103,7 +108,7 @@ _OPTIONS = [
 @debug_option
 @click.version_option(VERSION, message="tokenize-corpus %(version)s")
 def encode_command(paths: tuple[str, ...], quiet: bool, **options: Any) -> None:
-    """Tokenize a corpus exactly as SentencePiece or Hugging Face would.
+    """Tokenize a corpus exactly as SentencePiece, Hugging Face or tiktoken would.
 
     An INPUT is a file, a folder, a glob, a URL or a pipe: text, JSON Lines or Parquet, plain or
     compressed. OUTPUT is a file, or a folder for shards. - is standard input or output.
