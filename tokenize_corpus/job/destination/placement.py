@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Self
 
@@ -126,7 +127,7 @@ class Placement:
             root.mkdir(parents=True, exist_ok=True)
         return missing
 
-    @property
+    @cached_property
     def _folder_name(self) -> str:
         return PurePath(self.staging.store.place_of("")).name
 
