@@ -1,14 +1,18 @@
+import multiprocessing
 import os
 import threading
 import time
 
+import numpy as np
 import psutil
 import pytest
+from support import ids_of
 
-from tokenize_corpus import EngineError, InputError
+from tokenize_corpus import EngineError, InputError, encode
 from tokenize_corpus.engines.loading import load_tokenizer
 from tokenize_corpus.executors.chunk_pool import chunk_pool
 from tokenize_corpus.executors.cpus import usable_cpus
+from tokenize_corpus.executors.teams import run_on_this_machine
 from tokenize_corpus.tokenizer.loading import find_model
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 
@@ -86,3 +90,31 @@ def test_usable_cpus_heeds_affinity_and_quota(membership, files, cpus, tmp_path,
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{content}\n")
     assert usable_cpus(tmp_path, tmp_path / "membership") == cpus
+
+
+def test_one_worker_is_the_calling_process(corpus, right_ids, model, monkeypatch):
+    monkeypatch.delattr(os, "fork")
+    options = {"model": model, "format": "ids", "eos": True, "chunk_size": 999}
+    encode(iter(corpus), "out.txt", workers=np.int64(1), **options)
+    assert ids_of("out.txt") == right_ids
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_it_runs_in_a_daemonic_process(workers, corpus, right_ids, model):
+    """The workers of `datasets.map` and of a `DataLoader` are such processes."""
+    options = {"model": model, "format": "ids", "eos": True, "chunk_size": 999, "workers": workers}
+    daemon = multiprocessing.get_context("fork").Process(
+        target=encode, args=[iter(corpus), "out.txt"], kwargs=options, daemon=True
+    )
+    daemon.start()
+    daemon.join()
+    assert ids_of("out.txt") == right_ids
+
+
+@pytest.mark.parametrize("shares", [[1 / 8] * 8, [0, 0, 0, 0, 0, 0, 0.5, 0.5]])
+def test_all_workers_are_given_work_however_few_units_are_left(shares):
+    teams = []
+    run_on_this_machine(
+        lambda _, team, tell: tell(team), shares, 64, lambda share: share, teams.append
+    )
+    assert sum(team for team in teams if team > 1) == 64

@@ -64,7 +64,8 @@ def run_on_this_machine(
             fair = workers * share_of(units[waiting[0]]) if waiting else math.inf
             if len(busy) < workers and free >= _ENOUGH * fair:
                 # A unit that is done only has its files checked, so it holds up no team.
-                team = min(math.ceil(_ALMOST * fair), free)
+                is_last = len(waiting) == 1 and fair > 0
+                team = free if is_last else min(math.ceil(_ALMOST * fair), free)
                 if not idle:
                     idle.append(Worker(lead, leaders))
                     selector.register(idle[0].channel, selectors.EVENT_READ, idle[0])
