@@ -152,7 +152,44 @@ def test_kills_at_seeded_steps_and_again_while_resuming(any_job):
         assert outcome() == right, step
 
 
-def test_kills_at_every_step_of_a_commit_over_an_earlier_output(job, work):
+@pytest.mark.parametrize("output", ["out.txt", "megatron", "columns", "each"])
+def test_kills_among_many_workers(output, mixed_inputs, model):
+    job = partial(job_for(output, model), workers=9, chunk_size=2000)
+    size = job(workers=1).input_bytes
+    right = outcome()
+
+    def die_after(share, progress):
+        if progress.input_bytes >= size * share:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    clear()
+    for share in (0.3, 0.6, 1):
+        assert killed_at(-1, partial(job, progress=partial(die_after, share)))
+    assert job().resumed_bytes > size / 2
+    assert outcome() == right
+
+
+@pytest.mark.parametrize("workers", [1, 8])
+def test_an_output_among_its_inputs_is_not_read_after_a_kill_in_the_commit(workers, corpus, model):
+    write_files({"o/in.txt": Path("in.txt").read_bytes()})
+    job = partial(encode, "o", "o/out", model=model, format="megatron", shard_size="4kB")
+
+    def die_among_the_renames():
+        def replace(source, target, real=os.replace):
+            real(source, target)
+            if Path(target).name == "part-00002.bin":
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        os.replace = replace
+        job(workers=workers)
+
+    assert killed_at(-1, die_among_the_renames)
+    assert job(workers=workers).unpacked_bytes == 0
+    assert verify("o/out", deep=True).records == len(corpus)
+
+
+def test_kills_at_every_step_of_a_commit_over_an_earlier_output(mixed_inputs, model):
+    job = job_for("megatron", model)
     job(eos=True, shard_size="9kB")
     shutil.copytree("o", "earlier")
     job = partial(job, overwrite=True, shard_size="40kB", workers=1)
@@ -284,8 +321,9 @@ def test_overwrite_keeps_work_that_matches(job):
     assert job(overwrite=True, max_record_size="1GB").resumed_bytes
 
 
-@pytest.mark.parametrize("remedy", ["skip", "repair", "remove"])
-def test_a_bad_record_costs_none_of_the_work_before_its_file(remedy, job):
+@pytest.mark.parametrize(("remedy", "workers"), [("skip", 2), ("repair", 8), ("remove", 1)])
+def test_a_bad_record_costs_none_of_the_work_before_its_file(remedy, workers, job):
+    job = partial(job, workers=workers)
     size = sum(map(len, snapshot("d").values()))
     Path("d/z.jsonl").write_bytes(json_lines(prose(7, 100)) + b"{\n")
     with pytest.raises(InputError, match=r"z\.jsonl, line 101"):

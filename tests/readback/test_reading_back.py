@@ -167,3 +167,42 @@ def test_a_moved_tokenizer_an_empty_output_and_a_damaged_one(corpus, models):
         Path("out.parquet").write_bytes(bytes(length))
         with pytest.raises(VerificationError, match="has changed since it was written"):
             TokenDataset("out.parquet")[0]
+
+
+def read_in_every_way(output):
+    yield lambda: TokenDataset(output)[-1]
+    yield lambda: inspect(output)
+    yield lambda: list(decode(output))
+
+
+@pytest.mark.parametrize("output", ["ids.txt", "parquet", "megatron", "flat"])
+@pytest.mark.parametrize("change", [-1, 1])
+def test_a_row_count_that_was_edited_gives_no_wrong_row(output, change, corpus, model):
+    def edit(manifest):
+        for counts in (manifest, manifest["inputs"][0], manifest["files"][0]):
+            counts["records"] += change
+
+    path = encode("in.txt", output, model=model, workers=1, **OUTPUTS[output]).manifest
+    edited_json(path, path, edit)
+    with pytest.raises(VerificationError, match="has changed"):
+        TokenDataset(output)[-1]
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("output", ["megatron", "flat", "train.bin", "parquet"])
+def test_damage_anywhere_gives_our_error_or_none(output, seed, corpus, model):
+    """Only `verify` reads the checksums, so a changed id may pass here. A raw error may not."""
+    encode("in.txt", output, model=model, workers=1, **OUTPUTS[output])
+    draw, noticed = random.Random(seed), 0
+    for path in sorted(Path().rglob("*")):
+        if path.is_file() and path.name not in ("in.txt", "dict.txt"):
+            data = path.read_bytes()
+            at = draw.randrange(len(data) - 8)
+            path.write_bytes(data[:at] + b"\xff" * 8 + data[at + 8 :])
+            for read in read_in_every_way(output):
+                try:
+                    read()
+                except (VerificationError, TokenizerError):
+                    noticed += 1
+            path.write_bytes(data)
+    assert noticed

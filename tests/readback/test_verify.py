@@ -142,3 +142,10 @@ def test_a_damaged_manifest(key, corpus, model):
     edit_manifest(encode("in.txt", "out.txt", model=model), lambda manifest: manifest.pop(key))
     with pytest.raises(VerificationError, match="is damaged"):
         verify("out.txt")
+
+
+def test_deep_skips_the_records_that_a_kept_field_made_bad(work, model):
+    Path("in.jsonl").write_text('{"id": "a", "text": "eins"}\n{"id": "\\ud800", "text": "zwei"}\n')
+    result = encode("in.jsonl", "out.parquet", model=model, keep_field="id", on_error="skip")
+    assert (result.records, result.bad_records) == (1, 1)
+    assert verify("out.parquet", deep=True).records == 1

@@ -1,5 +1,6 @@
 """Only what this tool wrote is replaced, and only by something whole."""
 
+import errno
 import json
 import os
 import shutil
@@ -12,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 from support import lines_of, only_message, run, snapshot
 
-from tokenize_corpus import OutputError, encode
+from tokenize_corpus import OutputError, UsageError, encode
 
 
 class TestFile:
@@ -84,6 +85,32 @@ class TestFile:
         assert job(progress=second_run).records == len(lines_of("out.txt"))
         assert "another run is writing out.txt" in messages[0]
 
+    @pytest.mark.parametrize("number", [524, errno.ENOLCK, errno.ENOSYS])
+    def test_a_file_system_without_locks_stops_nothing(self, number, job, work, monkeypatch):
+        def flock(*_):
+            raise OSError(number, os.strerror(number))
+
+        monkeypatch.setattr("fcntl.flock", flock)
+        assert job().records == 400
+        assert set(snapshot(work)) == {"in.txt", "out.txt", "out.txt.manifest.json"}
+
+
+@pytest.mark.parametrize(
+    ("output", "theirs"),
+    [("out.bin", "out.bin"), ("out.bin", "out.idx"), ("out", "out/part-00001.bin")],
+)
+@pytest.mark.parametrize("workers", [1, 8])
+def test_a_file_that_appears_meanwhile_is_kept_and_so_is_the_work(
+    output, theirs, workers, corpus, model
+):
+    job = partial(encode, "in.txt", output, model=model, format="megatron", shard_size="4kB")
+    with pytest.raises(UsageError, match="--overwrite") as raised:
+        job(workers=workers, progress=lambda _: Path(theirs).write_text("mine"))
+    assert "kept" in raised.value.__notes__[0]
+    assert Path(theirs).read_text() == "mine"
+    Path(theirs).unlink()
+    assert job().unpacked_bytes == 0
+
 
 class TestFolder:
     @pytest.fixture
@@ -131,6 +158,12 @@ class TestFolder:
         refused(job, r"part-00099\.parquet")
         assert "part-00099.parquet" in job(overwrite=True).warnings[0]
         assert Path("out/part-00099.parquet").read_text() == "theirs"
+
+    @pytest.mark.parametrize("who", [{"workers": 1}, {"workers": 8}, {"task": "0/1"}])
+    def test_nor_is_an_index_that_has_no_shard(self, who, job, refused):
+        Path("out").mkdir()
+        Path("out/part-00000.idx").write_text("theirs")
+        refused(job, r"part-00000\.idx", format="megatron", **who)
 
     def test_a_manifest_cannot_have_files_outside_the_folder_deleted(self, job):
         path = job().manifest

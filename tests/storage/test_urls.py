@@ -15,7 +15,17 @@ import pytest
 from clusters import content_of, local_cluster
 from support import only_message, run, snapshot, wait_until, write_files
 
-from tokenize_corpus import InputError, OutputError, UsageError, VerificationError, encode, verify
+from tokenize_corpus import (
+    InputError,
+    OutputError,
+    TokenDataset,
+    UsageError,
+    VerificationError,
+    decode,
+    encode,
+    inspect,
+    verify,
+)
 from tokenize_corpus.core import remote
 from tokenize_corpus.storage.object_store import ObjectStore
 
@@ -91,6 +101,7 @@ class Web(http.server.BaseHTTPRequestHandler):
 
     def answer(self, send):
         self.server.requests += 1
+        self.server.asked_for = self.path
         data = Path(self.path.partition("?")[0][1:]).read_bytes()
         asked = self.server.ranges and re.match(r"bytes=(\d+)-(\d+)", self.headers["Range"] or "")
         if asked:
@@ -238,3 +249,49 @@ def test_secrets_in_a_url_are_told_nowhere(web, corpus, model):
     said += run("--model", model, "in.txt", url, status=2).stderr
     assert SECRET not in said
     assert not any(SECRET.encode() in data for data in snapshot(".").values())
+
+
+def test_a_signed_url_is_sent_as_it_was_given(web, corpus, model):
+    path = "/in.txt?credential=a%2Fb%2F20260101&signature=c%2Bd%3D%7E"
+    assert encode(web.url + path, "out.txt", model=model).records == len(corpus)
+    assert web.asked_for == path
+
+
+def test_two_colons_in_a_key_are_part_of_it(corpus, s3, bucket, model):
+    s3.put_file("in.txt", f"{bucket}/de::news.txt")
+    encode(f"{bucket}/de::news.txt", f"{bucket}/de::out", model=model, format="bin")
+    assert s3.exists(f"{bucket}/de::out/.manifest.json")
+    assert verify(f"{bucket}/de::out", deep=True).records == len(corpus)
+
+
+@pytest.mark.parametrize("output_format", ["megatron", "parquet"])
+def test_an_output_behind_a_url_is_read_back(output_format, right_ids, bucket, model):
+    options = {"model": model, "format": output_format, "eos": True, "shard_size": "20kB"}
+    for output in ("out", url := f"{bucket}/out"):
+        encode("in.txt", output, **options)
+    rows = TokenDataset(url)
+    assert [row.tolist() for row in rows] == right_ids
+    assert rows[-3].tolist() == right_ids[-3]
+    assert list(decode(url)) == list(decode("out"))
+    assert inspect(url).lengths == inspect("out").lengths
+
+
+def test_an_upload_that_is_tried_again_is_whole(corpus, model, monkeypatch):
+    tries = itertools.count()
+
+    def put_file(system, source, target):
+        # As on macOS, where /dev/fd/N shares its position with the descriptor N.
+        data = os.read(int(Path(source).name), 1 << 20)
+        if next(tries) % 2 == 0:
+            raise ConnectionError
+        system.pipe_file(target, data)
+
+    monkeypatch.setattr("fsspec.implementations.memory.MemoryFileSystem.put_file", put_file)
+    encode("in.txt", "memory://retried/out", model=model, format="bin", workers=1)
+    assert verify("memory://retried/out").records == len(corpus)
+
+
+def test_no_usable_temporary_folder(corpus, model, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", "missing")
+    with pytest.raises(OutputError, match="Set TMPDIR"):
+        encode("in.txt", "memory://scratch/out", model=model, format="bin")
