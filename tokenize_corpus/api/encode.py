@@ -32,6 +32,7 @@ from tokenize_corpus.job.run import run_job
 from tokenize_corpus.outputs.packing import LONGEST_ROW
 from tokenize_corpus.outputs.table import choose_format
 from tokenize_corpus.sources.finding.inputs import Inputs, find_inputs
+from tokenize_corpus.storage.manifest import DICTIONARY_NAME
 from tokenize_corpus.tokenizer.fairseq_dictionary import fairseq_options
 from tokenize_corpus.tokenizer.options import DEFAULT_MODEL, EngineChoice, TokenizerOptions
 
@@ -61,6 +62,7 @@ def encode(
     pack_tail: PackTail = "keep",
     keep_field: str | Iterable[str] = (),
     provenance: bool = False,
+    dictionary_name: str = DICTIONARY_NAME,
     bos: bool = False,
     eos: bool = False,
     bos_token: str | None = None,
@@ -119,6 +121,7 @@ def encode(
         keep_fields=tuple(map(str, kept)),
         provenance=bool(provenance),
         shard_size=parse_size(shard_size, "--shard-size"),
+        dictionary_name=None if dictionary_name == DICTIONARY_NAME else dictionary_name,
     )
     check_output_settings(writing)
     names = tuple(field.name for field in kept)

@@ -5,6 +5,7 @@ from tokenize_corpus.core.settings import OutputSettings
 from tokenize_corpus.outputs.binary import BinaryFormat
 from tokenize_corpus.outputs.parquet import ParquetFormat
 from tokenize_corpus.outputs.table import FORMATS
+from tokenize_corpus.storage.manifest import DICTIONARY_NAME, MANIFEST_SUFFIX
 
 
 def check_output_settings(settings: OutputSettings) -> None:
@@ -18,6 +19,10 @@ def check_output_settings(settings: OutputSettings) -> None:
                 f"--format {chosen.name} has no {settings.dtype}. "
                 f"Use one of: {', '.join(chosen.dtypes)}."
             )
+    if settings.dictionary_name is not None:
+        if not chosen.has_dictionary:
+            raise UsageError("--dictionary-name is for --format fairseq. Leave it out.")
+        _check_dictionary_name(settings.dictionary_name)
     if settings.pack_tail and not settings.pack:
         raise UsageError("--pack-tail is for packed rows. Pass --pack N, or leave it out.")
     if settings.pack and not chosen.dtype:
@@ -34,3 +39,15 @@ def check_output_settings(settings: OutputSettings) -> None:
                 f"{option} describes one record, and a packed row holds several. "
                 "Leave out that, or --pack."
             )
+
+
+def _check_dictionary_name(name: object) -> None:
+    if not isinstance(name, str) or not name.isprintable() or name[:1] in "." or "/" in name:
+        raise UsageError(
+            f"--dictionary-name {name!r}: it is written beside the data, as {DICTIONARY_NAME} is. "
+            "Give a plain file name, such as dict.de.txt."
+        )
+    if name.lower().endswith((".bin", ".idx", MANIFEST_SUFFIX)):
+        raise UsageError(
+            f"--dictionary-name {name}: the output's other files end that way. End it in .txt."
+        )

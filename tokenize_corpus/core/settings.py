@@ -53,6 +53,8 @@ class OutputSettings(Struct, frozen=True, kw_only=True):
     provenance: bool = False
     # None unless the output is a folder of shards.
     shard_size: int | None = None
+    # The name of fairseq's dictionary, or None for dict.txt.
+    dictionary_name: str | None = None
 
 
 class Settings(Struct, frozen=True):

@@ -12,13 +12,7 @@ from tokenize_corpus.outputs.base import StoredShard
 from tokenize_corpus.outputs.empty_rows import with_empty_rows
 from tokenize_corpus.outputs.table import format_of
 from tokenize_corpus.storage.commit import Decision, commit
-from tokenize_corpus.storage.manifest import (
-    DICTIONARY_NAME,
-    FileEntry,
-    Manifest,
-    ShardEntry,
-    manifest_bytes,
-)
+from tokenize_corpus.storage.manifest import FileEntry, Manifest, ShardEntry, manifest_bytes
 from tokenize_corpus.storage.receipts import Receipt
 from tokenize_corpus.storage.staging import Staging
 
@@ -41,11 +35,12 @@ def commit_output(
             moves[index_name], index = shard.index, replace(shard.index, name=index_name)
         manifest.files[number] = replace(shard, name=name, index=index)
     outgoing = replacing.outgoing(list(moves)) | replacing.outgoing_dictionary(dictionary)
+    dictionary_name = placement.dictionary_name
     if dictionary is not None:
-        moves[DICTIONARY_NAME] = staging.stage(dictionary)
-        manifest.dictionary = replace(moves[DICTIONARY_NAME], name=DICTIONARY_NAME)
+        moves[dictionary_name] = staging.stage(dictionary)
+        manifest.dictionary = replace(moves[dictionary_name], name=dictionary_name)
     moves[staging.manifest_name] = staging.stage(manifest_bytes(manifest))
-    commit(staging, Decision(moves, outgoing), overwrite=replacing.overwrite)
+    commit(staging, Decision(moves, outgoing, dictionary_name), overwrite=replacing.overwrite)
     return [
         f"{staging.store.label} also holds {name}, which is not part of this output. "
         "Move it, or readers of the folder will take it for a shard."

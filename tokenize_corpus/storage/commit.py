@@ -23,6 +23,8 @@ class Decision(Struct):
     moves: dict[str, FileEntry]
     # The files that may be replaced or removed, as they were when that was decided.
     outgoing: dict[str, Stamp]
+    # Other outputs in the folder may need this file, so undoing the commit leaves it.
+    dictionary: str = DICTIONARY_NAME
 
 
 def parse_decision(content: bytes | None, place: object) -> Decision | None:
@@ -77,11 +79,11 @@ def _carry_out(staging: Staging, decision: Decision, *, overwrite: bool, rereads
         return store.holds(entry) if rereads else bool(stamp and stamp.size == entry.bytes)
 
     if not all(store.each(is_sound, [moves[name] for name in waiting])):
-        for name in sorted(arrived - {DICTIONARY_NAME}, key=lambda name: name != manifest):
+        for name in sorted(arrived - {decision.dictionary}, key=lambda name: name != manifest):
             store.move(name, moves[name].name)
             store.remove(name)
         if manifest in decision.outgoing.keys() - outgoing:  # The earlier output is in pieces.
-            store.each(store.remove, sorted(outgoing - {DICTIONARY_NAME}))
+            store.each(store.remove, sorted(outgoing - {decision.dictionary}))
         store.remove(staging.decision_name)
         return False
     store.remove(staging.job_name)

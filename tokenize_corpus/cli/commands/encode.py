@@ -25,6 +25,7 @@ from tokenize_corpus.cli.options import (
 )
 from tokenize_corpus.core.remote import without_secrets
 from tokenize_corpus.core.version import VERSION
+from tokenize_corpus.storage.manifest import DICTIONARY_NAME
 
 _EXAMPLES = """\
 Examples:
@@ -78,6 +79,9 @@ _OPTIONS = [
         multiple=True,
     ),
     _output("--provenance", None, "Add the Parquet columns source_file and source_line."),
+    _output(
+        "--dictionary-name", "NAME", "For fairseq, as in dict.de.txt.", default=DICTIONARY_NAME
+    ),
     _output("--bos", None, "Put one BOS token before each record."),
     _output("--eos", None, "Put one EOS token after each record."),
     _output("--bos-token", "T", "Use T as BOS. Implies --bos."),

@@ -62,6 +62,7 @@ class Placement:
     format: Format
     # The data files' names. None for a folder of shards, whose number is known only at the end.
     fixed_names: list[str] | None
+    dictionary_name: str = DICTIONARY_NAME
 
     @property
     def is_folder(self) -> bool:
@@ -95,7 +96,7 @@ class Placement:
         names = [
             manifest_name,
             *self.names_in_the_way(),
-            *[DICTIONARY_NAME] * self.format.has_dictionary,
+            *[self.dictionary_name] * self.format.has_dictionary,
         ]
         names += [entry.name for entry in earlier.entries()] if earlier else []
         refuse_to_destroy(store.label, [Path(store.place_of(name)) for name in names], sources)
@@ -168,8 +169,9 @@ def place(job: Job) -> Placement | StreamOutput:
             f"{output} is a file, but shards need a folder. "
             f"Choose another OUTPUT, or end it in {suffix} to get one file."
         )
+    dictionary_name = job.writing.dictionary_name or DICTIONARY_NAME
     if names or is_sharded:
-        return Placement(Staging(store_at(job.output, output)), chosen, names)
+        return Placement(Staging(store_at(job.output, output)), chosen, names, dictionary_name)
     if is_folder:
         raise UsageError(
             f"{output} is a folder, but --format {chosen.name} writes one file. "
@@ -178,9 +180,8 @@ def place(job: Job) -> Placement | StreamOutput:
     path, mode = Path(os.path.realpath(output)), 0o666  # A link survives the rename this way.
     with suppress(OSError):  # What replaces a private file is private while it is written.
         mode &= path.stat().st_mode | 0o600
-    return Placement(
-        Staging(store_at(str(path.parent), output), path.name, mode), chosen, [path.name]
-    )
+    staging = Staging(store_at(str(path.parent), output), path.name, mode)
+    return Placement(staging, chosen, [path.name], dictionary_name)
 
 
 def _check_shareable(job: Job, output: str, *, is_one_file: bool) -> None:

@@ -9,7 +9,7 @@ from tokenize_corpus.job.destination.placement import Placement
 from tokenize_corpus.storage.commit import refusal
 from tokenize_corpus.storage.differences import difference
 from tokenize_corpus.storage.files import writing
-from tokenize_corpus.storage.manifest import DICTIONARY_NAME, FileEntry, JobRecord, Manifest
+from tokenize_corpus.storage.manifest import FileEntry, JobRecord, Manifest
 from tokenize_corpus.storage.stores import Stamp
 
 
@@ -47,9 +47,9 @@ class Replacing:
         )
         earlier = store.manifest(manifest_name)
         # Other outputs in the folder may need the dictionary, so it is never removed.
-        listed = {
-            e.name: e for e in (earlier.entries() if earlier else []) if e.name != DICTIONARY_NAME
-        }
+        listed = (
+            {e.name: e for e in earlier.entries() if e != earlier.dictionary} if earlier else {}
+        )
         in_the_way = [*self.placement.names_in_the_way(), *new_names, manifest_name]
         names = list(dict.fromkeys([*in_the_way, *listed]))
         found = zip(names, store.each(store.stamp, names), strict=True)
@@ -81,12 +81,16 @@ class Replacing:
 
     def outgoing_dictionary(self, content: bytes | None) -> dict[str, Stamp]:
         """Return the dictionary that `content` replaces. Refuse a different one."""
-        if content is None or not (stamp := self._store.stamp(DICTIONARY_NAME)):
+        name = self.placement.dictionary_name
+        if content is None or not (stamp := self._store.stamp(name)):
             return {}
-        if not self.overwrite and self._store.read(DICTIONARY_NAME) not in (b"", content):
-            place = self._store.place_of(DICTIONARY_NAME)
-            raise refusal(f"{place} is another dictionary, which other data there may need")
-        return {DICTIONARY_NAME: stamp}
+        if not self.overwrite and self._store.read(name) not in (b"", content):
+            place = self._store.place_of(name)
+            raise refusal(
+                f"{place} is another dictionary, which other data there may need "
+                "(--dictionary-name gives this one a name of its own)"
+            )
+        return {name: stamp}
 
     def _is_held(self, entry: FileEntry) -> bool:
         return self._holds(entry, self._store.stamp(entry.name))
