@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,9 @@ from tokenize_corpus.sources.readers.table import INPUT_FORMATS
 from tokenize_corpus.storage.manifest import MANIFEST_SUFFIX, Manifest, ShardEntry, parse_manifest
 from tokenize_corpus.storage.staging import Staging
 from tokenize_corpus.storage.stores import Store, store_at
+
+# With --per-file, a result may lie some folders below its manifest.
+_FOLDERS_SEARCHED = 4
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ def open_finished(output: str) -> FinishedOutput:
         staging = Staging(store)
     store, name = staging.store, staging.manifest_name
     if (content := store.read(name)) is None:
+        _refuse_part_of_output(named, label)
         raise VerificationError(_why_no_manifest(staging, label, os.path.exists(named)))  # noqa: PTH110
     manifest = parse_manifest(content, name, store.place_of(name))
     if not manifest or not (chosen := _format_if_sound(manifest)):
@@ -92,6 +96,23 @@ def _format_if_sound(manifest: Manifest) -> Format | None:
     is_known = all(entry.format in INPUT_FORMATS for entry in manifest.inputs)
     is_typed = chosen.dtype == manifest.settings.output.dtype
     return chosen if has_indexes and is_known and is_typed else None
+
+
+def _refuse_part_of_output(named: str, label: str) -> None:
+    """Name the folder, if a manifest in one above `named` lists it."""
+    folder = named
+    for _ in range(_FOLDERS_SEARCHED):
+        if not (folder := folder.rpartition("/")[0]) or folder.endswith("/"):
+            return
+        with suppress(TokenizeCorpusError):
+            manifest = store_at(folder, label, VerificationError).manifest(MANIFEST_SUFFIX)
+            if manifest and named in (f"{folder}/{entry.name}" for entry in manifest.entries()):
+                break
+    else:
+        return
+    raise VerificationError(
+        f"{label} is one file of the output {without_secrets(folder)}. Name that folder instead."
+    )
 
 
 def _why_no_manifest(staging: Staging, label: str, exists: bool) -> str:
