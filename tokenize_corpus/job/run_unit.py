@@ -135,7 +135,12 @@ class _UnitRun:
         unit, attempt, columns = self._order.unit, self._attempt, self._columns
         if self.kept:
             self._shards.restore([receipt.written for receipt in self.kept])
-        process = tokenizing(self._loaded.engine, self._format.render, with_origins=bool(columns))
+        process = tokenizing(
+            self._loaded.engine,
+            self._format.render,
+            with_origins=bool(columns),
+            controls=self._loaded.library.matched_controls,
+        )
         try:
             with parts_of(unit.plan, process, self.tally, workers, columns) as parts:
                 for part in parts:

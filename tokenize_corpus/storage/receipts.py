@@ -36,6 +36,8 @@ class InputTally:
     # The line and the problem of the first few bad records.
     first_bad: list[tuple[int, str]] = field(default_factory=list)
     warning: str | None = None
+    # How often the text spelled a control token, which then got its id.
+    controls: int = 0
 
     @property
     def has_no_text(self) -> bool:

@@ -32,6 +32,8 @@ class Library(ABC):
     model_size: int
     # User-defined symbols of a SentencePiece model at which records are not cut.
     uncut_symbols: Sequence[str] = ()
+    # Control tokens that get their ids wherever the text spells them, though nobody asked for that.
+    matched_controls: Sequence[str] = ()
     # Reasons to doubt that these are the ids which the user expects.
     warnings: Sequence[str] = ()
 

@@ -1,6 +1,6 @@
 """Chunks go out to workers, which read and process them. Parts come back in order."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from tokenize_corpus.core.tokens import Counts, Tokens
 from tokenize_corpus.engines.loading import Engine
 from tokenize_corpus.executors.chunk_pool import chunk_pool
 from tokenize_corpus.job.pipeline.columns import FurtherColumns
+from tokenize_corpus.job.pipeline.controls import control_counter
 from tokenize_corpus.job.pipeline.tally import Failure, Origins, Part, Tally
 from tokenize_corpus.sources.batches import Batch
 from tokenize_corpus.sources.plan import Chunk, Plan
@@ -28,18 +29,26 @@ class Processed(NamedTuple):
     counts: Counts
     # The records of the chunk whose lines, and kept fields, are wanted.
     located: list[int] | None = None
+    controls: int = 0
 
 
 Process = Callable[[Records], Processed]
 
 
 def tokenizing(
-    engine: Engine, render: Callable[[Tokens], Any], *, with_origins: bool = False
+    engine: Engine,
+    render: Callable[[Tokens], Any],
+    *,
+    with_origins: bool = False,
+    controls: Sequence[str] = (),
 ) -> Process:
+    """Return the work for a chunk. It also counts how often the text spells one of `controls`."""
+    count_controls = control_counter(controls)
+
     def process(records: Records) -> Processed:
         tokens = engine.encode(records)
         located = tokens.kept_records() if with_origins else None
-        return Processed(render(tokens), tokens.counts(), located)
+        return Processed(render(tokens), tokens.counts(), located, count_controls(records.data))
 
     return process
 
@@ -86,8 +95,9 @@ def _work(process: Process, chunk: Chunk) -> Part | Failure:
 
 def _part(process: Process, chunk: Chunk, *, checked: bool) -> Part:
     batch = chunk.span.read(checked=checked)
+    records = Records(batch.data, batch.terminator, chunk.offset)
     try:
-        rendered, counts, located = process(Records(batch.data, batch.terminator, chunk.offset))
+        rendered, counts, located, controls = process(records)
     except RecordError as error:
         raise RecordError(error.kind, batch.line_of(error.index), error.problem) from error
     lines = counts.records_read if batch.line_count is None else batch.line_count
@@ -101,6 +111,7 @@ def _part(process: Process, chunk: Chunk, *, checked: bool) -> Part:
         batch.faults,
         batch.warning,
         None if located is None else _origins(batch, located),
+        controls,
     )
 
 

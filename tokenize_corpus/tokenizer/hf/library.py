@@ -45,9 +45,12 @@ class HfLibrary(Library):
         self.sha256, self.warnings = loaded.sha256, loaded.warnings
         self.versions = {"tokenizers": tokenizers.__version__, **loaded.versions}
         self.id_layout = options.id_layout or self._layout()
-        self.uncut_symbols = [
-            symbol for symbol in loaded.user_defined_symbols if symbol not in options.special_tokens
-        ]
+        added = tokenizer.get_added_tokens_decoder().values()
+        cut_at = {self.real_names.get(token.content, token.content) for token in added}
+        self.uncut_symbols = [s for s in loaded.user_defined_symbols if s not in cut_at]
+        # A user-defined symbol is there to be written in the text.
+        meant = {*options.special_tokens, *loaded.user_defined_symbols, *self.real_names}
+        self.matched_controls = [t.content for t in added if t.special and t.content not in meant]
         self.model_size = tokenizer.get_vocab_size(with_added_tokens=False)
         self._unigram_json = None
         if isinstance(tokenizer.model, models.Unigram):

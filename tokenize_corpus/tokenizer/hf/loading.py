@@ -103,7 +103,6 @@ def _from_spm(path: Path, options: TokenizerOptions) -> Loaded:
 
     model = load_spm_model(path)
     spec = convert(model, options.id_layout or "xlmr")
-    controls = {token["content"] for token in spec["added_tokens"]}
     with _library_errors(path):
         hidden_names = _hide_controls(spec, options)
         tokenizer = _build(spec)
@@ -112,7 +111,7 @@ def _from_spm(path: Path, options: TokenizerOptions) -> Loaded:
         checksum(model.content),
         hidden_names,
         {end: getattr(model.trainer, f"{end}_piece") for end in get_args(Boundary)},
-        [symbol for symbol in model.pieces_of(USER_DEFINED) if symbol not in controls],
+        model.pieces_of(USER_DEFINED),
         converted_from_spm=True,
     )
 
