@@ -1,5 +1,7 @@
 """A job: all that `encode` was asked to do, as one value."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from tokenize_corpus.core.settings import OutputSettings
@@ -31,6 +33,8 @@ class Job(Struct, frozen=True, kw_only=True):
     reading: ReadOptions
     writing: OutputSettings
     run: RunOptions
+    # The inputs, and between them the files of their folders that were left out as no data.
+    listed: Sequence[Input] = ()
 
     def plan(self) -> Plan:
         size = _MEMBER_INPUT_SIZE if self.writing.compression else self.run.chunk_size

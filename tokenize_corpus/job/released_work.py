@@ -4,6 +4,7 @@ A run on one machine kept a journal beside its files. Shared work kept a folder 
 each unit. Every step here can be taken again, so a crash or a second share does no harm.
 """
 
+import dataclasses
 import json
 import re
 from collections.abc import Iterator
@@ -11,10 +12,12 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from tokenize_corpus.core.errors import OutputError
 from tokenize_corpus.core.records import Cursor
 from tokenize_corpus.core.settings import recast
+from tokenize_corpus.job.job import Job
 from tokenize_corpus.job.resuming import UnitIdentity, digest_of, entries_of
 from tokenize_corpus.outputs.column_types import stored_fields_text
 from tokenize_corpus.sources.options import ReadOptions
@@ -32,6 +35,8 @@ from tokenize_corpus.storage.stores import Store
 
 _SHARED = f"{UNFINISHED}shards"
 _PART = re.compile(r"[0-9]+(\.index)?|dictionary|lengths|begun|draft|journal|manifest|superseded")
+# This file in the staging folder keeps the path and the format of each input of converted work.
+_INPUTS = "released-inputs"
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError)
 
 
@@ -50,6 +55,32 @@ def convert_released_work(staging: Staging) -> None:
     for name in [*(prefix + record for record in records), *parts]:
         store.remove(name)
     store.remove_folder(f"{prefix}shards")
+
+
+def as_released_work_read(job: Job, staging: Staging) -> Job | None:
+    """Return the job with its inputs read as converted work read them, if there is such work.
+
+    The release read a table as plain text, and the files that describe a dataset as data.
+    """
+    formats: dict[str, str] = {}
+    with suppress(*_DAMAGE):
+        formats = dict(json.loads(staging.store.read(f"{staging.folder}/{_INPUTS}") or b""))
+    if not formats or job.run.overwrite:
+        return None
+    inputs, wanted = [], set(map(id, job.inputs))
+    for source in job.listed or job.inputs:
+        recorded = formats.get(source.file.path) if source.file else None
+        if recorded == "text" and not job.reading.input_format:
+            chosen, compression = format_of_file(source.name, recorded)
+            inputs.append(dataclasses.replace(source, format=chosen, compression=compression))
+        elif recorded or id(source) in wanted:
+            inputs.append(source)
+    return replace(job, inputs=inputs, reading=replace(job.reading, were_accepted=True))
+
+
+def _note_inputs(staging: Staging, record: JobRecord) -> None:
+    pairs = [(entry.path, entry.format) for entry in record.inputs]
+    staging.put(f"{staging.folder}/{_INPUTS}", json.dumps(pairs).encode())
 
 
 def names_being_committed(store: Store, name: str) -> set[str]:
@@ -72,6 +103,7 @@ def _convert_commit(staging: Staging, is_shared: bool) -> bool:
     content, shared = _decision(store, _SHARED if is_shared else f"{prefix}manifest")
     if not content or not (manifest := parse_manifest(content, last, store.label)):
         return False
+    _note_inputs(staging, manifest)
     staged = {DICTIONARY_NAME: f"{prefix}dictionary"}
     for number, shard in enumerate(manifest.files):
         for entry, ending in zip(shard.with_index(), ("", ".index"), strict=False):
@@ -115,6 +147,7 @@ def _convert_shared(staging: Staging) -> None:
             _put_receipts(staging, UnitIdentity(record, unit, types), unit, [old], is_done=True)
 
     store.each(convert, units)
+    _note_inputs(staging, record)
     staging.begin(StagedJob(record, len(units)))
     staging.blame(0)  # That layout did not note which input had stopped it.
 
@@ -143,6 +176,7 @@ def _convert_journal(staging: Staging) -> None:
     units = _units_of(record, joined)
     identity = UnitIdentity(record, units[0], None)
     _put_receipts(staging, identity, units[0], checkpoints, is_done=False)
+    _note_inputs(staging, record)
     staging.begin(StagedJob(record, len(units), joined))
     if "blamed" in lines[-1]:
         staging.blame(lines[-1]["blamed"])

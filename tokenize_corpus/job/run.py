@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from typing import cast
 
 from msgspec.structs import replace
 
@@ -12,7 +13,7 @@ from tokenize_corpus.job.destination.replacing import Replacing
 from tokenize_corpus.job.dispatch import Dispatcher
 from tokenize_corpus.job.finishing import commit_output
 from tokenize_corpus.job.job import Job
-from tokenize_corpus.job.released_work import convert_released_work
+from tokenize_corpus.job.released_work import as_released_work_read, convert_released_work
 from tokenize_corpus.job.report import RunNotes, result_of
 from tokenize_corpus.job.results import EncodeResult, Progress
 from tokenize_corpus.job.resuming import same_staged_job
@@ -25,6 +26,10 @@ from tokenize_corpus.storage.staging import StagedJob, Staging
 from tokenize_corpus.tokenizer.loading import find_model
 
 _KEPT = Advice("The work so far is kept, and the next run carries on from it.")
+_READ_AS_BEFORE = (
+    "an earlier release began this output, so the run carried on reading as that did: tables as "
+    "plain text, and files such as README.md as data. To read only the data, pass --overwrite."
+)
 
 
 def run_job(job: Job, notes: RunNotes, show: Callable[[Progress], object] | None) -> EncodeResult:
@@ -38,9 +43,15 @@ def run_job(job: Job, notes: RunNotes, show: Callable[[Progress], object] | None
         with Dispatcher(job, files, notes, show) as dispatcher:
             manifest, _ = dispatcher.run(dispatcher.orders(units_of(job.plan()), target), None)
         return result_of(manifest, None, notes)
-    staging, replacing = target.staging, Replacing(target, overwrite=job.run.overwrite)
+    staging = target.staging
     with nullcontext() if job.run.task else target.locked():
         convert_released_work(staging)
+        if released := as_released_work_read(job, staging):
+            if released.inputs != job.inputs:
+                notes.warnings[:] = [_READ_AS_BEFORE]  # The others were about the inputs.
+                target = cast(Placement, place(released))
+            job = released
+        replacing = Replacing(target, overwrite=job.run.overwrite)
         _refuse_share_in_commit(job, staging)
         has_committed = not job.run.task and finish_commit(staging, overwrite=job.run.overwrite)
         replacing.outgoing()  # A refusal should not have to wait for the tokenizer.

@@ -47,6 +47,7 @@ def recorded_plan(manifest: Manifest, chunk_size: int) -> Plan:
         manifest.settings.reading,
         ReadOptions,
         max_record_size=sys.maxsize // 2,  # These records have been read before.
+        were_accepted=True,
         # A fault in a kept field makes a bad record, as one in the text does.
         keep_fields=tuple(
             field.name for field in kept_fields(output.keep_fields, provenance=False)
