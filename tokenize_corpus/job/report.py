@@ -38,11 +38,6 @@ def manifest_of(
 ) -> Manifest:
     """The manifest lists the files under their staged names."""
     files = [shard for receipt in receipts for shard in receipt.written.closed]
-    packing = PackingCounts(sum(shard.records for shard in files))
-    for counts in filter(None, (receipt.written.packing for receipt in receipts)):
-        packing.short_rows += counts.short_rows
-        packing.padding_tokens += counts.padding_tokens
-        packing.dropped_tokens += counts.dropped_tokens
     slow = next((receipt for receipt in receipts if receipt.engine == "library"), record)
     inputs = [
         recast(
@@ -60,13 +55,22 @@ def manifest_of(
         **asdict(tally.counts),
         bad_records=tally.bad_records,
         first_bad_records=first_bad_records(tally),
-        packing=packing if record.settings.output.pack else None,
+        packing=packing_counts(receipts) if record.settings.output.pack else None,
         resumed_bytes=resumed_bytes,
         engine=slow.engine,
         engine_reason=slow.engine_reason,
         inputs=inputs,
         files=files,
     )
+
+
+def packing_counts(receipts: Sequence[Receipt]) -> PackingCounts:
+    packing = PackingCounts(sum(shard.records for r in receipts for shard in r.written.closed))
+    for counts in filter(None, (receipt.written.packing for receipt in receipts)):
+        packing.short_rows += counts.short_rows
+        packing.padding_tokens += counts.padding_tokens
+        packing.dropped_tokens += counts.dropped_tokens
+    return packing
 
 
 def result_of(manifest: Manifest, staging: Staging | None, notes: RunNotes) -> EncodeResult:
@@ -76,7 +80,7 @@ def result_of(manifest: Manifest, staging: Staging | None, notes: RunNotes) -> E
     if staging and not is_share:
         place = staging.store.place_of(staging.manifest_name)
         files = [staging.store.place_of(shard.name) for shard in manifest.files]
-    emptiness = None if is_share else _emptiness(manifest)
+    emptiness = None if is_share else emptiness_of(manifest)
     nouns = [INPUT_FORMATS[entry.format].record_noun for entry in manifest.inputs]
     return EncodeResult(
         records=manifest.records,
@@ -108,7 +112,8 @@ def result_of(manifest: Manifest, staging: Staging | None, notes: RunNotes) -> E
     )
 
 
-def _emptiness(manifest: Manifest) -> str | None:
+def emptiness_of(manifest: Manifest) -> str | None:
+    """Return a warning if a trainer would find the output, or one of its files, empty."""
     if not manifest.records:
         skipped = manifest.skipped_records or manifest.bad_records
         cause = "every record was skipped" if skipped else "the input is empty"

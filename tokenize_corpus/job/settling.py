@@ -8,14 +8,22 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tokenize_corpus.core.errors import UsageError
-from tokenize_corpus.core.settings import ReadSettings, Settings, TokenizerSettings, recast
+from tokenize_corpus.core.settings import (
+    OutputSettings,
+    ReadSettings,
+    Settings,
+    TokenizerSettings,
+    recast,
+)
 from tokenize_corpus.engines.loading import LoadedTokenizer, load_tokenizer
 from tokenize_corpus.job.job import Job
+from tokenize_corpus.outputs.base import Format
 from tokenize_corpus.outputs.binary import BinaryFormat
 from tokenize_corpus.outputs.table import FORMATS
 from tokenize_corpus.sources.readers.base import Input
 from tokenize_corpus.storage.manifest import InputEntry, JobRecord, TokenizerEntry
 from tokenize_corpus.tokenizer import fairseq_dictionary
+from tokenize_corpus.tokenizer.library import Library
 from tokenize_corpus.tokenizer.model_files import ModelFiles
 
 _SYMBOLS_SHOWN = 6
@@ -34,17 +42,12 @@ def settle(job: Job, files: ModelFiles) -> Settled:
     chosen, writing, model = FORMATS[job.writing.format], job.writing, job.tokenizer.model
     with fairseq_dictionary.layout_needed_by_fairseq() if chosen.has_dictionary else nullcontext():
         loaded = load_tokenizer(files, job.tokenizer)
-    library, dictionary = loaded.library, None
-    if isinstance(chosen, BinaryFormat):
-        id_count = size = library.id_count()
-        if chosen.has_dictionary:
-            pieces = fairseq_dictionary.dictionary_pieces(library, model)
-            dictionary, size = fairseq_dictionary.dictionary_file(pieces), len(pieces)
-        chosen = chosen.typed(writing.dtype, id_count, size)
+    library = loaded.library
+    chosen, dictionary = typed_format(writing, library, model)
     bos, eos = (
         token.piece if token else None for token in (loaded.framing.bos, loaded.framing.eos)
     )
-    pad = _pad_token(loaded, eos) if writing.pack_tail == "pad" else None
+    pad = pad_token(library, eos, "--pack-tail pad") if writing.pack_tail == "pad" else None
     resolved = {"backend": library.backend, "id_layout": library.id_layout}
     added = [*job.tokenizer.special_tokens, *filter(None, [bos, eos, pad])]
     record = JobRecord(
@@ -84,12 +87,26 @@ def _input_entry(source: Input) -> InputEntry:
     return InputEntry(name, file.path, kind, file.size, file.mtime_ns, file.fingerprint)
 
 
-def _pad_token(loaded: LoadedTokenizer, eos: str | None) -> str:
-    library = loaded.library
+def typed_format(
+    writing: OutputSettings, library: Library, model: str
+) -> tuple[Format, bytes | None]:
+    """Return the format with the type that its ids need, and its dictionary if it has one."""
+    chosen, dictionary = FORMATS[writing.format], None
+    if not isinstance(chosen, BinaryFormat):
+        return chosen, None
+    id_count = size = library.id_count()
+    if chosen.has_dictionary:
+        pieces = fairseq_dictionary.dictionary_pieces(library, model)
+        dictionary, size = fairseq_dictionary.dictionary_file(pieces), len(pieces)
+    return chosen.typed(writing.dtype, id_count, size), dictionary
+
+
+def pad_token(library: Library, eos: str | None, option: str) -> str:
+    """Return the token that fills a short row, for the `option` that asks for that."""
     for token in (library.boundary_token("pad"), eos, library.boundary_token("eos")):
         if token and library.token_id(token) is not None:
             return token
     raise UsageError(
-        "--pack-tail pad: this tokenizer has neither a padding token nor an EOS. "
+        f"{option}: this tokenizer has neither a padding token nor an EOS. "
         "Add one with --special-token '<pad>'."
     )
