@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support import page, run_guide
+from support import ROOT, page, run_guide
 
 import tokenize_corpus
 
@@ -50,7 +50,7 @@ def test_the_public_names_and_their_fields_are_listed():
         for name in tokenize_corpus.__all__
         for field in getattr(getattr(tokenize_corpus, name), "__dataclass_fields__", [])
     ]
-    manual = page("docs/usage.md") + page("docs/compare.md")
+    manual = "".join(map(page, (ROOT / "docs").glob("*.md")))
     assert [
         n for n in [*tokenize_corpus.__all__, *fields] if not re.search(f"`{n}[`(]", manual)
     ] == []

@@ -38,4 +38,5 @@ def verify(
         files=tuple(finished.store.place_of(shard.name) for shard in finished.manifest.files),
         manifest=finished.store.place_of(finished.manifest_name),
         deep=deep,
+        compared_with="the library" if deep else None,
     )

@@ -72,6 +72,8 @@ class VerifyResult:
     files: tuple[Path | str, ...]
     manifest: Path | str
     deep: bool
+    # With `deep`: what the output was made again with, such as "the library".
+    compared_with: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

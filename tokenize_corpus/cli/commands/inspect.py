@@ -72,11 +72,8 @@ def _overview(output: str, result: InspectResult) -> Iterator[str]:
             "backend": f"{settings['backend']} ({libraries}), on the {manifest['engine']} engine",
             "id layout": settings["id_layout"] or "the tokenizer's own",
             "added": describe_added(tokenizer["added_tokens"]),
-            "settings": "  ".join(
-                name if value is True else f"{name}={value}"
-                for name, value in settings.items()
-                if value and name not in _SHOWN_ELSEWHERE and value != _USUAL.get(name)
-            ),
+            "settings": _settings(settings),
+            "mix": _settings(manifest.get("mix", {}).get("settings", {})),
             "records": f"{result.records:,}",
             "skipped": f"{count:,} empty" if (count := manifest["skipped_records"]) else "",
             "bad": f"{count:,} records" if (count := manifest["bad_records"]) else "",
@@ -90,6 +87,14 @@ def _overview(output: str, result: InspectResult) -> Iterator[str]:
     if result.lengths:
         yield ""
         yield from _histogram(result.lengths, "rows" if settings["pack"] else "records")
+
+
+def _settings(settings: dict[str, Any]) -> str:
+    return "  ".join(
+        name if value is True else f"{name}={value}"
+        for name, value in settings.items()
+        if value and name not in _SHOWN_ELSEWHERE and value != _USUAL.get(name)
+    )
 
 
 def _inputs(inputs: list[dict[str, Any]], total: int) -> Iterator[str]:

@@ -13,9 +13,7 @@ from tokenize_corpus.core.remote import without_secrets
 
 @click.command(context_settings=HELP_SETTINGS)
 @click.argument("output")
-@click.option(
-    "--deep", is_flag=True, help="Also tokenize the inputs with the library, and compare."
-)
+@click.option("--deep", is_flag=True, help="Also make it again from its inputs, and compare.")
 @moved_model_option
 @click.option("--workers", metavar="N", type=int, help="By default one for each usable CPU.")
 @click.option("--quiet", is_flag=True, help="Print only errors.")
@@ -28,7 +26,7 @@ def verify_command(output: str, quiet: bool, **options: Any) -> None:
     with ProgressDisplay() as display:
         result = verify(output, progress=None if quiet else display.show, **options)
     if not quiet:
-        verdict = "matches its manifest" + (" and the library" if result.deep else "")
+        verdict = "matches its manifest" + (f" and {result.compared_with}" if result.deep else "")
         files = "1 file" if len(result.files) == 1 else f"{len(result.files):,} files"
         name = without_secrets(output)
         say(f"{name} {verdict}: {files}, {result.records:,} records, {result.tokens:,} tokens")
