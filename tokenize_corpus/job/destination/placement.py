@@ -209,7 +209,10 @@ def _per_file_names(inputs: Sequence[Input], suffix: str | None) -> list[str]:
     for source in inputs:
         path, _ = split_compression(str(_absolute(source.name).relative_to(top)))
         if suffix or source.format.name != "text":
-            stem = path.with_suffix("") if path.suffix.lower() in FORMAT_BY_SUFFIX else path
+            told = FORMAT_BY_SUFFIX.get(path.suffix.lower())
+            # A .csv that is read as plain text keeps its suffix, as a .md does.
+            drops_suffix = told in ("text", "jsonl", "parquet", source.format.name)
+            stem = path.with_suffix("") if drops_suffix else path
             path = stem.with_name(stem.name + (suffix or ".txt"))
         if other := sources.get(str(path)):
             raise UsageError(
