@@ -19,6 +19,7 @@ from tokenize_corpus.tokenizer.tiktoken.recognition import (
 )
 
 TOKENIZER_JSON = "tokenizer.json"
+TRAINING_REPORT = "training.json"
 SPM_SUFFIX = ".model"
 # If a folder holds several .model files, the first of these names is taken.
 SPM_NAMES = (
@@ -31,7 +32,8 @@ SPM_NAMES = (
 # Meta's repositories keep their ranks file here, beside a tokenizer.json made from it.
 META_RANKS = "original/tokenizer.model"
 CONFIGS = ("tokenizer_config.json", "config.json")
-RARELY_NEEDED = ("special_tokens_map.json", "added_tokens.json")
+CHAT_TEMPLATES = ("chat_template.jinja", "chat_template.json")
+RARELY_NEEDED = ("special_tokens_map.json", "added_tokens.json", *CHAT_TEMPLATES)
 VOCABULARIES = ("vocab.json", "vocab.txt", "merges.txt")
 
 _LFS_POINTER = b"version https://git-lfs"
@@ -141,7 +143,11 @@ def files_in(folder: Path, backend: Backend | None) -> ModelFiles:
     spm_name = choose_spm_name(models, str(folder)) if backend == "spm" or not has_json else None
     if spm_name and is_tiktoken_file(folder / spm_name):
         return ModelFiles(tiktoken=folder / spm_name)
-    has_more = has_json or spm_name or any((folder / name).exists() for name in CONFIGS)
+    has_config = any((folder / name).exists() for name in CONFIGS)
+    if spm_name and not (has_json or has_config) and (folder / TRAINING_REPORT).exists():
+        # `train` writes no tokenizer.json for a model that only SentencePiece can run.
+        return ModelFiles(sentencepiece=folder / spm_name)
+    has_more = has_json or spm_name or has_config
     if not has_more and (path := _tiktoken_file_in(folder, expected=False)):
         return ModelFiles(tiktoken=path)
     return ModelFiles(
