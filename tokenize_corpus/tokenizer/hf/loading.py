@@ -141,6 +141,24 @@ def _through_transformers(folder: Path, spm_path: Path | None, options: Tokenize
         hidden_names,
         boundary_tokens,
         versions={"transformers": transformers.__version__},
+        warnings=tuple(_version_doubts(transformers.__version__, folder, spm_model)),
+    )
+
+
+def _version_doubts(version: str, folder: Path, spm_model: "SpmModel | None") -> Iterator[str]:
+    """Yield a warning if this release of transformers may give other ids than today's."""
+    from tokenize_corpus.tokenizer.spm.model import USER_DEFINED
+
+    release = tuple(map(int, version.split(".")[:2]))
+    if release < (5, 3):
+        how = "builds some kinds differently, among them Llama's and RoBERTa's"
+    elif release < (5, 25) and spm_model and spm_model.pieces_of(USER_DEFINED):
+        how = "cuts the text at its user-defined symbols"
+    else:
+        return
+    yield (
+        f"{folder} has no tokenizer.json, so transformers built its tokenizer, and version "
+        f"{version} {how}. The ids are that version's. For today's, install transformers>=5.25."
     )
 
 
