@@ -98,7 +98,7 @@ def checked_task(task: str | tuple[int, int] | None, *, overwrite: bool) -> tupl
 
 
 def checked_name(argument: str, path: StrPath) -> str:
-    """Only OUTPUT may be a URL."""
+    """Return the path as a string. Refuse a URL for any argument but OUTPUT."""
     if not isinstance(path, str | os.PathLike):
         raise UsageError(f"{argument} cannot be of type {type(path).__name__}. Give a name.")
     if not os.fspath(path):

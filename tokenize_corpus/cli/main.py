@@ -59,7 +59,7 @@ def main() -> NoReturn:
 
 
 def command_named(name: str) -> click.Command:
-    """Only the one that runs is imported."""
+    """Import and return one command. The others are not imported, which saves start-up time."""
     command: click.Command = getattr(
         import_module(f"tokenize_corpus.cli.commands.{name}"), f"{name}_command"
     )

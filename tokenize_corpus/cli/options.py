@@ -22,7 +22,7 @@ debug_option = click.option(
 
 
 def option(group: str, name: str, metavar: str | None, text: str, **more: Any) -> GroupedOption:
-    """With no `metavar` it is a flag, unless it has choices."""
+    """Make an option under the heading `group`. Without a `metavar` or choices, it is a flag."""
     metavar = metavar or "|".join(CHOICES.get(name, ())) or None
     return GroupedOption(
         group, name, metavar=metavar, is_flag=not metavar, help=text, show_default=True, **more

@@ -112,7 +112,7 @@ class CompareJob:
         )
 
     def _special_tokens(self) -> tuple[SpecialToken, ...]:
-        """Those given, the model's symbols, and its other tokens if the corpus has them."""
+        """Probe the given tokens, the model's symbols, and its other tokens that the text has."""
         comparer, given = self._comparer, self._options[1].special_tokens
         seen = (t for t in comparer.cuts if self._shows_probes or t in self._findings.tokens_seen)
         own = [

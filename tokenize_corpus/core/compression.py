@@ -34,7 +34,7 @@ class _Decompressor(Protocol):
 
 
 class _GzipDecompressor:
-    """zlib hands back the input that it had no room for. The others keep it."""
+    """Makes zlib keep the input that it had no room for, as the other decompressors do."""
 
     def __init__(self) -> None:
         self._inflater = zlib.decompressobj(_GZIP_WRAPPER + zlib.MAX_WBITS)
@@ -61,7 +61,7 @@ def _zstd_compress(data: bytes) -> bytes:
 class Compression:
     name: str
     suffixes: tuple[str, ...]
-    # Gives one member. Members back to back are a valid file in each of these formats.
+    # This makes one member. Members back to back are a valid file in each of these formats.
     compress: Callable[[bytes], bytes]
     decompressor: Callable[[], _Decompressor]
 
@@ -69,7 +69,7 @@ class Compression:
         return _named, (self.name,)
 
     def decompress(self, packed: Iterable[bytes]) -> Iterator[bytes]:
-        """Blocks of bounded size, at least one for each of `packed`. They may be empty.
+        """Yield blocks of bounded size, which may be empty: at least one for each of `packed`.
 
         The libraries' own file classes will not do: they take a damaged later member for
         trailing junk, and end without a word.
@@ -97,7 +97,7 @@ class Compression:
             raise DamagedArchiveError(f"the {self.name} data is truncated")
 
     def members(self, packed: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
-        """Each member's stored size and whole content. For files that we wrote ourselves."""
+        """Yield each member's stored size and whole content, for a file that this tool wrote."""
         member, parts, size = self.decompressor(), [], 0
         for data in packed:
             while data:
@@ -132,7 +132,7 @@ def _named(name: str) -> Compression:
 
 
 def split_compression(name: str) -> tuple[PurePath, Compression | None]:
-    """The name without the suffix of its compression, and that compression."""
+    """Return the name without the suffix of its compression, and that compression."""
     path = PurePath(name)
     for entry in COMPRESSIONS.values():
         if path.suffix.lower() in entry.suffixes:

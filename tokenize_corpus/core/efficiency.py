@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Efficiency:
-    # Runs of anything but ASCII whitespace.
+    # A word is a run of anything but ASCII whitespace.
     words: int = 0
     bytes: int = 0
     tokens: int = 0

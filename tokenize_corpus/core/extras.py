@@ -1,4 +1,4 @@
-"""Packages that only some options need."""
+"""Checks for the packages that only some options need."""
 
 from importlib.util import find_spec
 

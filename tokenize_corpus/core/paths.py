@@ -9,7 +9,7 @@ STANDARD_STREAM = "-"
 
 
 def names_descriptor(path: Path) -> bool:
-    """Whether `path` stands for an open descriptor: a stream, even with a file behind it."""
+    """Tell whether `path` names an open descriptor. That is a stream, even if a file is behind."""
     path = path.absolute()
     return str(path) in {"/dev/stdin", "/dev/stdout", "/dev/stderr"} or any(
         path.match(pattern) for pattern in ("/dev/fd/*", "/proc/*/fd/*")

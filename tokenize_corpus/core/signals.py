@@ -10,7 +10,7 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 @contextmanager
 def stop_signals_held() -> Iterator[None]:
-    """Delivers them afterwards. A mask would not do: a library's thread would take the signal."""
+    """Deliver stop signals only after the block. With a mask, a library's thread would get them."""
     arrived: list[int] = []
     handlers = {}
     try:

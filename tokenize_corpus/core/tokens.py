@@ -48,4 +48,4 @@ class Tokens(Protocol):
     def arrays(self) -> IdArrays: ...
 
     def kept_records(self) -> list[int]:
-        """The places in the chunk of those that `skip_empty` did not drop."""
+        """Return the places in the chunk of the records that `skip_empty` did not drop."""

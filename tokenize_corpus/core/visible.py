@@ -2,7 +2,7 @@
 
 
 def visible(text: str) -> str:
-    """Control and other unprintable characters become escapes, so none can steer a terminal."""
+    """Escape control and other unprintable characters, so that none can steer a terminal."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -36,7 +36,7 @@ class RunNotes:
 def manifest_of(
     record: JobRecord, tally: Tally, receipts: Sequence[Receipt], resumed_bytes: int
 ) -> Manifest:
-    """The manifest lists the files under their staged names."""
+    """Build a job's manifest, with the files still under their staged names."""
     files = [shard for receipt in receipts for shard in receipt.written.closed]
     slow = next((receipt for receipt in receipts if receipt.engine == "library"), record)
     inputs = [
@@ -74,7 +74,7 @@ def packing_counts(receipts: Sequence[Receipt]) -> PackingCounts:
 
 
 def result_of(manifest: Manifest, staging: Staging | None, notes: RunNotes) -> EncodeResult:
-    """`staging` is None for a stream. Neither that nor a share has files to name."""
+    """Build the result. `staging` is None for a stream, which like a share names no files."""
     is_share = notes.share_bytes is not None
     place, files = None, []
     if staging and not is_share:

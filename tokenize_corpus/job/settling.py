@@ -38,7 +38,7 @@ class Settled(NamedTuple):
 
 
 def settle(job: Job, files: ModelFiles) -> Settled:
-    """Raise whatever the tokenizer rules out, before any work."""
+    """Load the tokenizer and record the job. Refuse what the tokenizer rules out."""
     chosen, writing, model = FORMATS[job.writing.format], job.writing, job.tokenizer.model
     with fairseq_dictionary.layout_needed_by_fairseq() if chosen.has_dictionary else nullcontext():
         loaded = load_tokenizer(files, job.tokenizer)

@@ -18,7 +18,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def marked_utf8(text: str) -> bytes:
-    """UTF-8, with UNDECODABLE for each lone surrogate."""
+    """Encode the text as UTF-8, with the byte UNDECODABLE for each lone surrogate."""
     try:
         return text.encode()
     except UnicodeEncodeError:
@@ -26,7 +26,7 @@ def marked_utf8(text: str) -> bytes:
 
 
 class Fault(NamedTuple):
-    # Counted from 0 within the chunk.
+    # Lines are counted from 0 within the chunk.
     line: int
     problem: str
 
@@ -36,7 +36,7 @@ class Faults:
     """The bad records that were replaced or skipped."""
 
     count: int = 0
-    # Those that had no text to repair.
+    # This many of them had no text to repair.
     textless: int = 0
     skipped: int = 0
     first: list[Fault] = field(default_factory=list)
@@ -44,7 +44,7 @@ class Faults:
 
 @dataclass
 class Batch:
-    # As in Records.
+    # These two fields mean what they do in Records.
     data: bytes
     terminator: bytes
     # Both are None where each line is a record.
@@ -83,7 +83,7 @@ class BatchBuilder:
         repaired: bytes | None = None,
         values: Sequence[Any] = (),
     ) -> None:
-        """With nothing `repaired`, a replacement is empty: it keeps the other records in place."""
+        """Stop at, skip or replace a bad record. Its replacement is `repaired`, or else empty."""
         if self._on_error == "stop":
             raise RecordError(
                 InputError, line, f"{problem}. {fix}, or pass --on-error replace or skip."

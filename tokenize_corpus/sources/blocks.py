@@ -1,4 +1,4 @@
-"""Inputs that have to be read from their start, as blocks of bytes."""
+"""Reads an input from its start, as blocks of bytes."""
 
 import codecs
 import os
@@ -15,7 +15,7 @@ from tokenize_corpus.sources.readers.signatures import HEAD_SIZE, check_signatur
 from tokenize_corpus.sources.stored_files import StoredFile
 
 _READ_SIZE = 1 << 20
-# Smaller, so that progress through a compressed file is known closely.
+# Compressed data is read in smaller blocks, so that progress is known closely.
 _PACKED_READ_SIZE = 1 << 18
 _READ_AHEAD = 8 << 20
 _PATIENCE_MS = 50
@@ -25,7 +25,7 @@ codecs.register_error(_MARK_UNDECODABLE, lambda error: ("\udcfe", getattr(error,
 
 
 def read_blocks(source: Input) -> Blocks:
-    """The content of a file or a pipe, decompressed."""
+    """Yield the decompressed content of a file or a pipe."""
     stored = 0
 
     def raw() -> Iterator[bytes]:
@@ -68,7 +68,7 @@ def _piped(target: str | int, size: int) -> Iterator[bytes]:
 
 
 def as_utf8(blocks: Iterable[Block], source: Input, encoding: str) -> Blocks:
-    """Also refuses what is evidently not text in that encoding."""
+    """Convert the blocks to UTF-8, and refuse what is evidently not text in `encoding`."""
     decoder = codecs.getincrementaldecoder(encoding)(_MARK_UNDECODABLE)
     head = b""
     stored = 0

@@ -31,7 +31,7 @@ class Chunk:
     shard: int
     offset: int
     end: Cursor
-    # How many of its input's stored bytes are done with it.
+    # This many of its input's stored bytes are done once this chunk is.
     stored: int
 
 
@@ -64,8 +64,8 @@ class Plan:
     def chunks(self, start: Cursor, threads: int) -> Generator[Chunk | None, None, None]:
         """Yield the chunks from `start` on, and None while a stream keeps us waiting.
 
-        So many `threads` unpack compressed files or row groups. A failure to read becomes the last
-        chunk, so that the work before it is kept.
+        Up to `threads` compressed files or row groups are unpacked at once. A failure to read
+        becomes the last chunk, so that the work before it is kept.
         """
         cutter = _Cutter(self, start)
         with closing(unpacked_ahead(self._segments(start), threads)) as ready:
@@ -148,7 +148,7 @@ class _Cutter:
         return self._shard_size - used
 
     def room(self) -> int:
-        """Chunks end at fixed places, so they are the same in a file, a pipe or a resumed run."""
+        """Return the bytes up to the next chunk end, which a pipe or a resumed run cannot move."""
         in_chunk = self.cursor.start % self._chunk_size
         return min(self._chunk_size - in_chunk, self._shard_size - self._in_shard())
 

@@ -23,7 +23,7 @@ class _Spooled(NamedTuple):
 
 
 def _spool_share(count: int) -> int:
-    """How much each of `count` may spool: together, a quarter of the free temporary space."""
+    """Return what each of `count` readers may spool: together, a quarter of the free space."""
     try:
         return min(_SPOOL_BYTES, shutil.disk_usage(tempfile.gettempdir()).free // 4 // count)
     except OSError:

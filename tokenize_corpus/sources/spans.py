@@ -1,4 +1,4 @@
-"""What a worker is handed: the records that start within some range of one input."""
+"""A span is what a worker is handed: the records that start within a range of one input."""
 
 from dataclasses import dataclass
 from typing import BinaryIO, Protocol
@@ -21,7 +21,7 @@ _counted: dict[StoredFile, tuple[int, int]] = {}
 
 class Span(Protocol):
     def read(self, *, checked: bool) -> Batch:
-        """Unless `checked`, the caller must look for invalid UTF-8, and then read again."""
+        """Return the records. Unless `checked`, they may hold invalid UTF-8."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class FileSpan:
         return batch_of(self.syntax, data, head, cut_short=cut_short, checked=checked)
 
     def lines_before(self) -> int:
-        """It reads all that comes before, unless it can go on from an earlier call."""
+        """Count the lines before this span, going on from an earlier count if there is one."""
         try:
             with self.file.open(_COUNT_SIZE) as file:
                 first = self._cut_from(file, self.start, self.file.size) if self.start else 0
@@ -92,7 +92,7 @@ class FileSpan:
         return lines
 
     def _bounds(self, file: BinaryIO) -> tuple[int, int, bool]:
-        """Of a record that is far too long, only the start is taken in."""
+        """Return the records' start and end, and whether the last was cut short as too long."""
         first = self._cut_from(file, self.start, self.end) if self.start else 0
         if first >= self.end:
             return first, first, False
@@ -104,7 +104,7 @@ class FileSpan:
         return first, last, False
 
     def _cut_from(self, file: BinaryIO, start: int, limit: int) -> int:
-        """The first cut from `start` on, or some place from `limit` on if none comes before it."""
+        """Find the first record end from `start` on. Give up at some place from `limit` on."""
         position = start - 1
         while position < limit:
             file.seek(position)

@@ -30,7 +30,7 @@ class StoredFile:
     fingerprint: str
 
     def open(self, read_ahead: int = 0) -> BinaryIO:
-        """`read_ahead` says how much will be read in one stretch, where requests are dear."""
+        """Open the file. Behind a URL, each request fetches at least `read_ahead` bytes."""
         return Path(self.path).open("rb")
 
     def check_unchanged(self, opened: BinaryIO) -> None:
@@ -51,7 +51,7 @@ def local_file(path: Path, status: os.stat_result) -> StoredFile | None:
 
 @dataclass(frozen=True)
 class RemoteFile(StoredFile):
-    """Its `path` is the URL without secrets, and its fingerprint that of the store's version."""
+    """A file behind a URL. `path` has no secrets, and `fingerprint` hashes the store's version."""
 
     url: str = field(repr=False)
 

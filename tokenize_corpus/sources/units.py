@@ -10,7 +10,7 @@ from tokenize_corpus.sources.readers.base import Input, total_size
 
 @dataclass(frozen=True)
 class Unit:
-    """It gives one shard, none if no record starts in it, or several if it unpacks to more."""
+    """A unit gives one shard, none if no record starts in it, or several if it unpacks to more."""
 
     number: int
     # Its plan has only the inputs that it touches. This is the first one's place among all.

@@ -58,7 +58,7 @@ class _Texts(NamedTuple):
 def labelled_inputs(
     inputs: Inputs | Mapping[str, Inputs], input_format: str | None
 ) -> tuple[FoundInputs, list[str]]:
-    """The inputs, and the language of each. One with no label is a language of its own."""
+    """Return the inputs and the language of each. One with no label is a language of its own."""
     groups: list[tuple[str | None, Any]] = []
     if isinstance(inputs, Mapping):
         groups = [(str(label), named) for label, named in inputs.items()]
@@ -83,7 +83,7 @@ def labelled_inputs(
 
 
 class Corpus:
-    """`report` is told how many of the inputs' bytes have been read."""
+    """Reads the inputs by language. Each `report` is told how many bytes have been read."""
 
     def __init__(
         self,

@@ -43,7 +43,7 @@ class Failure(NamedTuple):
 
 
 class Tally:
-    """`lines_before` counts the first input's lines before the work. It can be slow."""
+    """Adds up parts. `lines_before`, which can be slow, counts the lines before the first."""
 
     def __init__(self, sources: Sequence[Input], lines_before: Callable[[], int] = int) -> None:
         self._lines_before = cache(lines_before)

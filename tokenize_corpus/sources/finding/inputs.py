@@ -1,4 +1,4 @@
-"""From what the user named to a list of checked inputs."""
+"""Turns what the user named into a list of checked inputs."""
 
 import itertools
 import os
@@ -30,7 +30,7 @@ class FoundInputs:
 def find_inputs(
     named: Inputs, input_format: str | None, own_files: OwnFiles, own_names: OwnNames
 ) -> FoundInputs:
-    """A list or tuple holds several inputs; any other iterable of strings is one, of texts."""
+    """Find the inputs. A list or tuple names several; any other iterable holds the texts of one."""
     finder = _Finder(input_format, Lister(own_files), own_names)
     finder.add_all(named if isinstance(named, list | tuple) else [named])
     return finder.found
@@ -43,7 +43,7 @@ def input_at(
     *,
     stored_at: str | None = None,
 ) -> Input:
-    """One file or stream, at `name` or else `stored_at`. It is not taken for a folder or a glob."""
+    """Return the file or stream `name`, which lies at `stored_at` if that is given."""
     if is_url(stored_at or name):
         return _remote_input(RemoteFile.at(stored_at or name), input_format, Path(name).parent)
     path = Path(stored_at or name)

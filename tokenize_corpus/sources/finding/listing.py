@@ -1,4 +1,4 @@
-"""The files that a folder or a glob stands for, in an order that no machine or locale changes."""
+"""Lists the files of a folder or a glob, in an order that no machine or locale changes."""
 
 import glob
 import os
@@ -19,7 +19,7 @@ def fixed_folder(pattern: str) -> Path:
 
 
 class Lister:
-    """Leaves out hidden files, and this tool's own outputs. Follows links."""
+    """Lists files, following links, and leaves out hidden files and this tool's own outputs."""
 
     def __init__(self, own_files: OwnFiles) -> None:
         @cache

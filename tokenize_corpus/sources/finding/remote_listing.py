@@ -1,4 +1,4 @@
-"""The files that a URL stands for, chosen and ordered as those of a folder or a glob are."""
+"""Lists the files that a URL stands for, by the same rules as those of a folder or a glob."""
 
 import re
 from collections.abc import Callable, Set
@@ -10,12 +10,12 @@ from tokenize_corpus.core.remote import remote_call
 from tokenize_corpus.sources.finding.listing import is_glob
 from tokenize_corpus.sources.stored_files import RemoteFile
 
-# From the name of a file, and a way to read it, the names beside it that this tool wrote.
+# Given a file's name and a way to read it, this returns the names beside it that this tool wrote.
 OwnNames = Callable[[str, Callable[[], bytes]], Set[str]]
 
 
 def files_at(url: str, own_names: OwnNames) -> tuple[str, list[RemoteFile]]:
-    """Also the folder that they were found in."""
+    """Return the folder that `url` leads into, and the files that it stands for."""
     if url.startswith(("http://", "https://")):  # It has no folders, and `?` is no wildcard.
         return url.partition("?")[0].rpartition("/")[0], [RemoteFile.at(url)]
 
@@ -50,7 +50,7 @@ def files_at(url: str, own_names: OwnNames) -> tuple[str, list[RemoteFile]]:
 
 
 def _matcher(pattern: str) -> Callable[[str], bool]:
-    """A folder that matches stands for all that is in it."""
+    """Return a test for the names that match `pattern`, or lie in a folder that does."""
     from fsspec.utils import glob_translate
 
     direct, inside = (re.compile(glob_translate(p)) for p in (pattern, f"{pattern.rstrip('/')}/**"))

@@ -1,4 +1,4 @@
-"""What to say when the text field is not there."""
+"""The words of a message about a field that is not there."""
 
 _NAMES_SHOWN = 20
 _LONGEST_NAME = 60

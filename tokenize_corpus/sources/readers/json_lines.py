@@ -32,7 +32,7 @@ _KINDS = {
 
 
 class _NoTextError(Exception):
-    """Its arguments are the problem and the fix."""
+    """A record has no text. The arguments are the problem and the fix."""
 
 
 class JsonLinesInput(TextInput):
@@ -99,7 +99,7 @@ class JsonLines(Syntax):
         return [_value_in(record, field) for field in self.options.keep_fields]
 
     def _add_unusual(self, builder: BatchBuilder, number: int, line: bytes) -> None:
-        """The standard parser also takes what Python writes and JSON forbids, such as NaN."""
+        """Add a line that msgspec refused. Python's parser also takes NaN, and names the fault."""
         invalid = None
         try:
             line.decode()
@@ -130,7 +130,7 @@ class JsonLines(Syntax):
 
 
 def _without_surrogates(value: Any) -> Any:
-    """The same object, if it has none."""
+    """Replace the lone surrogates in a JSON value. Return the same object if there are none."""
     if value is MISSING:
         return value
     source = marked_utf8(json.dumps(value, ensure_ascii=False))
@@ -138,7 +138,7 @@ def _without_surrogates(value: Any) -> Any:
 
 
 def _unquoted(data: bytes, field: str) -> bytes | None:
-    """The quickest way, for a chunk with nothing unusual in it. It leaves invalid UTF-8 in."""
+    """Extract the texts with the kernel, UTF-8 unchecked. Return None if a line is unusual."""
     import msgspec
 
     decoder, value_of = _quick_parser(field, msgspec.Raw)
@@ -163,7 +163,7 @@ def _kernel() -> Any:
 
 @cache
 def _quick_parser(field: str, shape: Any) -> tuple[Any, Callable[[Any], Any]]:
-    """It builds the one field, and skips over all others."""
+    """Return a decoder that builds only `field`, and a function that gets it from the result."""
     import msgspec
 
     names = field.split(".")

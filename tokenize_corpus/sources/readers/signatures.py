@@ -1,4 +1,4 @@
-"""Knows files that are not what their names say, to refuse them with the cause."""
+"""Recognises files that are not what their names say, and refuses them with the cause."""
 
 import re
 from codecs import BOM_UTF8

@@ -15,7 +15,7 @@ from tokenize_corpus.sources.options import ReadOptions
 LOOKAHEAD = 128
 # A record's size leaves out its line end and a byte order mark. This is ample room for them.
 RECORD_SLACK = 1024
-# Among values, this opens one that is no text. What it is instead follows.
+# In the syntax Values, this byte starts a value that is no text. The problem follows it.
 NOT_TEXT = b"\xfd"
 
 
@@ -27,15 +27,15 @@ class Syntax(ABC):
     has_cuts = True
 
     def cut_after(self, data: bytes | bytearray, start: int) -> int:
-        """The first place after `start` where one record is over, or 0 if there is none."""
+        """Return the first cut, which is the end of a record, after `start`, or else 0."""
         return data.find(self.terminator, start) + 1
 
     @abstractmethod
     def parse(self, data: bytes, *, checked: bool) -> Batch:
-        """`data` runs from cut to cut. Unless `checked`, invalid UTF-8 may be left in."""
+        """Return the records between two cuts. Unless `checked`, they may hold invalid UTF-8."""
 
     def check_start(self, data: bytes, head: bytes) -> str | None:
-        """Refuses, or warns of, an input that is evidently of another kind.
+        """Refuse an input that is evidently of another kind, or return a warning about it.
 
         `data` is its first records, and `head` its first bytes, however the chunks are cut.
         """
@@ -49,7 +49,7 @@ class Syntax(ABC):
         return None
 
     def check_sizes(self, data: bytes, *, cut_short: bool) -> None:
-        """`cut_short` says that the last record is too long, and was not read to its end."""
+        """Refuse a record that is too long. `cut_short` says that the last one is."""
         limit = self.options.max_record_size
         start = 0
         while cut_short or len(data) - start > limit:
@@ -79,7 +79,7 @@ class Syntax(ABC):
             builder.add(line, text)
 
     def _invalid(self, line: int, error: UnicodeDecodeError) -> tuple[int, str, str]:
-        """The line, the problem and the fix."""
+        """Return the line of an invalid byte, the problem and the fix."""
         text, at = error.object, error.start
         line += text.count(LINE_FEED, 0, at)
         if self.options.encoding != UTF8:
@@ -124,7 +124,7 @@ class Values(Syntax):
 def batch_of(
     syntax: Syntax, data: bytes, head: bytes | None, *, cut_short: bool, checked: bool
 ) -> Batch:
-    """`head` is the first bytes of the input, if `data` opens it."""
+    """Check and parse a chunk. `head` is the first bytes of the input, if `data` opens it."""
     warning = None
     if head is not None:
         data = data.removeprefix(BOM_UTF8)

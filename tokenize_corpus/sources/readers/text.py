@@ -96,7 +96,7 @@ class WholeFile(Syntax):
 
 
 def with_line_feeds(data: bytes) -> bytes:
-    """Every line ends in LF alone, the last one too."""
+    """Return the data with every line, the last one too, ending in LF alone."""
     if b"\r" in data:  # Far quicker than a replace that finds nothing.
         data = data.replace(b"\r\n", LINE_FEED)
     return data + LINE_FEED if data and not data.endswith(LINE_FEED) else data
