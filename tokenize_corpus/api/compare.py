@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from tokenize_corpus.api import arguments
 from tokenize_corpus.api.input_arguments import (
     DEFAULT_MAX_RECORD_SIZE,
+    InputArguments,
     chunk_size_for,
-    read_options,
 )
 from tokenize_corpus.comparison.causes import Explainer
 from tokenize_corpus.comparison.chunks import Comparer
@@ -23,9 +23,8 @@ from tokenize_corpus.core.errors import TokenizerError, UsageError
 from tokenize_corpus.core.paths import StrPath
 from tokenize_corpus.core.settings import UTF8, Backend, IdLayout, OnError, RecordKind
 from tokenize_corpus.engines.loading import load_tokenizer
-from tokenize_corpus.job.destination.own_files import own_files, own_names
 from tokenize_corpus.job.results import Progress
-from tokenize_corpus.sources.finding.inputs import FoundInputs, Inputs, find_inputs
+from tokenize_corpus.sources.finding.inputs import FoundInputs, Inputs
 from tokenize_corpus.sources.plan import Plan
 from tokenize_corpus.sources.readers.base import Input
 from tokenize_corpus.sources.readers.table import INPUT_FORMATS
@@ -68,8 +67,15 @@ def compare(
         backend=backend,
         against_backend=against_backend,
         id_layout=id_layout,
-        input_format=input_format,
         engine=engine,
+    )
+    given = InputArguments(
+        input_format=input_format,
+        text_field=text_field,
+        record=record,
+        encoding=encoding,
+        on_error=on_error,
+        max_record_size=max_record_size,
     )
     for name, path in {"--against": against, "--html": html}.items():
         if path is not None:
@@ -105,10 +111,9 @@ def compare(
             [Input("built-in probes", INPUT_FORMATS["strings"], strings=PROBES.values())]
         )
     else:
-        found = find_inputs(inputs, input_format, own_files, own_names)
+        found = given.find(inputs)
     size = chunk_size_for(found.inputs, chunk_size)
-    reading = read_options(found.inputs, text_field, record, encoding, on_error, max_record_size)
-    plan = Plan(found.inputs, reading, size)
+    plan = Plan(found.inputs, given.options_for(found.inputs), size)
     files = list(map(find_model, sides))
     sources = {s.name: s.status for s in found.inputs} | files[0].statuses() | files[1].statuses()
     if html is not None:

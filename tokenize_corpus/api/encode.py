@@ -6,8 +6,8 @@ from typing import Any
 from tokenize_corpus.api import arguments
 from tokenize_corpus.api.input_arguments import (
     DEFAULT_MAX_RECORD_SIZE,
+    InputArguments,
     chunk_size_for,
-    read_options,
 )
 from tokenize_corpus.api.output_arguments import check_output_settings
 from tokenize_corpus.core.extras import require_extra
@@ -23,7 +23,6 @@ from tokenize_corpus.core.settings import (
     RecordKind,
 )
 from tokenize_corpus.core.sizes import parse_size
-from tokenize_corpus.job.destination.own_files import own_files, own_names
 from tokenize_corpus.job.job import Job, RunOptions
 from tokenize_corpus.job.pipeline.columns import kept_fields
 from tokenize_corpus.job.report import RunNotes
@@ -31,7 +30,7 @@ from tokenize_corpus.job.results import EncodeResult, Progress
 from tokenize_corpus.job.run import run_job
 from tokenize_corpus.outputs.packing import LONGEST_ROW
 from tokenize_corpus.outputs.table import choose_format
-from tokenize_corpus.sources.finding.inputs import Inputs, find_inputs
+from tokenize_corpus.sources.finding.inputs import Inputs
 from tokenize_corpus.storage.manifest import DICTIONARY_NAME
 from tokenize_corpus.tokenizer.fairseq_dictionary import fairseq_options
 from tokenize_corpus.tokenizer.options import DEFAULT_MODEL, EngineChoice, TokenizerOptions
@@ -83,7 +82,15 @@ def encode(
     `iter(texts)`, holds the records themselves. Raises a `TokenizeCorpusError` on failure.
     """
     notes = RunNotes()
-    arguments.check_options(format=format, input_format=input_format)
+    arguments.check_options(format=format)
+    given = InputArguments(
+        input_format=input_format,
+        text_field=text_field,
+        record=record,
+        encoding=encoding,
+        on_error=on_error,
+        max_record_size=max_record_size,
+    )
     output, kept = (
         arguments.checked_name("OUTPUT", output),
         kept_fields(keep_field, provenance=provenance),
@@ -109,7 +116,7 @@ def encode(
         arguments.checked_task(task, overwrite=overwrite),
         arguments.checked_workers(workers),
     )
-    found = find_inputs(inputs, input_format, own_files, own_names)
+    found = given.find(inputs)
     chosen = choose_format(format, without_secrets(output), per_file=per_file)
     writing = OutputSettings(
         format=chosen.name,
@@ -129,9 +136,7 @@ def encode(
         inputs=found.inputs,
         output=output,
         tokenizer=fairseq_options(tokenizer) if chosen.has_dictionary else tokenizer,
-        reading=read_options(
-            found.inputs, text_field, record, encoding, on_error, max_record_size, names
-        ),
+        reading=given.options_for(found.inputs, names),
         writing=writing,
         run=RunOptions(
             workers=count,

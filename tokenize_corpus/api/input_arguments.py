@@ -2,52 +2,71 @@
 
 import codecs
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from tokenize_corpus.api.arguments import check_options
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.remote import is_url
 from tokenize_corpus.core.settings import DEFAULT_TEXT_FIELD, UTF8, OnError, RecordKind
 from tokenize_corpus.core.sizes import parse_size
+from tokenize_corpus.job.destination.own_files import own_files, own_names
+from tokenize_corpus.sources.finding.inputs import FoundInputs, Inputs, find_inputs
 from tokenize_corpus.sources.options import ReadOptions
 from tokenize_corpus.sources.readers.base import Input
 
 DEFAULT_MAX_RECORD_SIZE = "256MB"
 
 
-def read_options(
-    inputs: Sequence[Input],
-    text_field: str | None,
-    record: RecordKind,
-    encoding: str,
-    on_error: OnError,
-    max_record_size: int | str,
-    keep_fields: tuple[str, ...] = (),
-) -> ReadOptions:
-    """Refuse an option that fits no input, since it tells of a format that we did not recognise."""
-    check_options(record=record, on_error=on_error)
-    formats, encoding = (
-        {source.format.name: source.format for source in inputs},
-        _canonical(encoding),
-    )
-    needs_fields = keep_fields or (text_field is not None and "dataset" not in formats)
-    if needs_fields and not any(kind.has_fields for kind in formats.values()):
-        option = "--keep-field" if keep_fields else "--text-field"
-        raise UsageError(
-            f"{option} is for JSON Lines and Parquet, and no input is named as either. "
-            "Pass --input-format, or leave it out."
+@dataclass(frozen=True, kw_only=True)
+class InputArguments:
+    """The input options of a command, as they were given."""
+
+    input_format: str | None
+    text_field: str | None
+    record: RecordKind
+    encoding: str
+    on_error: OnError
+    max_record_size: int | str
+
+    def __post_init__(self) -> None:
+        check_options(**vars(self))
+
+    def find(self, inputs: Inputs) -> FoundInputs:
+        return find_inputs(inputs, self.input_format, own_files, own_names)
+
+    def options_for(
+        self, inputs: Sequence[Input], keep_fields: tuple[str, ...] = ()
+    ) -> ReadOptions:
+        options = ReadOptions(
+            max_record_size=parse_size(self.max_record_size, "--max-record-size"),
+            text_field=DEFAULT_TEXT_FIELD if self.text_field is None else self.text_field,
+            record=self.record,
+            encoding=_canonical(self.encoding),
+            on_error=self.on_error,
+            keep_fields=keep_fields,
+            input_format=self.input_format,
         )
-    if record != "line" and "text" not in formats:
-        raise UsageError(f"--record {record} is for plain text, and no input is. Leave it out.")
-    if encoding != UTF8 and not any(kind.is_text for kind in formats.values()):
-        raise UsageError("--encoding is for text and JSON Lines, and no input is. Leave it out.")
-    return ReadOptions(
-        max_record_size=parse_size(max_record_size, "--max-record-size"),
-        text_field=DEFAULT_TEXT_FIELD if text_field is None else text_field,
-        record=record,
-        encoding=encoding,
-        on_error=on_error,
-        keep_fields=keep_fields,
-    )
+        self._refuse_unused(options, inputs)
+        return options
+
+    def _refuse_unused(self, options: ReadOptions, inputs: Sequence[Input]) -> None:
+        """Refuse an option that fits no input, which tells of a format that was not recognised."""
+        formats = {source.format.name: source.format for source in inputs}
+        about_fields = {"--keep-field": bool(options.keep_fields)}
+        if "dataset" not in formats:
+            about_fields["--text-field"] = self.text_field is not None
+        option = next(filter(about_fields.get, about_fields), None)
+        if option and not any(kind.has_fields for kind in formats.values()):
+            raise UsageError(
+                f"{option} is for formats with fields, such as JSON Lines and Parquet, and no "
+                "input is named as one. Pass --input-format, or leave it out."
+            )
+        if self.record != "line" and "text" not in formats:
+            raise UsageError(
+                f"--record {self.record} is for plain text, and no input is. Leave it out."
+            )
+        if options.encoding != UTF8 and not any(kind.is_text for kind in formats.values()):
+            raise UsageError("--encoding is for text files, and no input is one. Leave it out.")
 
 
 def _canonical(encoding: str) -> str:

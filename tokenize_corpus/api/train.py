@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from tokenize_corpus.api import arguments
-from tokenize_corpus.api.input_arguments import DEFAULT_MAX_RECORD_SIZE, read_options
+from tokenize_corpus.api.input_arguments import DEFAULT_MAX_RECORD_SIZE, InputArguments
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.paths import StrPath
 from tokenize_corpus.core.settings import UTF8, Backend, IdLayout, OnError, RecordKind
@@ -110,7 +110,15 @@ def train(
         continuing_subword_prefix=continuing_subword_prefix,
         end_of_word_suffix=end_of_word_suffix,
     )
-    arguments.check_options(input_format=input_format, **recipe_for.keywords)
+    arguments.check_options(**recipe_for.keywords)
+    given = InputArguments(
+        input_format=input_format,
+        text_field=text_field,
+        record=record,
+        encoding=encoding,
+        on_error=on_error,
+        max_record_size=max_record_size,
+    )
     outdir, count = arguments.checked_name("OUTDIR", outdir), arguments.checked_workers(workers)
     algorithms = arguments.comma_separated(algorithm)
     if not algorithms or backend is None:
@@ -130,11 +138,11 @@ def train(
         number("--seed", seed, 0),
         number("--truncate", longest, _SHORTEST_CUT),
     )
-    found, labels = labelled_inputs(inputs, input_format)
+    found, labels = labelled_inputs(inputs, given.find)
     return TrainJob(
         found=found,
         labels=labels,
-        reading=read_options(found.inputs, text_field, record, encoding, on_error, max_record_size),
+        reading=given.options_for(found.inputs),
         balance=balance,
         trainers=trainers,
         outdir=Path(outdir),

@@ -13,10 +13,9 @@ from tokenize_corpus.core.errors import InputError, UsageError
 from tokenize_corpus.core.records import END_OF_TEXT, Records
 from tokenize_corpus.core.remote import without_secrets
 from tokenize_corpus.core.tokens import Counts
-from tokenize_corpus.job.destination.own_files import own_files, own_names
 from tokenize_corpus.job.pipeline.parts import Processed, parts_of
 from tokenize_corpus.job.pipeline.tally import Tally
-from tokenize_corpus.sources.finding.inputs import FoundInputs, Inputs, find_inputs
+from tokenize_corpus.sources.finding.inputs import FoundInputs, Inputs
 from tokenize_corpus.sources.options import ReadOptions
 from tokenize_corpus.sources.plan import Plan
 from tokenize_corpus.sources.readers.base import Input
@@ -56,7 +55,7 @@ class _Texts(NamedTuple):
 
 
 def labelled_inputs(
-    inputs: Inputs | Mapping[str, Inputs], input_format: str | None
+    inputs: Inputs | Mapping[str, Inputs], find: Callable[[Inputs], FoundInputs]
 ) -> tuple[FoundInputs, list[str]]:
     """Return the inputs and the language of each. One with no label is a language of its own."""
     groups: list[tuple[str | None, Any]] = []
@@ -75,7 +74,7 @@ def labelled_inputs(
         raise UsageError("no input was given. Name at least one file.")
     found, labels = FoundInputs(), []
     for number, (label, named) in enumerate(groups, 1):
-        own = find_inputs(named, input_format, own_files, own_names)
+        own = find(named)
         found.inputs += own.inputs
         found.warnings += own.warnings
         labels += [label or f"input {number}"] * len(own.inputs)
