@@ -18,6 +18,8 @@ def test_splits_in_order_and_nested_fields(records_in):
     assert records_in("dataset:news:de:validation+train") == ["drei", "eins\nzwei", ""]
     assert records_in("dataset:news::validation", text_field="meta.split") == ["validation"]
     assert records_in("dataset:news::test", on_error="skip") == ["vier"]
+    filled = records_in("dataset:news::test", template="{meta.split}: {text}", on_error="replace")
+    assert filled == ["", "test: vier"]
 
 
 @pytest.mark.parametrize(

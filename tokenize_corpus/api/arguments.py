@@ -55,7 +55,7 @@ def check_options(*groups: Struct, **keywords: Any) -> None:
         if value is None:
             continue
         if option in _TOKENS:
-            _check_token(option, value)
+            check_text(option, value)
         elif choices := CHOICES.get(option):
             for one in value if option == "--pre-tokenizer" else [value]:
                 if one not in choices:
@@ -118,11 +118,11 @@ def checked_special_tokens(tokens: str | Iterable[str]) -> tuple[str, ...]:
         raise UsageError("special_token: new ids follow the order given. Pass a list, not a set.")
     unique = (tokens,) if isinstance(tokens, str) else tuple(dict.fromkeys(tokens))
     for token in unique:
-        _check_token("--special-token", token)
+        check_text("--special-token", token)
     return unique
 
 
-def _check_token(option: str, token: object) -> None:
+def check_text(option: str, text: object) -> None:
     # Bytes of the command line that are not UTF-8 arrive as surrogates.
-    if not isinstance(token, str) or not token or any("\ud800" <= c <= "\udfff" for c in token):
-        raise UsageError(f"{option} {token!r}: a token must be UTF-8 text, and not empty.")
+    if not isinstance(text, str) or not text or any("\ud800" <= c <= "\udfff" for c in text):
+        raise UsageError(f"{option} {text!r}: it must be UTF-8 text, and not empty.")

@@ -49,6 +49,7 @@ def compare(
     overwrite: bool = False,
     input_format: str | None = None,
     text_field: str | None = None,
+    template: str | None = None,
     record: RecordKind = "line",
     encoding: str = UTF8,
     on_error: OnError = "stop",
@@ -72,6 +73,7 @@ def compare(
     given = InputArguments(
         input_format=input_format,
         text_field=text_field,
+        template=template,
         record=record,
         encoding=encoding,
         on_error=on_error,

@@ -50,6 +50,7 @@ def encode(
     literal_specials: bool = False,
     input_format: str | None = None,
     text_field: str | None = None,
+    template: str | None = None,
     record: RecordKind = "line",
     encoding: str = UTF8,
     on_error: OnError = "stop",
@@ -86,6 +87,7 @@ def encode(
     given = InputArguments(
         input_format=input_format,
         text_field=text_field,
+        template=template,
         record=record,
         encoding=encoding,
         on_error=on_error,

@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tokenize_corpus.api.arguments import check_options
+from tokenize_corpus.api.arguments import check_options, check_text
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.remote import is_url
 from tokenize_corpus.core.settings import DEFAULT_TEXT_FIELD, UTF8, OnError, RecordKind
@@ -13,6 +13,7 @@ from tokenize_corpus.job.destination.own_files import own_files, own_names
 from tokenize_corpus.sources.finding.inputs import FoundInputs, Inputs, find_inputs
 from tokenize_corpus.sources.options import ReadOptions
 from tokenize_corpus.sources.readers.base import Input
+from tokenize_corpus.sources.template import parse_template
 
 DEFAULT_MAX_RECORD_SIZE = "256MB"
 
@@ -23,6 +24,7 @@ class InputArguments:
 
     input_format: str | None
     text_field: str | None
+    template: str | None
     record: RecordKind
     encoding: str
     on_error: OnError
@@ -30,6 +32,11 @@ class InputArguments:
 
     def __post_init__(self) -> None:
         check_options(**vars(self))
+        if self.template is not None:
+            if self.text_field is not None:
+                raise UsageError("--template names its own fields. Leave out --text-field.")
+            check_text("--template", self.template)
+            parse_template(self.template)
 
     def find(self, inputs: Inputs) -> FoundInputs:
         return find_inputs(inputs, self.input_format, own_files, own_names)
@@ -40,6 +47,7 @@ class InputArguments:
         options = ReadOptions(
             max_record_size=parse_size(self.max_record_size, "--max-record-size"),
             text_field=DEFAULT_TEXT_FIELD if self.text_field is None else self.text_field,
+            template=self.template,
             record=self.record,
             encoding=_canonical(self.encoding),
             on_error=self.on_error,
@@ -55,6 +63,7 @@ class InputArguments:
         about_fields = {"--keep-field": bool(options.keep_fields)}
         if "dataset" not in formats:
             about_fields["--text-field"] = self.text_field is not None
+            about_fields["--template"] = self.template is not None
         option = next(filter(about_fields.get, about_fields), None)
         if option and not any(kind.has_fields for kind in formats.values()):
             raise UsageError(

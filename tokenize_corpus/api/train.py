@@ -64,6 +64,7 @@ def train(
     end_of_word_suffix: str | None = None,
     input_format: str | None = None,
     text_field: str | None = None,
+    template: str | None = None,
     record: RecordKind = "line",
     encoding: str = UTF8,
     on_error: OnError = "stop",
@@ -114,6 +115,7 @@ def train(
     given = InputArguments(
         input_format=input_format,
         text_field=text_field,
+        template=template,
         record=record,
         encoding=encoding,
         on_error=on_error,

@@ -54,8 +54,9 @@ INPUT_OPTIONS = [
     _input(
         "--text-field",
         "F",
-        "The text's field in JSON Lines, Parquet or a dataset, as in meta.body. By default text.",
+        "The field or column that holds the text, as in meta.body. By default text.",
     ),
+    _input("--template", "T", "Make a record of several fields, as in '{title}\\n{body}'."),
     _input("--record", None, "What one record of a text file is.", default="line"),
     _input("--encoding", "E", "Of text and JSON Lines.", default=UTF8),
     _input("--on-error", None, "What to do with a bad record.", default="stop"),

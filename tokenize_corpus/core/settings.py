@@ -38,6 +38,8 @@ class ReadSettings(Struct, frozen=True, kw_only=True):
     # The codec's canonical name.
     encoding: str = UTF8
     on_error: OnError = "stop"
+    # If it is given, the record is this with its fields filled in, and `text_field` is unused.
+    template: str | None = None
 
 
 class OutputSettings(Struct, frozen=True, kw_only=True):

@@ -1,7 +1,6 @@
 """What any command says of the faults that it met in its inputs."""
 
 from tokenize_corpus.job.pipeline.tally import Tally
-from tokenize_corpus.sources.readers.fields import FIX_THE_FIELD
 from tokenize_corpus.storage.manifest import BadRecord
 
 _WARNINGS_SHOWN = 5
@@ -33,7 +32,7 @@ def nothing_had_text(tally: Tally) -> str | None:
     source, (line, problem) = tally.sources[in_use[0]], tally.inputs[in_use[0]].first_bad[0]
     return (
         f"no record has any text. {source.name}, {source.format.record_noun} {line}: {problem}. "
-        f"{FIX_THE_FIELD} and --input-format."
+        "Check --input-format, and --text-field or --template."
     )
 
 

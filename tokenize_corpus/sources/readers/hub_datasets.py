@@ -7,7 +7,7 @@ from typing import Any
 from tokenize_corpus.core.errors import InputError
 from tokenize_corpus.sources.options import ReadOptions
 from tokenize_corpus.sources.readers.base import Input, InputFormat, Segment
-from tokenize_corpus.sources.readers.fields import FIX_THE_FIELD, no_such_field
+from tokenize_corpus.sources.readers.fields import no_such_field
 from tokenize_corpus.sources.readers.strings import blocks_of_strings
 from tokenize_corpus.sources.readers.syntax import Values
 
@@ -22,11 +22,11 @@ class DatasetInput(InputFormat):
     def segments(
         self, source: Input, index: int, options: ReadOptions, first: int
     ) -> Iterator[Segment]:
-        texts = _texts_in(source.name, options.text_field)
+        texts = _texts_in(source.name, options)
         yield Segment(index, 0, Values(options), blocks_of_strings(texts))
 
 
-def _texts_in(address: str, field: str) -> Iterator[object]:
+def _texts_in(address: str, options: ReadOptions) -> Iterator[object]:
     """Stream the texts. The library cannot stream splits joined by `+`, so each is opened."""
     name, config, splits = [*address.removeprefix(DATASET_PREFIX).split(":", 2), "", ""][:3]
     with _library_errors(address):
@@ -38,17 +38,19 @@ def _texts_in(address: str, field: str) -> Iterator[object]:
         ]
         for dataset in opened:
             for batch in dataset.with_format("arrow").iter(_BATCH_SIZE):
-                yield from _column(batch, field, address).to_pylist()
+                columns = [_column(batch, f, address, options) for f in options.text_fields]
+                template = options.parsed_template
+                yield from template.filled_rows(columns) if template else columns[0]
 
 
-def _column(table: Any, field: str, address: str) -> Any:
+def _column(table: Any, field: str, address: str, options: ReadOptions) -> Any:
     while field not in table.column_names:
         flatter = table.flatten()
         if flatter.column_names == table.column_names:
             problem = no_such_field(field, table.column_names)
-            raise InputError(f"{address}: {problem}. {FIX_THE_FIELD}.")
+            raise InputError(f"{address}: {problem}. {options.field_fix}.")
         table = flatter
-    return table[field]
+    return table[field].to_pylist()
 
 
 @contextmanager

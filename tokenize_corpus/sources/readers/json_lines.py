@@ -12,7 +12,12 @@ from tokenize_corpus.core.errors import InputError, RecordError
 from tokenize_corpus.core.records import END_OF_TEXT, LINE_FEED, MISSING
 from tokenize_corpus.sources.batches import UNDECODABLE, Batch, BatchBuilder, marked_utf8
 from tokenize_corpus.sources.options import ReadOptions
-from tokenize_corpus.sources.readers.fields import FIX_THE_FIELD, no_such_field
+from tokenize_corpus.sources.readers.fields import (
+    FIX_THE_FIELD,
+    NoTextError,
+    kind_of,
+    no_such_field,
+)
 from tokenize_corpus.sources.readers.syntax import Syntax
 from tokenize_corpus.sources.readers.text import TextInput
 
@@ -21,18 +26,6 @@ _ARRAY = re.compile(rb"\s*\[")
 _ARRAY_LINE = re.compile(rb"\s*\[.*\][ \t\r]*\n\s*[{\[]")
 _INDENTED_OBJECT = re.compile(rb'\s*\{[ \t\r]*\n\s*"')
 _LONGEST_INT = 600
-_KINDS = {
-    dict: "an object",
-    list: "an array",
-    bool: "a boolean",
-    int: "a number",
-    float: "a number",
-    str: "a string",
-}
-
-
-class _NoTextError(Exception):
-    """A record has no text. The arguments are the problem and the fix."""
 
 
 class JsonLinesInput(TextInput):
@@ -58,13 +51,13 @@ class JsonLines(Syntax):
         raise RecordError(InputError, 0, problem)
 
     def parse(self, data: bytes, *, checked: bool) -> Batch:
-        keeps_fields = bool(self.options.keep_fields)
-        if not (checked or keeps_fields) and (records := _unquoted(data, self.options.text_field)):
+        is_whole = bool(self.options.keep_fields or self.options.template)
+        if not (checked or is_whole) and (records := _unquoted(data, self.options.text_field)):
             return Batch(records, END_OF_TEXT)
         lines = data.split(LINE_FEED)
         if not lines[-1]:
             lines.pop()
-        if keeps_fields:
+        if is_whole:
             return self._parse_whole(lines)
         decoder, text_of = _quick_parser(self.options.text_field, str)
         decode = decoder.decode if decoder else _refuse
@@ -89,9 +82,9 @@ class JsonLines(Syntax):
         for number, line in enumerate(lines):
             try:
                 record = decode(line)
-                text = _text_in(record, self.options.text_field).encode()
+                text = _text_in(record, self.options).encode()
                 builder.add(number, text, self._kept_values(record))
-            except (ValueError, RecursionError, _NoTextError):
+            except (ValueError, RecursionError, NoTextError):
                 self._add_unusual(builder, number, line)
         return builder.finish(len(lines))
 
@@ -112,8 +105,8 @@ class JsonLines(Syntax):
         record = text = None
         try:
             record = _parsed(source)
-            text = _text_in(record, self.options.text_field)
-        except _NoTextError as error:
+            text = _text_in(record, self.options)
+        except NoTextError as error:
             invalid = invalid or error.args
         values = self._kept_values(record)
         repaired = list(map(_without_surrogates, values))
@@ -186,9 +179,9 @@ def _parsed(source: str) -> Any:
         return json.loads(source, parse_int=lambda n: int(n) if len(n) < _LONGEST_INT else float(n))
     except json.JSONDecodeError as error:
         cause = error.msg.removesuffix(" at").removesuffix(" starting")
-        raise _NoTextError(f"invalid JSON ({cause} at column {error.colno})", "Repair it") from None
+        raise NoTextError(f"invalid JSON ({cause} at column {error.colno})", "Repair it") from None
     except RecursionError:
-        raise _NoTextError("the JSON is nested too deeply", "Repair it") from None
+        raise NoTextError("the JSON is nested too deeply", "Repair it") from None
 
 
 def _value_in(record: Any, field: str) -> Any:
@@ -201,18 +194,20 @@ def _value_in(record: Any, field: str) -> Any:
     return value
 
 
-def _text_in(record: Any, field: str) -> str:
+def _text_in(record: Any, options: ReadOptions) -> str:
     if not isinstance(record, dict):
-        raise _NoTextError(f"the line is {_kind(record)}, not an object", "Repair it")
-    if (value := _value_in(record, field)) is MISSING:
-        raise _NoTextError(no_such_field(field, _names(record)), FIX_THE_FIELD)
-    if not isinstance(value, str):
-        raise _NoTextError(f"the field {field!r} is {_kind(value)}, not a string", FIX_THE_FIELD)
-    return value
-
-
-def _kind(value: object) -> str:
-    return _KINDS.get(type(value), "null")
+        raise NoTextError(f"the record is {kind_of(record)}, not an object", "Repair it")
+    fields = options.text_fields
+    values = [_value_in(record, field) for field in fields]
+    if MISSING in values:
+        problem = no_such_field(fields[values.index(MISSING)], _names(record))
+        raise NoTextError(problem, options.field_fix)
+    if template := options.parsed_template:
+        return template.filled(values)
+    if not isinstance(text := values[0], str):
+        problem = f"the field {fields[0]!r} is {kind_of(text)}, not a string"
+        raise NoTextError(problem, FIX_THE_FIELD)
+    return text
 
 
 def _names(record: dict[str, Any]) -> list[str]:

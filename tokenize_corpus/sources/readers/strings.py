@@ -6,6 +6,7 @@ from tokenize_corpus.core.records import END_OF_TEXT
 from tokenize_corpus.sources.batches import marked_utf8
 from tokenize_corpus.sources.options import ReadOptions
 from tokenize_corpus.sources.readers.base import Block, Blocks, Input, InputFormat, Segment
+from tokenize_corpus.sources.readers.fields import NoTextError
 from tokenize_corpus.sources.readers.syntax import NOT_TEXT, Values
 
 _STRINGS_SIZE = 1 << 16
@@ -25,13 +26,17 @@ def blocks_of_strings(strings: Iterable[object]) -> Blocks:
     data = bytearray()
     stored = 0
     for text in strings:
-        if isinstance(text, str):
-            data += marked_utf8(text)
-        else:
-            data += NOT_TEXT + f"found {type(text).__name__}".encode()
-        data += END_OF_TEXT
+        data += terminated(text)
         if len(data) >= _STRINGS_SIZE:
             stored += len(data)
             yield Block(bytes(data), stored)
             data.clear()
     yield Block(bytes(data), stored + len(data))
+
+
+def terminated(text: object) -> bytes:
+    """Return a value in the syntax Values. Anything but a string becomes a bad record there."""
+    if isinstance(text, str):
+        return marked_utf8(text) + END_OF_TEXT
+    problem = text.args[0] if isinstance(text, NoTextError) else f"found {type(text).__name__}"
+    return NOT_TEXT + problem.encode() + END_OF_TEXT
