@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyarrow import feather
 
 from tokenize_corpus import InputError, UsageError, encode, verify
 
@@ -24,7 +25,8 @@ RIGHT = [
 def write_each_format(rows):
     Path("in.jsonl").write_text("\n".join(map(json.dumps, rows)))
     pq.write_table(pa.Table.from_pylist(rows), "in.parquet")
-    return ["in.jsonl", "in.parquet"]
+    feather.write_feather(pa.Table.from_pylist(rows), "in.arrow")
+    return ["in.jsonl", "in.parquet", "in.arrow"]
 
 
 def test_fields_are_filled_in_and_never_expanded(work, records_in, tmp_path):

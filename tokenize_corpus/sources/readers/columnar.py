@@ -17,7 +17,6 @@ from tokenize_corpus.sources.readers.syntax import NOT_TEXT
 BATCH_BYTES = 1 << 20
 # Repeated values take no room in a file, so its sizes alone do not bound a batch.
 MOST_ROWS = 4096
-FIELD_ROWS = 512
 # These formats do not check their strings, which may so hold the bytes that mean something to us.
 _RESERVED = bytes.maketrans(NOT_TEXT + END_OF_TEXT, UNDECODABLE * 2)
 

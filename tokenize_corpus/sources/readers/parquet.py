@@ -17,7 +17,6 @@ from tokenize_corpus.sources.readers.base import (
 )
 from tokenize_corpus.sources.readers.columnar import (
     BATCH_BYTES,
-    FIELD_ROWS,
     MOST_ROWS,
     Columns,
     KeptColumns,
@@ -25,6 +24,8 @@ from tokenize_corpus.sources.readers.columnar import (
 )
 from tokenize_corpus.sources.readers.strings import blocks_of_strings
 from tokenize_corpus.sources.readers.syntax import RECORD_SLACK, Values
+
+_FIELD_ROWS = 512
 
 
 class ParquetInput(InputFormat):
@@ -102,7 +103,7 @@ class _ParquetFile:
                 if self.first_row(group + 1) <= first_row:
                     continue
                 for batch in reader.iter_batches(
-                    FIELD_ROWS, row_groups=[group], columns=self.columns.kept, use_threads=False
+                    _FIELD_ROWS, row_groups=[group], columns=self.columns.kept, use_threads=False
                 ):
                     yield self.columns.kept_in(batch)[max(first_row - row, 0) :]
                     row += len(batch)

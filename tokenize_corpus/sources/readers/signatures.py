@@ -9,12 +9,14 @@ from tokenize_corpus.core.settings import UTF8
 HEAD_SIZE = 1 << 16
 
 _UNPACK = "Unpack it first."
+_NAME_IT = "Name the file itself, and pass --input-format"
 _NOT_TEXT = {
     rb"\x1f\x8b\x08": "gzip. Give it a name that ends in .gz, or pipe it through zcat.",
     rb"\x28\xb5\x2f\xfd": "zstd. Give it a name that ends in .zst, or pipe it through zstdcat.",
     rb"\xfd7zXZ\0": "xz. Give it a name that ends in .xz, or pipe it through xzcat.",
     rb"BZh\d1AY&SY": "bzip2. Give it a name that ends in .bz2, or pipe it through bzcat.",
-    rb"PAR1\x15": "Parquet. Name the file itself, and pass --input-format parquet.",
+    rb"PAR1\x15": f"Parquet. {_NAME_IT} parquet.",
+    rb"(?s)ARROW1\0\0|\xff{4}..\0\0.\0\0\0": f"Arrow. {_NAME_IT} arrow.",
     rb"PK\x03\x04": f"a zip archive. {_UNPACK}",
     rb"7z\xbc\xaf\x27\x1c": f"a 7z archive. {_UNPACK}",
     rb"\x04\x22\x4d\x18": f"lz4. {_UNPACK}",

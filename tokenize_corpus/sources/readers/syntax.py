@@ -101,7 +101,7 @@ class Syntax(ABC):
 
 
 class Values(Syntax):
-    """Strings from Parquet or Python. Each is one record, whatever it holds."""
+    """Strings from Parquet, Arrow or Python. Each is one record, whatever it holds."""
 
     terminator = END_OF_TEXT
 

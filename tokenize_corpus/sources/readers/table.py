@@ -1,6 +1,7 @@
 """The table of input formats, and the choice among them."""
 
 from tokenize_corpus.core.compression import Compression, split_compression
+from tokenize_corpus.sources.readers.arrow import ArrowInput
 from tokenize_corpus.sources.readers.base import InputFormat
 from tokenize_corpus.sources.readers.hub_datasets import DatasetInput
 from tokenize_corpus.sources.readers.json_lines import JsonLinesInput
@@ -10,7 +11,14 @@ from tokenize_corpus.sources.readers.text import TextInput
 
 INPUT_FORMATS: dict[str, InputFormat] = {
     entry.name: entry
-    for entry in (TextInput(), JsonLinesInput(), ParquetInput(), StringsInput(), DatasetInput())
+    for entry in (
+        TextInput(),
+        JsonLinesInput(),
+        ParquetInput(),
+        ArrowInput(),
+        StringsInput(),
+        DatasetInput(),
+    )
 }
 FORMAT_BY_SUFFIX = {
     suffix: name for name, entry in INPUT_FORMATS.items() for suffix in entry.suffixes
