@@ -35,6 +35,13 @@ def test_fields_are_filled_in_and_never_expanded(work, records_in, tmp_path):
     assert verify(tmp_path / "records.txt", deep=True, workers=1).records == 2 * len(names)
 
 
+def test_the_columns_of_a_table(work, records_in):
+    Path("in.csv").write_text("Year;Body;Head\n007;{head};\n")
+    assert records_in("in.csv", template="{head}|{body}|{year}", workers=1) == ["|{head}|007"]
+    with pytest.raises(InputError, match=r"no column 'title' \(found: Year, Body, Head\)"):
+        records_in("in.csv", template="{body}{title}", workers=1)
+
+
 def test_values_that_are_no_strings(work, records_in):
     names = write_each_format([{"a": 1.0, "b": True, "c": 2**60}])
     found = records_in(names, template="{a} {b} {c}", workers=1)

@@ -12,7 +12,7 @@ from msgspec.structs import asdict
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.paths import StrPath
 from tokenize_corpus.core.remote import is_url
-from tokenize_corpus.core.settings import Backend, IdLayout, OnError, PackTail, RecordKind
+from tokenize_corpus.core.settings import Backend, IdLayout, OnError, PackTail, Quoting, RecordKind
 from tokenize_corpus.core.tokens import ID_WIDTHS
 from tokenize_corpus.executors.cpus import usable_cpus
 from tokenize_corpus.outputs.table import FORMATS
@@ -27,6 +27,7 @@ CHOICES: dict[str, tuple[str, ...]] = {
     "--against-backend": get_args(Backend),
     "--id-layout": get_args(IdLayout),
     "--input-format": tuple(name for name, entry in INPUT_FORMATS.items() if entry.suffixes),
+    "--quoting": get_args(Quoting),
     "--record": get_args(RecordKind),
     "--on-error": get_args(OnError),
     "--format": tuple(FORMATS),

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -21,7 +21,7 @@ from tokenize_corpus.comparison.run import CompareJob
 from tokenize_corpus.comparison.vocabularies import PROBES, share_vocabulary
 from tokenize_corpus.core.errors import TokenizerError, UsageError
 from tokenize_corpus.core.paths import StrPath
-from tokenize_corpus.core.settings import UTF8, Backend, IdLayout, OnError, RecordKind
+from tokenize_corpus.core.settings import UTF8, Backend, IdLayout, OnError, Quoting, RecordKind
 from tokenize_corpus.engines.loading import load_tokenizer
 from tokenize_corpus.job.results import Progress
 from tokenize_corpus.sources.finding.inputs import FoundInputs, Inputs
@@ -50,6 +50,9 @@ def compare(
     input_format: str | None = None,
     text_field: str | None = None,
     template: str | None = None,
+    delimiter: str | None = None,
+    quoting: Quoting = "standard",
+    columns: str | Sequence[str] | None = None,
     record: RecordKind = "line",
     encoding: str = UTF8,
     on_error: OnError = "stop",
@@ -74,6 +77,9 @@ def compare(
         input_format=input_format,
         text_field=text_field,
         template=template,
+        delimiter=delimiter,
+        quoting=quoting,
+        columns=columns,
         record=record,
         encoding=encoding,
         on_error=on_error,

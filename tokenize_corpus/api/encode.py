@@ -1,6 +1,6 @@
 """The `encode` command: its arguments."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from tokenize_corpus.api import arguments
@@ -20,6 +20,7 @@ from tokenize_corpus.core.settings import (
     OnError,
     OutputSettings,
     PackTail,
+    Quoting,
     RecordKind,
 )
 from tokenize_corpus.core.sizes import parse_size
@@ -51,6 +52,9 @@ def encode(
     input_format: str | None = None,
     text_field: str | None = None,
     template: str | None = None,
+    delimiter: str | None = None,
+    quoting: Quoting = "standard",
+    columns: str | Sequence[str] | None = None,
     record: RecordKind = "line",
     encoding: str = UTF8,
     on_error: OnError = "stop",
@@ -88,6 +92,9 @@ def encode(
         input_format=input_format,
         text_field=text_field,
         template=template,
+        delimiter=delimiter,
+        quoting=quoting,
+        columns=columns,
         record=record,
         encoding=encoding,
         on_error=on_error,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from tokenize_corpus.api.arguments import check_options, check_text
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.remote import is_url
-from tokenize_corpus.core.settings import DEFAULT_TEXT_FIELD, UTF8, OnError, RecordKind
+from tokenize_corpus.core.settings import DEFAULT_TEXT_FIELD, UTF8, OnError, Quoting, RecordKind
 from tokenize_corpus.core.sizes import parse_size
 from tokenize_corpus.job.destination.own_files import own_files, own_names
 from tokenize_corpus.sources.finding.inputs import FoundInputs, Inputs, find_inputs
@@ -25,6 +25,9 @@ class InputArguments:
     input_format: str | None
     text_field: str | None
     template: str | None
+    delimiter: str | None
+    quoting: Quoting
+    columns: str | Sequence[str] | None
     record: RecordKind
     encoding: str
     on_error: OnError
@@ -39,7 +42,7 @@ class InputArguments:
             parse_template(self.template)
 
     def find(self, inputs: Inputs) -> FoundInputs:
-        return find_inputs(inputs, self.input_format, own_files, own_names)
+        return find_inputs(inputs, self.input_format, self.record, own_files, own_names)
 
     def options_for(
         self, inputs: Sequence[Input], keep_fields: tuple[str, ...] = ()
@@ -48,6 +51,9 @@ class InputArguments:
             max_record_size=parse_size(self.max_record_size, "--max-record-size"),
             text_field=DEFAULT_TEXT_FIELD if self.text_field is None else self.text_field,
             template=self.template,
+            delimiter=_checked_delimiter(self.delimiter),
+            quoting="none" if self.quoting == "none" else None,
+            columns=_checked_columns(self.columns),
             record=self.record,
             encoding=_canonical(self.encoding),
             on_error=self.on_error,
@@ -70,12 +76,38 @@ class InputArguments:
                 f"{option} is for formats with fields, such as JSON Lines and Parquet, and no "
                 "input is named as one. Pass --input-format, or leave it out."
             )
+        for name in ("delimiter", "quoting", "columns"):
+            if getattr(options, name) and "csv" not in formats:
+                raise UsageError(
+                    f"--{name} is for tables, and no input is read as one. "
+                    "Pass --input-format csv, or leave it out."
+                )
         if self.record != "line" and "text" not in formats:
             raise UsageError(
                 f"--record {self.record} is for plain text, and no input is. Leave it out."
             )
         if options.encoding != UTF8 and not any(kind.is_text for kind in formats.values()):
             raise UsageError("--encoding is for text files, and no input is one. Leave it out.")
+
+
+def _checked_delimiter(given: str | None) -> str | None:
+    if given is None:
+        return None
+    check_text("--delimiter", given)
+    delimiter = "\t" if given in ("\\t", "tab") else given
+    if len(delimiter) > 1 or delimiter in '"\r\n':
+        raise UsageError(
+            f"--delimiter {given!r}: give one character that is no quote or line break, "
+            "or \\t for a tab."
+        )
+    return delimiter
+
+
+def _checked_columns(given: str | Sequence[str] | None) -> tuple[str, ...]:
+    names = tuple(given.split(",") if isinstance(given, str) else given or ())
+    for name in filter(None, names):
+        check_text("--columns", name)
+    return tuple(name.strip() for name in names)
 
 
 def _canonical(encoding: str) -> str:

@@ -1,6 +1,6 @@
 """The `train` command: its arguments."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from tokenize_corpus.api import arguments
 from tokenize_corpus.api.input_arguments import DEFAULT_MAX_RECORD_SIZE, InputArguments
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.paths import StrPath
-from tokenize_corpus.core.settings import UTF8, Backend, IdLayout, OnError, RecordKind
+from tokenize_corpus.core.settings import UTF8, Backend, IdLayout, OnError, Quoting, RecordKind
 from tokenize_corpus.core.sizes import parse_size
 from tokenize_corpus.job.results import TrainProgress, TrainResult
 from tokenize_corpus.sources.finding.inputs import Inputs
@@ -65,6 +65,9 @@ def train(
     input_format: str | None = None,
     text_field: str | None = None,
     template: str | None = None,
+    delimiter: str | None = None,
+    quoting: Quoting = "standard",
+    columns: str | Sequence[str] | None = None,
     record: RecordKind = "line",
     encoding: str = UTF8,
     on_error: OnError = "stop",
@@ -116,6 +119,9 @@ def train(
         input_format=input_format,
         text_field=text_field,
         template=template,
+        delimiter=delimiter,
+        quoting=quoting,
+        columns=columns,
         record=record,
         encoding=encoding,
         on_error=on_error,

@@ -57,8 +57,11 @@ INPUT_OPTIONS = [
         "The field or column that holds the text, as in meta.body. By default text.",
     ),
     _input("--template", "T", "Make a record of several fields, as in '{title}\\n{body}'."),
+    _input("--delimiter", "C", "Of a table. By default , ; tab or |, as its header shows."),
+    _input("--quoting", None, "Of a table. With none, a quote is text.", default="standard"),
+    _input("--columns", "A,B,C", "The names of the columns of a table that has no header."),
     _input("--record", None, "What one record of a text file is.", default="line"),
-    _input("--encoding", "E", "Of text and JSON Lines.", default=UTF8),
+    _input("--encoding", "E", "Of text, JSON and tables.", default=UTF8),
     _input("--on-error", None, "What to do with a bad record.", default="stop"),
     _input(
         "--max-record-size",

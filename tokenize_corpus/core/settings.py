@@ -12,6 +12,7 @@ Backend = Literal["hf", "spm", "tiktoken"]
 IdLayout = Literal["spm", "xlmr"]
 RecordKind = Literal["line", "paragraph", "file"]
 OnError = Literal["stop", "replace", "skip"]
+Quoting = Literal["standard", "none"]
 PackTail = Literal["keep", "pad", "drop"]
 
 UTF8 = "utf-8"
@@ -40,6 +41,10 @@ class ReadSettings(Struct, frozen=True, kw_only=True):
     on_error: OnError = "stop"
     # If it is given, the record is this with its fields filled in, and `text_field` is unused.
     template: str | None = None
+    # These three are for tables. The quoting is None where it is standard.
+    delimiter: str | None = None
+    quoting: Quoting | None = None
+    columns: tuple[str, ...] = ()
 
 
 class OutputSettings(Struct, frozen=True, kw_only=True):

@@ -1,7 +1,7 @@
-"""The records of one chunk, the lines that they came from, and what was wrong with any."""
+"""A block is bytes on their way into chunks. A batch is the records that one chunk holds."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -23,6 +23,16 @@ def marked_utf8(text: str) -> bytes:
         return text.encode()
     except UnicodeEncodeError:
         return UNDECODABLE.join(part.encode() for part in _SURROGATE.split(text))
+
+
+class Block(NamedTuple):
+    # Empty when a stream has nothing to give yet.
+    data: bytes
+    # How many of the input's stored bytes have been read so far.
+    stored: int
+
+
+Blocks = Generator[Block, None, None]
 
 
 class Fault(NamedTuple):

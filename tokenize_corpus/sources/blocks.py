@@ -9,8 +9,8 @@ from functools import partial
 from tokenize_corpus.core.compression import DamagedArchiveError
 from tokenize_corpus.core.errors import InputError
 from tokenize_corpus.core.settings import UTF8
-from tokenize_corpus.sources.batches import marked_utf8
-from tokenize_corpus.sources.readers.base import Block, Blocks, Input, unreadable
+from tokenize_corpus.sources.batches import Block, Blocks, marked_utf8
+from tokenize_corpus.sources.readers.base import Input, unreadable
 from tokenize_corpus.sources.readers.signatures import HEAD_SIZE, check_signature
 from tokenize_corpus.sources.stored_files import StoredFile
 

@@ -14,14 +14,17 @@ from functools import cached_property
 
 from tokenize_corpus.core.errors import InputError, RecordError
 from tokenize_corpus.core.records import Cursor
+from tokenize_corpus.sources.batches import Blocks
 from tokenize_corpus.sources.blocks import as_utf8
 from tokenize_corpus.sources.options import ReadOptions
 from tokenize_corpus.sources.read_ahead import unpacked_ahead
-from tokenize_corpus.sources.readers.base import Blocks, Input, Segment
+from tokenize_corpus.sources.readers.base import Input, Segment
 from tokenize_corpus.sources.readers.signatures import HEAD_SIZE
 from tokenize_corpus.sources.readers.syntax import LOOKAHEAD, RECORD_SLACK, Values
 from tokenize_corpus.sources.spans import CarriedSpan, FailedSpan, FileSpan, Span
 from tokenize_corpus.sources.stored_files import StoredFile
+
+_HUGE_RECORD = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -121,6 +124,7 @@ class Plan:
             return _ranges(segment, content, cutter)
         if not isinstance(segment.syntax, Values):
             content = as_utf8(content, self.inputs[segment.input_index], self.options.encoding)
+        segment.syntax, content = segment.syntax.opened(content)
         return _carried(segment, content, cutter)
 
 
@@ -191,17 +195,25 @@ def _carried(segment: Segment, blocks: Blocks, cutter: _Cutter) -> Iterator[Chun
         done = stored if segment.packed else max(stored - len(waiting), 0)
         return cutter.take(span, size, max(done, segment.stored_end) if last else done, last=last)
 
-    for data, stored in blocks:  # noqa: B007 (`take` uses it)
-        waiting += memoryview(data)[done_earlier:]
-        done_earlier = max(done_earlier - len(data), 0)
+    def whole_chunks() -> Iterator[Chunk]:
+        nonlocal searched
         while cut := syntax.cut_after(waiting, max(searched, cutter.room() - 1)):
             yield take(cut)
             searched = 0
         searched = max(len(waiting) - LOOKAHEAD, 0)
+
+    for data, stored in blocks:  # noqa: B007 (`take` uses it)
+        waiting += memoryview(data)[done_earlier:]
+        done_earlier = max(done_earlier - len(data), 0)
+        # A table is searched from its last cut, so in a huge cell each search waits for twice more.
+        is_in_huge_record = searched > cutter.room() + _HUGE_RECORD
+        if not is_in_huge_record or len(waiting) > min(2 * searched, too_long):
+            yield from whole_chunks()
         latest_start = cutter.room() if syntax.has_cuts else 0
         if len(waiting) > latest_start + too_long:
             yield take(latest_start + min(HEAD_SIZE, too_long), cut_short=True)
             return
         if not data:
             yield None
+    yield from whole_chunks()
     yield take(len(waiting), last=True)

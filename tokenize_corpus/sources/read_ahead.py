@@ -9,7 +9,8 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from typing import IO, NamedTuple
 
-from tokenize_corpus.sources.readers.base import Block, Blocks, Segment
+from tokenize_corpus.sources.batches import Block, Blocks
+from tokenize_corpus.sources.readers.base import Segment
 
 _MEMORY_BYTES = 8 << 20
 _SPOOL_BYTES = 1 << 30

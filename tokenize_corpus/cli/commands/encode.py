@@ -114,8 +114,8 @@ _OPTIONS = [
 def encode_command(paths: tuple[str, ...], quiet: bool, **options: Any) -> None:
     """Tokenize a corpus exactly as SentencePiece, Hugging Face or tiktoken would.
 
-    An INPUT is a file, a folder, a glob, a URL or a pipe: text, JSON Lines or Parquet, plain or
-    compressed. OUTPUT is a file, or a folder for shards. - is standard input or output.
+    An INPUT is a file, a folder, a glob, a URL or a pipe: text, JSON Lines, CSV, Parquet or
+    Arrow. OUTPUT is a file, or a folder for shards. - is standard input or output.
     """
     if len(paths) < 2:
         raise click.UsageError("give at least one INPUT, and then OUTPUT.")

@@ -1,7 +1,7 @@
 """The further columns of a Parquet output: kept input fields, and where each record came from."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import accumulate, chain
 from typing import Any, NamedTuple, Self
 
@@ -134,8 +134,10 @@ class FurtherColumns:
             name = self._tally.sources[part.end.input].name.encode(errors="backslashreplace")
             numbers = [lines_before + line + 1 for line in lines]
             values = [*values, [name.decode()] * len(lines), numbers]
-        columns = []
-        for field, column in zip(fields, values, strict=True):
+        columns, source = [], self._tally.sources[part.end.input]
+        for number, (field, column) in enumerate(zip(fields, values, strict=True)):
+            if source.format.is_untyped and number < len(self._kept):
+                column = _from_cells(column, field.type)
             try:
                 columns.append(column_types.fitted(column, field.type))
             except MisfitError as misfit:
@@ -145,3 +147,15 @@ class FurtherColumns:
                 )
                 return Failure(part.end.input, RecordError(InputError, lines[misfit.row], problem))
         return part._replace(rendered=part.rendered._replace(columns=tuple(columns)))
+
+
+def _from_cells(cells: list[Any], kind: Any) -> Any:
+    """Return a table's cells as an array. Outside a string column, an empty cell is null."""
+    import pyarrow as pa
+
+    absent = (MISSING,) if kind == pa.string() else (MISSING, "")
+    strings = pa.array([None if cell in absent else cell for cell in cells], pa.string())
+    if kind in (pa.float64(), pa.bool_()):  # 1.50 and TRUE lose only their spelling.
+        with suppress(pa.ArrowInvalid):
+            return strings.cast(kind)
+    return strings

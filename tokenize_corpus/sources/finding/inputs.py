@@ -11,6 +11,7 @@ from tokenize_corpus.core.errors import InputError, UsageError
 from tokenize_corpus.core.extras import require_extra
 from tokenize_corpus.core.paths import STANDARD_STREAM, StrPath, names_descriptor
 from tokenize_corpus.core.remote import is_url, without_secrets
+from tokenize_corpus.core.settings import RecordKind
 from tokenize_corpus.sources.finding.listing import Lister, OwnFiles, fixed_folder, is_glob
 from tokenize_corpus.sources.finding.remote_listing import OwnNames, files_at
 from tokenize_corpus.sources.readers.base import Input, unreadable
@@ -28,10 +29,14 @@ class FoundInputs:
 
 
 def find_inputs(
-    named: Inputs, input_format: str | None, own_files: OwnFiles, own_names: OwnNames
+    named: Inputs,
+    input_format: str | None,
+    record: RecordKind,
+    own_files: OwnFiles,
+    own_names: OwnNames,
 ) -> FoundInputs:
     """Find the inputs. A list or tuple names several; any other iterable holds the texts of one."""
-    finder = _Finder(input_format, Lister(own_files), own_names)
+    finder = _Finder(input_format, record, Lister(own_files), own_names)
     finder.add_all(named if isinstance(named, list | tuple) else [named])
     return finder.found
 
@@ -75,9 +80,12 @@ def _remote_input(file: RemoteFile, input_format: str | None, root: Path) -> Inp
 
 
 class _Finder:
-    def __init__(self, input_format: str | None, lister: Lister, own_names: OwnNames) -> None:
+    def __init__(
+        self, input_format: str | None, record: RecordKind, lister: Lister, own_names: OwnNames
+    ) -> None:
         self._own_names = own_names
         self._format = input_format
+        self._record = record
         self._lister = lister
         self.found = FoundInputs()
 
@@ -117,7 +125,8 @@ class _Finder:
             top, files = files_at(name, self._own_names)
             root = Path(without_secrets(top))
             self._add_listed(
-                without_secrets(name), [_remote_input(f, self._format, root) for f in files]
+                without_secrets(name),
+                [_remote_input(f, self._format_of(f.path), root) for f in files],
             )
             return
         try:
@@ -126,12 +135,15 @@ class _Finder:
             elif is_glob(name) and not os.path.lexists(name):
                 root, paths = fixed_folder(name), self._lister.files_matching(name)
             else:
-                self.found.inputs.append(input_at(name, self._format))
+                self.found.inputs.append(input_at(name, self._format_of(name)))
                 return
         except (OSError, ValueError) as error:
             raise unreadable(getattr(error, "filename", name), error) from error
         names = ("./-" if str(path) == STANDARD_STREAM else str(path) for path in paths)
-        self._add_listed(name, [input_at(found, self._format, root) for found in names])
+        self._add_listed(name, [input_at(found, self._format_of(found), root) for found in names])
+
+    def _format_of(self, name: str) -> str:
+        return format_of_file(name, self._format, self._record)[0].name
 
     def _add_listed(self, name: str, inputs: list[Input]) -> None:
         if not inputs:

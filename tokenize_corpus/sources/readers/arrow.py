@@ -5,15 +5,9 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, BinaryIO
 
+from tokenize_corpus.sources.batches import Block, Blocks
 from tokenize_corpus.sources.options import ReadOptions
-from tokenize_corpus.sources.readers.base import (
-    Block,
-    Blocks,
-    FieldReader,
-    Input,
-    InputFormat,
-    Segment,
-)
+from tokenize_corpus.sources.readers.base import FieldReader, Input, InputFormat, Segment
 from tokenize_corpus.sources.readers.columnar import (
     BATCH_BYTES,
     MOST_ROWS,

@@ -2,13 +2,14 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from tokenize_corpus.core.compression import Compression
 from tokenize_corpus.core.errors import InputError
+from tokenize_corpus.sources.batches import Blocks
 from tokenize_corpus.sources.options import ReadOptions
 from tokenize_corpus.sources.readers.syntax import Syntax
 from tokenize_corpus.sources.stored_files import StoredFile
@@ -28,16 +29,6 @@ class Input:
     strings: Iterable[object] = ()
     # The folder that the user named, or else the file's own.
     root: Path = field(default_factory=Path)
-
-
-class Block(NamedTuple):
-    # Empty when a stream has nothing to give yet.
-    data: bytes
-    # How many of the input's stored bytes have been read so far.
-    stored: int
-
-
-Blocks = Generator[Block, None, None]
 
 
 @dataclass
@@ -74,6 +65,8 @@ class InputFormat(ABC):
     has_fields = False
     # Whether it is a text file, which may be encoded, compressed or piped.
     is_text = False
+    # Whether its values are strings even where they spell numbers.
+    is_untyped = False
 
     @abstractmethod
     def segments(

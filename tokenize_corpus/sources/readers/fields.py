@@ -23,7 +23,7 @@ def kind_of(value: object) -> str:
     return _KINDS.get(type(value), "null")
 
 
-def no_such_field(field: str, found: list[str]) -> str:
+def no_such_field(field: str, found: list[str], noun: str = "field") -> str:
     shown = [name[:_LONGEST_NAME] for name in found[:_NAMES_SHOWN]]
     more = ["..."] if found[_NAMES_SHOWN:] else []
-    return f"there is no field {field!r} (found: {', '.join(shown + more) or 'none'})"
+    return f"there is no {noun} {field!r} (found: {', '.join(shown + more) or 'none'})"

@@ -6,15 +6,9 @@ from typing import Any
 
 from tokenize_corpus.core.errors import InputError
 from tokenize_corpus.core.sizes import format_size
+from tokenize_corpus.sources.batches import Block, Blocks
 from tokenize_corpus.sources.options import ReadOptions
-from tokenize_corpus.sources.readers.base import (
-    Block,
-    Blocks,
-    FieldReader,
-    Input,
-    InputFormat,
-    Segment,
-)
+from tokenize_corpus.sources.readers.base import FieldReader, Input, InputFormat, Segment
 from tokenize_corpus.sources.readers.columnar import (
     BATCH_BYTES,
     MOST_ROWS,

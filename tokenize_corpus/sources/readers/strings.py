@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from tokenize_corpus.core.records import END_OF_TEXT
-from tokenize_corpus.sources.batches import marked_utf8
+from tokenize_corpus.sources.batches import Block, Blocks, marked_utf8
 from tokenize_corpus.sources.options import ReadOptions
-from tokenize_corpus.sources.readers.base import Block, Blocks, Input, InputFormat, Segment
+from tokenize_corpus.sources.readers.base import Input, InputFormat, Segment
 from tokenize_corpus.sources.readers.fields import NoTextError
 from tokenize_corpus.sources.readers.syntax import NOT_TEXT, Values
 

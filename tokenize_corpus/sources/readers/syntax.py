@@ -8,7 +8,7 @@ from tokenize_corpus.core.errors import InputError, RecordError
 from tokenize_corpus.core.records import END_OF_TEXT, LINE_FEED
 from tokenize_corpus.core.settings import UTF8
 from tokenize_corpus.core.sizes import format_size
-from tokenize_corpus.sources.batches import Batch, BatchBuilder
+from tokenize_corpus.sources.batches import Batch, BatchBuilder, Blocks
 from tokenize_corpus.sources.options import ReadOptions
 
 # `cut_after` looks at no more than this many bytes from where a cut's line end is.
@@ -25,10 +25,19 @@ class Syntax(ABC):
 
     terminator = LINE_FEED
     has_cuts = True
+    fix_for_size = "Split it, or raise --max-record-size if there is memory for it."
+
+    def opened(self, blocks: Blocks) -> tuple["Syntax", Blocks]:
+        """Read whatever precedes the records. Return their syntax, and the blocks to cut."""
+        return self, blocks
 
     def cut_after(self, data: bytes | bytearray, start: int) -> int:
         """Return the first cut, which is the end of a record, after `start`, or else 0."""
         return data.find(self.terminator, start) + 1
+
+    def next_cut(self, data: bytes, cut: int) -> int:
+        """Do as `cut_after` does, for a place that is known to be a cut."""
+        return self.cut_after(data, cut)
 
     @abstractmethod
     def parse(self, data: bytes, *, checked: bool) -> Batch:
@@ -53,7 +62,7 @@ class Syntax(ABC):
         limit = self.options.max_record_size
         start = 0
         while cut_short or len(data) - start > limit:
-            cut = self.cut_after(data, start)
+            cut = self.next_cut(data, start)
             end = cut or len(data)
             if (cut_short and not cut) or (
                 end - start > limit and len(data[start:end].strip(b"\r\n\xff")) > limit
@@ -61,8 +70,7 @@ class Syntax(ABC):
                 raise RecordError(
                     InputError,
                     self._line_at(data, start),
-                    f"the record is over {format_size(limit)}. "
-                    "Split it, or raise --max-record-size if there is memory for it.",
+                    f"the record is over {format_size(limit)}. {self.fix_for_size}",
                 )
             start = end
 
@@ -131,5 +139,5 @@ def batch_of(
         warning = syntax.check_start(data, head.removeprefix(BOM_UTF8))
     syntax.check_sizes(data, cut_short=cut_short)
     batch = syntax.parse(data, checked=checked)
-    batch.warning = warning
+    batch.warning = warning or batch.warning
     return batch

@@ -1,8 +1,10 @@
 """The table of input formats, and the choice among them."""
 
 from tokenize_corpus.core.compression import Compression, split_compression
+from tokenize_corpus.core.settings import RecordKind
 from tokenize_corpus.sources.readers.arrow import ArrowInput
 from tokenize_corpus.sources.readers.base import InputFormat
+from tokenize_corpus.sources.readers.csv_rows import CsvInput
 from tokenize_corpus.sources.readers.hub_datasets import DatasetInput
 from tokenize_corpus.sources.readers.json_lines import JsonLinesInput
 from tokenize_corpus.sources.readers.parquet import ParquetInput
@@ -14,6 +16,7 @@ INPUT_FORMATS: dict[str, InputFormat] = {
     for entry in (
         TextInput(),
         JsonLinesInput(),
+        CsvInput(),
         ParquetInput(),
         ArrowInput(),
         StringsInput(),
@@ -25,9 +28,13 @@ FORMAT_BY_SUFFIX = {
 }
 
 
-def format_of_file(name: str, given: str | None) -> tuple[InputFormat, Compression | None]:
+def format_of_file(
+    name: str, given: str | None, record: RecordKind = "line"
+) -> tuple[InputFormat, Compression | None]:
     """Return the format that is `given`, or else the one that the name tells, and a compression."""
     bare, compression = split_compression(name)
-    chosen = INPUT_FORMATS[given or FORMAT_BY_SUFFIX.get(bare.suffix.lower(), "text")]
+    told = FORMAT_BY_SUFFIX.get(bare.suffix.lower(), "text")
+    # Whoever asks for paragraphs or whole files reads documents, and a table is one of them.
+    chosen = INPUT_FORMATS[given or ("text" if told == "csv" and record != "line" else told)]
     # In the name of a Parquet file, such a suffix tells the codec that is used inside.
     return chosen, compression if chosen.is_text else None

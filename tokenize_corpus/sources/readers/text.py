@@ -29,16 +29,16 @@ class TextInput(InputFormat):
         self, source: Input, index: int, options: ReadOptions, first: int
     ) -> Iterator[Segment]:
         file = source.file
-        content = file if file and _is_plain(source, options) else read_blocks(source)
+        content = file if file and self.has_ranges(source, options) else read_blocks(source)
         packed, end = bool(file and source.compression), file.size if file else 0
         yield Segment(index, 0, self.syntax(options), content, packed, stored_end=end)
 
     def is_divisible(self, source: Input, options: ReadOptions) -> bool:
-        return _is_plain(source, options) and self.syntax(options).has_cuts
+        return self.has_ranges(source, options) and self.syntax(options).has_cuts
 
-
-def _is_plain(source: Input, options: ReadOptions) -> bool:
-    return not source.compression and options.encoding == UTF8
+    def has_ranges(self, source: Input, options: ReadOptions) -> bool:
+        """Say whether workers can read byte ranges of the file themselves."""
+        return not source.compression and options.encoding == UTF8
 
 
 class _Text(Syntax):
