@@ -4,6 +4,7 @@ import codecs
 import os
 import select
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 
 from tokenize_corpus.core.compression import DamagedArchiveError
@@ -17,6 +18,7 @@ from tokenize_corpus.sources.stored_files import StoredFile
 _READ_SIZE = 1 << 20
 # Compressed data is read in smaller blocks, so that progress is known closely.
 _PACKED_READ_SIZE = 1 << 18
+_GLANCE_SIZE = 1 << 15
 _READ_AHEAD = 8 << 20
 _PATIENCE_MS = 50
 
@@ -42,6 +44,18 @@ def read_blocks(source: Input) -> Blocks:
         raise unreadable(source.name, error) from error
     except DamagedArchiveError as error:
         raise InputError(f"cannot read {source.name}: {error}. Get a whole copy of it.") from error
+
+
+def first_bytes(source: Input) -> bytes:
+    """Return the start of a file's content. It is empty for a stream, or if reading fails."""
+    head = b""
+    if source.file:
+        with suppress(OSError, DamagedArchiveError), source.file.open() as file:
+            raw = iter(partial(file.read, _GLANCE_SIZE), b"")
+            for data in source.compression.decompress(raw) if source.compression else raw:
+                if len(head := head + data) >= _GLANCE_SIZE:
+                    break
+    return head[:_GLANCE_SIZE]
 
 
 def _file_blocks(file: StoredFile, size: int) -> Iterator[bytes]:

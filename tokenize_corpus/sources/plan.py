@@ -122,9 +122,10 @@ class Plan:
             raise content
         if isinstance(content, StoredFile):
             return _ranges(segment, content, cutter)
+        source = self.inputs[segment.input_index]
         if not isinstance(segment.syntax, Values):
-            content = as_utf8(content, self.inputs[segment.input_index], self.options.encoding)
-        segment.syntax, content = segment.syntax.opened(content)
+            content = as_utf8(content, source, self.options.encoding)
+        segment.syntax, content = segment.syntax.opened(source.name, content)
         return _carried(segment, content, cutter)
 
 

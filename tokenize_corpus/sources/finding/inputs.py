@@ -16,10 +16,17 @@ from tokenize_corpus.sources.finding.listing import Lister, OwnFiles, fixed_fold
 from tokenize_corpus.sources.finding.remote_listing import OwnNames, files_at
 from tokenize_corpus.sources.readers.base import Input, unreadable
 from tokenize_corpus.sources.readers.hub_datasets import DATASET_PREFIX
-from tokenize_corpus.sources.readers.table import INPUT_FORMATS, format_of_file
+from tokenize_corpus.sources.readers.table import (
+    INPUT_FORMATS,
+    format_of_file,
+    may_be_array,
+    with_array_recognised,
+)
 from tokenize_corpus.sources.stored_files import RemoteFile, local_file
 
 Inputs = StrPath | Iterable[StrPath] | Sequence[StrPath | Iterable[str]]
+
+_REQUESTS_AT_ONCE = 16
 
 
 @dataclass
@@ -38,6 +45,7 @@ def find_inputs(
     """Find the inputs. A list or tuple names several; any other iterable holds the texts of one."""
     finder = _Finder(input_format, record, Lister(own_files), own_names)
     finder.add_all(named if isinstance(named, list | tuple) else [named])
+    finder.found.inputs = _with_arrays_recognised(finder.found.inputs)
     return finder.found
 
 
@@ -73,6 +81,15 @@ def input_at(
             f"{name}: {form.name.title()} cannot be read from a pipe. Name the file itself."
         )
     return Input(name, form, compression, file, status, stream, root=root or Path(name).parent)
+
+
+def _with_arrays_recognised(inputs: list[Input]) -> list[Input]:
+    if not any(isinstance(source.file, RemoteFile) and may_be_array(source) for source in inputs):
+        return list(map(with_array_recognised, inputs))
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(with_array_recognised, inputs))
 
 
 def _remote_input(file: RemoteFile, input_format: str | None, root: Path) -> Input:

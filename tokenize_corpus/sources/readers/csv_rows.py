@@ -50,7 +50,7 @@ class Rows(Syntax):
 
     fix_for_size = f"{Syntax.fix_for_size} A quote may be open. {_QUOTES_ARE_TEXT}"
 
-    def opened(self, blocks: Blocks) -> tuple[Syntax, Blocks]:
+    def opened(self, name: str, blocks: Blocks) -> tuple[Syntax, Blocks]:
         start, stored = bytearray(), 0
         while len(start) < len(BOM_UTF8) + _HEADER_BYTES and (block := next(blocks, None)):
             start += block.data

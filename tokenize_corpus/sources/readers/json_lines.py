@@ -30,7 +30,7 @@ _LONGEST_INT = 600
 
 class JsonLinesInput(TextInput):
     name = "jsonl"
-    suffixes = (".json", ".jsonl", ".ndjson")
+    suffixes: tuple[str, ...] = (".json", ".jsonl", ".ndjson")
     has_fields = True
 
     def syntax(self, options: ReadOptions) -> Syntax:
@@ -39,8 +39,8 @@ class JsonLinesInput(TextInput):
 
 class JsonLines(Syntax):
     def check_start(self, data: bytes, head: bytes) -> None:
-        if _ARRAY.match(head) and not _ARRAY_LINE.match(head):
-            problem = "it is one JSON array, not JSON Lines. Convert it with: jq -c '.[]'"
+        if is_one_array(head):
+            problem = "it is one JSON array, not JSON Lines. Pass --input-format json."
         elif _INDENTED_OBJECT.match(head):
             problem = (
                 "its JSON is spread over lines, not one object a line. Convert it with: jq -c ."
@@ -120,6 +120,10 @@ class JsonLines(Syntax):
             builder.add_bad(number, invalid[0], invalid[1], text, repaired)
         else:
             builder.add(number, text or b"", values)
+
+
+def is_one_array(head: bytes) -> bool:
+    return bool(_ARRAY.match(head) and not _ARRAY_LINE.match(head))
 
 
 def _without_surrogates(value: Any) -> Any:

@@ -27,8 +27,8 @@ class Syntax(ABC):
     has_cuts = True
     fix_for_size = "Split it, or raise --max-record-size if there is memory for it."
 
-    def opened(self, blocks: Blocks) -> tuple["Syntax", Blocks]:
-        """Read whatever precedes the records. Return their syntax, and the blocks to cut."""
+    def opened(self, name: str, blocks: Blocks) -> tuple["Syntax", Blocks]:
+        """Begin to read the input `name`. Return the syntax of its records, and blocks to cut."""
         return self, blocks
 
     def cut_after(self, data: bytes | bytearray, start: int) -> int:
