@@ -61,8 +61,8 @@ def test_our_own_outputs_are_left_out(inputs, work, model, records_in):
 
 
 def test_a_folder_of_several_formats_gets_a_warning(work, model):
-    write_files({"d/a.jsonl": json_lines(["a"]), "d/README": b"About this corpus"})
-    assert "d/README was read as text" in encode("d", "out.txt", model=model).warnings[0]
+    write_files({"d/a.jsonl": json_lines(["a"]), "d/NOTES": b"About this corpus"})
+    assert "d/NOTES was read as text" in encode("d", "out.txt", model=model).warnings[0]
 
 
 def test_process_substitution_and_standard_input(work, model):

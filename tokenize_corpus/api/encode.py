@@ -143,6 +143,7 @@ def encode(
     names = tuple(field.name for field in kept)
     job = Job(
         inputs=found.inputs,
+        listed=found.listed,
         output=output,
         tokenizer=fairseq_options(tokenizer) if chosen.has_dictionary else tokenizer,
         reading=given.options_for(found.inputs, names),

@@ -14,6 +14,7 @@ from tokenize_corpus.core.remote import is_url, without_secrets
 from tokenize_corpus.core.settings import RecordKind
 from tokenize_corpus.sources.finding.listing import Lister, OwnFiles, fixed_folder, is_glob
 from tokenize_corpus.sources.finding.remote_listing import OwnNames, files_at
+from tokenize_corpus.sources.finding.side_files import data_among, left_out_warning
 from tokenize_corpus.sources.readers.base import Input, unreadable
 from tokenize_corpus.sources.readers.hub_datasets import DATASET_PREFIX
 from tokenize_corpus.sources.readers.table import (
@@ -32,7 +33,13 @@ _REQUESTS_AT_ONCE = 16
 @dataclass
 class FoundInputs:
     inputs: list[Input] = field(default_factory=list)
+    # The inputs, and between them the files of their folders that were left out as no data.
+    listed: list[Input] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    def add(self, source: Input) -> None:
+        self.inputs.append(source)
+        self.listed.append(source)
 
 
 def find_inputs(
@@ -45,7 +52,6 @@ def find_inputs(
     """Find the inputs. A list or tuple names several; any other iterable holds the texts of one."""
     finder = _Finder(input_format, record, Lister(own_files), own_names)
     finder.add_all(named if isinstance(named, list | tuple) else [named])
-    finder.found.inputs = _with_arrays_recognised(finder.found.inputs)
     return finder.found
 
 
@@ -129,14 +135,12 @@ class _Finder:
             self.add_all([*first, *rest])
         else:
             strings = itertools.chain(first, rest)
-            self.found.inputs.append(
-                Input("the given texts", INPUT_FORMATS["strings"], strings=strings)
-            )
+            self.found.add(Input("the given texts", INPUT_FORMATS["strings"], strings=strings))
 
     def _add_name(self, name: str) -> None:
         if name.startswith(DATASET_PREFIX) and not os.path.lexists(name):
             require_extra("datasets", name)
-            self.found.inputs.append(Input(name, INPUT_FORMATS["dataset"]))
+            self.found.add(Input(name, INPUT_FORMATS["dataset"]))
             return
         if is_url(name):
             top, files = files_at(name, self._own_names)
@@ -152,7 +156,7 @@ class _Finder:
             elif is_glob(name) and not os.path.lexists(name):
                 root, paths = fixed_folder(name), self._lister.files_matching(name)
             else:
-                self.found.inputs.append(input_at(name, self._format_of(name)))
+                self.found.add(with_array_recognised(input_at(name, self._format_of(name))))
                 return
         except (OSError, ValueError) as error:
             raise unreadable(getattr(error, "filename", name), error) from error
@@ -162,13 +166,18 @@ class _Finder:
     def _format_of(self, name: str) -> str:
         return format_of_file(name, self._format, self._record)[0].name
 
-    def _add_listed(self, name: str, inputs: list[Input]) -> None:
-        if not inputs:
+    def _add_listed(self, name: str, listed: list[Input]) -> None:
+        if not listed:
             raise InputError(
                 f"{name} names no file, apart from hidden ones and this tool's outputs. "
                 "Check the path."
             )
+        listed = _with_arrays_recognised(listed)
+        inputs = data_among(listed)
         self.found.inputs += inputs
+        self.found.listed += listed
+        if warning := left_out_warning(name, listed, inputs):
+            self.found.warnings.append(warning)
         texts = [s.name for s in inputs if s.format.name == "text" and s.file and s.file.size]
         if texts and any(source.format.name != "text" for source in inputs):
             self.found.warnings.append(
