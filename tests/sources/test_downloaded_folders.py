@@ -1,12 +1,13 @@
 """Folders as the Hub, `save_to_disk` and Spark leave them."""
 
+import gzip
 import json
 from functools import partial
 from pathlib import Path
 
 import datasets
 import pytest
-from support import json_lines, write_files
+from support import as_pipe, json_lines, write_files
 
 from tokenize_corpus import InputError, encode
 
@@ -67,3 +68,20 @@ def test_several_splits_are_refused_by_name(read):
     assert read(["d/test", "d/train"]) == ["test", "train"]
     datasets.DatasetDict(train=splits["train"]).save_to_disk("one")
     assert read("one") == ["train"]
+
+
+@pytest.mark.parametrize("suffix", ["txt", "csv", "json", "jsonl.zst", "parquet", "arrow"])
+def test_a_git_lfs_pointer_is_refused(suffix, read):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12345\n"
+    Path(f"in.{suffix}").write_text(pointer)
+    with pytest.raises(InputError, match=rf"in\.{suffix}.*Git LFS pointer.*git lfs pull"):
+        read(f"in.{suffix}", on_error="skip")
+
+
+def test_a_web_archive_is_refused(read):
+    data = b"WARC/1.0\r\nWARC-Type: conversion\r\nContent-Length: 4\r\n\r\nText\r\n\r\n"
+    write_files({"a.warc": data, "b.warc.wet.gz": gzip.compress(data), "c.txt": b"WARC/1.0\nis it"})
+    for name in ("a.warc", "b.warc.wet.gz", as_pipe(data)):
+        with pytest.raises(InputError, match=r"WARC or WET.*JSON Lines"):
+            read(name)
+    assert read("c.txt") == ["WARC/1.0", "is it"]

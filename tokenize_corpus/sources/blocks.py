@@ -11,8 +11,14 @@ from tokenize_corpus.core.compression import DamagedArchiveError
 from tokenize_corpus.core.errors import InputError
 from tokenize_corpus.core.settings import UTF8
 from tokenize_corpus.sources.batches import Block, Blocks, marked_utf8
+from tokenize_corpus.sources.options import ReadOptions
 from tokenize_corpus.sources.readers.base import Input, unreadable
-from tokenize_corpus.sources.readers.signatures import HEAD_SIZE, check_signature
+from tokenize_corpus.sources.readers.signatures import (
+    HEAD_SIZE,
+    ONLY_A_POINTER,
+    check_signature,
+    is_lfs_pointer,
+)
 from tokenize_corpus.sources.stored_files import StoredFile
 
 _READ_SIZE = 1 << 20
@@ -43,7 +49,16 @@ def read_blocks(source: Input) -> Blocks:
     except OSError as error:
         raise unreadable(source.name, error) from error
     except DamagedArchiveError as error:
-        raise InputError(f"cannot read {source.name}: {error}. Get a whole copy of it.") from error
+        raise damaged(source, f"{source.name}: {error}") from error
+
+
+def damaged(source: Input, problem: str) -> InputError:
+    """Return the error for a file that cannot be unpacked. Often it was never downloaded."""
+    if source.file and source.file.size < _GLANCE_SIZE:
+        with suppress(OSError), source.file.open() as file:
+            if is_lfs_pointer(file.read()):
+                return InputError(f"{source.name}: {ONLY_A_POINTER}")
+    return InputError(f"cannot read {problem}. Get a whole copy of it.")
 
 
 def first_bytes(source: Input) -> bytes:
@@ -81,8 +96,9 @@ def _piped(target: str | int, size: int) -> Iterator[bytes]:
                 return
 
 
-def as_utf8(blocks: Iterable[Block], source: Input, encoding: str) -> Blocks:
-    """Convert the blocks to UTF-8, and refuse what is evidently not text in `encoding`."""
+def as_utf8(blocks: Iterable[Block], source: Input, options: ReadOptions) -> Blocks:
+    """Convert the blocks to UTF-8, and refuse what is evidently not text in their encoding."""
+    encoding = options.encoding
     decoder = codecs.getincrementaldecoder(encoding)(_MARK_UNDECODABLE)
     head = b""
     stored = 0
@@ -90,7 +106,7 @@ def as_utf8(blocks: Iterable[Block], source: Input, encoding: str) -> Blocks:
         for data, stored in blocks:
             if len(head) < HEAD_SIZE:
                 head += data[:HEAD_SIZE]
-                check_signature(head, encoding)
+                check_signature(head, options)
             yield Block(data if encoding == UTF8 else marked_utf8(decoder.decode(data)), stored)
         yield Block(marked_utf8(decoder.decode(b"", final=True)), stored)
     except UnicodeError as error:

@@ -124,7 +124,7 @@ class Plan:
             return _ranges(segment, content, cutter)
         source = self.inputs[segment.input_index]
         if not isinstance(segment.syntax, Values):
-            content = as_utf8(content, source, self.options.encoding)
+            content = as_utf8(content, source, self.options)
         segment.syntax, content = segment.syntax.opened(source.name, content)
         return _carried(segment, content, cutter)
 

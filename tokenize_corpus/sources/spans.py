@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import BinaryIO, Protocol
 
 from tokenize_corpus.core.errors import InputError, RecordError
-from tokenize_corpus.core.settings import UTF8
 from tokenize_corpus.sources.batches import Batch
 from tokenize_corpus.sources.readers.base import unreadable
 from tokenize_corpus.sources.readers.signatures import HEAD_SIZE, check_signature
@@ -65,7 +64,7 @@ class FileSpan:
             with self.file.open(self.end - self.start + _READ_BEYOND) as file:
                 if not self.start:
                     head = file.read(HEAD_SIZE)
-                    check_signature(head, UTF8)
+                    check_signature(head, self.syntax.options)
                 first, last, cut_short = self._bounds(file)
                 file.seek(first)
                 data = file.read(last - first)

@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 from tokenize_corpus.core.errors import InputError
 from tokenize_corpus.core.records import END_OF_TEXT, MISSING
 from tokenize_corpus.sources.batches import UNDECODABLE
+from tokenize_corpus.sources.blocks import damaged
 from tokenize_corpus.sources.options import ReadOptions
 from tokenize_corpus.sources.readers.base import Input, unreadable
 from tokenize_corpus.sources.readers.fields import no_such_field
@@ -118,10 +119,8 @@ def opened_for_pyarrow(source: Input, read_ahead: int = 0) -> Iterator[BinaryIO]
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
             source.file.check_unchanged(file)
             cause = str(error).partition("\n")[0].rstrip(". ")
-            raise InputError(
-                f"cannot read {source.name} as {source.format.name.title()}: {cause}. "
-                "Get a whole copy of it."
-            ) from error
+            kind = source.format.name.title()
+            raise damaged(source, f"{source.name} as {kind}: {cause}") from error
         source.file.check_unchanged(file)
 
 

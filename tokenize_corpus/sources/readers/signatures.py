@@ -5,8 +5,10 @@ from codecs import BOM_UTF8
 
 from tokenize_corpus.core.errors import InputError, RecordError
 from tokenize_corpus.core.settings import UTF8
+from tokenize_corpus.sources.options import ReadOptions
 
 HEAD_SIZE = 1 << 16
+ONLY_A_POINTER = "this is a Git LFS pointer, not the file itself. Fetch that with: git lfs pull"
 
 _UNPACK = "Unpack it first."
 _NAME_IT = "Name the file itself, and pass --input-format"
@@ -30,9 +32,26 @@ _BYTE_ORDER_MARKS = {
 }
 # Without a mark, Latin text in UTF-16 is valid UTF-8, and would give wrong tokens unseen.
 _UNMARKED = {"utf-16-le": rb"(?:[^\0]\0){3}", "utf-16-be": rb"(?:\0[^\0]){3}"}
+_LFS_POINTER = re.compile(rb"version https://git-lfs\S+\r?\n(?:ext-.*\n)*oid ")
+_WARC = re.compile(rb"WARC/\d+\.\d+\r?\n(?:WARC|Content)-", re.IGNORECASE)
 
 
-def check_signature(head: bytes, encoding: str) -> None:
+def is_lfs_pointer(head: bytes) -> bool:
+    return bool(_LFS_POINTER.match(head))
+
+
+def check_signature(head: bytes, options: ReadOptions) -> None:
+    encoding = options.encoding
+    if not options.were_accepted:
+        if is_lfs_pointer(head):
+            raise RecordError(InputError, 0, ONLY_A_POINTER)
+        if _WARC.match(head):
+            raise RecordError(
+                InputError,
+                0,
+                "this is a WARC or WET file, whose headers would be tokenized as text. "
+                "Extract its documents as JSON Lines first, with datatrove or warcio.",
+            )
     for pattern, verdict in _NOT_TEXT.items():
         if re.match(pattern, head):
             raise RecordError(InputError, 0, f"this is not text but {verdict}")
