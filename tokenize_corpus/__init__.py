@@ -20,6 +20,7 @@ from tokenize_corpus.core.version import VERSION
 
 if TYPE_CHECKING:
     from tokenize_corpus.api.compare import compare
+    from tokenize_corpus.api.count import count
     from tokenize_corpus.api.dataset import TokenDataset
     from tokenize_corpus.api.decode import decode
     from tokenize_corpus.api.encode import encode
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from tokenize_corpus.api.train import train
     from tokenize_corpus.api.verify import verify
     from tokenize_corpus.comparison.findings import CompareResult
+    from tokenize_corpus.counting.results import CountResult
     from tokenize_corpus.job.results import (
         EncodeResult,
         ExportResult,
@@ -43,6 +45,7 @@ __version__ = VERSION
 
 __all__ = [
     "CompareResult",
+    "CountResult",
     "EncodeResult",
     "Encoder",
     "EngineError",
@@ -61,6 +64,7 @@ __all__ = [
     "VerificationError",
     "VerifyResult",
     "compare",
+    "count",
     "decode",
     "encode",
     "export",
@@ -74,6 +78,7 @@ _HOMES = {
     **{name: f"api.{name}" for name in __all__ if name.islower()},
     **{name: "job.results" for name in __all__ if name.endswith(("Result", "Progress"))},
     "CompareResult": "comparison.findings",
+    "CountResult": "counting.results",
     "Encoder": "api.encoder",
     "TokenDataset": "api.dataset",
 }

@@ -80,6 +80,7 @@ def test_version():
     [
         ("train", "training"),
         ("compare", "compare"),
+        ("count", "count"),
         ("export", "tokenizers"),
         ("inspect", "reading-back"),
     ],

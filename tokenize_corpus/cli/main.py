@@ -17,8 +17,10 @@ from tokenize_corpus.core.signals import STOP_SIGNALS
 from tokenize_corpus.engines.loading import keep_tokenizers_loaded
 
 PROGRAM = "tokenize-corpus"
-COMMANDS = ("encode", "verify", "inspect", "decode", "train", "compare", "export")
+COMMANDS = ("encode", "count", "verify", "inspect", "decode", "train", "compare", "export")
 
+# These were once no commands, so a script may have a file of such a name as its first argument.
+_LATER_COMMANDS = ("count", "mix")
 _FAILURE = 1
 _BAD_USAGE = 2
 # Shells report a death by signal N as 128 + N.
@@ -68,7 +70,7 @@ def command_named(name: str) -> click.Command:
 
 def _run(arguments: list[str]) -> int:
     command, name = "encode", PROGRAM
-    if arguments and arguments[0] in COMMANDS:
+    if arguments and _is_command(arguments[0]):
         command, name = arguments[0], f"{PROGRAM} {arguments[0]}"
         arguments = arguments[1:]
     try:
@@ -77,6 +79,10 @@ def _run(arguments: list[str]) -> int:
     except click.exceptions.Exit as done:
         return done.exit_code
     return 0
+
+
+def _is_command(word: str) -> bool:
+    return word in COMMANDS and not (word in _LATER_COMMANDS and os.path.isfile(word))  # noqa: PTH113
 
 
 def _report(error: BaseException) -> int:

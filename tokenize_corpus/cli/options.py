@@ -29,6 +29,16 @@ def option(group: str, name: str, metavar: str | None, text: str, **more: Any) -
     )
 
 
+def framing_options(group: str) -> list[GroupedOption]:
+    return [
+        option(group, "--bos", None, "Put one BOS token before each record."),
+        option(group, "--eos", None, "Put one EOS token after each record."),
+        option(group, "--bos-token", "T", "Use T as BOS. Implies --bos."),
+        option(group, "--eos-token", "T", "Use T as EOS. Implies --eos."),
+        option(group, "--skip-empty", None, "Drop, and count, records that give no token."),
+    ]
+
+
 _input = partial(option, "Input")
 _speed = partial(option, "Speed (never changes the output)")
 
@@ -39,6 +49,13 @@ MODEL = option(
     "A tokenizer's file or folder, a tiktoken encoding, or a hub name with optional @revision.",
     default=DEFAULT_MODEL,
 )
+BACKEND = option(
+    "Tokenizer",
+    "--backend",
+    None,
+    "Whose result the output equals. By default spm for a SentencePiece .model, "
+    "tiktoken for an encoding, a ranks file or tekken.json, and else hf.",
+)
 PATTERN = option(
     "Tokenizer",
     "--pattern",
@@ -47,6 +64,9 @@ PATTERN = option(
 )
 SPECIAL_TOKEN = option(
     "Tokenizer", "--special-token", "T", "Keep T whole. Repeatable.", multiple=True
+)
+LITERAL_SPECIALS = option(
+    "Tokenizer", "--literal-specials", None, "Spell out control tokens such as <s> in the text."
 )
 QUIET = option("Other", "--quiet", None, "Print only errors and warnings.")
 INPUT_OPTIONS = [

@@ -13,14 +13,17 @@ from tokenize_corpus.cli.display.progress import ProgressDisplay
 from tokenize_corpus.cli.display.summary import show_summary, show_warnings
 from tokenize_corpus.cli.grouped_help import GroupedCommand
 from tokenize_corpus.cli.options import (
+    BACKEND,
     HELP_SETTINGS,
     INPUT_OPTIONS,
+    LITERAL_SPECIALS,
     MODEL,
     PATTERN,
     QUIET,
     SPECIAL_TOKEN,
     SPEED_OPTIONS,
     debug_option,
+    framing_options,
     option,
 )
 from tokenize_corpus.core.remote import without_secrets
@@ -41,7 +44,7 @@ Examples:
     tokenize-corpus --format ids --on-error skip 'c4/*.json.gz' ids.txt.zst
 
 A run that was stopped carries on when the same command is given again.
-Other commands, each with its own --help: verify, inspect, decode, train, compare, export.
+Other commands, each with its own --help: count, verify, inspect, decode, train, compare, export.
 Exit status: 0 done, 1 bad data or I/O, 2 bad usage, 130 interrupted.
 """
 
@@ -51,12 +54,7 @@ _output = partial(option, "Output")
 
 _OPTIONS = [
     MODEL,
-    _tokenizer(
-        "--backend",
-        None,
-        "Whose result the output equals. By default spm for a SentencePiece .model, "
-        "tiktoken for an encoding, a ranks file or tekken.json, and else hf.",
-    ),
+    BACKEND,
     PATTERN,
     SPECIAL_TOKEN,
     _tokenizer(
@@ -65,7 +63,7 @@ _OPTIONS = [
         "Numbering of a SentencePiece model. By default that of its tokenizer.json; "
         "for a bare .model, spm under spm and xlmr under hf.",
     ),
-    _tokenizer("--literal-specials", None, "Spell out control tokens such as <s> in the text."),
+    LITERAL_SPECIALS,
     *INPUT_OPTIONS,
     _output("--format", None, "By default parquet if OUTPUT ends in .parquet, else pieces."),
     _output("--per-file", None, "Write one result for each input into the folder OUTPUT."),
@@ -82,11 +80,7 @@ _OPTIONS = [
     _output(
         "--dictionary-name", "NAME", "For fairseq, as in dict.de.txt.", default=DICTIONARY_NAME
     ),
-    _output("--bos", None, "Put one BOS token before each record."),
-    _output("--eos", None, "Put one EOS token after each record."),
-    _output("--bos-token", "T", "Use T as BOS. Implies --bos."),
-    _output("--eos-token", "T", "Use T as EOS. Implies --eos."),
-    _output("--skip-empty", None, "Drop, and count, records that give no token."),
+    *framing_options("Output"),
     _output("--shard-size", "SIZE", "Input that goes into one shard.", default=DEFAULT_SHARD_SIZE),
     _output(
         "--overwrite",

@@ -9,6 +9,7 @@ from tokenize_corpus.job.results import EncodeResult, TrainResult
 
 if TYPE_CHECKING:
     from tokenize_corpus.comparison.findings import CompareResult
+    from tokenize_corpus.counting.results import CountResult
 
 
 def show_summary(result: EncodeResult, output: str, per_file: bool, pack: int | None) -> None:
@@ -56,7 +57,9 @@ def describe_packing(counts: dict[str, int] | None, size: int | None) -> str:
     return f"{rows}; {short:,} short last row{'s' * (short > 1)} {fate}"
 
 
-def show_warnings(result: "EncodeResult | TrainResult | CompareResult", on_error: str) -> None:
+def show_warnings(
+    result: "EncodeResult | TrainResult | CompareResult | CountResult", on_error: str
+) -> None:
     if count := result.bad_records:
         what = "1 bad record was" if count == 1 else f"{count:,} bad records were"
         fate = "skipped" if on_error == "skip" else "replaced"
