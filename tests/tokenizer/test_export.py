@@ -67,3 +67,19 @@ def test_what_cannot_be_exported(work, models):
     with pytest.raises(TokenizerError, match="cannot be converted faithfully"):
         export("out", to="hf", model=models["suffix"])
     assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("in_own_files", [False, True])
+def test_chat_templates_and_limits_are_kept(in_own_files, work, models):
+    from transformers import AutoTokenizer
+
+    source = AutoTokenizer.from_pretrained(
+        export("m", to="hf", model=models["plain"]).files[0].parent
+    )
+    source.chat_template = {"default": "{{ sep_token }}{{ messages[0].content }}", "tool": "ü"}
+    source.model_max_length, source.sep_token = 77, "<pad>"
+    source.save_pretrained("m", save_jinja_files=in_own_files)
+    export("out", to="hf", model="m", special_token="<new>")
+    loaded, chat = AutoTokenizer.from_pretrained("out"), [{"role": "user", "content": "die"}]
+    assert (loaded.chat_template, loaded.model_max_length) == (source.chat_template, 77)
+    assert loaded.apply_chat_template(chat, tokenize=False) == "<pad>die"

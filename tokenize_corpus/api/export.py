@@ -74,7 +74,7 @@ def _to_hf(files: ModelFiles, options: TokenizerOptions, dest: str) -> _Exported
         files, options if files.is_for_tiktoken else replace(options, backend="hf")
     )
     if isinstance(library, HfLibrary):
-        contents = hf_files(library)
+        contents = hf_files(library, files)
     else:
         from tokenize_corpus.tokenizer.tiktoken.conversion import converted_files
 

@@ -100,7 +100,7 @@ class SpmTrainer(Trainer):
         options = TokenizerOptions(
             special_tokens=self.recipe.special_tokens, id_layout=self._layout
         )
-        contents |= hf_files(HfLibrary(files, options))
+        contents |= hf_files(HfLibrary(files, options), files)
         if not layouts.xlmr_obstacle(model.pieces):
             library = SpmLibrary(files, TokenizerOptions(id_layout="xlmr"))
             library.finish_loading()

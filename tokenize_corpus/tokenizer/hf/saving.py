@@ -9,23 +9,53 @@ from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.hf import spec as hf_spec
 from tokenize_corpus.tokenizer.hf.library import HfLibrary
 from tokenize_corpus.tokenizer.library import Boundary
-from tokenize_corpus.tokenizer.model_files import TOKENIZER_JSON
+from tokenize_corpus.tokenizer.model_files import (
+    CHAT_TEMPLATES,
+    TOKENIZER_JSON,
+    ModelFiles,
+    read_model_file,
+)
 
 # The parser holds the digits of a number in 64 bits, and divides them by a power of ten.
 _DIGITS_TRIED = (17, 18, 19, 20, 16)
+_CONFIG = "tokenizer_config.json"
+_MORE_TEMPLATES = "additional_chat_templates/*.jinja"
+# None of these changes the ids of a text.
+_SETTINGS_KEPT = (
+    "chat_template",
+    "model_max_length",
+    "model_input_names",
+    "padding_side",
+    "truncation_side",
+)
 
 
-def hf_files(library: HfLibrary) -> dict[str, bytes]:
+def hf_files(library: HfLibrary, source: ModelFiles) -> dict[str, bytes]:
+    """Return each file's content, with the settings and chat templates that `source` has."""
+    config = source.config(_CONFIG)
     named = {f"{end}_token": library.boundary_token(end) for end in get_args(Boundary)}
     text = library.to_json()
     unknown = None if library.unknown_id is None else library.vocabulary()[library.unknown_id]
     named |= {"unk_token": unknown, "mask_token": layouts.MASK}
     # Only added tokens get a role: transformers would add any other, and so change the ids.
     added = {token["content"] for token in json.loads(text)["added_tokens"]}
-    return tokenizer_files(text, {role: t for role, t in named.items() if t and t in added})
+    roles = {role: token for role, token in named.items() if token in added}
+    for role, entry in (source.config("special_tokens_map.json") | config).items():
+        token = entry.get("content") if isinstance(entry, dict) else entry
+        if role.endswith("_token") and isinstance(token, str) and token in added:
+            roles[role] = token
+    settings = {key: config[key] for key in _SETTINGS_KEPT if key in config}
+    return tokenizer_files(text, roles | settings) | _chat_templates(source)
 
 
-def tokenizer_files(library_json: str, roles: Mapping[str, str]) -> dict[str, bytes]:
+def _chat_templates(source: ModelFiles) -> dict[str, bytes]:
+    if not (folder := source.folder):
+        return {}
+    paths = [*map(folder.joinpath, CHAT_TEMPLATES), *sorted(folder.glob(_MORE_TEMPLATES))]
+    return {str(p.relative_to(folder)): read_model_file(p) for p in paths if p.is_file()}
+
+
+def tokenizer_files(library_json: str, settings: Mapping[str, object]) -> dict[str, bytes]:
     spec = json.loads(library_json)
     if hf_spec.is_unigram(spec):
         spec["model"]["vocab"] = [[piece, _exact(score)] for piece, score in spec["model"]["vocab"]]
@@ -33,7 +63,7 @@ def tokenizer_files(library_json: str, roles: Mapping[str, str]) -> dict[str, by
     config = {"tokenizer_class": "PreTrainedTokenizerFast", "clean_up_tokenization_spaces": False}
     return {
         TOKENIZER_JSON: hf_spec.spec_text(spec).encode(),
-        "tokenizer_config.json": json.dumps({**config, **roles}, indent=2).encode() + b"\n",
+        _CONFIG: json.dumps({**config, **settings}, indent=2).encode() + b"\n",
     }
 
 
