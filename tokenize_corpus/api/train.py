@@ -45,6 +45,7 @@ def train(
     character_coverage: float | None = None,
     normalization_rule_name: str | None = None,
     split_digits: bool = False,
+    keep_whitespace: bool = False,
     max_sentence_length: int | None = None,
     unicode_normalizer: str | None = None,
     lowercase: bool = False,
@@ -94,6 +95,7 @@ def train(
         character_coverage=number("--character-coverage", character_coverage, 0.98, 1),
         normalization_rule_name=normalization_rule_name,
         split_digits=split_digits,
+        keep_whitespace=keep_whitespace,
         max_sentence_length=number(
             "--max-sentence-length", max_sentence_length, _SHORTEST_CUT, 65_535
         ),

@@ -69,7 +69,7 @@ def settle(job: Job, files: ModelFiles) -> Settled:
         inputs=list(map(_input_entry, job.inputs)),
     )
     hints = []
-    if symbols := library.uncut_symbols:
+    if symbols := [symbol for symbol in library.uncut_symbols if not symbol.isspace()]:
         shown = " ".join(symbols[:_SYMBOLS_SHOWN]) + (" ..." if symbols[_SYMBOLS_SHOWN:] else "")
         hints.append(
             f"the model defines {shown}; --special-token cuts the text at such a symbol, "

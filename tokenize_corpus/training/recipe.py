@@ -28,6 +28,7 @@ _APPLIES_TO = {
     "character_coverage": _SPM,
     "normalization_rule_name": _SPM,
     "split_digits": _SPM,
+    "keep_whitespace": _SPM,
     "max_sentence_length": _SPM,
     "unicode_normalizer": _HF,
     "lowercase": _HF,
@@ -62,6 +63,7 @@ class Recipe:
     character_coverage: float | None
     normalization_rule_name: str | None
     split_digits: bool
+    keep_whitespace: bool
     max_sentence_length: int | None
     unicode_normalizer: str | None
     lowercase: bool

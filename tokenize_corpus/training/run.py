@@ -32,7 +32,7 @@ from tokenize_corpus.training.corpus import Corpus, Language
 from tokenize_corpus.training.sampling import Balance, Sample
 from tokenize_corpus.training.trainer import Trainer
 
-_UNKNOWNS_SHOWN = 12
+_LOADED_FIRST = ("tokenizer.json", "tokenizer_config.json")
 
 
 @dataclass
@@ -70,6 +70,8 @@ class TrainJob:
         outcomes = [self._train(trainer, corpus, sample) for trainer in self.trainers]
         contents = {path: data for _, _, files in outcomes for path, data in files.items()}
         earlier = {p for result, _, _ in outcomes for p in trained.earlier_files(result.folder)}
+        # Where none is written, another tokenizer's file would be loaded in place of this one.
+        earlier |= {result.folder / name for result, _, _ in outcomes for name in _LOADED_FIRST}
         write_small_files(contents, overwrite=self.overwrite, sources=sources)
         with writing(self.outdir):  # The model of another backend would be taken for this one's.
             for path in earlier - contents.keys():
@@ -179,10 +181,5 @@ class TrainJob:
                 "share_after": own.records_used / used,
             }
             reports.append(LanguageReport(**{**counts, **shares, **fit.rates()}))
-        if unknowns and trainer.recipe.backend == "spm":
-            shown = " ".join(piece[:8] for piece, _ in unknowns.most_common(_UNKNOWNS_SHOWN))
-            self._warnings.append(
-                f"some text is unknown to this tokenizer, most often: {shown}. "
-                "--byte-fallback, or --character-coverage 1, would keep it."
-            )
+        trainer.note_losses([record for own in languages for record in own.trial], unknowns)
         return tuple(reports)

@@ -2,13 +2,15 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import sentencepiece
 
-from tokenize_corpus.core.errors import UsageError
+from tokenize_corpus.core.errors import TokenizerError, UsageError
 from tokenize_corpus.storage.manifest import DICTIONARY_NAME
 from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.fairseq_dictionary import dictionary_file, dictionary_pieces
@@ -31,6 +33,20 @@ _DEFAULTS: dict[str, Any] = {
     "split_digits": False,
     "max_sentence_length": 4192,
 }
+_KEEPING_WHITESPACE: dict[str, Any] = {
+    "normalization_rule_name": "identity",
+    "remove_extra_whitespaces": False,
+    "allow_whitespace_only_pieces": True,
+}
+# As symbols these are known even if the sample lacks them, as one made of lines does.
+_WHITESPACE_SYMBOLS = ("\n", "\r", "\t")
+_SPACE_PROBES = [f"{start}{' ' * count}a" for count in range(100) for start in ("", "a\n")]
+# A line break in a piece would end its line in spm.vocab. dict.txt spells them the same way.
+_VOCAB_ESCAPES = {ord(c): f"<U+{ord(c):04X}>" for c in _WHITESPACE_SYMBOLS}
+_INDENTED = re.compile(rb"^(?:\t|  )[ \t]*\S", re.MULTILINE)
+# Text counts as indented if this share of its lines is. Source code has about half.
+_INDENTED_SHARE = 0.2
+_UNKNOWNS_SHOWN = 12
 # The trainer uses this character for unknown ones, and skips any sentence that has it.
 _RESERVED = "\u2585".encode()
 _STATUSES = {
@@ -54,6 +70,15 @@ class SpmTrainer(Trainer):
                 "Leave it out, or pass --id-layout spm."
             )
         self._options: dict[str, Any] = _DEFAULTS | recipe.given(*_DEFAULTS)
+        self._symbols = recipe.special_tokens
+        if recipe.keep_whitespace:
+            if (rule := recipe.normalization_rule_name or "").startswith("nmt"):
+                raise UsageError(
+                    f"--normalization-rule-name {rule} turns line breaks and tabs into spaces. "
+                    f"With --keep-whitespace, use {rule.removeprefix('nmt_')} or identity."
+                )
+            self._options |= _KEEPING_WHITESPACE | recipe.given("normalization_rule_name")
+            self._symbols = tuple(dict.fromkeys([*self._symbols, *_WHITESPACE_SYMBOLS]))
         self.longest_sentence = int(self._options["max_sentence_length"])
 
     def admitted(self, record: bytes) -> bytes:
@@ -73,7 +98,7 @@ class SpmTrainer(Trainer):
                 model_writer=model,
                 model_type=self.recipe.algorithm,
                 vocab_size=self.recipe.vocab_size,
-                user_defined_symbols=list(self.recipe.special_tokens),
+                user_defined_symbols=list(self._symbols),
                 minloglevel=0,
                 **self._options,
             )
@@ -96,14 +121,49 @@ class SpmTrainer(Trainer):
         path.write_bytes(trained)
         model, files = load_spm_model(path), ModelFiles(sentencepiece=path)
         entries = zip(model.pieces, model.scores, strict=True)
-        contents = {"spm.vocab": "".join(f"{p}\t{score:g}\n" for p, score in entries).encode()}
-        options = TokenizerOptions(
-            special_tokens=self.recipe.special_tokens, id_layout=self._layout
-        )
-        contents |= hf_files(HfLibrary(files, options), files)
+        lines = (f"{piece.translate(_VOCAB_ESCAPES)}\t{score:g}\n" for piece, score in entries)
+        contents = {"spm.vocab": "".join(lines).encode()} | self._hf_files(files)
         if not layouts.xlmr_obstacle(model.pieces):
             library = SpmLibrary(files, TokenizerOptions(id_layout="xlmr"))
             library.finish_loading()
             contents[DICTIONARY_NAME] = dictionary_file(dictionary_pieces(library, str(path)))
         for name, content in contents.items():
             (folder / name).write_bytes(content)
+
+    def note_losses(self, trial: Sequence[bytes], unknowns: Counter[str]) -> None:
+        if unknowns:
+            shown = " ".join(piece[:8] for piece, _ in unknowns.most_common(_UNKNOWNS_SHOWN))
+            fix = "--byte-fallback, or --character-coverage 1, would keep it."
+            if any("\0" in piece for piece in unknowns):
+                fix = "Only --byte-fallback would keep all of it: SentencePiece never learns NUL."
+            elif self._options["character_coverage"] == 1:
+                fix = "--byte-fallback would keep it."
+            self.warnings.append(
+                f"some text is unknown to this tokenizer, most often: {shown}. {fix}"
+            )
+        text = b"\n".join(trial)
+        indented, lines = len(_INDENTED.findall(text)), text.count(b"\n") + 1
+        if indented >= _INDENTED_SHARE * lines and not self.recipe.keep_whitespace:
+            self.warnings.append(
+                f"{indented / lines:.0%} of the lines are indented, as in source code, and this "
+                "tokenizer drops indentation. To keep it, pass --keep-whitespace."
+            )
+
+    def _hf_files(self, files: ModelFiles) -> dict[str, bytes]:
+        """Return the files for transformers, or none if they would give other tokens."""
+        options = TokenizerOptions(
+            special_tokens=self.recipe.special_tokens, id_layout=self._layout
+        )
+        if not self.recipe.keep_whitespace:
+            return hf_files(HfLibrary(files, options), files)
+        with suppress(TokenizerError):
+            converted, original = HfLibrary(files, options), SpmLibrary(files, options)
+            # The libraries may join a run of spaces in a different order.
+            if converted.encode(_SPACE_PROBES) == original.encode(_SPACE_PROBES):
+                return hf_files(converted, files)
+        self._layout = "spm"
+        self.warnings.append(
+            f"no tokenizer.json can equal this {self.recipe.algorithm} model, so none was written. "
+            "It runs under --backend spm, with SentencePiece's own ids."
+        )
+        return {}

@@ -1,7 +1,8 @@
 """What the two libraries' trainers have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -54,6 +55,9 @@ class Trainer(ABC):
 
     @abstractmethod
     def write_files(self, trained: bytes, folder: Path) -> None: ...
+
+    def note_losses(self, trial: Sequence[bytes], unknowns: Counter[str]) -> None:  # noqa: B027
+        """Add a warning for what the tokenizer loses of the records that it was tried on."""
 
     def ready_to_fork(self) -> AbstractContextManager[None]:
         return nullcontext()

@@ -54,6 +54,7 @@ _OPTIONS = [
         "--normalization-rule-name", "R", f"{', '.join(NORMALIZATION_RULES)}. By default the first."
     ),
     _spm("--split-digits", None, "Make each digit a piece."),
+    _spm("--keep-whitespace", None, "Keep indentation and line breaks, as source code needs."),
     _spm("--max-sentence-length", "N", "Split records over N bytes. By default 4192.", type=int),
     _hf("--unicode-normalizer", None, "By default none."),
     _hf("--lowercase", None, "Lowercase the text."),
