@@ -35,6 +35,7 @@ def test_the_main_job_and_its_summary(corpus, models, kernel):
         f"  tokens     {sum(map(len, right)):,}",
         "  unknown    0 (0.0000%)",
         "  speed      ...",
+        f"  model      {models['swiss']}",
         "  engine     fast",
         "  backend    spm",
         "  id layout  spm",
@@ -158,6 +159,7 @@ def test_a_terminal_gets_a_bar_with_speed_and_time_left(corpus, model):
     os.close(terminal)
     assert process.returncode == 0
     assert re.search(r"━.*\d+% of .* kB, [\d.]+ MB/s, \d:\d\d:\d\d left", shown.decode())
+    assert shown.index(b"loading ") < shown.index(b"MB/s")
     assert shown.rindex(b"\x1b[?25h") > shown.rindex(b"\x1b[?25l"), "the cursor stayed hidden"
 
 

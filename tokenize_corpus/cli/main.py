@@ -11,6 +11,7 @@ from typing import NoReturn
 
 import click
 
+from tokenize_corpus.cli import mistakes
 from tokenize_corpus.cli.display.messages import say
 from tokenize_corpus.core.errors import Advice, PipeClosedError, TokenizeCorpusError, UsageError
 from tokenize_corpus.core.signals import STOP_SIGNALS
@@ -75,9 +76,18 @@ def _run(arguments: list[str]) -> int:
         arguments = arguments[1:]
     try:
         with command_named(command).make_context(name, list(arguments)) as context:
+            for warning in mistakes.repeats(context, arguments):
+                say(f"warning: {warning}")
             context.command.invoke(context)
     except click.exceptions.Exit as done:
         return done.exit_code
+    except (click.UsageError, TokenizeCorpusError) as error:
+        if name == PROGRAM and arguments:
+            for advice in mistakes.mistyped_command(arguments[0], COMMANDS):
+                error.add_note(advice)
+        if isinstance(error, click.NoSuchOption):
+            raise mistakes.misnamed_option(error, command_named(command)) from None
+        raise
     return 0
 
 
@@ -96,7 +106,7 @@ def _report(error: BaseException) -> int:
             return _SIGNALLED + signal.SIGPIPE
         case click.UsageError():
             command = error.ctx.info_name if error.ctx else PROGRAM
-            say(f"error: {error.format_message()} See {command} --help.")
+            say(f"error: {error.format_message()}{advice} See {command} --help.")
             return _BAD_USAGE
         case TokenizeCorpusError():
             say(f"error: {error}{advice}")

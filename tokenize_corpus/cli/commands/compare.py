@@ -58,6 +58,8 @@ def compare_command(inputs: tuple[str, ...], quiet: bool, check: bool, **given: 
     """
     as_json = given.pop("json")
     with ProgressDisplay() as display:
+        if not quiet:
+            display.loading(*filter(None, [given["model"], given["against"]]))
         result = compare(inputs or None, progress=None if quiet else display.show, **given)
     show_warnings(result, given["on_error"])
     if given["html"] != "-":

@@ -63,6 +63,8 @@ def count_command(
     """
     as_json, models = given.pop("json"), model or (DEFAULT_MODEL,)
     with ProgressDisplay() as display:
+        if not quiet:
+            display.loading(*models)
         result = count(inputs, model=models, progress=None if quiet else display.show, **given)
     show(json.dumps(asdict(result), indent=2).splitlines() if as_json else _report(result))
     show_warnings(result, given["on_error"])

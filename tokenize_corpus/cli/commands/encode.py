@@ -114,7 +114,9 @@ def encode_command(paths: tuple[str, ...], quiet: bool, **options: Any) -> None:
     if len(paths) < 2:
         raise click.UsageError("give at least one INPUT, and then OUTPUT.")
     with ProgressDisplay() as display:
+        if not quiet:
+            display.loading(options["model"])
         result = encode(paths[:-1], paths[-1], progress=None if quiet else display.show, **options)
     if not quiet:
-        show_summary(result, without_secrets(paths[-1]), options["per_file"], options["pack"])
+        show_summary(result, without_secrets(paths[-1]), options)
     show_warnings(result, options["on_error"])

@@ -7,6 +7,7 @@ import click
 from tokenize_corpus.api.export import export
 from tokenize_corpus.cli import options
 from tokenize_corpus.cli.display.messages import say
+from tokenize_corpus.cli.display.progress import ProgressDisplay
 from tokenize_corpus.cli.grouped_help import GroupedCommand
 from tokenize_corpus.cli.options import HELP_SETTINGS, debug_option, option
 
@@ -34,7 +35,10 @@ _OPTIONS = [
 @debug_option
 def export_command(dest: str, quiet: bool, **given: Any) -> None:
     """Write a tokenizer to DEST in another form."""
-    result = export(dest, **given)
+    with ProgressDisplay() as display:
+        if not quiet and dest != "-":
+            display.loading(given["model"])
+        result = export(dest, **given)
     if not quiet:
         say(f"wrote {', '.join(map(str, result.files))}: {result.vocab_size:,} ids")
     for warning in result.warnings:

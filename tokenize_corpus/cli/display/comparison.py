@@ -1,6 +1,7 @@
 """A comparison in the terminal: both sides' pieces, one above the other."""
 
 import os
+import shutil
 import sys
 from collections.abc import Iterator, Sequence
 
@@ -16,15 +17,24 @@ _COLOURS = ("cyan", "yellow")
 
 
 def report_lines(result: CompareResult) -> Iterator[str]:
-    coloured = sys.stdout and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    return _lines(result) if coloured else map(click.unstyle, _lines(result))
+    lines, on_terminal = list(_lines(result)), sys.stdout and sys.stdout.isatty()
+    if on_terminal and len(lines) >= shutil.get_terminal_size().lines:
+        lines += ["", *_conclusion(result)]  # The first one has scrolled out of sight.
+    coloured = on_terminal and not os.environ.get("NO_COLOR")
+    return iter(lines) if coloured else map(click.unstyle, lines)
+
+
+def _conclusion(result: CompareResult) -> Iterator[str]:
+    yield click.style(wording.headline(result), bold=True)
+    if not result.same_vocabulary:
+        yield "The vocabularies differ, so no other cause is looked for."
+    if result.advice:
+        yield from _section("Advice", [shown(line) for line in result.advice])
 
 
 def _lines(result: CompareResult) -> Iterator[str]:
     labels = [side.label for side in result.sides]
-    yield click.style(wording.headline(result), bold=True)
-    if not result.same_vocabulary:
-        yield "The vocabularies differ, so no other cause is looked for."
+    yield from _conclusion(result)
     for title, headings, rows, texts in wording.tables(result):
         yield from _section(title, table(headings, [[*map(shown, row)] for row in rows], texts))
     for special in result.special_tokens:
@@ -39,8 +49,6 @@ def _lines(result: CompareResult) -> Iterator[str]:
         for cause in result.causes:
             examples = [e for e in result.examples if e.cause == cause][:_EXAMPLES_SHOWN]
             yield from _section(cause, (line for e in examples for line in _example(e, labels)))
-    if result.advice:
-        yield from _section("Advice", map(shown, result.advice))
 
 
 def _section(title: str, lines: Iterator[str] | list[str]) -> Iterator[str]:

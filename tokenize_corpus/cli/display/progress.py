@@ -9,6 +9,7 @@ from typing import Self
 
 from tokenize_corpus.cli.display.messages import say
 from tokenize_corpus.core.sizes import format_size
+from tokenize_corpus.core.visible import visible
 from tokenize_corpus.job.results import Progress
 
 _BAR_INTERVAL = 0.1
@@ -54,15 +55,20 @@ class StatusDisplay:
 class ProgressDisplay(StatusDisplay):
     _has_begun = False
 
+    def loading(self, *models: str) -> None:
+        """On a terminal, say what the run waits for until its first progress replaces that."""
+        if self._on_terminal:
+            self.draw(0, None, visible(f"loading {', '.join(models)}"))
+
     def show(self, progress: Progress) -> None:
         if not self._has_begun:
+            self.restart()
             # Hints come first, and not after hours of work that the user would then want to redo.
             for hint in progress.hints:
                 say(f"hint: {hint}")
             if progress.resumed_bytes:
                 say(f"resuming after {format_size(progress.resumed_bytes)}")
             self._has_begun = True
-            self.restart()
         elif (seconds := self.seconds_if_due()) is not None:
             done, total = progress.input_bytes, progress.total_bytes
             self.draw(done, total, reading_status(done, total, progress.resumed_bytes, seconds))
@@ -74,7 +80,7 @@ class _Bar:
 
         self._progress = progress.Progress(
             progress.BarColumn(),
-            progress.TextColumn("{task.description}"),
+            progress.TextColumn("{task.description}", markup=False),
             console=console.Console(stderr=True),
             auto_refresh=False,
             transient=True,

@@ -1,6 +1,7 @@
 """Prints the summary and the warnings of a finished run."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from tokenize_corpus.cli.display.messages import say
 from tokenize_corpus.cli.display.tables import labelled
@@ -12,15 +13,16 @@ if TYPE_CHECKING:
     from tokenize_corpus.counting.results import CountResult
 
 
-def show_summary(result: EncodeResult, output: str, per_file: bool, pack: int | None) -> None:
+def show_summary(result: EncodeResult, output: str, options: Mapping[str, Any]) -> None:
     skipped = f" ({result.skipped_records:,} empty skipped)" if result.skipped_records else ""
     rows = {
         "records": f"{result.records:,}{skipped}",
         "tokens": f"{result.tokens:,}",
         "unknown": f"{result.unknown_tokens:,} ({result.unknown_rate:.4%})",
-        "packed": describe_packing(result.packing, pack),
+        "packed": describe_packing(result.packing, options["pack"]),
         "resumed": f"after {format_size(result.resumed_bytes)}" if result.resumed_bytes else "",
         "speed": _speed(result) if result.unpacked_bytes else "",
+        "model": options["model"],
         "engine": result.engine + (f" ({result.engine_reason})" if result.engine_reason else ""),
         "backend": result.backend,
         "id layout": result.id_layout or "the tokenizer's own",
@@ -28,7 +30,7 @@ def show_summary(result: EncodeResult, output: str, per_file: bool, pack: int | 
         "open with": result.trainer_line or "",
     }
     place = "standard output" if output == "-" else output
-    noun = "files" if per_file else "shards"
+    noun = "files" if options["per_file"] else "shards"
     shards = f" ({len(result.files):,} {noun})" if len(result.files) > 1 else ""
     if (missing := result.missing_shards) is not None:
         rest = f"{missing:,} shards of others are missing" if missing else "no shard is missing"
