@@ -1,11 +1,19 @@
 """Where a new user stumbles, a line names the cause and the fix."""
 
+import gzip
+import re
+import textwrap
 from functools import partial
+from pathlib import Path
 
+import click
 import pytest
-from support import ids_of, write_files
+from support import ARTICLES, ids_of, only_message, run, write_files
 
-from tokenize_corpus import VerificationError, encode, inspect
+from tokenize_corpus import VerificationError, compare, encode, inspect, train
+from tokenize_corpus.cli.display.comparison import report_lines
+from tokenize_corpus.cli.main import command_named
+from tokenize_corpus.cli.mistakes import repeats
 
 
 def test_one_file_of_an_output_leads_to_its_folder(work, model):
@@ -25,3 +33,78 @@ def test_control_tokens_in_the_text_are_counted(work, models):
     assert count == 100 and "--literal-specials" in warning
     assert job(special_token=["</s>", "<mask>"]).warnings[0].startswith("20 control tokens")
     assert job(literal_specials=True).warnings == job(model=models["plain"]).warnings == ()
+
+
+def test_an_option_that_is_given_twice(work, model):
+    Path("in.csv").write_text("title,body\na,b\n")
+    fields = [
+        "--text-field",
+        "title",
+        "--text-field=body",
+        "--special-token=a",
+        "--special-token=b",
+    ]
+    [line] = run("--model", model, "--quiet", *fields, "in.csv", "-").stderr.splitlines()
+    assert line.startswith("warning: --text-field was given 2 times") and "--template" in line
+    context = click.Context(command_named("compare"))
+    [line] = repeats(context, ["--against", "a", "--against", "b", "--model", "--against"])
+    assert line.startswith("--against was given 2 times") and "count" in line
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "meant"),
+    [
+        (["inpsect", "out"], 1, "inspect"),
+        (["trian", "--vocab-size", "9"], 2, "train"),
+        (["--tokenizer=gpt2", "a", "b"], 2, "'?--model'?"),
+    ],
+)
+def test_what_was_meant_is_suggested(arguments, status, meant, work):
+    assert re.search(
+        f"Did you mean {meant}\\?", only_message(run(*arguments, status=status).stderr)
+    )
+
+
+def test_the_advice_of_compare_is_in_sight(model, monkeypatch):
+    result = compare(model=model, workers=1)
+    advice = [f"  {line}" for line in result.advice]
+    assert list(report_lines(result))[3 : 3 + len(advice)] == advice != []
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setenv("LINES", "24")
+    assert list(report_lines(result))[-len(advice) :] == advice
+
+
+def test_skipping_shifts_parallel_files(work, model):
+    write_files({"d/de.txt": b"eins\n\n\xff\n", "d/fr.txt": b"un\ndeux\ntrois\n"})
+    job = partial(encode, "d", "out", model=model, per_file=True, overwrite=True, workers=1)
+    assert job(on_error="replace").warnings == ()
+    assert re.search(
+        "d/de.txt .*shifts.*, use --on-error replace.$", *job(on_error="skip").warnings
+    )
+    assert "leave out --skip-empty" in job(on_error="replace", skip_empty=True).warnings[0]
+
+
+def test_source_files_and_books_are_pointed_to_whole_records(corpus, model):
+    book = textwrap.fill(ARTICLES.read_text(), 72).replace("\n", "\r\n")
+    write_files({"src/a.py": b"pass\n", "book.txt.gz": gzip.compress(book.encode())})
+    job = partial(encode, output="out.txt", model=model, workers=1)
+    for name in ("src", "book.txt.gz"):
+        assert re.match(f"{name}.*--record file", *job(name).hints)
+        assert job(name, record="file").hints == ()
+    assert job(["in.txt", ARTICLES]).hints == ()
+
+
+def test_an_output_given_as_input(corpus, model):
+    job = partial(encode, model=model, format="ids", workers=1)
+    job("in.txt", "ids.txt"), job("in.txt", "each", per_file=True)
+    for name in ("ids.txt", "each/in.txt"):
+        assert re.match(f"{name} is an output.*decode", *job(name, "again.txt").hints)
+
+
+def test_a_trained_model_without_its_folder(corpus):
+    train("in.txt", "m", backend="spm", algorithm="bpe", vocab_size=200, num_threads=1, workers=1)
+    job = partial(encode, "in.txt", format="ids", workers=1)
+    assert "pass --id-layout xlmr" in job("a.txt", model="m/spm.model").hints[0]
+    assert job("b.txt", model="m/spm.model", id_layout="xlmr").hints == ()
+    assert job("c.txt", model="m", backend="spm").hints == ()
+    assert ids_of("a.txt") != ids_of("b.txt") == ids_of("c.txt")

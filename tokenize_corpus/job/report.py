@@ -107,9 +107,25 @@ def result_of(manifest: Manifest, staging: Staging | None, notes: RunNotes) -> E
         missing_shards=notes.missing_shards,
         manifest=place,
         up_to_date=notes.up_to_date,
-        warnings=(*filter(None, [emptiness]), *notes.warnings),
+        warnings=(*filter(None, [emptiness, _shifted_lines(manifest)]), *notes.warnings),
         hints=notes.hints,
     )
+
+
+def _shifted_lines(manifest: Manifest) -> str | None:
+    """Return a warning if records were dropped from files that may be translations line by line."""
+    if not manifest.settings.output.per_file or len(manifest.inputs) < 2:
+        return None
+    skips_bad = manifest.settings.reading.on_error == "skip" and manifest.bad_records
+    fixes = ["use --on-error replace"] * bool(skips_bad)
+    fixes += ["leave out --skip-empty"] * bool(manifest.skipped_records)
+    for entry in manifest.inputs:
+        if entry.skipped_records or (skips_bad and entry.bad_records):
+            return (
+                f"records of {entry.name} were skipped, which shifts its lines against those of "
+                f"the other files. If they are parallel texts, {' and '.join(fixes)}."
+            )
+    return None
 
 
 def emptiness_of(manifest: Manifest) -> str | None:

@@ -16,6 +16,7 @@ from tokenize_corpus.core.settings import (
     recast,
 )
 from tokenize_corpus.engines.loading import LoadedTokenizer, load_tokenizer
+from tokenize_corpus.job.hints import hints_for
 from tokenize_corpus.job.job import Job
 from tokenize_corpus.outputs.base import Format
 from tokenize_corpus.outputs.binary import BinaryFormat
@@ -25,8 +26,6 @@ from tokenize_corpus.storage.manifest import InputEntry, JobRecord, TokenizerEnt
 from tokenize_corpus.tokenizer import fairseq_dictionary
 from tokenize_corpus.tokenizer.library import Library
 from tokenize_corpus.tokenizer.model_files import ModelFiles
-
-_SYMBOLS_SHOWN = 6
 
 
 class Settled(NamedTuple):
@@ -68,13 +67,7 @@ def settle(job: Job, files: ModelFiles) -> Settled:
         ),
         inputs=list(map(_input_entry, job.inputs)),
     )
-    hints = []
-    if symbols := [symbol for symbol in library.uncut_symbols if not symbol.isspace()]:
-        shown = " ".join(symbols[:_SYMBOLS_SHOWN]) + (" ..." if symbols[_SYMBOLS_SHOWN:] else "")
-        hints.append(
-            f"the model defines {shown}; --special-token cuts the text at such a symbol, "
-            f"giving '▁a {symbols[0]} ▁b' in place of '▁a ▁ {symbols[0]} ▁b'."
-        )
+    hints = list(hints_for(job, files, library))
     if (writing.pack or chosen.index) and not (bos or eos):
         hints.append("no token tells the model where a record ends; --eos adds one.")
     return Settled(loaded, record, dictionary, tuple(hints))
