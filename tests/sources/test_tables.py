@@ -64,6 +64,10 @@ def test_a_single_column(read):
     assert read(data) == ["a, b", "c; d", "e\nf", "text"]
 
 
+def test_lines_that_end_in_cr(read):
+    assert read(b'id,text\r1,"a\nb"\r2,c\r', chunk_size=3) == ["a\nb", "c"]
+
+
 def test_no_rows(read):
     assert read(b"") == read(BOM + b"\r\n,,\n") == read(b"id,text") == []
 
@@ -136,7 +140,7 @@ def test_what_may_be_a_misreading_gets_a_warning(data, warning, work, model):
         (b"id,kind,body\n1,image,\n2,text,a\n3,text,b\n", "found: id, kind, body"),
         (b'id,body\n1,"a\ntext\nb"\n', "found: id, body"),
         (b"text,id,text\na,1,b\n", "2 columns are named 'text'"),
-        (b"text,id\ra,1\rb,2\r", "CR alone"),
+        (b"text,id\ra,1\nb,2\r", "CR alone"),
     ],
 )
 def test_a_header_that_does_not_name_one_text_column(data, cause, read):

@@ -121,7 +121,7 @@ def _likely_header(readings: _Readings) -> Header:
         raise RecordError(
             InputError,
             0,
-            "its lines end in CR alone, so all of it would be one row. "
+            "some of its lines end in CR alone, and others do not. "
             "Save it again as CSV UTF-8, or convert it with: tr '\\r' '\\n'",
         )
     return max(firsts, key=lambda header: len(header.names))

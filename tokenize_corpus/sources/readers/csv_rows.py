@@ -56,6 +56,9 @@ class Rows(Syntax):
             start += block.data
             stored = block.stored
         data = bytes(start).removeprefix(BOM_UTF8)
+        if _ends_lines_in_cr(data[:_HEADER_BYTES]):
+            data = data.replace(b"\r", LINE_FEED)
+            blocks = (Block(b.data.replace(b"\r", LINE_FEED), b.stored) for b in blocks)
         if not (header := find_header(data[:_HEADER_BYTES], self.options)):
             if len(data) >= _HEADER_BYTES:
                 raise RecordError(InputError, 0, "it starts with 1 MiB of empty rows. Remove them.")
@@ -158,6 +161,14 @@ class Rows(Syntax):
         """A quote opens a cell only at its start. The cell may be open where the data ends."""
         delimiter = re.escape(self.header.dialect.delimiter.encode(errors="surrogatepass"))
         return re.compile(rb'"(?:(?<=%b")|(?<![^\n]"))[^"]*(?:""[^"]*)*"?' % delimiter)
+
+
+def _ends_lines_in_cr(head: bytes) -> bool:
+    """Recognise Excel's "CSV (Macintosh)", which has LF only inside cells."""
+    if b"\r" not in head.partition(LINE_FEED)[0][:-1]:
+        return False
+    outside_quotes = b"".join(head.split(b'"')[::2])
+    return b"\r" in outside_quotes and LINE_FEED not in outside_quotes
 
 
 def _joined(first: Block, rest: Blocks) -> Blocks:
