@@ -3,6 +3,7 @@ BIN := .venv/bin
 KERNEL := $(wildcard tokenize_corpus/engines/kernel/*.h tokenize_corpus/engines/kernel/*.cpp)
 INSTALLED := .venv/.installed
 TRAINERS := .venv/trainers
+LOWEST := build/lowest
 
 SANITIZED := build/sanitized
 TESTS := $(sort $(wildcard tests/test_*.py tests/*/test_*.py))
@@ -11,7 +12,7 @@ KERNEL_TESTS := $(addprefix tests/engines/,test_fast_engine.py test_word_engine.
 FIRST_HALF := $(filter $(addprefix tests/,engines/% tokenizer/% comparison/% outputs/% test_%),$(TESTS))
 FUZZ_SECONDS ?= 75
 
-.PHONY: setup demo test test-half-1 test-half-2 test-sanitized fuzz test-install test-trainers lint format
+.PHONY: setup demo test test-half-1 test-half-2 test-sanitized fuzz test-install test-trainers test-lowest lint format
 
 setup: $(INSTALLED)
 
@@ -74,6 +75,18 @@ $(TRAINERS): | $(INSTALLED)
 
 test-trainers: setup $(TRAINERS)
 	PYTHONPATH=$(CURDIR)/$(TRAINERS) $(BIN)/pytest -m trainers
+
+# These are the Hugging Face libraries, each at the lower bound that pyproject.toml gives it.
+$(LOWEST): pyproject.toml | $(INSTALLED)
+	rm -rf $@
+	$(BIN)/python -m pip install --quiet --no-deps --target $@ \
+		$$(sed -En 's/^ *"(huggingface_hub|tokenizers|transformers)>=([0-9.]+).*/\1==\2/p' $<)
+
+# The first run compares with today's libraries. In the second, the engines must equal the lowest.
+test-lowest: setup $(LOWEST)
+	LOWEST=$(CURDIR)/$(LOWEST) $(BIN)/pytest -q -m lowest tests/test_lowest_versions.py
+	PYTHONPATH=$(CURDIR):$(CURDIR)/$(LOWEST) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/pytest -q -p pytest_timeout \
+		tests/engines/test_word_engine.py tests/tokenizer/test_hub.py
 
 lint: setup
 	$(BIN)/ruff check .

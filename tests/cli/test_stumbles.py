@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 import pytest
-from support import ARTICLES, ids_of, only_message, run, write_files
+from support import ARTICLES, ids_of, load, only_message, run, write_files
 
 from tokenize_corpus import VerificationError, compare, encode, inspect, train
 from tokenize_corpus.cli.display.comparison import report_lines
@@ -108,3 +108,16 @@ def test_a_trained_model_without_its_folder(corpus):
     assert job("b.txt", model="m/spm.model", id_layout="xlmr").hints == ()
     assert job("c.txt", model="m", backend="spm").hints == ()
     assert ids_of("a.txt") != ids_of("b.txt") == ids_of("c.txt")
+
+
+@pytest.mark.parametrize(
+    ("version", "name", "count"),
+    [("5.24.1", "swiss", 1), ("5.24.1", "plain", 0), ("5.25.0", "swiss", 0), ("5.0.0", "plain", 1)],
+)
+def test_a_transformers_that_differs_is_named(version, name, count, work, models, monkeypatch):
+    config = b'{"tokenizer_class": "XLMRobertaTokenizer"}'
+    model = models[name].read_bytes()
+    write_files({"m/tokenizer_config.json": config, "m/sentencepiece.bpe.model": model})
+    load("m")  # The first use of transformers replaces its module.
+    monkeypatch.setattr("transformers.__version__", version)
+    assert sum(version in warning for warning in load("m").warnings) == count
