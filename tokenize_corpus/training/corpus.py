@@ -125,7 +125,7 @@ class Corpus:
         if len(empty) == len(self.languages):
             raise InputError(
                 f"there is no text to train on in {', '.join(empty)}. Check the inputs, "
-                "and for JSON Lines or Parquet, --text-field."
+                "and for a format with fields, --text-field."
             )
         if empty:
             raise InputError(f"{empty[0]} has no text. Check its input, or leave it out.")
