@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 from support import BOM, as_pipe, prose, write_files
 
 from tokenize_corpus import InputError, UsageError, encode
+from tokenize_corpus.sources.readers import csv_quickly
+from tokenize_corpus.sources.readers.csv_dialect import Dialect
 
 TEXTS = ["a, b; c|d\te", "NA", "007", "", ' say "hi" ', "two\nlines\r\n\n", "😀\0", *prose(3, 9)]
 
@@ -27,7 +29,9 @@ def table(header=("id", "text"), above=(), **dialect):
 
 
 @pytest.fixture
-def read(work, records_in):
+def read(work, records_in, monkeypatch):
+    monkeypatch.setattr(csv_quickly, "CHUNK_SIZES", range(1, 1 << 30))
+
     def read(data, name="in.csv", **options):
         Path(name).write_bytes(data)
         return records_in(name, **{"workers": 1, "overwrite": True} | options)
@@ -94,6 +98,46 @@ def test_chunks_end_where_the_csv_module_ends_a_row(read, texts, delimiter, chun
     data = rows.replace(b"INCH", b'"')  # A quote inside a cell that is not quoted is text.
     right = csv.DictReader(io.StringIO(data.decode(), newline=""), delimiter=delimiter)
     assert read(data, delimiter=delimiter, chunk_size=chunk_size) == [r["text"] for r in right]
+
+
+CELLS = [
+    "",
+    "a",
+    "NA",
+    " ",
+    '"a"',
+    '""',
+    '"a\nb"',
+    '"\r\n,\t"',
+    '"a""b"',
+    'a"',
+    "ü",
+    '"a"b',
+    '"',
+    "\r",
+]
+
+
+@settings(max_examples=400)
+@given(
+    st.lists(st.lists(st.sampled_from(CELLS), min_size=3, max_size=3), min_size=1, max_size=4),
+    st.sampled_from(["\n", "\r\n", "\n\n"]),
+    st.builds(Dialect, st.sampled_from(",\t"), st.booleans()),
+    st.integers(1, 3),
+)
+def test_pyarrow_reads_as_the_csv_module_does_or_not_at_all(monkeypatch, rows, end, dialect, width):
+    monkeypatch.setattr(csv_quickly, "CHUNK_SIZES", range(1, 1000))
+    text = end.join(dialect.delimiter.join(row[:width]) for row in rows)
+    lines = io.StringIO(text, newline="\n").readlines()
+    found = csv_quickly.quick_batch(text.encode(), dialect, width, width - 1, len(lines))
+    if found is None:
+        assert any(map(text.__contains__, '"\r')) or not text
+        return
+    quoting = csv.QUOTE_MINIMAL if dialect.has_quoting else csv.QUOTE_NONE
+    reader = csv.reader(lines, delimiter=dialect.delimiter, quoting=quoting, strict=True)
+    read = [(row, reader.line_num - "".join(row).count("\n") - 1) for row in reader if any(row)]
+    assert found.data == b"".join(row[width - 1].encode() + b"\xff" for row, _ in read)
+    assert found.record_lines == [line for _, line in read]
 
 
 @pytest.mark.parametrize("chunk_size", [1, "1MB"])

@@ -154,10 +154,18 @@ def _quickly_terminated(values: Any) -> bytes | None:
 
     if values.null_count or values.type not in (pa.string(), pa.large_string()):
         return None
-    _, offsets, content = values.buffers()
-    width = np.int32 if values.type == pa.string() else np.int64
-    ends = np.frombuffer(offsets, width, values.offset + len(values) + 1)[values.offset :]
-    data = np.frombuffer(content or b"", np.uint8)[ends[0] : ends[-1]]
+    data, bounds = bytes_and_bounds(values)
     if data.max(initial=0) >= NOT_TEXT[0]:
         return None
-    return np.insert(data, ends[1:] - ends[0], END_OF_TEXT[0]).tobytes()
+    return np.insert(data, bounds[1:], END_OF_TEXT[0]).tobytes()
+
+
+def bytes_and_bounds(strings: Any) -> tuple[Any, Any]:
+    """Return numpy arrays of the strings' bytes, and of the places where they start and end."""
+    import numpy as np
+    import pyarrow as pa
+
+    _, offsets, content = strings.buffers()
+    width = np.int32 if strings.type == pa.string() else np.int64
+    bounds = np.frombuffer(offsets, width, strings.offset + len(strings) + 1)[strings.offset :]
+    return np.frombuffer(content or b"", np.uint8)[bounds[0] : bounds[-1]], bounds - bounds[0]

@@ -1,5 +1,6 @@
-"""Splits the lines of a table into cells, with Python's csv module."""
+"""A dialect says how the lines of a table are split into cells. Python's csv module does that."""
 
+import re
 import sys
 from collections.abc import Iterable
 from functools import cache
@@ -20,6 +21,12 @@ class Dialect(NamedTuple):
         return parser().reader(
             lines, delimiter=self.delimiter, quotechar=quote, quoting=quoting, strict=strict
         )
+
+    def quoted_cells(self) -> re.Pattern[bytes]:
+        """Match a cell that starts with a quote. The group is one quote if it ends as it should."""
+        delimiter = re.escape(self.delimiter.encode(errors="surrogatepass"))
+        opening = rb'"(?:(?<=%b")|(?<![^\n]"))' % delimiter
+        return re.compile(opening + rb'[^"]*(?:""[^"]*)*("[^%b\r\n]?)?' % delimiter)
 
 
 @cache

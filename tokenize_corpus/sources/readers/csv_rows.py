@@ -9,7 +9,6 @@ from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 from tokenize_corpus.core.errors import InputError, InvalidTextError, RecordError
 from tokenize_corpus.core.records import LINE_FEED, MISSING
@@ -18,6 +17,7 @@ from tokenize_corpus.sources.options import ReadOptions
 from tokenize_corpus.sources.readers.base import Input
 from tokenize_corpus.sources.readers.csv_dialect import NO_DELIMITER, Dialect, parser
 from tokenize_corpus.sources.readers.csv_header import Header, find_header
+from tokenize_corpus.sources.readers.csv_quickly import quick_batch
 from tokenize_corpus.sources.readers.syntax import Syntax
 from tokenize_corpus.sources.readers.text import TextInput
 
@@ -85,6 +85,10 @@ class Rows(Syntax):
         columns = [self.header.column(field) or 0 for field in self.options.text_fields]
         kept = list(map(self.header.column, self.options.keep_fields))
         width, lines = len(self.header.names), _line_count(data)
+        if not (checked or template or kept) and (
+            quick := quick_batch(data, self.header.dialect, width, columns[0], lines)
+        ):
+            return quick
         merges_rows = False
         for line, end, cells in self._rows(data, checked=checked):
             invalid = None
@@ -147,20 +151,15 @@ class Rows(Syntax):
 
     def _row_end(self, data: bytes | bytearray, outside: int, start: int) -> int:
         """Find the first row end after `start`. The place `outside` is not in a quoted cell."""
+        quoted_cells = self.header.dialect.quoted_cells()
         while cut := data.find(LINE_FEED, max(start, outside)) + 1:
             if not self.header.dialect.has_quoting:
                 break
-            last = deque(self._quoted_cell.finditer(data, outside, cut), 1)
+            last = deque(quoted_cells.finditer(data, outside, cut), 1)
             if not last or last[0].end() < cut:
                 break
-            outside = next(self._quoted_cell.finditer(data, last[0].start())).end()
+            outside = next(quoted_cells.finditer(data, last[0].start())).end()
         return cut
-
-    @cached_property
-    def _quoted_cell(self) -> re.Pattern[bytes]:
-        """A quote opens a cell only at its start. The cell may be open where the data ends."""
-        delimiter = re.escape(self.header.dialect.delimiter.encode(errors="surrogatepass"))
-        return re.compile(rb'"(?:(?<=%b")|(?<![^\n]"))[^"]*(?:""[^"]*)*"?' % delimiter)
 
 
 def _ends_lines_in_cr(head: bytes) -> bool:
