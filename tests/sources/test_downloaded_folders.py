@@ -85,3 +85,10 @@ def test_a_web_archive_is_refused(read):
         with pytest.raises(InputError, match=r"WARC or WET.*JSON Lines"):
             read(name)
     assert read("c.txt") == ["WARC/1.0", "is it"]
+
+
+def test_empty_files_do_not_bring_side_files_back(read):
+    write_files({"d/README": b"About", "d/a.jsonl": b""})
+    assert read("d") == []
+    write_files({"d/b.jsonl": json_lines("b"), "d/done": b""})
+    assert read("d") == ["b"]

@@ -20,8 +20,9 @@ def data_among(listed: list[Input]) -> list[Input]:
     """Return those files of a folder or a glob that are data, in the order to read them in."""
     files = _saved_datasets_in_order(listed)
     others = [source for source in files if not _is_side_file(source)]
-    formats = {source.format.name for source in others if source.file and source.file.size}
-    return others if formats and "text" not in formats else files
+    # An empty file, such as a marker named `done`, does not make the folder one of plain text.
+    deciding = [source for source in others if source.file and source.file.size] or others
+    return others if deciding and all(s.format.name != "text" for s in deciding) else files
 
 
 def left_out_warning(name: str, listed: Sequence[Input], data: Sequence[Input]) -> str | None:

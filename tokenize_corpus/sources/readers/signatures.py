@@ -18,7 +18,6 @@ _NOT_TEXT = {
     rb"\xfd7zXZ\0": "xz. Give it a name that ends in .xz, or pipe it through xzcat.",
     rb"BZh\d1AY&SY": "bzip2. Give it a name that ends in .bz2, or pipe it through bzcat.",
     rb"PAR1\x15": f"Parquet. {_NAME_IT} parquet.",
-    rb"(?s)ARROW1\0\0|\xff{4}..\0\0.\0\0\0": f"Arrow. {_NAME_IT} arrow.",
     rb"PK\x03\x04": f"a zip archive. {_UNPACK}",
     rb"7z\xbc\xaf\x27\x1c": f"a 7z archive. {_UNPACK}",
     rb"\x04\x22\x4d\x18": f"lz4. {_UNPACK}",
@@ -33,6 +32,7 @@ _BYTE_ORDER_MARKS = {
 # Without a mark, Latin text in UTF-16 is valid UTF-8, and would give wrong tokens unseen.
 _UNMARKED = {"utf-16-le": rb"(?:[^\0]\0){3}", "utf-16-be": rb"(?:\0[^\0]){3}"}
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\r?\n(?:ext-.*\n)*oid ")
+_ARROW = re.compile(rb"(?s)ARROW1\0\0|\xff{4}..\0\0.\0\0\0")
 _WARC = re.compile(rb"WARC/\d+\.\d+\r?\n(?:WARC|Content)-", re.IGNORECASE)
 
 
@@ -45,6 +45,8 @@ def check_signature(head: bytes, options: ReadOptions) -> None:
     if not options.were_accepted:
         if is_lfs_pointer(head):
             raise RecordError(InputError, 0, ONLY_A_POINTER)
+        if _ARROW.match(head):
+            raise RecordError(InputError, 0, f"this is not text but Arrow. {_NAME_IT} arrow.")
         if _WARC.match(head):
             raise RecordError(
                 InputError,
