@@ -210,6 +210,13 @@ def test_it_can_still_be_read_as_plain_text(read):
     assert read(data, record="file") == read(data, record="paragraph") == [data.decode()[:-1]]
 
 
+def test_a_piped_table_that_is_read_as_text_gets_a_warning(work, model):
+    job = partial(encode, output="out.txt", model=model, workers=1)
+    assert "looks like a table" in job(as_pipe(table())).warnings[0]
+    assert job(as_pipe(table(), "chosen"), input_format="text").warnings == ()
+    assert job(as_pipe(b"Well,text,and more\n", "prose")).warnings == ()
+
+
 def test_kept_columns_and_provenance(work, model):
     write_files({"in.csv": b'ID,text,n,p\n007,"a\nb",1,1.50\n\nragged\n,c,,\n'})
     options = {"keep_field": ["id", "n:int64", "p:float64"], "provenance": True}

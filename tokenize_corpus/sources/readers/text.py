@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from tokenize_corpus.core.records import LINE_FEED
-from tokenize_corpus.core.settings import UTF8
+from tokenize_corpus.core.settings import DEFAULT_TEXT_FIELD, UTF8
 from tokenize_corpus.sources.batches import Batch, BatchBuilder
 from tokenize_corpus.sources.blocks import read_blocks
 from tokenize_corpus.sources.options import ReadOptions
@@ -47,6 +47,9 @@ class _Text(Syntax):
         first_line = head.partition(LINE_FEED)[0]
         if first_line.startswith(b'{"') and f'"{self.options.text_field}":'.encode() in first_line:
             return "it looks like JSON Lines, but was read as text. See --input-format."
+        is_chosen = self.options.input_format or self.options.were_accepted
+        if not is_chosen and self.options.record == "line" and _is_header(first_line):
+            return "it looks like a table, but was read as text. See --input-format."
         return None
 
 
@@ -93,6 +96,13 @@ class WholeFile(Syntax):
         builder = BatchBuilder(self.options.on_error)
         self._add_checked(builder, 0, lines[:-1])
         return builder.finish(lines.count(LINE_FEED))
+
+
+def _is_header(line: bytes) -> bool:
+    """Tell whether the line lists names of columns, and `text` is one of them."""
+    names = [name.strip(b'"').lower() for name in re.split(rb"[,;\t|]", line.rstrip(b"\r"))]
+    is_plain = all(re.fullmatch(rb"[\w.-]*", name) for name in names)
+    return is_plain and len(names) > 1 and DEFAULT_TEXT_FIELD.encode() in names
 
 
 def with_line_feeds(data: bytes) -> bytes:
