@@ -113,7 +113,7 @@ def test_every_option_is_a_keyword_and_is_in_the_manual():
         (["in.txt"], "OUTPUT"),
         (["in.txt", ""], "OUTPUT is empty"),
         (["--bakend", "spm", "in.txt", "out.txt"], "--backend"),
-        (["--backend", "tiktoken", "in.txt", "out.txt"], "hf, spm"),
+        (["--backend", "other", "in.txt", "out.txt"], "hf, spm"),
         (["--workers", "0", "in.txt", "out.txt"], "--workers"),
         (["--workers", "many", "in.txt", "out.txt"], "--workers"),
         (["--chunk-size", "0", "in.txt", "out.txt"], "--chunk-size"),
