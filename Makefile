@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-KERNEL := $(wildcard tokenize_corpus/engines/kernel/*.h tokenize_corpus/engines/kernel/*.cpp)
+KERNEL := $(wildcard $(addprefix tokenize_corpus/engines/kernel/,*.cpp *.h */*.h))
 INSTALLED := .venv/.installed
 TRAINERS := .venv/trainers
 LOWEST := build/lowest

@@ -8,10 +8,11 @@ from setuptools import setup
 kernel = Pybind11Extension(
     "tokenize_corpus.engines.kernel._kernel",
     sources=["tokenize_corpus/engines/kernel/bindings.cpp"],
-    depends=sorted(map(str, Path("tokenize_corpus/engines/kernel").glob("*.h"))),
+    depends=sorted(map(str, Path("tokenize_corpus/engines/kernel").rglob("*.h"))),
     cxx_std=17,
     # A fused multiply-add rounds differently from the libraries, which would flip ties.
-    extra_compile_args=["-O3", "-ffp-contract=off"],
+    extra_compile_args=["-O3", "-ffp-contract=off", "-pthread"],
+    extra_link_args=["-pthread"],
     # Without a compiler the install goes on, and the tool uses the library engine.
     optional=True,
 )

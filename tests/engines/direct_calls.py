@@ -1,5 +1,10 @@
 """Calls the fast engine directly, and makes awkward text for it."""
 
+import itertools
+import os
+import random
+import time
+
 from hypothesis import strategies as st
 from support import SYMBOLS, TIES, escaped
 
@@ -22,6 +27,27 @@ AWKWARD = [
 runs = st.builds(str.__mul__, st.sampled_from("l0.-wa1語𓀀"), st.integers(2, 80))
 atoms = st.sampled_from(AWKWARD) | st.just(" ") | runs | st.characters(codec="utf-8")
 texts = st.lists(st.lists(atoms, max_size=25).map("".join), min_size=1, max_size=8)
+
+
+def rounds(seeded_count):
+    """Yield seeds with their generators: a fixed number, or as many as FUZZ_SECONDS allows."""
+    seconds = float(os.environ.get("FUZZ_SECONDS", 0))
+    first = int(os.environ.get("FUZZ_SEED", random.getrandbits(48) if seconds else 0))
+    end = time.monotonic() + seconds
+    for done in itertools.count():
+        if time.monotonic() > end and done >= seeded_count:
+            print(f"{done:,} rounds from seed {first}")
+            return
+        yield first + done, random.Random(first + done)
+
+
+def text_of(generator, atoms):
+    def atom():
+        if generator.random() < 0.9:
+            return generator.choice(atoms) * generator.choice([1] * 30 + [3, 70])
+        return chr(generator.randrange(generator.choice([0x80, 0x800, 0xD800])))
+
+    return "".join(atom() for _ in range(generator.randrange(40)))
 
 
 def add_flagged_tokens(spec):

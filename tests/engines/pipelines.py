@@ -12,6 +12,19 @@ QWEN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*"
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
+_LEAD, _UPPER = r"[^\r\n\p{L}\p{N}]?", r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
+_LOWER, _ENDING = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]", r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+O200K = (
+    rf"{_LEAD}{_UPPER}*{_LOWER}+{_ENDING}|{_LEAD}{_UPPER}+{_LOWER}*{_ENDING}|\p{{N}}{{1,3}}"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+# As in DeepSeek's tokenizer, each pattern cuts the parts of the one before, and all leave gaps.
+IN_A_ROW = [
+    r"\p{N}{1,3}",
+    "[一-龥぀-ヿ]+",
+    r"[!-/:-@\[-`{-~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*"
+    r"|\s*[\r\n]+|\s+(?!\S)|\s+",
+]
 BYTES = pre.ByteLevel(add_prefix_space=False)
 BYTES_ALONE = pre.ByteLevel(add_prefix_space=False, use_regex=False)
 PREPEND = [norm.Prepend("▁"), norm.Replace(" ", "▁")]
@@ -24,6 +37,10 @@ PIPELINES = {
     "prefix space": ("bpe", [norm.NFKC()], [pre.Punctuation(), pre.ByteLevel()]),
     "qwen": ("bpe", [norm.NFC()], [pre.Split(Regex(QWEN), "isolated"), BYTES_ALONE]),
     "llama3": ("bpe", [], [pre.Split(Regex(QWEN.replace("N}|", "N}{1,3}|")), "isolated")]),
+    "olmo": ("bpe", [], [pre.Split(Regex(QWEN), "removed", invert=True), BYTES_ALONE]),
+    "o200k": ("bpe", [], [pre.Split(Regex(O200K), "isolated"), BYTES_ALONE]),
+    "deepseek": ("bpe", [], [*(pre.Split(Regex(p), "isolated") for p in IN_A_ROW), BYTES_ALONE]),
+    "gemma": ("marked", PREPEND[1:], [pre.Split(" ", "merged_with_previous")]),
     "byte unigram": ("unigram", [norm.NFKD(), norm.Lowercase()], [BYTES]),
     "bert": ("wordpiece", [norm.BertNormalizer()], [pre.BertPreTokenizer()]),
     "cased bert": ("wordpiece", [norm.BertNormalizer(lowercase=False)], [pre.BertPreTokenizer()]),

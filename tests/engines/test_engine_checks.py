@@ -1,6 +1,7 @@
 """The choice of engine, and the checks that keep the fast one honest."""
 
 import dataclasses
+import math
 import sys
 from pathlib import Path
 
@@ -9,25 +10,27 @@ from support import SpmOracle, edited_json, fields_of, snapshot
 
 from tokenize_corpus import EngineError, UsageError, encode
 from tokenize_corpus.core.records import Records
-from tokenize_corpus.engines.rules.choice import kernel_rules
-from tokenize_corpus.engines.rules.unigram import UNMATCHED
 from tokenize_corpus.engines.samples import sample_of
+from tokenize_corpus.tokenizer.hf.spec import split_step
 from tokenize_corpus.tokenizer.spm.library import SpmLibrary
 
 pytestmark = pytest.mark.usefixtures("kernel")
 
 
 def break_rules(monkeypatch, change):
-    def broken(library):
-        rules = kernel_rules(library)
-        return dataclasses.replace(rules, **change(rules))
+    from tokenize_corpus.engines.rules.unigram import UnigramRules
 
-    monkeypatch.setattr("tokenize_corpus.engines.fast_engine.kernel_rules", broken)
+    original = UnigramRules.after
+
+    def broken(rules, *arguments):
+        return original(dataclasses.replace(rules, **change(rules)), *arguments)
+
+    monkeypatch.setattr(UnigramRules, "after", broken)
 
 
 def without_ampersand(rules):
     pairs = zip(rules.pieces, rules.scores, strict=True)
-    return {"scores": [UNMATCHED if "&" in piece else score for piece, score in pairs]}
+    return {"scores": [-math.inf if "&" in piece else score for piece, score in pairs]}
 
 
 def misspelt(rules):
@@ -97,10 +100,6 @@ def test_the_sample_is_a_small_share_whatever_the_length_of_records(length):
 @pytest.mark.parametrize(
     ("name", "backend", "reason"),
     [
-        ("bpe_phrases", "spm", "reaches across words"),
-        ("bpe_spaces", "spm", "extra whitespace"),
-        ("bpe_no_prefix", "spm", "add_dummy_prefix"),
-        ("bpe", "hf", "not known to keep words apart"),
         ("characters", "spm", "CHAR"),
         ("phrases", "spm", "reaches across words"),
         ("no_prefix", "spm", "add_dummy_prefix"),
@@ -119,9 +118,11 @@ def test_what_is_not_shown_exact_stays_on_the_library(name, backend, reason, cor
 @pytest.mark.parametrize(
     ("edit", "reason"),
     [
-        (lambda spec: spec.update(normalizer={"type": "Nmt"}), "Nmt"),
-        (lambda spec: spec["pre_tokenizer"]["pretokenizers"].pop(0), "Metaspace"),
-        (lambda spec: spec["model"].update(byte_fallback=True), "Precompiled"),
+        (lambda spec: spec.update(normalizer={"type": "ByteLevel"}), "normaliser ByteLevel"),
+        (lambda spec: spec.update(pre_tokenizer={"type": "UnicodeScripts"}), "UnicodeScripts"),
+        (lambda spec: spec.update(pre_tokenizer=split_step(r"a\b", "Isolated")), r"at '\\b'"),
+        (lambda spec: spec.update(pre_tokenizer=split_step("a*", "Isolated")), "empty string"),
+        (lambda spec: spec["model"].update(byte_fallback=True), "every byte"),
         (lambda spec: spec["model"]["vocab"].append(["zzz", -1e300]), "extreme"),
     ],
 )

@@ -5,15 +5,12 @@ from a random seed, as in `make fuzz`. A failure names its seed, which FUZZ_SEED
 """
 
 import base64
-import itertools
 import json
 import os
-import random
-import time
 from pathlib import Path
 
 import pytest
-from direct_calls import AWKWARD, encoded, expected, fast_engine_for
+from direct_calls import AWKWARD, encoded, expected, fast_engine_for, rounds, text_of
 from pipelines import PIPELINES, trained
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from support import HfOracle, SpmOracle, edited_json, prose
@@ -21,7 +18,7 @@ from support import HfOracle, SpmOracle, edited_json, prose
 from tokenize_corpus import TokenizerError
 from tokenize_corpus.core.errors import InvalidTextError
 from tokenize_corpus.core.records import Records
-from tokenize_corpus.engines.rules.unigram import UnsupportedError
+from tokenize_corpus.engines.rules.base import UnsupportedError
 
 pytestmark = pytest.mark.usefixtures("no_sampling_check")
 
@@ -29,26 +26,6 @@ ATOMS = [*AWKWARD, *[" "] * 30, "'s", "12", *prose(3, 1, 60)[0].split()]
 # Few, so that the text meets whatever was damaged.
 RULES = {"ﬁ": "fi", "é": "e", "e\u0301": "é", "\t": " ", "¨": " \u0308", "\u200b": "", "ab": "c"}
 RULES |= {"abl": "𓀀", "𝐀": "A", "\r\n": " ", "，": ",", "l": "ll", "\u0301": "x"}
-
-
-def rounds(seeded_count):
-    seconds = float(os.environ.get("FUZZ_SECONDS", 0))
-    first = int(os.environ.get("FUZZ_SEED", random.getrandbits(48) if seconds else 0))
-    end = time.monotonic() + seconds
-    for done in itertools.count():
-        if time.monotonic() > end and done >= seeded_count:
-            print(f"{done:,} rounds from seed {first}")
-            return
-        yield first + done, random.Random(first + done)
-
-
-def text_of(generator, atoms):
-    def atom():
-        if generator.random() < 0.9:
-            return generator.choice(atoms) * generator.choice([1] * 30 + [3, 70])
-        return chr(generator.randrange(generator.choice([0x80, 0x800, 0xD800])))
-
-    return "".join(atom() for _ in range(generator.randrange(40)))
 
 
 def damaged(generator, content, changes):

@@ -1,48 +1,35 @@
 """For BPE, WordPiece and the rest too, the kernel equals the library on every record."""
 
 import sys
-from contextlib import suppress
-from itertools import product
 from pathlib import Path
 
 import pytest
 from direct_calls import SPECIAL, add_flagged_tokens, encoded, expected, fast_engine_for, texts
 from hypothesis import given
-from pipelines import BYTES, BYTES_ALONE, PIPELINES, PREPEND, awkward_lines, trained
+from pipelines import BYTES, PIPELINES, awkward_lines, trained
 from support import HfOracle, SpmOracle, edited_json, prose
-from tokenizers import AddedToken, Regex, Tokenizer, models
-from tokenizers import normalizers as norm
+from tokenizers import Tokenizer, models
 from tokenizers import pre_tokenizers as pre
 
-from tokenize_corpus import InputError, encode
+from tokenize_corpus import InputError, encode, export
 from tokenize_corpus.core.errors import InvalidTextError
 from tokenize_corpus.core.records import Records
-from tokenize_corpus.engines.rules.unigram import UnsupportedError
 
 pytestmark = pytest.mark.usefixtures("no_sampling_check")
-
-TOKENS = [token for token in SPECIAL if " " not in token]
-
-
-def add_stripping_tokens(spec):
-    add_flagged_tokens(spec)
-    is_bert = spec["model"]["type"] == "WordPiece"
-    for token in spec["added_tokens"]:
-        # Normalised, these could reach across words: BERT puts spaces around ideographs.
-        token["normalized"] &= not token["rstrip"] and not (is_bert and token["content"] == "日本")
-
 
 # Backend, model, special tokens.
 CASES = {
     **{name: ("hf", name, []) for name in PIPELINES},
     **{
-        f"{name} special": ("hf", name, TOKENS)
+        f"{name} special": ("hf", name, SPECIAL)
         for name in ("gpt2", "cased bert", "llama2", "mistral")
     },
     **{f"{name} flagged": ("hf", name, []) for name in ("gpt2", "qwen", "bert", "mistral")},
     **{f"spm {name}": ("spm", name, []) for name in ("bpe", "bpe_symbols", "bpe_identity")},
     **{f"spm {name}": ("spm", name, []) for name in ("llama", "llama_no_prefix")},
-    **{f"spm {name} special": ("spm", name, TOKENS) for name in ("bpe_symbols", "llama")},
+    **{f"spm {name}": ("spm", name, []) for name in ("bpe_phrases", "bpe_spaces", "bpe_no_prefix")},
+    **{f"converted {name}": ("hf", name, []) for name in ("bpe", "bpe_symbols", "bpe_phrases")},
+    **{f"spm {name} special": ("spm", name, SPECIAL) for name in ("bpe_symbols", "llama")},
     "hub gpt2": ("hf", "openai-community/gpt2", []),
     "hub smol": ("hf", "HuggingFaceTB/SmolLM2-135M-Instruct", []),
     "hub roberta": ("hf", "FacebookAI/roberta-base", []),
@@ -56,12 +43,15 @@ def case(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("case")
     if backend == "spm":
         path = request.getfixturevalue("models")[name]
+    elif request.param.startswith("converted"):
+        source = request.getfixturevalue("models")[name]
+        export(path := folder / "converted.json", model=source, to="hf")
     elif name in PIPELINES:
         path = trained(folder, *PIPELINES[name])
     else:
         path = request.getfixturevalue("hub_file")(name, "tokenizer.json")
     if request.param.endswith("flagged"):
-        path = edited_json(path, folder / "flagged.json", add_stripping_tokens)
+        path = edited_json(path, folder / "flagged.json", add_flagged_tokens)
     # The small cache is overrun many times. Half of the cases scan without vectors.
     settings = {"cache_bytes": 20_000, "portable": len(request.param) % 2 == 0}
     oracle = (SpmOracle if backend == "spm" else HfOracle)(path, special)
@@ -109,49 +99,12 @@ def test_every_character_in_a_word_of_bert(name, hub_file):
     assert encoded(fast_engine_for(path, "hf"), records) == expected(HfOracle(path), records)
 
 
-@pytest.mark.parametrize(
-    ("pipeline", "special", "reason"),
-    [
-        (("bpe", [], [BYTES_ALONE]), [], "not known"),
-        (("bpe", [norm.StripAccents()], [BYTES]), [], "not known"),
-        (("bpe", [], [pre.Split(Regex(r"\w+ \w+"), "isolated"), BYTES]), [], "not known"),
-        (("bpe", [], [pre.Whitespace(), pre.Metaspace(prepend_scheme="first")]), [], "not known"),
-        (("bpe", PREPEND, []), [], "piece .* reaches across words"),
-        (PIPELINES["gpt2"], ["a b"], "'a b' reaches across words"),
-    ],
-)
-def test_words_that_may_depend_on_each_other_are_refused(pipeline, special, reason, tmp_path):
-    with pytest.raises(UnsupportedError, match=reason):
-        fast_engine_for(trained(tmp_path, *pipeline), "hf", special)
-
-
 def test_an_added_token_that_is_normalised_into_two_words(hub_file, tokenize, tmp_path):
     bert = hub_file("google-bert/bert-base-multilingual-cased", "tokenizer.json")
     tokenizer = Tokenizer.from_file(str(bert))
     tokenizer.add_tokens(["New\u00a0York"])
     tokenizer.save(str(path := tmp_path / "added.json"))
     assert tokenize(["I love New York"], model=path)[0][0] == [146, 16138, 119547]
-
-
-@pytest.mark.parametrize("name", ["bert", "decomposing bert", "words", "prefix space", "metaspace"])
-def test_added_tokens_are_judged_by_their_normalised_form(name, tmp_path, monkeypatch):
-    """The self-test is off, so only the tokenizer's structure can keep the kernel from a fault."""
-    monkeypatch.setattr("tokenize_corpus.engines.fast_engine.probes_for", lambda _: [])
-    base, path, accepted = trained(tmp_path, *PIPELINES[name]), tmp_path / "added.json", 0
-    before = ["", "a ", "語 ", "a \x01 ", "a \u0301 ", "¨ "]
-    contents = ["<x>", "a\u00a0b", "a\tb", "a\u3000", "a¨", "a語"]
-    for content, flag in product(contents, ["normalized", "lstrip", "rstrip", "single_word"]):
-        tokenizer = Tokenizer.from_file(str(base))
-        tokenizer.add_tokens([AddedToken(content, **{"normalized": True, flag: True})])
-        tokenizer.save(str(path))
-        forms = [content, tokenizer.normalizer.normalize_str(content)]
-        records = [f"{start}{form} {start}b" for start in before for form in forms]
-        with suppress(UnsupportedError):
-            assert encoded(fast_engine_for(path, "hf"), records) == expected(
-                HfOracle(path), records
-            )
-            accepted += 1
-    assert accepted
 
 
 def test_a_word_that_the_library_rejects_is_named_by_its_record(work, monkeypatch):

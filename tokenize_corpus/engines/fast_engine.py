@@ -7,11 +7,9 @@ from tokenize_corpus.core.records import END_OF_TEXT, Records
 from tokenize_corpus.core.tokens import Counts, IdArrays
 from tokenize_corpus.engines.kernel import _kernel
 from tokenize_corpus.engines.library_engine import id_line, piece_line
-from tokenize_corpus.engines.long_records import encode_text, encode_texts
-from tokenize_corpus.engines.missing_words import encode_words
-from tokenize_corpus.engines.rules.choice import kernel_rules
-from tokenize_corpus.engines.rules.unigram import UnigramRules, UnsupportedError
-from tokenize_corpus.engines.rules.words import WordRules
+from tokenize_corpus.engines.long_records import encode_text
+from tokenize_corpus.engines.rules.base import UnsupportedError
+from tokenize_corpus.engines.rules.choice import HeadStart, kernel_rules
 from tokenize_corpus.engines.samples import probes_for, sample_of
 from tokenize_corpus.tokenizer.framing import Framing
 from tokenize_corpus.tokenizer.library import Library
@@ -47,8 +45,29 @@ class FastTokens:
         return [i for i, length in enumerate(memoryview(lengths).cast("i")) if length]
 
 
+class _Encoder:
+    """This holds the cache and the buffers of one caller."""
+
+    def __init__(self, tokenizer: _kernel.Tokenizer, cache_bytes: int, portable: bool) -> None:
+        self.kernel = _kernel.Encoder(tokenizer, portable)
+        self.kernel.start_cache(min(cache_bytes, 4 * _WORTH_THE_CACHE))
+        self._cache_bytes, self._bytes_seen = cache_bytes, 0
+
+    def encode(self, records: Records) -> _kernel.Tokens:
+        if self._bytes_seen < _WORTH_THE_CACHE <= self._bytes_seen + len(records.data):
+            self.kernel.start_cache(self._cache_bytes)
+        self._bytes_seen += len(records.data)
+        try:
+            return self.kernel.encode(records.data, records.terminator[0])
+        except _kernel.InvalidUtf8:
+            raise InvalidTextError from None
+
+
 class FastEngine:
-    """The constructor raises UnsupportedError for a tokenizer that the kernel cannot equal."""
+    """Any number of threads may call `encode` at once. They share the kernel's tables.
+
+    The constructor raises UnsupportedError for a tokenizer that the kernel cannot equal.
+    """
 
     name = "fast"
 
@@ -56,6 +75,7 @@ class FastEngine:
         self,
         library: Library,
         framing: Framing,
+        head_start: HeadStart | None = None,
         *,
         cache_bytes: int = CACHE_BYTES,
         portable: bool = False,
@@ -63,30 +83,34 @@ class FastEngine:
         self._library = library
         bos, eos = (token.id if token else None for token in (framing.bos, framing.eos))
         self._framing = _kernel.Framing(bos, eos, framing.skip_empty)
-        rules = kernel_rules(library)
         try:
-            self._encoder = _kernel_encoder(library, rules, portable)
+            rules = kernel_rules(library, head_start)
+            # It must not refer to the engine, since a cycle through the kernel is never collected.
+            ask = partial(encode_text, library)
+            tokenizer = _kernel.Tokenizer(rules.vocabulary, rules.steps, rules.model, ask)
+            self._new_encoder = partial(_Encoder, tokenizer, cache_bytes, portable)
+            self._idle = [self._new_encoder()]
         except _kernel.Unsupported as reason:
             raise UnsupportedError(str(reason)) from None
-        if not self._passes(probes_for(rules)):
+        if not self._passes(self._idle[0], probes_for(rules)):
             raise UnsupportedError("the kernel failed its self-test against the installed library")
-        self._cache_bytes, self._bytes_seen = cache_bytes, 0
-        self._encoder.start_cache(min(cache_bytes, 4 * _WORTH_THE_CACHE))
 
     def encode(self, records: Records) -> FastTokens:
-        if self._bytes_seen < _WORTH_THE_CACHE <= self._bytes_seen + len(records.data):
-            self._encoder.start_cache(self._cache_bytes)
-        self._bytes_seen += len(records.data)
         try:
-            tokens = self._encoder.encode(records.data, records.terminator[0])
-        except _kernel.InvalidUtf8:
-            raise InvalidTextError from None
-        except RecordError:  # The error may be about one word, so find the record that holds it.
-            encode_texts(self._library, records.texts())
-            raise
+            encoder = self._idle.pop()  # Popping and appending are atomic, so no lock is needed.
+        except IndexError:
+            encoder = self._new_encoder()
+        try:
+            tokens = encoder.encode(records)
+            self._check_sample(encoder, records, tokens)
+        finally:
+            self._idle.append(encoder)
+        return FastTokens(tokens, self._framing)
+
+    def _check_sample(self, encoder: _Encoder, records: Records, tokens: _kernel.Tokens) -> None:
         for start, text, whole in sample_of(records):
             index = tokens.record_at(start)
-            agreed = self._agrees(tokens, index, text) if whole else self._passes([text])
+            agreed = self._agrees(tokens, index, text) if whole else self._passes(encoder, [text])
             if not agreed:
                 raise RecordError(
                     DisagreementError,
@@ -94,12 +118,11 @@ class FastEngine:
                     "the fast engine disagrees with the library on this record, so the run was "
                     "stopped. Pass --engine library, and please report the record and the model.",
                 )
-        return FastTokens(tokens, self._framing)
 
-    def _passes(self, probes: list[str]) -> bool:
+    def _passes(self, encoder: _Encoder, probes: list[str]) -> bool:
         data = b"".join(probe.encode() + END_OF_TEXT for probe in probes)
         try:
-            tokens = self._encoder.encode(data, END_OF_TEXT[0])
+            tokens = encoder.kernel.encode(data, END_OF_TEXT[0])
             return all(self._agrees(tokens, index, probe) for index, probe in enumerate(probes))
         except RecordError:
             return False
@@ -108,15 +131,3 @@ class FastEngine:
         ids, pieces = encode_text(self._library, index, text)
         found = tokens.line(False, index), tokens.line(True, index)
         return found == (id_line(ids), piece_line(pieces))
-
-
-def _kernel_encoder(
-    library: Library, rules: UnigramRules | WordRules, portable: bool
-) -> _kernel.Encoder | _kernel.CachingEncoder:
-    """Build an encoder that does not refer to the engine, as such a cycle is never collected."""
-    if isinstance(rules, UnigramRules):
-        ask = partial(encode_text, library)
-        return _kernel.Encoder(_kernel.Model(rules), rules.normalize, ask, portable)
-    _kernel.check_character_map(rules.character_map)
-    ask_words = partial(encode_words, library, rules.spelled_ids)
-    return _kernel.CachingEncoder(rules, ask_words, portable)

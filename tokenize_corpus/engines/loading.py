@@ -2,20 +2,23 @@
 
 import gc
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.records import Records
 from tokenize_corpus.core.tokens import Tokens
 from tokenize_corpus.engines.library_engine import LibraryEngine
-from tokenize_corpus.engines.rules.unigram import UnsupportedError
+from tokenize_corpus.engines.rules.base import UnsupportedError
 from tokenize_corpus.tokenizer.framing import Framing, resolve_framing
 from tokenize_corpus.tokenizer.library import Library
 from tokenize_corpus.tokenizer.loading import load_library
 from tokenize_corpus.tokenizer.model_files import ModelFiles
 from tokenize_corpus.tokenizer.options import EngineChoice, TokenizerOptions
+
+if TYPE_CHECKING:
+    from tokenize_corpus.engines.rules.choice import HeadStart
 
 
 class Engine(Protocol):
@@ -38,11 +41,13 @@ _kept: list[LoadedTokenizer] | None = None
 
 def load_tokenizer(files: ModelFiles, options: TokenizerOptions) -> LoadedTokenizer:
     with _garbage_collection_paused():
+        head_start = _head_start(files, options)
         library = load_library(files, options)
         framing = resolve_framing(library, options)
         loaded = LoadedTokenizer(
-            library, framing, *_choose_engine(library, framing, options.engine)
+            library, framing, *_choose_engine(library, framing, options.engine, head_start)
         )
+        del head_start  # This waits for its thread, which would not survive a fork.
         library.finish_loading()
         if _kept is not None:
             _kept.append(loaded)
@@ -56,13 +61,24 @@ def keep_tokenizers_loaded() -> None:
     _kept = []
 
 
+def _head_start(files: ModelFiles, options: TokenizerOptions) -> "HeadStart | None":
+    if files.tokenizer_json and options.engine != "library" and options.backend in (None, "hf"):
+        # A missing kernel or an unreadable file gets its message later.
+        with suppress(ImportError, OSError):
+            from tokenize_corpus.engines.rules.choice import HeadStart
+
+            if files.tokenizer_json.is_file():  # A pipe can be read only once.
+                return HeadStart(files.tokenizer_json)
+    return None
+
+
 def _choose_engine(
-    library: Library, framing: Framing, choice: EngineChoice
+    library: Library, framing: Framing, choice: EngineChoice, head_start: "HeadStart | None"
 ) -> tuple[Engine, str | None]:
     if choice == "library":
         return LibraryEngine(library, framing), "it was asked for"
     try:
-        return _fast_engine(library, framing), None
+        return _fast_engine(library, framing, head_start), None
     except UnsupportedError as reason:
         if choice == "fast":
             raise UsageError(
@@ -71,14 +87,14 @@ def _choose_engine(
         return LibraryEngine(library, framing), str(reason)
 
 
-def _fast_engine(library: Library, framing: Framing) -> Engine:
+def _fast_engine(library: Library, framing: Framing, head_start: "HeadStart | None") -> Engine:
     try:
         from tokenize_corpus.engines.fast_engine import FastEngine
     except ImportError as error:
         raise UnsupportedError(
             "the C++ kernel is not installed; reinstall with a C++17 compiler to get it"
         ) from error
-    return FastEngine(library, framing)
+    return FastEngine(library, framing, head_start)
 
 
 @contextmanager

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tokenize_corpus.core.records import Records
-from tokenize_corpus.engines.rules.unigram import UnigramRules
-from tokenize_corpus.engines.rules.words import WordRules
+from tokenize_corpus.engines.rules.base import Rules
 
 # On average this many bytes are checked in every stride: 0.1% of the input. That takes
 # tokenizers about a tenth of the time that the kernel needs for all of it.
@@ -68,12 +67,14 @@ def _is_due(point: int, length: int) -> bool:
     return point // _STRIDE % (length // _BYTES_PER_STRIDE + 1) == 0
 
 
-def probes_for(rules: UnigramRules | WordRules) -> list[str]:
+def probes_for(rules: Rules) -> list[str]:
     """Return the self-test's texts: awkward Unicode, the tokenizer's own tokens, and ties."""
-    literals = rules.added[-_MOST_LITERALS:]
-    pieces = rules.pieces[:: len(rules.pieces) // _PIECES_PROBED + 1]
+    literals = rules.literals[-_MOST_LITERALS:]
+    ids = range(len(rules.vocabulary))
+    pieces = map(rules.vocabulary.field, ids[:: len(ids) // _PIECES_PROBED + 1])
     # Ties are likeliest in runs of the model's commonest characters.
-    letters = [piece for piece in rules.pieces[:_PIECES_PROBED] if len(piece) == 1][:30]
+    commonest = map(rules.vocabulary.field, ids[:_PIECES_PROBED])
+    letters = [piece for piece in commonest if len(piece) == 1][:30]
     ties = " ".join([_TIES, *(f"x{letter * 3} {letter * 5}" for letter in letters)])
     probes = [
         *_AWKWARD,
@@ -82,6 +83,6 @@ def probes_for(rules: UnigramRules | WordRules) -> list[str]:
         ties,
     ]
     # This text is long enough for SentencePiece to reset its running score.
-    if isinstance(rules, UnigramRules) and rules.sentencepiece:
+    if rules.has_running_score:
         probes.append(f"{ties} {'𓀀' * 300} ".replace("▁", " ") * 20)
     return probes

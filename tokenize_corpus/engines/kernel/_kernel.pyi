@@ -1,4 +1,6 @@
 from collections.abc import Callable, Sequence
+from enum import Enum
+from typing import overload
 
 class Unsupported(Exception): ...
 class InvalidUtf8(Exception): ...
@@ -6,12 +8,116 @@ class InvalidUtf8(Exception): ...
 def unquote_lines(lines: bytes, values: bytes, terminator: int, /) -> bytes | None:
     """Return the strings in `values` as records, or None unless each of `lines` gave just one."""
 
-def check_character_map(content: bytes, /) -> None:
-    """Raises Unsupported unless SentencePiece applies it to each word alone."""
+# Steps. kernel/steps/ describes each of them.
 
-class Model:
+class Step: ...
+
+class Behavior(Enum):
+    Isolated = ...
+    Removed = ...
+    Contiguous = ...
+    MergedWithPrevious = ...
+    MergedWithNext = ...
+    LeftToLibrary = ...
+
+class When(Enum):
+    Always = ...
+    IfMissing = ...
+    IfMissingFromRecord = ...
+
+class Program:
+    def __init__(
+        self,
+        instructions: Sequence[tuple[int, int, int]],
+        entry: int,
+        sets: Sequence[Callable[[str], str]],
+        space_means: str,
+        /,
+    ) -> None: ...
+
+def cut_at_tokens(ids: dict[str, int], /) -> Step: ...
+def cut_at_spaces(drop: bool) -> Step: ...
+def split(pattern: str | Program, behavior: Behavior, invert: bool = False) -> Step: ...
+def prepend(prefix: str, when: When, /) -> Step: ...
+def replace(pattern: str | Program, content: str, /) -> Step: ...
+def squeeze_spaces(keep_leading: bool) -> Step: ...
+def spell_bytes() -> Step: ...
+def normalize_clusters(
+    normalize: Callable[[str], str], flags: Callable[[str], bytes], /
+) -> Step: ...
+def map_as_tokenizers(content: bytes, normalize: Callable[[str], str], /) -> Step: ...
+def map_as_sentencepiece(content: bytes, verbatim: Sequence[str], /) -> Step: ...
+
+# Models. kernel/models/ describes each of them. Any of these calls may raise Unsupported.
+
+class Alphabet(Enum):
+    Plain = ...
+    MarkedSpaces = ...
+    Bytes = ...
+
+class Unknowns(Enum):
+    Dropped = ...
+    OneEach = ...
+    Fused = ...
+    FusedAndSpelled = ...
+    LeftToLibrary = ...
+
+class Tables:
+    """A thread builds these pieces and merges. Whatever uses them waits for it."""
+
+    @staticmethod
+    def of_json(content: bytes | str, /) -> Tables: ...
+    @staticmethod
+    def of_ranks(pieces: Sequence[str | bytes | None], ranks: Sequence[int], /) -> Tables:
+        """Both lists are indexed by id. Bytes are spelled in GPT-2's alphabet."""
+    def wait(self) -> None: ...
+    def piece(self, id: int, /) -> str: ...
+    def find(self, piece: str, /) -> int | None: ...
+
+class Vocabulary:
+    @overload
+    def __init__(self, pieces: list[str], unknown_id: int, /) -> None: ...
+    @overload
+    def __init__(
+        self, tables: Tables, others: dict[int, str], unknown_id: int | None, /
+    ) -> None: ...
+    def __len__(self) -> int: ...
+    def field(self, id: int, /) -> str:
+        """Return a piece as it is written in a line of pieces."""
+
+class Model: ...
+
+class Unigram(Model):
     def __init__(self, rules: object, /) -> None:
-        """`rules` has the fields of UnigramRules. Raises Unsupported."""
+        """`rules` has the fields of UnigramRules."""
+
+class WordPieces(Model):
+    def __init__(
+        self,
+        tables: Tables,
+        alphabet: Alphabet,
+        unknown_id: int | None,
+        prefix: str | None,
+        longest_word: int,
+        /,
+    ) -> None: ...
+
+class BytePairs(Model):
+    def __init__(
+        self,
+        tables: Tables,
+        alphabet: Alphabet,
+        unknowns: Unknowns,
+        unknown_id: int = 0,
+        byte_ids: Sequence[int | None] = (),
+        tries_whole_word: bool = False,
+        prefix: str = "",
+        suffix: str = "",
+    ) -> None: ...
+    def cut_at_spaces(self) -> list[Step]:
+        """Return a step, if there is one, that cuts before spaces which no merge can cross."""
+
+# Encoding.
 
 class Framing:
     def __init__(self, bos: int | None, eos: int | None, skip_empty: bool, /) -> None: ...
@@ -28,29 +134,21 @@ class Tokens:
     def arrays(self, framing: Framing, /) -> tuple[bytes, bytes]:
         """Return all ids, and the length of each record, as int32."""
 
-class Encoder:
+class Tokenizer:
     def __init__(
         self,
+        vocabulary: Vocabulary,
+        steps: list[Step],
         model: Model,
-        library_normalizer: Callable[[str], str] | None,
-        library_encoder: Callable[[int, str], tuple[Sequence[int], list[str]]],
-        portable: bool,
-        /,
-    ) -> None: ...
-    def start_cache(self, size: int, /) -> None:
-        """Replace the small initial cache with an empty one of `size` bytes."""
-    def encode(self, records: bytes, terminator: int, /) -> Tokens:
-        """Raises InvalidUtf8."""
-
-class CachingEncoder:
-    def __init__(
-        self,
-        rules: object,
-        library_words: Callable[[list[str]], tuple[bytes, bytes, dict[int, str]]],
-        portable: bool,
+        library: Callable[[int, str], tuple[Sequence[int], list[str]]],
         /,
     ) -> None:
-        """`rules` has the fields of WordRules. Raises Unsupported."""
+        """`library` gives the ids and pieces of a record that the kernel cannot take."""
+
+class Encoder:
+    """An encoder serves one call at a time, and releases the GIL while it works."""
+
+    def __init__(self, tokenizer: Tokenizer, portable: bool, /) -> None: ...
     def start_cache(self, size: int, /) -> None:
         """Replace the small initial cache with an empty one of `size` bytes."""
     def encode(self, records: bytes, terminator: int, /) -> Tokens:

@@ -3,12 +3,20 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include "caching_encoder.h"
+#include <future>
+
 #include "encoder.h"
 #include "json_strings.h"
+#include "models/byte_pairs.h"
+#include "models/unigram.h"
+#include "models/word_pieces.h"
+#include "steps/cutting.h"
+#include "steps/normalizing.h"
+#include "steps/rewriting.h"
 
 namespace py = pybind11;
 using namespace kernel;
+using namespace py::literals;
 
 namespace {
 
@@ -24,39 +32,96 @@ std::vector<std::string_view> views_of(const py::list& texts) {
   return views;
 }
 
-std::map<std::string, int32_t> literals_of(const py::object& texts) {
-  std::map<std::string, int32_t> literals;
+LiteralIds literals_of(const py::object& texts) {
+  LiteralIds literals;
   for (const py::handle text : texts) literals[text.cast<std::string>()] = 0;
   return literals;
 }
 
-std::vector<uint32_t> numbers_of(std::string_view bytes) {
-  std::vector<uint32_t> numbers(bytes.size() / sizeof(uint32_t));
-  bytes.copy(reinterpret_cast<char*>(numbers.data()), numbers.size() * sizeof(uint32_t));
-  return numbers;
+// Tables are built by a thread of their own, while Python loads the library.
+class PendingTables {
+ public:
+  template <typename Build>
+  explicit PendingTables(Build build)
+      : result_(std::async(std::launch::async | std::launch::deferred, std::move(build))) {}
+
+  std::shared_ptr<const Tables> get() const {
+    const py::gil_scoped_release released;
+    return result_.get();
+  }
+
+ private:
+  std::shared_future<std::shared_ptr<Tables>> result_;
+};
+
+PendingTables tables_of_json(std::string json) {
+  return PendingTables(
+      [text = std::move(json)]() mutable { return JsonTables::read(std::exchange(text, {})); });
 }
 
-std::shared_ptr<Model> build_model(const py::object& source) {
+PendingTables tables_of_ranks(const py::list& pieces, std::vector<uint32_t> ranks) {
+  PieceTable table;
+  std::string spelled;
+  for (uint32_t id = 0; id < pieces.size(); ++id) {
+    const py::object piece = pieces[id];
+    if (piece.is_none()) continue;
+    const Alphabet alphabet =
+        py::isinstance<py::bytes>(piece) ? Alphabet::kBytes : Alphabet::kPlain;
+    table.add(id, spelled_in(alphabet, piece.cast<std::string_view>(), spelled));
+  }
+  return PendingTables([own = std::move(table), order = std::move(ranks)]() mutable {
+    return tables_from_ranks(std::move(own), order);
+  });
+}
+
+std::shared_ptr<Vocabulary> vocabulary_of_tables(const PendingTables& pending,
+                                                 const std::map<uint32_t, std::string>& others,
+                                                 std::optional<uint32_t> unknown_id) {
+  const auto tables = pending.get();
+  std::vector<std::string_view> pieces;
+  for (size_t id = 0; id < tables->pieces.size(); ++id) pieces.push_back(tables->pieces.piece(id));
+  for (const auto& [id, piece] : others) {
+    if (id >= PieceTable::kMostIds) throw Unsupported("its ids are too large");
+    if (id >= pieces.size()) pieces.resize(id + 1);
+    pieces[id] = piece;
+  }
+  return std::make_shared<Vocabulary>(pieces, unknown_id.value_or(kNoId));
+}
+
+std::shared_ptr<UnigramModel> unigram_model(const py::object& source) {
   // These own the bytes that the rules point into.
   const py::list pieces = source.attr("pieces");
   const py::bytes character_map = source.attr("character_map");
-  Rules rules;
+  UnigramRules rules;
   rules.sentencepiece = source.attr("sentencepiece").cast<bool>();
   rules.pieces = views_of(pieces);
   rules.scores = source.attr("scores").cast<std::vector<double>>();
   rules.unknown_id = source.attr("unknown_id").cast<uint32_t>();
   rules.unknown_score = source.attr("unknown_score").cast<double>();
-  rules.character_map = character_map;
   rules.byte_ids = source.attr("byte_ids").cast<std::vector<uint32_t>>();
-  rules.raw_cuts = source.attr("raw_cuts").cast<decltype(rules.raw_cuts)>();
-  rules.normalized_cuts = source.attr("normalized_cuts").cast<decltype(rules.normalized_cuts)>();
+  rules.alphabet = source.attr("alphabet").cast<std::optional<Alphabet>>();
+  rules.character_map = character_map;
+  rules.normalized_cuts = source.attr("normalized_cuts").cast<LiteralIds>();
   rules.verbatim = literals_of(source.attr("verbatim"));
-  return std::make_shared<Model>(rules);
+  rules.normalize = source.attr("normalize").cast<LibraryNormalizer>();
+  return std::make_shared<UnigramModel>(rules);
 }
 
-template <typename T>
-py::bytes bytes_of(const Appender<T>& values) {
-  return py::bytes(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
+std::shared_ptr<Tokenizer> tokenizer_of(std::shared_ptr<Vocabulary> vocabulary,
+                                        std::vector<StepMaker> steps, std::shared_ptr<Model> model,
+                                        const py::function& encode) {
+  using Row = std::pair<std::vector<uint32_t>, py::list>;
+  // pybind11's wrapper takes the GIL when it is copied or destroyed.
+  const auto ask = encode.cast<std::function<Row(size_t, std::string_view)>>();
+  const auto append = [ask](size_t index, std::string_view record, Tokens& tokens) {
+    const py::gil_scoped_acquire held;
+    const auto [ids, pieces] = ask(index, record);
+    for (size_t i = 0; i < ids.size(); ++i) {
+      tokens.push_from_library(ids[i], pieces[i].cast<std::string>());
+    }
+  };
+  return std::make_shared<Tokenizer>(
+      Tokenizer{std::move(vocabulary), std::move(steps), std::move(model), append});
 }
 
 py::bytes lines(const Tokens& tokens, bool pieces, const Framing& framing, size_t first,
@@ -66,61 +131,20 @@ py::bytes lines(const Tokens& tokens, bool pieces, const Framing& framing, size_
   static Appender<char> out;
   out.truncate(0);
   tokens.write_lines(out, pieces, framing, first, last);
-  py::bytes text = bytes_of(out);
+  py::bytes text(out.data(), out.size());
   if (out.size() > kMostScratchKept) out.release();
   return text;
 }
 
-std::unique_ptr<Encoder> build_encoder(std::shared_ptr<Model> model, LibraryNormalizer normalizer,
-                                       const py::function& encode, bool portable) {
-  const auto append = [encode](size_t index, std::string_view record, Tokens& tokens) {
-    const auto [ids, pieces] = encode(index, record).cast<std::pair<py::sequence, py::list>>();
-    for (size_t i = 0; i < ids.size(); ++i) {
-      tokens.push_from_library(ids[i].cast<uint32_t>(), pieces[i].cast<std::string>());
-    }
+py::tuple arrays(const Tokens& tokens, const Framing& framing) {
+  const Counts counts = tokens.counts(framing);
+  const py::bytes ids(nullptr, counts.tokens * sizeof(uint32_t));
+  const py::bytes lengths(nullptr, counts.records * sizeof(uint32_t));
+  const auto numbers = [](const py::bytes& unfilled) {
+    return reinterpret_cast<uint32_t*>(PyBytes_AsString(unfilled.ptr()));
   };
-  return std::make_unique<Encoder>(std::move(model), std::move(normalizer), append, portable);
-}
-
-std::unique_ptr<CachingEncoder> build_caching_encoder(const py::object& source,
-                                                      const py::function& encode, bool portable) {
-  const py::list pieces = source.attr("pieces");
-  WordRules rules;
-  rules.pieces = views_of(pieces);
-  rules.unknown_id = source.attr("unknown_id").cast<std::optional<uint32_t>>().value_or(kNoId);
-  rules.keeps_space = source.attr("keeps_space").cast<bool>();
-  rules.glued = source.attr("glued").cast<decltype(rules.glued)>();
-  rules.added = literals_of(source.attr("added"));
-  rules.isolated = source.attr("isolated").cast<std::u32string>();
-  if (const py::object parts = source.attr("word_pieces"); !parts.is_none()) {
-    rules.word_pieces = {parts.attr("plain").cast<std::u32string>(),
-                         parts.attr("prefix").cast<std::u32string>(),
-                         parts.attr("longest_word").cast<size_t>(),
-                         parts.attr("scores").cast<std::vector<double>>()};
-  }
-  if (const py::object pairs = source.attr("byte_pairs"); !pairs.is_none()) {
-    rules.byte_pairs = {pairs.attr("byte_ids").cast<std::vector<uint32_t>>(),
-                        pairs.attr("merges").cast<std::vector<uint32_t>>(),
-                        pairs.attr("digits_together").cast<size_t>(),
-                        pairs.attr("kinds").cast<CharacterKinds>()};
-  }
-  const auto ask = [encode](const std::vector<std::string_view>& words) {
-    using Answer = std::tuple<py::bytes, py::bytes, std::map<size_t, std::string>>;
-    const auto [ids, lengths, spelled] = encode(words).cast<Answer>();
-    return EncodedWords{numbers_of(ids), numbers_of(lengths), spelled};
-  };
-  return std::make_unique<CachingEncoder>(rules, ask, portable);
-}
-
-void check_character_map(const py::bytes& content) {
-  const CharacterMap map{std::string_view(content)};
-  map.refuse_double_spaces();
-  if (map.makes("\u2581")) throw Unsupported("its character map makes word markers");
-}
-
-template <typename AnyEncoder>
-std::unique_ptr<Tokens> encode(AnyEncoder& encoder, const py::bytes& records, uint8_t terminator) {
-  return encoder.encode(records, static_cast<char>(terminator));
+  tokens.write_arrays(numbers(ids), numbers(lengths), framing);
+  return py::make_tuple(ids, lengths);
 }
 
 py::object unquote(const py::bytes& lines, const py::bytes& values, uint8_t terminator) {
@@ -130,17 +154,113 @@ py::object unquote(const py::bytes& lines, const py::bytes& values, uint8_t term
   return py::bytes(out);
 }
 
-}  // namespace
+void bind_steps(py::module_& module) {
+  py::enum_<Behavior>(module, "Behavior")
+      .value("Isolated", Behavior::kIsolated)
+      .value("Removed", Behavior::kRemoved)
+      .value("Contiguous", Behavior::kContiguous)
+      .value("MergedWithPrevious", Behavior::kMergedWithPrevious)
+      .value("MergedWithNext", Behavior::kMergedWithNext)
+      .value("LeftToLibrary", Behavior::kLeftToLibrary);
+  py::enum_<When>(module, "When")
+      .value("Always", When::kAlways)
+      .value("IfMissing", When::kIfMissing)
+      .value("IfMissingFromRecord", When::kIfMissingFromRecord);
+  py::class_<Program, std::shared_ptr<Program>>(module, "Program")
+      .def(py::init<std::vector<Program::Instruction>, uint32_t, std::vector<Program::Remover>,
+                    char32_t>());
 
-PYBIND11_MODULE(_kernel, module) {
-  py::register_exception<Unsupported>(module, "Unsupported");
-  py::register_exception<InvalidUtf8>(module, "InvalidUtf8");
+  py::class_<StepMaker>(module, "Step");
+  module.def("cut_at_tokens", [](const LiteralIds& ids) {
+    return step_maker<CutAtTokens>(std::make_shared<const Literals>(ids));
+  });
+  module.def("cut_at_spaces", &step_maker<CutAtSpaces, bool, std::string>, "drop"_a,
+             "joiners"_a = "");
+  module.def("split", &step_maker<Split, Pattern, Behavior, bool>, "pattern"_a, "behavior"_a,
+             "invert"_a = false);
+  module.def("prepend", &step_maker<Prepend, std::string, When>);
+  module.def("replace", &step_maker<Replace, Pattern, std::string>);
+  module.def("squeeze_spaces", &step_maker<SqueezeSpaces, bool>, "keep_leading"_a);
+  module.def("spell_bytes", &step_maker<SpellBytes>);
+  module.def("normalize_clusters",
+             &step_maker<NormalizeClusters, LibraryNormalizer, NormalizeClusters::Flags>);
+  module.def("map_as_tokenizers", [](std::string_view map, LibraryNormalizer normalize) {
+    return step_maker<MapAsTokenizers>(std::make_shared<const CharacterMap>(map), normalize);
+  });
+  module.def("map_as_sentencepiece", [](std::string_view content, const py::object& verbatim) {
+    const auto map = std::make_shared<const CharacterMap>(content);
+    map->refuse_double_spaces();
+    return step_maker<MapAsSentencePiece>(map,
+                                          std::make_shared<const Literals>(literals_of(verbatim)));
+  });
+}
 
-  module.def("unquote_lines", &unquote);
-  module.def("check_character_map", &check_character_map);
+void bind_models(py::module_& module) {
+  py::enum_<Alphabet>(module, "Alphabet")
+      .value("Plain", Alphabet::kPlain)
+      .value("MarkedSpaces", Alphabet::kMarkedSpaces)
+      .value("Bytes", Alphabet::kBytes);
+  py::enum_<Unknowns>(module, "Unknowns")
+      .value("Dropped", Unknowns::kDropped)
+      .value("OneEach", Unknowns::kOneEach)
+      .value("Fused", Unknowns::kFused)
+      .value("FusedAndSpelled", Unknowns::kFusedAndSpelled)
+      .value("LeftToLibrary", Unknowns::kLeftToLibrary);
 
-  py::class_<Model, std::shared_ptr<Model>>(module, "Model").def(py::init(&build_model));
+  py::class_<PendingTables>(module, "Tables")
+      .def_static("of_json", &tables_of_json)
+      .def_static("of_ranks", &tables_of_ranks)
+      .def("wait", [](const PendingTables& pending) { pending.get(); })
+      .def("piece",
+           [](const PendingTables& pending, size_t id) {
+             const PieceTable& pieces = pending.get()->pieces;
+             return id < pieces.size() ? pieces.piece(id) : "";
+           })
+      .def("find", [](const PendingTables& pending, std::string_view piece) {
+        const uint32_t id = pending.get()->pieces.find(piece);
+        return id == kNoId ? std::nullopt : std::optional(id);
+      });
 
+  py::class_<Vocabulary, std::shared_ptr<Vocabulary>>(module, "Vocabulary")
+      .def(py::init(&vocabulary_of_tables))
+      .def(py::init([](const py::list& pieces, uint32_t unknown_id) {
+        return std::make_shared<Vocabulary>(views_of(pieces), unknown_id);
+      }))
+      .def("__len__", &Vocabulary::size)
+      .def("field", [](const Vocabulary& vocabulary, uint32_t id) {
+        if (id >= vocabulary.size()) throw py::index_error();
+        const std::string_view field = vocabulary.piece_spellings.field(id);
+        return field.substr(0, field.size() - 1);
+      });
+
+  py::class_<Model, std::shared_ptr<Model>>(module, "Model");
+  py::class_<UnigramModel, Model, std::shared_ptr<UnigramModel>>(module, "Unigram")
+      .def(py::init(&unigram_model));
+  py::class_<WordPieceModel, Model, std::shared_ptr<WordPieceModel>>(module, "WordPieces")
+      .def(py::init([](const PendingTables& tables, Alphabet alphabet,
+                       std::optional<uint32_t> unknown_id, std::optional<std::u32string> prefix,
+                       size_t longest_word) {
+        return std::make_shared<WordPieceModel>(*tables.get(), alphabet, unknown_id, prefix,
+                                                longest_word);
+      }));
+  py::class_<BytePairModel, Model, std::shared_ptr<BytePairModel>>(module, "BytePairs")
+      .def(py::init([](const PendingTables& tables, Alphabet alphabet, Unknowns unknowns,
+                       uint32_t unknown_id, std::vector<std::optional<uint32_t>> byte_ids,
+                       bool tries_whole_word, std::string prefix, std::string suffix) {
+             return std::make_shared<BytePairModel>(
+                 tables.get(), BytePairOptions{alphabet, tries_whole_word, prefix, suffix, byte_ids,
+                                               unknowns, unknown_id});
+           }),
+           "tables"_a, "alphabet"_a, "unknowns"_a, "unknown_id"_a = 0, "byte_ids"_a = py::tuple(),
+           "tries_whole_word"_a = false, "prefix"_a = "", "suffix"_a = "")
+      .def("cut_at_spaces", [](const BytePairModel& model) -> std::vector<StepMaker> {
+        const std::optional<std::string> joiners = model.space_joiners();
+        if (!joiners) return {};
+        return {step_maker<CutAtSpaces>(false, *joiners)};
+      });
+}
+
+void bind_encoder(py::module_& module) {
   py::class_<Framing>(module, "Framing")
       .def(py::init<std::optional<uint32_t>, std::optional<uint32_t>, bool>());
 
@@ -157,20 +277,28 @@ PYBIND11_MODULE(_kernel, module) {
            })
       .def("line", [](const Tokens& tokens, bool pieces,
                       size_t record) { return lines(tokens, pieces, {}, record, record + 1); })
-      .def("arrays", [](const Tokens& tokens, const Framing& framing) {
-        Appender<uint32_t> ids, lengths;
-        ids.room(tokens.entries.size() + 2 * tokens.record_ends.size());
-        tokens.write_arrays(ids, lengths, framing);
-        return py::make_tuple(bytes_of(ids), bytes_of(lengths));
-      });
+      .def("arrays", &arrays);
+
+  py::class_<Tokenizer, std::shared_ptr<Tokenizer>>(module, "Tokenizer")
+      .def(py::init(&tokenizer_of));
 
   py::class_<Encoder>(module, "Encoder")
-      .def(py::init(&build_encoder))
+      .def(py::init<std::shared_ptr<Tokenizer>, bool>())
       .def("start_cache", &Encoder::start_cache)
-      .def("encode", &encode<Encoder>);
+      .def("encode", [](Encoder& encoder, const py::bytes& records, uint8_t terminator) {
+        const std::string_view text = records;
+        const py::gil_scoped_release released;
+        return encoder.encode(text, static_cast<char>(terminator));
+      });
+}
 
-  py::class_<CachingEncoder>(module, "CachingEncoder")
-      .def(py::init(&build_caching_encoder))
-      .def("start_cache", &CachingEncoder::start_cache)
-      .def("encode", &encode<CachingEncoder>);
+}  // namespace
+
+PYBIND11_MODULE(_kernel, module) {
+  py::register_exception<Unsupported>(module, "Unsupported");
+  py::register_exception<InvalidUtf8>(module, "InvalidUtf8");
+  module.def("unquote_lines", &unquote);
+  bind_steps(module);
+  bind_models(module);
+  bind_encoder(module);
 }

@@ -1,164 +1,179 @@
-// Tokenizes a chunk for a Unigram model: finds its words, and looks each up or has it worked out.
+// The kernel's one loop. Steps cut each record into words, and each word is looked up in a cache
+// or handed to the model:
+//
+//   record --> steps --> queue --> cache --miss--> model --> ids
 #pragma once
 
-#include <algorithm>
-#include <cstring>
 #include <functional>
 #include <memory>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "model.h"
-#include "running_score.h"
-#include "separators.h"
+#include "models/model.h"
+#include "steps/step.h"
 #include "tokens.h"
 #include "word_cache.h"
-#include "word_encoder.h"
 
 namespace kernel {
 
-// Appends the library's tokens for the record with this index and text.
+// This appends the library's tokens for the record with this index and text.
 using LibraryEncoder = std::function<void(size_t, std::string_view, Tokens&)>;
 
-class Encoder {
+// A tokenizer never changes, so any number of encoders may share it.
+struct Tokenizer {
+  std::shared_ptr<const Vocabulary> vocabulary;
+  std::vector<StepMaker> steps;
+  std::shared_ptr<const Model> model;
+  LibraryEncoder library;
+};
+
+// An encoder has the cache and the buffers of one caller, and serves one call at a time.
+class Encoder final : WordQueue {
  public:
-  Encoder(std::shared_ptr<const Model> model, LibraryNormalizer library_normalizer,
-          LibraryEncoder library_encoder, bool portable)
-      : model_(std::move(model)),
-        library_encoder_(std::move(library_encoder)),
-        portable_(portable),
-        word_encoder_(*model_, std::move(library_normalizer)),
-        score_(*model_) {}
+  Encoder(std::shared_ptr<const Tokenizer> tokenizer, bool portable)
+      : tokenizer_(std::move(tokenizer)),
+        word_encoder_(tokenizer_->model->new_encoder()),
+        score_(tokenizer_->model->score_steps) {
+    if (tokenizer_->model->id_count > tokenizer_->vocabulary->size()) {
+      throw Unsupported("its vocabulary is inconsistent");
+    }
+    for (auto step = tokenizer_->steps.rbegin(); step != tokenizer_->steps.rend(); ++step) {
+      first_ = steps_.emplace_back(step->make({*first_, *this, portable})).get();
+    }
+  }
 
   void start_cache(size_t bytes) { cache_ = WordCache(bytes); }
 
+  // In `records`, every record is followed by `terminator`.
   std::unique_ptr<Tokens> encode(std::string_view records, char terminator) {
-    text_ = padded_.hold(records, terminator);
-    terminator_ = terminator;
-    scanned_ = word_start_ = 0;
-    find_next_cut();
-
-    auto tokens = std::make_unique<Tokens>(model_);
-    tokens->entries.room(records.size() / 3 + 1);
-    start_record(0, *tokens);
-    while (scanned_ < text_.size()) {
-      const size_t count = scan();
-      for (size_t i = 0; i < count; ++i) cache_.prefetch_ids(words_[i]);
-      for (size_t i = 0; i < count; ++i) consume(words_[i], *tokens);
+    if (!records.empty() && records.back() != terminator) {
+      throw std::invalid_argument("the last record has no terminator");
     }
-    padded_.release_if_large();
-    return tokens;
+    // Scanning and keys read whole blocks, so the text needs room after it.
+    padded_.reserve(records.size() + kScanBytes);
+    const std::string_view text{padded_.assign(records).append(kScanBytes, '\0').data(),
+                                records.size()};
+    tokens_ = std::make_unique<Tokens>(tokenizer_->vocabulary);
+    tokens_->entries.room(records.size() / 3 + 1);
+    queued_ = 0;
+    start_record();
+    for (size_t start = 0, end; start < text.size(); start = end + 1) {
+      end = text.find(terminator, start);
+      const std::string_view record = text.substr(start, end - start);
+      if (!is_valid_utf8(record)) throw InvalidUtf8();
+      is_at_record_start_ = true;
+      if (!record.empty()) first_->take(record);
+      tokens_->text_ends.push_back(end);
+      enqueue({{record, {}, nullptr}, kRecordEnd});
+    }
+    flush();
+    if (padded_.size() > kMostScratchKept) std::string().swap(padded_);
+    return std::move(tokens_);
   }
 
  private:
-  // Words are found a batch ahead of their use, which gives their cache lines time to arrive.
-  static constexpr size_t kBatch = 128;
+  // Words wait in the queue while their cache lines arrive.
+  static constexpr size_t kQueueLength = 128;
+  static constexpr int32_t kWord = -2, kRecordEnd = -3;
 
-  // A word, possibly empty, and what ends it: a space, the record's end or an added token.
-  struct Word : WordCache::Lookup {
-    int32_t ended_by;  // One of these, kAskLibrary or an id.
+  struct Item : WordCache::Lookup {
+    int32_t kind;  // This is kWord, kRecordEnd, kAskLibrary or the id of an added token.
   };
-  static constexpr int32_t kSpace = -2, kRecordEnd = -3;
 
-  size_t scan() {
-    size_t count = 0;
-    while (count < kBatch && scanned_ < text_.size()) {
-      const char* block = text_.data() + scanned_;
-      uint64_t separators = portable_ ? portable_separators(block, terminator_)
-                                      : vector_separators(block, terminator_);
-      const size_t length = std::min(kScanBytes, cut_.start - scanned_);
-      if (length < kScanBytes) separators &= (uint64_t{1} << length) - 1;
-      for (; separators; separators &= separators - 1) {
-        const size_t end = scanned_ + static_cast<size_t>(__builtin_ctzll(separators));
-        note_word(words_[count++], end, text_[end] == ' ' ? kSpace : kRecordEnd);
-        word_start_ = end + 1;
+  void take(std::string_view word) override { enqueue({cache_.prepare(word), kWord}); }
+
+  void take_all(const std::string_view* words, size_t count) override {
+    while (count) {
+      const size_t taken = std::min(count, kQueueLength - queued_);
+      Item* const items = queue_ + queued_;
+      for (size_t i = 0; i < taken; ++i) items[i] = {cache_.prepare(words[i]), kWord};
+      words += taken;
+      count -= taken;
+      is_at_record_start_ = false;
+      if ((queued_ += taken) == kQueueLength) flush();
+    }
+  }
+
+  void take_token(int32_t id) override {
+    if (id != kAskLibrary && static_cast<size_t>(id) >= tokenizer_->vocabulary->size()) {
+      throw std::out_of_range("an added token is not in the vocabulary");
+    }
+    enqueue({{}, id});
+  }
+
+  bool is_at_record_start() const override { return is_at_record_start_; }
+
+  void enqueue(const Item& item) {
+    is_at_record_start_ = false;
+    queue_[queued_] = item;
+    if (++queued_ == kQueueLength) flush();
+  }
+
+  void flush() override {
+    const Item* const end = queue_ + std::exchange(queued_, 0);
+    Appender<uint32_t>& entries = tokens_->entries;
+    for (const Item* item = queue_; item != end; ++item) cache_.prefetch_ids(*item);
+    for (const Item* item = queue_; item != end; ++item) {
+      const WordCache::Slot* slot = cache_.find(*item);
+      if (slot && score_.is_surely_under(slot->limit, entries.size())) {
+        cache_.append(*slot, *item, entries);
+      } else if (item->kind == kWord) {
+        work_out(*item, slot);
+      } else if (item->kind == kRecordEnd) {
+        end_record(item->text);
+      } else if (item->kind == kAskLibrary) {
+        needs_library_ = true;
+      } else {
+        entries.push(static_cast<uint32_t>(item->kind));
+        score_.set(0, entries.size());
       }
-      scanned_ += length;
-      if (scanned_ == cut_.start && cut_.length) {
-        note_word(words_[count++], cut_.start, cut_.id);
-        word_start_ = scanned_ += cut_.length;
-        find_next_cut();
-      }
-    }
-    return count;
-  }
-
-  void find_next_cut() {
-    cut_ = model_->raw_cuts.find(text_, scanned_, static_cast<uint8_t>(terminator_));
-  }
-
-  void note_word(Word& word, size_t end, int32_t ended_by) {
-    word = {cache_.prepare({text_.data() + word_start_, end - word_start_}), ended_by};
-  }
-
-  void consume(const Word& word, Tokens& tokens) {
-    const WordCache::Slot* slot = cache_.find(word);
-    if (slot && score_.is_surely_under(slot->limit, tokens.entries.size())) {
-      cache_.append(*slot, word, tokens.entries);
-    } else if (!word.text.empty()) {
-      work_out(word, slot, tokens);
-    }
-    if (word.ended_by == kSpace) return;
-    if (word.ended_by == kRecordEnd) {
-      end_record(static_cast<size_t>(word.text.data() - text_.data()) + word.text.size(), tokens);
-    } else if (word.ended_by == kAskLibrary) {
-      needs_library_ = true;
-    } else {
-      tokens.entries.push(static_cast<uint32_t>(word.ended_by));
-      score_.set(0, tokens.entries.size());
     }
   }
 
-  [[gnu::noinline]] void work_out(const Word& word, const WordCache::Slot* slot, Tokens& tokens) {
-    const size_t start = tokens.entries.size();
+  [[gnu::noinline]] void work_out(const Item& word, const WordCache::Slot* slot) {
+    Appender<uint32_t>& entries = tokens_->entries;
+    const size_t start = entries.size();
     if (slot) {
-      score_.catch_up(tokens.entries);
-      if (score_.is_surely_under(slot->limit, start))
-        return cache_.append(*slot, word, tokens.entries);
+      score_.catch_up(entries);
+      if (score_.is_surely_under(slot->limit, start)) return cache_.append(*slot, word, entries);
     }
     const bool to_cache = word.bucket && !slot;
-    const auto outcome = word_encoder_.encode(word.text, to_cache, score_, tokens);
+    const Outcome outcome = word_encoder_->encode(word.text, to_cache, score_, *tokens_);
     needs_library_ |= outcome.needs_library;
     if (to_cache && outcome.limit) {
-      cache_.insert(word, tokens.entries.data() + start, tokens.entries.size() - start,
-                    *outcome.limit);
+      cache_.insert(word, entries.data() + start, entries.size() - start, *outcome.limit);
     }
   }
 
-  void end_record(size_t end, Tokens& tokens) {
-    if (needs_library_) redo_with_library(text_.substr(record_start_, end - record_start_), tokens);
-    tokens.record_ends.push_back(tokens.entries.size());
-    tokens.text_ends.push_back(end);
-    start_record(end + 1, tokens);
+  void end_record(std::string_view record) {
+    if (needs_library_) {
+      const size_t index = tokens_->record_ends.size();
+      tokens_->entries.truncate(tokens_->record_start(index));
+      tokenizer_->library(index, record, *tokens_);
+    }
+    tokens_->record_ends.push_back(tokens_->entries.size());
+    start_record();
   }
 
-  void start_record(size_t start, const Tokens& tokens) {
-    record_start_ = start;
+  void start_record() {
     needs_library_ = false;
-    score_.set(0, tokens.entries.size());
+    score_.set(0, tokens_->entries.size());
   }
 
-  [[gnu::noinline]] void redo_with_library(std::string_view record, Tokens& tokens) {
-    const size_t index = tokens.record_ends.size();
-    tokens.entries.truncate(tokens.record_start(index));
-    library_encoder_(index, record, tokens);
-  }
-
-  const std::shared_ptr<const Model> model_;
-  const LibraryEncoder library_encoder_;
-  const bool portable_;
+  const std::shared_ptr<const Tokenizer> tokenizer_;
+  const std::unique_ptr<WordEncoder> word_encoder_;
+  std::vector<std::unique_ptr<Receiver>> steps_;
+  Receiver* first_ = this;
   WordCache cache_;
-  WordEncoder word_encoder_;
   RunningScore score_;
 
-  PaddedText padded_;
-  std::string_view text_;
-  char terminator_ = '\n';
-  size_t scanned_ = 0, word_start_ = 0, record_start_ = 0;
-  Literals::Match cut_;
-  bool needs_library_ = false;
-  Word words_[kBatch + kScanBytes + 1];
+  std::string padded_;
+  std::unique_ptr<Tokens> tokens_;
+  Item queue_[kQueueLength];
+  size_t queued_ = 0;
+  bool is_at_record_start_ = true, needs_library_ = false;
 };
 
 }  // namespace kernel

@@ -64,8 +64,12 @@ class Tokens {
     const size_t added_unknown = size_t{framing.bos == unknown} + (framing.eos == unknown);
     counts.tokens = entries.size() + counts.records * added;
     counts.unknown_tokens = counts.records * added_unknown;
-    for (size_t i = 0; i < entries.size(); ++i)
-      counts.unknown_tokens += id_of(entries[i]) == unknown;
+    if (unknown == kNoId) return counts;
+    const auto is_unknown = [&](uint32_t entry) { return id_of(entry) == unknown; };
+    const uint32_t *first = entries.data(), *last = first + entries.size();
+    counts.unknown_tokens +=
+        static_cast<size_t>(spelled_.empty() ? std::count(first, last, unknown)
+                                             : std::count_if(first, last, is_unknown));
     return counts;
   }
 
@@ -81,15 +85,16 @@ class Tokens {
         });
   }
 
-  void write_arrays(Appender<uint32_t>& ids, Appender<uint32_t>& lengths,
-                    const Framing& framing) const {
+  // There must be room for as many ids and lengths as `counts` gives.
+  void write_arrays(uint32_t* ids, uint32_t* lengths, const Framing& framing) const {
     for_each_record(
         framing, 0, record_ends.size(),
         [&](const uint32_t* run, size_t count) {
-          std::transform(run, run + count, ids.room(count), [&](uint32_t e) { return id_of(e); });
-          ids.keep(count);
+          ids = spelled_.empty()
+                    ? std::copy_n(run, count, ids)
+                    : std::transform(run, run + count, ids, [&](uint32_t e) { return id_of(e); });
         },
-        [&](size_t count) { lengths.push(static_cast<uint32_t>(count)); });
+        [&](size_t count) { *lengths++ = static_cast<uint32_t>(count); });
   }
 
  private:

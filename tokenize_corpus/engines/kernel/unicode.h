@@ -1,15 +1,34 @@
 // UTF-8, and the few character classes that the libraries depend on.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace kernel {
 
 // U+2581, which stands for the space before a word.
 constexpr char32_t kWordMarker = 0x2581;
+constexpr std::string_view kMarkerText = "\xE2\x96\x81";
+constexpr size_t kCodePoints = 0x110000;
+
+inline uint64_t load8(const char* bytes) {
+  uint64_t value;
+  std::memcpy(&value, bytes, sizeof value);
+  return value;
+}
+
+inline bool is_ascii(uint64_t eight_bytes) { return !(eight_bytes & 0x8080808080808080); }
+
+inline bool starts_with(std::string_view text, std::string_view start) {
+  return text.substr(0, start.size()) == start;
+}
+
+inline bool ends_with(std::string_view text, std::string_view end) {
+  return text.size() >= end.size() && text.substr(text.size() - end.size()) == end;
+}
 
 inline uint8_t byte_at(std::string_view text, size_t index) {
   return static_cast<uint8_t>(text[index]);
@@ -24,11 +43,12 @@ inline size_t char_length(uint8_t lead) {
 // Reads the character at `position` of valid text, and steps over it.
 inline char32_t decode(std::string_view text, size_t& position) {
   const uint8_t lead = byte_at(text, position++);
-  if (lead < 0x80) return lead;
-  const size_t length = char_length(lead);
-  char32_t character = lead & (0x7Fu >> length);
-  for (size_t i = 1; i < length; ++i) character = character << 6 | (text[position++] & 0x3F);
-  return character;
+  if (__builtin_expect(lead < 0x80, true)) return lead;
+  char32_t character = char32_t{lead} << 6 | (text[position++] & 0x3F);
+  if (lead < 0xE0) return character & 0x7FF;
+  character = character << 6 | (text[position++] & 0x3F);
+  if (lead < 0xF0) return character & 0xFFFF;
+  return (character << 6 | (text[position++] & 0x3F)) & 0x1FFFFF;
 }
 
 inline void append_utf8(std::string& text, char32_t character) {
@@ -39,24 +59,50 @@ inline void append_utf8(std::string& text, char32_t character) {
     text += static_cast<char>(0x80 | (character >> 6 * i & 0x3F));
 }
 
-// As strict as Python: no overlong forms, surrogates, or values past U+10FFFF.
-inline bool is_valid_utf8(std::string_view text) {
-  constexpr char32_t kSmallest[] = {0, 0, 0x80, 0x800, 0x10000};
-  for (size_t position = 0; position < text.size();) {
-    const uint8_t lead = byte_at(text, position);
-    if (lead < 0x80) {
-      ++position;
-      continue;
-    }
-    const size_t length = char_length(lead);
-    if (lead < 0xC2 || lead > 0xF4 || length > text.size() - position) return false;
-    for (size_t i = 1; i < length; ++i) {
-      if (!is_continuation(byte_at(text, position + i))) return false;
-    }
-    const char32_t c = decode(text, position);
-    if (c < kSmallest[length] || c > 0x10FFFF || (c >= 0xD800 && c <= 0xDFFF)) return false;
+// This is an automaton for UTF-8. A state is an offset into a byte's row, where six bits hold the
+// next state, so that a step is one shift. State 0 is the error.
+constexpr uint64_t kUtf8Whole = 6;
+constexpr std::array<uint64_t, 256> kUtf8Rows = [] {
+  constexpr uint64_t kLacks1 = 12, kLacks2 = 18, kLacks3 = 24;
+  constexpr uint64_t kAfterE0 = 30, kAfterED = 36, kAfterF0 = 42, kAfterF4 = 48;
+  constexpr uint64_t kMoves[][4] = {
+      {kUtf8Whole, 0x00, 0x7F, kUtf8Whole}, {kUtf8Whole, 0xC2, 0xDF, kLacks1},
+      {kUtf8Whole, 0xE0, 0xE0, kAfterE0},   {kUtf8Whole, 0xE1, 0xEC, kLacks2},
+      {kUtf8Whole, 0xED, 0xED, kAfterED},   {kUtf8Whole, 0xEE, 0xEF, kLacks2},
+      {kUtf8Whole, 0xF0, 0xF0, kAfterF0},   {kUtf8Whole, 0xF1, 0xF3, kLacks3},
+      {kUtf8Whole, 0xF4, 0xF4, kAfterF4},   {kLacks1, 0x80, 0xBF, kUtf8Whole},
+      {kLacks2, 0x80, 0xBF, kLacks1},       {kLacks3, 0x80, 0xBF, kLacks2},
+      {kAfterE0, 0xA0, 0xBF, kLacks1},      {kAfterED, 0x80, 0x9F, kLacks1},
+      {kAfterF0, 0x90, 0xBF, kLacks2},      {kAfterF4, 0x80, 0x8F, kLacks2}};
+  std::array<uint64_t, 256> rows{};
+  for (const auto& [from, first, last, to] : kMoves) {
+    for (size_t byte = first; byte <= last; ++byte) rows[byte] |= to << from;
   }
-  return true;
+  return rows;
+}();
+
+// This is as strict as Python: no overlong forms, surrogates, or values past U+10FFFF.
+inline bool is_valid_utf8(std::string_view text) {
+  uint64_t state = kUtf8Whole;
+  const auto step = [&](size_t at) { state = kUtf8Rows[byte_at(text, at)] >> (state & 63); };
+  size_t at = 0;
+  for (; at + 16 <= text.size(); at += 16) {
+    if (is_ascii(load8(text.data() + at) | load8(text.data() + at + 8))) {
+      step(at);
+    } else {
+      for (size_t i = 0; i < 16; ++i) step(at + i);
+    }
+  }
+  for (; at < text.size(); ++at) step(at);
+  return (state & 63) == kUtf8Whole;
+}
+
+// The library is asked about this many characters at once. No block is partly surrogates.
+inline std::u32string block_around(char32_t member) {
+  constexpr char32_t kBlock = 512;
+  std::u32string block(kBlock, 0);
+  for (char32_t i = 0; i < kBlock; ++i) block[i] = member / kBlock * kBlock + i;
+  return block;
 }
 
 // Unicode's White_Space, at which tokenizers' WhitespaceSplit cuts.
@@ -65,21 +111,6 @@ inline bool is_whitespace(char32_t c) {
   return c == 0x85 || c == 0xA0 || c == 0x1680 || (c >= 0x2000 && c <= 0x200A) || c == 0x2028 ||
          c == 0x2029 || c == 0x202F || c == 0x205F || c == 0x3000;
 }
-
-class CharacterSet {
- public:
-  explicit CharacterSet(const std::u32string& characters) {
-    for (const char32_t character : characters) {
-      if (character >= members_.size()) members_.resize(character + 1);
-      members_[character] = true;
-    }
-  }
-  bool has(char32_t character) const { return character < members_.size() && members_[character]; }
-  bool empty() const { return members_.empty(); }
-
- private:
-  std::vector<bool> members_;
-};
 
 struct CharacterRange {
   char32_t first, last;

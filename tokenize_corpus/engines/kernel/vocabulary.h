@@ -16,6 +16,8 @@ constexpr uint32_t kNoId = UINT32_MAX;
 
 class Vocabulary {
  public:
+  static constexpr size_t kLongestPiece = 4096;
+
   Vocabulary(const std::vector<std::string_view>& pieces, uint32_t unknown)
       : unknown_id(unknown),
         piece_spellings(Spellings::of_pieces(checked(pieces))),
@@ -29,7 +31,7 @@ class Vocabulary {
 
  private:
   static const std::vector<std::string_view>& checked(const std::vector<std::string_view>& pieces) {
-    constexpr size_t kLongestPiece = 4096, kMostPieces = size_t{1} << 24;
+    constexpr size_t kMostPieces = size_t{1} << 24;
     const auto is_long = [](std::string_view piece) { return piece.size() > kLongestPiece; };
     if (pieces.size() > kMostPieces || std::any_of(pieces.begin(), pieces.end(), is_long)) {
       throw Unsupported("its pieces are too many or too long");

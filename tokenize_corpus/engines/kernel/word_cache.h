@@ -7,16 +7,11 @@
 #include <string_view>
 
 #include "buffers.h"
+#include "unicode.h"
 
 namespace kernel {
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "keys and masks assume little-endian");
-
-inline uint64_t load8(const char* bytes) {
-  uint64_t value;
-  std::memcpy(&value, bytes, sizeof value);
-  return value;
-}
 
 class WordCache {
  public:

@@ -1,9 +1,12 @@
 """Finds the kernel's rules for a library of any backend."""
 
+import hashlib
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from tokenize_corpus.engines.rules.unigram import UnigramRules, UnsupportedError
-from tokenize_corpus.engines.rules.words import WordRules
+from tokenize_corpus.engines.kernel import _kernel
+from tokenize_corpus.engines.rules.base import Rules, UnsupportedError
 from tokenize_corpus.tokenizer.library import Library
 
 if TYPE_CHECKING:
@@ -11,13 +14,31 @@ if TYPE_CHECKING:
     from tokenize_corpus.tokenizer.spm.library import SpmLibrary
 
 
-def kernel_rules(library: Library) -> UnigramRules | WordRules:
+class HeadStart:
+    """The kernel reads a tokenizer.json in a thread of its own, while the library loads it too."""
+
+    def __init__(self, path: Path) -> None:
+        content = path.read_bytes()
+        self._tables = _kernel.Tables.of_json(content)
+        self._sha256 = hashlib.sha256(content).hexdigest()
+
+    def tables_for(self, library: "HfLibrary") -> _kernel.Tables | None:
+        """Return the file's pieces and merges, if the library has those very ones."""
+        if library.sha256 == self._sha256 and not library.real_names:
+            with suppress(_kernel.Unsupported):
+                self._tables.wait()
+                return self._tables
+        return None
+
+
+def kernel_rules(library: Library, head_start: HeadStart | None = None) -> Rules:
     """Return what the kernel needs to equal `library`, or raise UnsupportedError with a reason."""
     # Each module imports its backend's library, which takes time.
     if library.backend == "hf":
         from tokenize_corpus.engines.rules.hf import hf_rules
 
-        return hf_rules(cast("HfLibrary", library))
+        hf = cast("HfLibrary", library)
+        return hf_rules(hf, head_start.tables_for(hf) if head_start else None)
     if library.backend == "spm":
         from tokenize_corpus.engines.rules.spm import spm_rules
 

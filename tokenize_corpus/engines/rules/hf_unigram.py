@@ -1,91 +1,64 @@
-"""Reads off a Hugging Face Unigram tokenizer whether, and how, the kernel can run it."""
+"""Reads the kernel's rules off a Hugging Face Unigram tokenizer."""
 
-import base64
-from functools import partial
-from typing import Any
+from dataclasses import replace
 
-from tokenize_corpus.engines.long_records import normalize_in_stretches
+import msgspec
+
+from tokenize_corpus.engines.kernel import _kernel
+from tokenize_corpus.engines.rules.base import ASK_LIBRARY, BYTE_PIECES, Rules, UnsupportedError
+from tokenize_corpus.engines.rules.hf_normalizers import character_map
+from tokenize_corpus.engines.rules.hf_steps import Pipeline, Steps
 from tokenize_corpus.engines.rules.unigram import (
-    ASK_LIBRARY,
-    BYTE_PIECES,
     UNKNOWN_PENALTY,
     UNMATCHED,
     UnigramRules,
-    UnsupportedError,
     byte_ids,
 )
-from tokenize_corpus.tokenizer.hf.spec import (
-    BYTE_NAME_GUARD,
-    WORDS_WITH_MARKER,
-    Spec,
-    names_of,
-    steps_of,
-)
+from tokenize_corpus.tokenizer.hf.library import HfLibrary
+from tokenize_corpus.tokenizer.hf.spec import BYTE_NAME_GUARD, WORDS_WITH_MARKER, names_of
 
 
-def rules_of(spec: Spec, normalizer: Any, real_names: dict[str, str]) -> UnigramRules:
-    """Return the rules. `spec` must come from the library, whose scores differ from the file's."""
-    model = spec["model"]
+def unigram_rules(library: HfLibrary, pipeline: Pipeline) -> Rules:
+    model, literals = _model(library, pipeline), list(pipeline.added.values())
+    if by_word := _normalizing_by_word(model, pipeline):
+        cutting = [_kernel.cut_at_tokens(pipeline.raw_cuts), _kernel.cut_at_spaces(drop=True)]
+        return by_word.after(cutting, literals)
+    steps = Steps(pipeline)
+    return replace(model, alphabet=steps.alphabet).after(steps.steps, literals)
+
+
+def _model(library: HfLibrary, pipeline: Pipeline) -> UnigramRules:
+    # The scores must come from the library, whose parser does not always read the file's exactly.
+    model = msgspec.json.decode(library.to_json())["model"]
     if model["unk_id"] is None:
         raise UnsupportedError("it has no unknown token")
-    character_map = _character_map(spec)
-    normalized_cuts = _pre_tokenizer_cuts(spec)
     pieces = [entry[0] for entry in model["vocab"]]
     scores = [entry[1] for entry in model["vocab"]]
     unknown_score = min(scores) - UNKNOWN_PENALTY
     id_of_byte = byte_ids(pieces) if model["byte_fallback"] else []
-
-    raw_cuts = {}
-    for token in spec["added_tokens"]:
-        content, token_id = token["content"], token["id"]
-        if token_id == len(pieces):
+    for number, content in pipeline.added.items():
+        if number == len(pieces):
             pieces.append(content)
             scores.append(UNMATCHED)
-        if token_id >= len(pieces) or pieces[token_id] != content:
+        if number >= len(pieces) or pieces[number] != content:
             raise UnsupportedError(f"its added token {content!r} is numbered out of turn")
-        if content in real_names:
-            pieces[token_id], scores[token_id] = real_names[content], UNMATCHED
-            continue
-        # With these flags a match depends on, or takes in, the text around it.
-        plain = not (token["single_word"] or token["lstrip"] or token["rstrip"])
-        if not token["normalized"]:
-            raw_cuts[content] = token_id if plain else ASK_LIBRARY
-            continue
-        pattern = normalizer.normalize_str(content) if character_map else content
-        if not pattern or " " in pattern:
-            raise UnsupportedError(f"its added token {content!r} reaches across words")
-        unique = pattern == content and pattern not in normalized_cuts
-        normalized_cuts[pattern] = token_id if plain and unique else ASK_LIBRARY
-
-    return UnigramRules(
-        sentencepiece=False,
-        pieces=pieces,
-        scores=scores,
-        unknown_id=model["unk_id"],
-        unknown_score=unknown_score,
-        character_map=character_map,
-        byte_ids=id_of_byte,
-        raw_cuts=raw_cuts,
-        normalized_cuts=normalized_cuts,
-        normalize=partial(normalize_in_stretches, normalizer.normalize_str)
-        if character_map
-        else None,
-    )
+        if content in library.real_names:
+            pieces[number], scores[number] = library.real_names[content], UNMATCHED
+    return UnigramRules(False, pieces, scores, model["unk_id"], unknown_score, id_of_byte)
 
 
-def _character_map(spec: Spec) -> bytes:
-    steps = steps_of(spec["normalizer"], "normalizers")
-    if not steps:
-        return b""
-    if names_of(steps) != "Precompiled":
-        raise UnsupportedError(f"its normaliser ({names_of(steps)}) is not a character map alone")
-    return base64.b64decode(steps[0]["precompiled_charsmap"])
-
-
-def _pre_tokenizer_cuts(spec: Spec) -> dict[str, int]:
-    steps = steps_of(spec["pre_tokenizer"], "pretokenizers")
-    if steps == WORDS_WITH_MARKER:
-        return {}
-    if steps == [*WORDS_WITH_MARKER, BYTE_NAME_GUARD]:
-        return dict.fromkeys(BYTE_PIECES, ASK_LIBRARY)
-    raise UnsupportedError(f"its pre-tokenizer ({names_of(steps)}) does not split words as XLM-R's")
+def _normalizing_by_word(model: UnigramRules, pipeline: Pipeline) -> UnigramRules | None:
+    """Return rules under which only new words are normalised, if the pipeline is as XLM-R's."""
+    cuts = pipeline.normalized_cuts
+    if pipeline.splitters == [*WORDS_WITH_MARKER, BYTE_NAME_GUARD]:
+        cuts = cuts | dict.fromkeys(BYTE_PIECES, ASK_LIBRARY)
+    elif pipeline.splitters != WORDS_WITH_MARKER:
+        return None
+    if any(" " in text for text in cuts):
+        return None
+    if not pipeline.normalizers:
+        return replace(model, normalized_cuts=cuts)
+    if names_of(pipeline.normalizers) != "Precompiled":
+        return None
+    content, normalize = character_map(pipeline.normalizers[0])
+    return replace(model, normalized_cuts=cuts, character_map=content, normalize=normalize)

@@ -1,20 +1,16 @@
-"""Everything that the kernel needs to know of a Unigram tokenizer."""
+"""Everything that the kernel needs to know of a Unigram model."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from tokenize_corpus.engines.kernel import _kernel
+from tokenize_corpus.engines.rules.base import BYTE_PIECES, Rules, UnsupportedError
+
 # The score of a piece that text never matches, such as a control token in SentencePiece.
 UNMATCHED = -math.inf
-# This stands for the id of an added token whose records are left to the library.
-ASK_LIBRARY = -1
 # Both libraries put an unknown character this far below the worst piece.
 UNKNOWN_PENALTY = 10.0
-BYTE_PIECES = [f"<0x{byte:02X}>" for byte in range(256)]
-
-
-class UnsupportedError(Exception):
-    """The fast engine cannot be exact for a tokenizer. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -26,20 +22,23 @@ class UnigramRules:
     scores: list[float]
     unknown_id: int
     unknown_score: float
-    character_map: bytes
     # With byte fallback this holds the id of each byte. Otherwise it is empty.
     byte_ids: Sequence[int] = ()
-    # A record is cut at these tokens, before and after normalisation.
-    raw_cuts: dict[str, int] = field(default_factory=dict)
+    # With an alphabet, the model takes each word as the steps left it. Without one, a word is raw
+    # text between two spaces, and the model applies the fields below and adds the word marker.
+    alphabet: _kernel.Alphabet | None = None
+    character_map: bytes = b""
+    # A normalised word is cut at these tokens.
     normalized_cuts: dict[str, int] = field(default_factory=dict)
     # SentencePiece's normaliser copies these user-defined symbols unchanged.
     verbatim: Sequence[str] = ()
     # The library's normaliser is called for words whose grapheme clusters matter.
     normalize: Callable[[str], str] | None = None
 
-    @property
-    def added(self) -> list[str]:
-        return [*self.raw_cuts, *self.normalized_cuts, *self.verbatim]
+    def after(self, steps: list[_kernel.Step], literals: Sequence[str]) -> Rules:
+        """Return the rules of a tokenizer in which this model follows `steps`."""
+        vocabulary = _kernel.Vocabulary(self.pieces, self.unknown_id)
+        return Rules(vocabulary, steps, _kernel.Unigram(self), literals, self.sentencepiece)
 
 
 def byte_ids(pieces: list[str]) -> list[int]:

@@ -1,41 +1,28 @@
-// Tokenizes one word, which is what lies between two spaces of the raw text.
+// Tokenizes one word with a Unigram model. Unless the model has an alphabet, a word is what lies
+// between two spaces of the raw text, so that only words which the cache lacks are normalised.
 #pragma once
 
-#include <functional>
-#include <optional>
+#include <memory>
 #include <string>
 #include <string_view>
 
-#include "model.h"
-#include "normalizers.h"
-#include "running_score.h"
-#include "tokens.h"
+#include "unigram_tables.h"
 #include "viterbi.h"
 
 namespace kernel {
 
-using LibraryNormalizer = std::function<std::string(std::string_view)>;
-
-class WordEncoder {
+class UnigramEncoder final : public WordEncoder {
  public:
-  struct Outcome {
-    // The word cannot be tokenized apart from its record.
-    bool needs_library = false;
-    // If its ids can be cached, the running score under which they hold.
-    std::optional<uint16_t> limit;
-  };
-
-  WordEncoder(const Model& model, LibraryNormalizer library_normalizer)
+  explicit UnigramEncoder(const UnigramModel& model)
       : model_(model),
-        library_normalizer_(std::move(library_normalizer)),
         in_double_(model.trie, model.unknown_id, model.unknown_score),
         in_float_(model.trie, model.unknown_id, model.unknown_score) {}
 
-  // Appends the word's tokens. `to_cache` says whether a limit is of any use.
-  Outcome encode(std::string_view word, bool to_cache, RunningScore& score, Tokens& tokens) {
-    if (!is_valid_utf8(word)) throw InvalidUtf8();
+  Outcome encode(std::string_view word, bool to_cache, RunningScore& score,
+                 Tokens& tokens) override {
     spelled_any_ = false;
     const Outcome outcome = model_.sentencepiece ? as_sentencepiece(word, to_cache, score, tokens)
+                            : model_.alphabet    ? as_it_is(word, tokens)
                                                  : as_tokenizers(word, tokens);
     if (word.size() > kMostScratchKept) {
       std::string().swap(normalized_);
@@ -47,11 +34,19 @@ class WordEncoder {
   }
 
  private:
-  static constexpr Outcome needs_library() { return {true, std::nullopt}; }
+  Outcome as_it_is(std::string_view word, Tokens& tokens) {
+    word = spelled_in(*model_.alphabet, word, normalized_);
+    char32_t* characters = characters_.room(word.size());
+    size_t count = 0;
+    for (size_t at = 0; at < word.size();) characters[count++] = decode(word, at);
+    in_double_.run(characters, count, 0);
+    emit(in_double_, characters, tokens);
+    return spelled_any_ ? Outcome{} : kCacheable;
+  }
 
   Outcome as_sentencepiece(std::string_view word, bool to_cache, RunningScore& score,
                            Tokens& tokens) {
-    normalize_as_sentencepiece(model_, word, normalized_);
+    normalize_as_sentencepiece(model_.character_map, model_.verbatim, word, normalized_);
     // Normalising may have made spaces. A run of them gives one marker, and none at the end.
     char32_t* characters = characters_.room(normalized_.size() + 1);
     size_t count = 0;
@@ -62,9 +57,9 @@ class WordEncoder {
       if (character != ' ') characters[count++] = character;
       after_space = character == ' ';
     }
-    if (count == 0) return {false, RunningScore::kNoLimit};
+    if (count == 0) return kCacheable;
     // The library strips a literal marker from the end of a record only.
-    if (characters[count - 1] == kWordMarker) return needs_library();
+    if (characters[count - 1] == kWordMarker) return kNeedsLibrary;
 
     const size_t start = tokens.entries.size();
     if (to_cache) {
@@ -84,19 +79,18 @@ class WordEncoder {
   }
 
   Outcome as_tokenizers(std::string_view word, Tokens& tokens) {
-    const Needs needs = normalize_as_tokenizers(model_, word, normalized_);
-    if (needs == Needs::kLibraryForRecord) return needs_library();
-    if (needs == Needs::kLibraryForWord) normalized_ = library_normalizer_(word);
+    const Needs needs = normalize_as_tokenizers(model_.character_map, word, normalized_);
+    if (needs == Needs::kLibraryForRecord) return kNeedsLibrary;
+    if (needs == Needs::kLibraryForWord) normalized_ = model_.normalize(word);
     const std::string_view text = normalized_;
     for (size_t at = 0; at < text.size();) {
       const Literals::Match cut = model_.normalized_cuts.find(text, at);
-      if (cut.id == kAskLibrary) return needs_library();
+      if (cut.id == kAskLibrary) return kNeedsLibrary;
       split_and_encode(text.substr(at, cut.start - at), tokens);
       if (cut.length) tokens.entries.push(static_cast<uint32_t>(cut.id));
       at = cut.start + cut.length;
     }
-    if (spelled_any_) return {};
-    return {false, RunningScore::kNoLimit};
+    return spelled_any_ ? Outcome{} : kCacheable;
   }
 
   // WhitespaceSplit, then Metaspace: every part starts with a marker, and has no other.
@@ -124,7 +118,7 @@ class WordEncoder {
   template <typename Path>
   void emit(const Path& path, const char32_t* characters, Tokens& tokens) {
     size_t unknowns = 0;
-    for (const Step& step : path) {
+    for (const PathStep& step : path) {
       if (step.id == model_.unknown_id) {
         unknowns += step.length;
       } else {
@@ -153,13 +147,16 @@ class WordEncoder {
     }
   }
 
-  const Model& model_;
-  const LibraryNormalizer library_normalizer_;
+  const UnigramModel& model_;
   Viterbi<double> in_double_;
   Viterbi<float> in_float_;
   std::string normalized_;
   Appender<char32_t> characters_;
   bool spelled_any_ = false;
 };
+
+inline std::unique_ptr<WordEncoder> UnigramModel::new_encoder() const {
+  return std::make_unique<UnigramEncoder>(*this);
+}
 
 }  // namespace kernel

@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "buffers.h"
+#include "../buffers.h"
 #include "piece_trie.h"
 
 namespace kernel {
@@ -17,7 +17,7 @@ namespace kernel {
 constexpr float kScoreReset = 100000.0f;
 
 // A piece, or one unknown character, on the best path.
-struct Step {
+struct PathStep {
   uint32_t id;
   uint32_t length;  // In characters.
 };
@@ -47,8 +47,8 @@ class Viterbi {
 
   void release() { steps_.release(); }
 
-  const Step* begin() const { return first_step_; }
-  const Step* end() const { return last_step_; }
+  const PathStep* begin() const { return first_step_; }
+  const PathStep* end() const { return last_step_; }
   // By how much the best path beats every other.
   Score margin() const { return margin_; }
 
@@ -100,7 +100,7 @@ class Viterbi {
     return score;
   }
 
-  Step step_for(uint32_t node, uint32_t length) const {
+  PathStep step_for(uint32_t node, uint32_t length) const {
     return {node == kRoot ? unknown_id_ : trie_.id_at(node), length};
   }
 
@@ -178,8 +178,8 @@ class Viterbi {
   uint32_t depths_[kWindow];
   Appender<uint32_t> codes_;
   Appender<Cell> cells_;
-  Appender<Step> steps_;
-  Step *first_step_ = nullptr, *last_step_ = nullptr;
+  Appender<PathStep> steps_;
+  PathStep *first_step_ = nullptr, *last_step_ = nullptr;
   Score margin_ = 0;
 };
 

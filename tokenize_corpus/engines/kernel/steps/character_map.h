@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "errors.h"
-#include "unicode.h"
+#include "../errors.h"
+#include "../unicode.h"
 
 namespace kernel {
 

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "buffers.h"
+#include "../buffers.h"
 #include "trie_builder.h"
 
 namespace kernel {

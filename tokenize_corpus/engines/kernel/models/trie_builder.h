@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "unicode.h"
+#include "../unicode.h"
 
 namespace kernel {
 

@@ -1,0 +1,185 @@
+// BPE, as tokenizers, SentencePiece and tiktoken run it. They differ only in how a word becomes
+// its first symbols, and in where the merges come from.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "../alphabets.h"
+#include "model.h"
+#include "pair_merger.h"
+#include "tables.h"
+
+namespace kernel {
+
+// This is what becomes of a character that has no piece, and no pieces for its bytes.
+enum class Unknowns { kDropped, kOneEach, kFused, kFusedAndSpelled, kLeftToLibrary };
+
+struct BytePairOptions {
+  Alphabet alphabet;
+  bool tries_whole_word;
+  std::string prefix, suffix;
+  std::vector<std::optional<uint32_t>> byte_ids;  // This is empty without byte fallback.
+  Unknowns unknowns;
+  uint32_t unknown_id;
+};
+
+struct BytePairModel final : Model, BytePairOptions {
+  BytePairModel(std::shared_ptr<const Tables> read, const BytePairOptions& options)
+      : BytePairOptions(options), tables(std::move(read)) {
+    id_count = std::max<size_t>(tables->pieces.size(), unknown_id + size_t{1});
+    byte_ids.resize(256);
+    for (const auto id : byte_ids)
+      id_count = std::max<size_t>(id_count, id.value_or(0) + size_t{1});
+    if (id_count > PieceTable::kMostIds) throw Unsupported("its pieces are too many");
+    if (prefix.empty() && suffix.empty()) note_characters();
+  }
+
+  std::unique_ptr<WordEncoder> new_encoder() const override;
+
+  // Returns the bytes after which a space may be merged with what came before, or nothing if a
+  // text may not be cut before its spaces at all.
+  std::optional<std::string> space_joiners() const {
+    if (alphabet == Alphabet::kBytes || tries_whole_word || symbol_of(' ') == kNoId) return {};
+    const PieceTable& pieces = tables->pieces;
+    const std::string_view space = pieces.piece(symbol_of(' '));
+    const std::string_view unknown = unknown_id < pieces.size() ? pieces.piece(unknown_id) : "";
+    // A dropped character makes neighbours of those on either side of it.
+    const bool has_all_bytes = !std::count(byte_ids.begin(), byte_ids.end(), std::nullopt);
+    if (unknowns == Unknowns::kDropped && !has_all_bytes) return {};
+    std::string joiners;
+    for (size_t id = 0; id < pieces.size(); ++id) {
+      const std::string_view piece = pieces.piece(id);
+      for (size_t at = 0; (at = piece.find(space, at + 1)) != piece.npos;) {
+        const std::string_view before = piece.substr(0, at);
+        const bool follows_byte = at >= 6 && starts_with(before.substr(at - 6), "<0x");
+        if (follows_byte || (!unknown.empty() && ends_with(before, unknown))) return {};
+        const char last = ends_with(before, space) ? ' ' : before.back();
+        if (joiners.find(last) == joiners.npos) joiners += last;
+      }
+    }
+    return joiners;
+  }
+
+  // Returns kNoId unless the character, or the byte of a byte-level model, is a symbol as it is.
+  uint32_t symbol_of(char32_t unit) const { return unit < symbols.size() ? symbols[unit] : kNoId; }
+
+  const std::shared_ptr<const Tables> tables;
+  std::vector<uint32_t> symbols;
+
+ private:
+  void note_characters() {
+    const PieceTable& pieces = tables->pieces;
+    symbols.assign(kWordMarker + 1, kNoId);
+    for (uint32_t id = 0; id < pieces.size(); ++id) {
+      const std::string_view piece = pieces.piece(id);
+      if (piece.empty() || char_length(byte_at(piece, 0)) != piece.size()) continue;
+      size_t start = 0;
+      const char32_t character = decode(piece, start);
+      if (character >= symbols.size()) symbols.resize(character + 1, kNoId);
+      symbols[character] = id;
+    }
+    if (alphabet == Alphabet::kMarkedSpaces) symbols[' '] = symbols[kWordMarker];
+    if (alphabet != Alphabet::kBytes) return;
+    std::vector<uint32_t> of_bytes;
+    for (const char32_t character : kByteCharacters) of_bytes.push_back(symbols[character]);
+    symbols = of_bytes;
+  }
+};
+
+class BytePairEncoder final : public WordEncoder {
+ public:
+  explicit BytePairEncoder(const BytePairModel& model)
+      : model_(model), merger_(model.tables->merges) {}
+
+  Outcome encode(std::string_view word, bool, RunningScore&, Tokens& tokens) override {
+    const Outcome outcome = append(word, tokens);
+    if (word.size() > kMostScratchKept) {
+      symbols_.release();
+      std::string().swap(spelled_);
+    }
+    return outcome;
+  }
+
+ private:
+  Outcome append(std::string_view word, Tokens& tokens) {
+    if (model_.tries_whole_word && word.size() <= Vocabulary::kLongestPiece) {
+      const uint32_t id = model_.tables->pieces.find(spelled_in(model_.alphabet, word, spelled_));
+      if (id != kNoId) {
+        tokens.entries.push(id);
+        return kCacheable;
+      }
+    }
+    uint32_t* const symbols = symbols_.room(word.size());
+    size_t count = 0;
+    for (size_t at = 0; at < word.size();) {
+      const char32_t unit =
+          model_.alphabet == Alphabet::kBytes ? byte_at(word, at++) : decode(word, at);
+      if ((symbols[count++] = model_.symbol_of(unit)) == kNoId) {
+        return append_unusual(spelled_in(model_.alphabet, word, spelled_), tokens);
+      }
+    }
+    merger_.merge(symbols, count, tokens.entries);
+    return kCacheable;
+  }
+
+  // This is for a word with affixes, or with a character that is no piece.
+  Outcome append_unusual(std::string_view word, Tokens& tokens) {
+    Outcome outcome = kCacheable;
+    std::string symbol, unknown;
+    // As in tokenizers, only a known piece or the word's end makes a pending unknown come out.
+    const auto end_unknown = [&] {
+      if (unknown.empty()) return;
+      if (model_.unknowns == Unknowns::kFusedAndSpelled) {
+        merge_symbols(tokens);
+        tokens.entries.push(tokens.spelled_entry(model_.unknown_id, unknown));
+        outcome.limit.reset();
+      } else {
+        symbols_.push(model_.unknown_id);
+      }
+      unknown.clear();
+    };
+    for (size_t at = 0, end; at < word.size(); at = end) {
+      end = at + char_length(byte_at(word, at));
+      symbol.assign(model_.prefix, 0, at ? symbol.npos : 0).append(word, at, end - at);
+      if (end == word.size()) symbol += model_.suffix;
+      const auto id_of = [&](char byte) { return model_.byte_ids[static_cast<uint8_t>(byte)]; };
+      if (const uint32_t id = model_.tables->pieces.find(symbol); id != kNoId) {
+        end_unknown();
+        symbols_.push(id);
+      } else if (std::all_of(symbol.begin(), symbol.end(), id_of)) {
+        for (const char byte : symbol) symbols_.push(*id_of(byte));
+      } else if (model_.unknowns == Unknowns::kLeftToLibrary) {
+        outcome = kNeedsLibrary;
+      } else if (model_.unknowns != Unknowns::kDropped) {
+        if (model_.unknowns == Unknowns::kOneEach) end_unknown();
+        unknown += symbol;
+      }
+    }
+    end_unknown();
+    merge_symbols(tokens);
+    return outcome;
+  }
+
+  void merge_symbols(Tokens& tokens) {
+    const size_t count = symbols_.size();
+    symbols_.truncate(0);
+    merger_.merge(symbols_.data(), count, tokens.entries);
+  }
+
+  const BytePairModel& model_;
+  PairMerger merger_;
+  Appender<uint32_t> symbols_;
+  std::string spelled_;
+};
+
+inline std::unique_ptr<WordEncoder> BytePairModel::new_encoder() const {
+  return std::make_unique<BytePairEncoder>(*this);
+}
+
+}  // namespace kernel
