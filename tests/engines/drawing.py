@@ -11,7 +11,12 @@ from tokenizers import Tokenizer
 
 COMMON = [*"aabbA1 \n", " ", " ", "  ", "'s", "'LL", "\n\n", "\n    ", "/", ".", "ſ", "ß", "▁"]
 BYTE_PIECES = [f"<0x{byte:02X}>" for byte in range(256)]
-PUBLISHED_PATTERNS = [QWEN, O200K, *IN_A_ROW]
+# The two engines read this pattern's {1,3}+ and $ differently.
+_CL100K = (
+    r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+| ?[^\s\p{L}\p{N}]++[\r\n]*+"
+    r"|\s++$|\s*[\r\n]|\s+(?!\S)|\s"
+)
+PUBLISHED_PATTERNS = [QWEN, O200K, _CL100K, *IN_A_ROW]
 _CHARACTERS = [
     *["a", "b", " ", "▁", "1", r"\n", r"\.", r"\x41", r"\u00e9", "語", ".", "[ab]", "[^a ]"],
     *[r"\s", r"\S", r"\d", r"\w", r"\W", r"\p{L}", r"\P{L}", r"\p{Lu}", r"\p{M}", r"\p{Han}"],
@@ -35,10 +40,16 @@ def draw_pattern(generator, depth=0):
             return f"(?{generator.choice('=!')}{generator.choice(_CHARACTERS)})"
         if kind < 0.15:
             return generator.choice([r"\A", r"\z", "$", "(?i:'s|'ll|[ab])"])
-        is_group = kind < 0.3 and depth < 2
-        atom = f"(?:{draw_pattern(generator, depth + 1)})" if is_group else None
-        quantifier = generator.choice(_QUANTIFIERS) + generator.choice(["", "", "", "?", "+"])
-        return (atom or generator.choice(_CHARACTERS)) + quantifier * generator.randrange(2)
+        manner = generator.choice(["", "", "", "?", "+"])
+        # Repeats are drawn so that no backtracking engine needs exponential time.
+        if kind < 0.3 and depth < 2:
+            return f"(?:{draw_pattern(generator, depth + 1)})" + generator.choice(["", "?", "??"])
+        if kind < 0.65:
+            return generator.choice(_CHARACTERS)
+        if manner == "+":
+            return generator.choice(_CHARACTERS) + generator.choice(["?+", "*+", "++", "{2}+"])
+        atom = generator.choice([*_CHARACTERS, "(?:ab|1)", r"(?: \w)"])
+        return atom + generator.choice(_QUANTIFIERS) + manner
 
     def alternative():
         items = [item() for _ in range(generator.randrange(3))]
@@ -194,6 +205,7 @@ def draw_tokenizer_json(generator, texts, character_map):
     # Of two tokens that are normalised alike, the library matches one at random.
     contents = _some_substrings(generator, texts, generator.choice([0, 1, 4]))
     distinct = {stages.normalizer.normalize_str(content): content for content in contents}
+    distinct.pop("", None)  # The library would never finish matching it.
     spec["added_tokens"] = [
         {"id": 0, "content": content}
         | _coin(generator, "normalized", "special")
@@ -203,6 +215,15 @@ def draw_tokenizer_json(generator, texts, character_map):
     return json.dumps(
         spec, ensure_ascii=generator.random() < 0.5, indent=generator.choice([None, 1])
     )
+
+
+def draw_ranks(generator, texts):
+    """Return ranks for tiktoken. Merging cannot reach some of the tokens."""
+    rows = [list(text.encode()[:200].decode("latin-1")) for text in texts]
+    tokens = [bytes([byte]) for byte in generator.sample(range(256), 256)]
+    tokens += [joined(pair).encode("latin-1") for pair in draw_merges(generator, rows)]
+    tokens += map(str.encode, _some_substrings(generator, texts, 20))
+    return {token: rank for rank, token in enumerate(dict.fromkeys(tokens))}
 
 
 def draw_sentencepiece_bpe(generator, texts, character_map):

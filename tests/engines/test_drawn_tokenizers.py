@@ -8,12 +8,20 @@ from collections import Counter
 
 import pytest
 from direct_calls import encoded, expected, rounds
-from drawing import draw_sentencepiece_bpe, draw_texts, draw_tokenizer_json
+from drawing import (
+    draw_pattern,
+    draw_ranks,
+    draw_sentencepiece_bpe,
+    draw_texts,
+    draw_tokenizer_json,
+)
+from ranks import TiktokenOracle, write_ranks
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from support import HfOracle, SpmOracle
 
 from tokenize_corpus.core.errors import RecordError
 from tokenize_corpus.engines.loading import load_tokenizer
+from tokenize_corpus.tokenizer.library import is_library_failure
 from tokenize_corpus.tokenizer.loading import find_model
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 
@@ -42,10 +50,6 @@ def character_map(models, tmp_path_factory):
     path.write_text("".join(map("{}\t{}\n".format, codes[::2], codes[1::2])))
     model = models.train("small_map", normalization_rule_tsv=str(path))
     return ModelProto.FromString(model.read_bytes()).normalizer_spec.precompiled_charsmap
-
-
-def is_library_failure(error):
-    return type(error) is Exception or type(error).__name__ == "PanicException"
 
 
 def compare(path, oracle, texts, seed, **settings):
@@ -90,4 +94,21 @@ def test_sentencepiece_bpe_models(character_map, tmp_path):
         path.write_bytes(draw_sentencepiece_bpe(generator, texts, character_map))
         special = generator.choice([(), ("<s>", "b\n")])
         engines[compare(path, SpmOracle(path, special), texts, seed, special_tokens=special)] += 1
+    assert engines["fast"] > 0.7 * engines.total(), engines
+
+
+def test_ranks_and_patterns_for_tiktoken(tmp_path):
+    engines = Counter()
+    for seed, generator in rounds(80):
+        texts = draw_texts(generator)
+        ranks, pattern = draw_ranks(generator, texts), draw_pattern(generator)
+        special = generator.choice([{}, {"<e>": len(ranks)}])
+        texts.append("<e>".join(texts[:3]))
+        path, oracle = (
+            write_ranks(tmp_path / "drawn", ranks),
+            TiktokenOracle(ranks, pattern, special),
+        )
+        engines[
+            compare(path, oracle, texts, seed, pattern=pattern, special_tokens=(*special,))
+        ] += 1
     assert engines["fast"] > 0.7 * engines.total(), engines

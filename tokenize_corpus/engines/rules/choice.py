@@ -12,6 +12,7 @@ from tokenize_corpus.tokenizer.library import Library
 if TYPE_CHECKING:
     from tokenize_corpus.tokenizer.hf.library import HfLibrary
     from tokenize_corpus.tokenizer.spm.library import SpmLibrary
+    from tokenize_corpus.tokenizer.tiktoken.library import TiktokenLibrary
 
 
 class HeadStart:
@@ -43,4 +44,8 @@ def kernel_rules(library: Library, head_start: HeadStart | None = None) -> Rules
         from tokenize_corpus.engines.rules.spm import spm_rules
 
         return spm_rules(cast("SpmLibrary", library))
+    if library.backend == "tiktoken":
+        from tokenize_corpus.engines.rules.tiktoken import tiktoken_rules
+
+        return tiktoken_rules(cast("TiktokenLibrary", library))
     raise UnsupportedError(f"the kernel has no rules for the {library.backend} backend")

@@ -45,7 +45,7 @@ class TiktokenLibrary(Library):
         self.model_size = max(max(self.ranks.values()), *self.control_ids.values(), 0) + 1
 
         # The piece of each id that is no ordinary token. Of two names, the first is the piece.
-        self._whole_tokens = {n: token for token, n in reversed(list(self.control_ids.items()))}
+        self.whole_tokens = {n: token for token, n in reversed(list(self.control_ids.items()))}
         self._id_count = self.model_size
         # The tokens at which records are cut.
         self.special_ids = {token: self._admit(token) for token in options.special_tokens}
@@ -61,7 +61,7 @@ class TiktokenLibrary(Library):
                 f"--special-token {token!r}: that is how the piece for {spelled!r} is spelled, so "
                 "the two could not be told apart. Give the text itself, or another token."
             )
-        self._whole_tokens[self._id_count] = token
+        self.whole_tokens[self._id_count] = token
         self._id_count += 1
         return self._id_count - 1
 
@@ -76,7 +76,7 @@ class TiktokenLibrary(Library):
     @cached_property
     def _pieces(self) -> dict[int, str]:
         ordinary = zip(self.ranks.values(), map(spell, self.ranks), strict=True)
-        return dict(ordinary) | self._whole_tokens
+        return dict(ordinary) | self.whole_tokens
 
     def finish_loading(self) -> None:
         _ = self.encoding, self._pieces  # Forked workers then share them.
@@ -112,7 +112,7 @@ class TiktokenLibrary(Library):
 
     def piece_of(self, token: str) -> str:
         number = self.special_ids.get(token, self.control_ids.get(token))
-        return token if number is None else self._whole_tokens.get(number) or spell(token.encode())
+        return token if number is None else self.whole_tokens.get(number) or spell(token.encode())
 
     def vocabulary(self) -> dict[int, str]:
         return dict(self._pieces)
@@ -127,7 +127,7 @@ class TiktokenLibrary(Library):
 
     @cached_property
     def _whole_pieces(self) -> set[str]:
-        return set(self._whole_tokens.values())
+        return set(self.whole_tokens.values())
 
     def special_kinds(self) -> dict[str, str]:
         ids = {**self.control_ids, **self.special_ids}
