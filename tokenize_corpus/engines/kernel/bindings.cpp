@@ -8,6 +8,7 @@
 #include "encoder.h"
 #include "json_strings.h"
 #include "models/byte_pairs.h"
+#include "models/json_tables.h"
 #include "models/unigram.h"
 #include "models/word_pieces.h"
 #include "steps/cutting.h"

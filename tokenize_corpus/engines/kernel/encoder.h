@@ -75,7 +75,7 @@ class Encoder final : WordQueue {
 
  private:
   // Words wait in the queue while their cache lines arrive.
-  static constexpr size_t kQueueLength = 128;
+  static constexpr size_t kQueueLength = 256;
   static constexpr int32_t kWord = -2, kRecordEnd = -3;
 
   struct Item : WordCache::Lookup {
@@ -114,7 +114,13 @@ class Encoder final : WordQueue {
   void flush() override {
     const Item* const end = queue_ + std::exchange(queued_, 0);
     Appender<uint32_t>& entries = tokens_->entries;
-    for (const Item* item = queue_; item != end; ++item) cache_.prefetch_ids(*item);
+    std::string_view missing[kQueueLength];
+    size_t count = 0;
+    for (const Item* item = queue_; item != end; ++item) {
+      missing[count] = item->text;
+      count += !cache_.peek(*item) && item->kind == kWord;
+    }
+    word_encoder_->look_ahead(missing, count);
     for (const Item* item = queue_; item != end; ++item) {
       const WordCache::Slot* slot = cache_.find(*item);
       if (slot && score_.is_surely_under(slot->limit, entries.size())) {

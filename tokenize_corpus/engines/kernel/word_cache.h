@@ -76,12 +76,15 @@ class WordCache {
     return std::memcmp(stored, word.data(), word.size()) == 0 ? &slot : nullptr;
   }
 
-  // For a lookup whose line has arrived by now: what it keeps in the arena is a second miss.
-  void prefetch_ids(const Lookup& lookup) const {
-    if (lookup.text.size() < kKeyBytes || !lookup.bucket) return;
+  // Says whether `find` is likely to succeed, for a lookup whose line has arrived by now. What a
+  // word keeps in the arena is a second miss, so that is fetched.
+  bool peek(const Lookup& lookup) const {
+    if (!lookup.bucket) return false;
     const auto& [front, back] = *lookup.bucket;
-    const uint32_t place = (front.key == lookup.key ? front : back).ids[0];
-    __builtin_prefetch(arena_.data() + std::min<size_t>(place, arena_.size()));
+    const Slot& slot = front.key == lookup.key ? front : back;
+    const size_t place = is_inline(lookup.text.size(), slot.count) ? 0 : slot.ids[0];
+    __builtin_prefetch(arena_.data() + std::min(place, arena_.size()));
+    return slot.key == lookup.key;
   }
 
   void append(const Slot& slot, const Lookup& lookup, Appender<uint32_t>& ids) const {
@@ -115,7 +118,7 @@ class WordCache {
   static constexpr uint64_t kGolden = 0x9E3779B97F4A7C15;
 
   static bool is_inline(size_t word_length, size_t count) {
-    return word_length < kKeyBytes && count <= kInlineIds;
+    return (word_length < kKeyBytes) & (count <= kInlineIds);
   }
 
   static Key key_of(const char* word, size_t length) {

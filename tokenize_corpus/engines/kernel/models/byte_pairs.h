@@ -74,16 +74,7 @@ struct BytePairModel final : Model, BytePairOptions {
 
  private:
   void note_characters() {
-    const PieceTable& pieces = tables->pieces;
-    symbols.assign(kWordMarker + 1, kNoId);
-    for (uint32_t id = 0; id < pieces.size(); ++id) {
-      const std::string_view piece = pieces.piece(id);
-      if (piece.empty() || char_length(byte_at(piece, 0)) != piece.size()) continue;
-      size_t start = 0;
-      const char32_t character = decode(piece, start);
-      if (character >= symbols.size()) symbols.resize(character + 1, kNoId);
-      symbols[character] = id;
-    }
+    symbols = tables->characters;
     if (alphabet == Alphabet::kMarkedSpaces) symbols[' '] = symbols[kWordMarker];
     if (alphabet != Alphabet::kBytes) return;
     std::vector<uint32_t> of_bytes;
@@ -97,39 +88,67 @@ class BytePairEncoder final : public WordEncoder {
   explicit BytePairEncoder(const BytePairModel& model)
       : model_(model), merger_(model.tables->merges) {}
 
+  void look_ahead(const std::string_view* words, size_t count) override {
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; ++i) bytes += words[i].size();
+    uint32_t *symbols = symbols_.room(bytes), *results = results_.room(2 * bytes);
+    texts_.clear();
+    merged_.clear();
+    next_ = 0;
+    for (const std::string_view* word = words; word != words + count; ++word) {
+      const size_t length = spell(*word, symbols);
+      if (!length) continue;
+      texts_.push_back(*word);
+      merged_.push_back({symbols, length, results, results + length});
+      symbols += length;
+      results += 2 * length;
+    }
+    merger_.merge(merged_.data(), merged_.size());
+  }
+
   Outcome encode(std::string_view word, bool, RunningScore&, Tokens& tokens) override {
     const Outcome outcome = append(word, tokens);
     if (word.size() > kMostScratchKept) {
-      symbols_.release();
+      texts_.clear();
+      for (Appender<uint32_t>* scratch : {&symbols_, &results_, &unusual_}) scratch->release();
       std::string().swap(spelled_);
     }
     return outcome;
   }
 
  private:
-  Outcome append(std::string_view word, Tokens& tokens) {
-    if (model_.tries_whole_word && word.size() <= Vocabulary::kLongestPiece) {
-      const uint32_t id = model_.tables->pieces.find(spelled_in(model_.alphabet, word, spelled_));
-      if (id != kNoId) {
-        tokens.entries.push(id);
-        return kCacheable;
-      }
-    }
-    uint32_t* const symbols = symbols_.room(word.size());
+  // Returns the number of symbols, or 0 for a word that is not simply its characters merged.
+  size_t spell(std::string_view word, uint32_t* symbols) const {
     size_t count = 0;
-    for (size_t at = 0; at < word.size();) {
-      const char32_t unit =
-          model_.alphabet == Alphabet::kBytes ? byte_at(word, at++) : decode(word, at);
-      if ((symbols[count++] = model_.symbol_of(unit)) == kNoId) {
-        return append_unusual(spelled_in(model_.alphabet, word, spelled_), tokens);
-      }
+    uint32_t all_bits = 0;
+    if (model_.alphabet == Alphabet::kBytes) {
+      for (const char byte : word)
+        all_bits |= symbols[count++] = model_.symbol_of(static_cast<uint8_t>(byte));
+    } else {
+      for (size_t at = 0; at < word.size();)
+        all_bits |= symbols[count++] = model_.symbol_of(decode(word, at));
     }
-    merger_.merge(symbols, count, tokens.entries);
+    if (all_bits == kNoId) return 0;
+    return model_.tries_whole_word && model_.tables->may_be_unreachable(symbols, count) ? 0 : count;
+  }
+
+  Outcome append(std::string_view word, Tokens& tokens) {
+    for (size_t i = next_; i < texts_.size(); ++i) {
+      if (texts_[i].data() != word.data()) continue;
+      tokens.entries.append(merged_[i].ids, merged_[i].made);
+      next_ = i + 1;
+      return kCacheable;
+    }
+    word = spelled_in(model_.alphabet, word, spelled_);
+    const uint32_t id = model_.tries_whole_word ? model_.tables->pieces.find(word) : kNoId;
+    if (id == kNoId) return append_unusual(word, tokens);
+    tokens.entries.push(id);
     return kCacheable;
   }
 
-  // This is for a word with affixes, or with a character that is no piece.
+  // This takes any word, such as one with affixes or with a character that is no piece.
   Outcome append_unusual(std::string_view word, Tokens& tokens) {
+    unusual_.truncate(0);
     Outcome outcome = kCacheable;
     std::string symbol, unknown;
     // As in tokenizers, only a known piece or the word's end makes a pending unknown come out.
@@ -140,7 +159,7 @@ class BytePairEncoder final : public WordEncoder {
         tokens.entries.push(tokens.spelled_entry(model_.unknown_id, unknown));
         outcome.limit.reset();
       } else {
-        symbols_.push(model_.unknown_id);
+        unusual_.push(model_.unknown_id);
       }
       unknown.clear();
     };
@@ -151,9 +170,9 @@ class BytePairEncoder final : public WordEncoder {
       const auto id_of = [&](char byte) { return model_.byte_ids[static_cast<uint8_t>(byte)]; };
       if (const uint32_t id = model_.tables->pieces.find(symbol); id != kNoId) {
         end_unknown();
-        symbols_.push(id);
+        unusual_.push(id);
       } else if (std::all_of(symbol.begin(), symbol.end(), id_of)) {
-        for (const char byte : symbol) symbols_.push(*id_of(byte));
+        for (const char byte : symbol) unusual_.push(*id_of(byte));
       } else if (model_.unknowns == Unknowns::kLeftToLibrary) {
         outcome = kNeedsLibrary;
       } else if (model_.unknowns != Unknowns::kDropped) {
@@ -167,14 +186,21 @@ class BytePairEncoder final : public WordEncoder {
   }
 
   void merge_symbols(Tokens& tokens) {
-    const size_t count = symbols_.size();
-    symbols_.truncate(0);
-    merger_.merge(symbols_.data(), count, tokens.entries);
+    const size_t count = unusual_.size();
+    uint32_t* const lengths = unusual_.room(count);
+    PairMerger::Word word{unusual_.data(), count, tokens.entries.room(count), lengths};
+    merger_.merge(&word, 1);
+    tokens.entries.keep(word.made);
+    unusual_.truncate(0);
   }
 
   const BytePairModel& model_;
   PairMerger merger_;
-  Appender<uint32_t> symbols_;
+  // These are the words that `look_ahead` merged, and the first that has not been asked for.
+  std::vector<std::string_view> texts_;
+  std::vector<PairMerger::Word> merged_;
+  size_t next_ = 0;
+  Appender<uint32_t> symbols_, results_, unusual_;
   std::string spelled_;
 };
 

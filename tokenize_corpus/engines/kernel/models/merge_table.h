@@ -25,30 +25,36 @@ class MergeTable {
   explicit MergeTable(const std::vector<Merge>& merges) : slots_(0) {
     for (const Merge& merge : merges) never_ = std::max(never_, merge.rank + 1);
     if (never_ >= (1 << kRankBits) - 1) throw Unsupported("it has too many merges");
-    results_.assign(never_ + 1, kNoId);
-    for (const Merge& merge : merges) {
-      uint32_t& result = results_[merge.rank];
-      result = result == kNoId || result == merge.result ? merge.result : kDependsOnPair;
-    }
-    for (const Merge& merge : merges) {
-      if (results_[merge.rank] != kDependsOnPair) continue;
-      tied_results_[key_of(merge.left, merge.right)] = merge.result;
-    }
+    const auto is_ranked_by_id = [](const Merge& merge) { return merge.rank == merge.result; };
+    if (!std::all_of(merges.begin(), merges.end(), is_ranked_by_id)) note_results(merges);
     for (size_t size = merges.size() * 5 / 2 + 16; !fill(merges, size);) size += size / 7;
   }
 
   // This is the rank of a pair that has no merge, and is greater than any other.
   uint32_t never() const { return never_; }
 
-  uint32_t rank(uint32_t left, uint32_t right) const {
-    const uint64_t key = key_of(left, right);
-    const uint64_t found = std::min(slots_[place(key, 0)] ^ key, slots_[place(key, 1)] ^ key);
+  // A probe is a look-up whose cache lines are on their way.
+  struct Probe {
+    uint64_t key;
+    const uint64_t *first, *second;
+  };
+
+  Probe probe(uint32_t left, uint32_t right) const {
+    const Probe started = locate(left, right);
+    __builtin_prefetch(started.first);
+    __builtin_prefetch(started.second);
+    return started;
+  }
+
+  uint32_t rank(const Probe& probe) const {
+    const uint64_t found = std::min(*probe.first ^ probe.key, *probe.second ^ probe.key);
     return static_cast<uint32_t>(std::min<uint64_t>(found, never_));
   }
 
-  void prefetch_result(uint32_t rank) const { __builtin_prefetch(&results_[rank]); }
+  uint32_t rank(uint32_t left, uint32_t right) const { return rank(locate(left, right)); }
 
   uint32_t result(uint32_t left, uint32_t right, uint32_t rank) const {
+    if (results_.empty()) return rank;
     const uint32_t id = results_[rank];
     return id == kDependsOnPair ? tied_results_.at(key_of(left, right)) : id;
   }
@@ -63,8 +69,25 @@ class MergeTable {
   }
 
   size_t place(uint64_t key, size_t choice) const {
-    constexpr uint64_t kFactors[] = {0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F};
-    return (((key >> kRankBits) ^ key) * kFactors[choice] >> 32) * slots_.size() >> 32;
+    const uint64_t hash = (key >> kRankBits) * 0x9E3779B97F4A7C15;
+    return ((choice ? hash * 0xC2B2AE3D27D4EB4F : hash) >> 32) * slots_.size() >> 32;
+  }
+
+  Probe locate(uint32_t left, uint32_t right) const {
+    const uint64_t key = key_of(left, right);
+    return {key, &slots_[place(key, 0)], &slots_[place(key, 1)]};
+  }
+
+  void note_results(const std::vector<Merge>& merges) {
+    results_.assign(never_, kNoId);
+    for (const Merge& merge : merges) {
+      uint32_t& result = results_[merge.rank];
+      result = result == kNoId || result == merge.result ? merge.result : kDependsOnPair;
+    }
+    for (const Merge& merge : merges) {
+      if (results_[merge.rank] != kDependsOnPair) continue;
+      tied_results_[key_of(merge.left, merge.right)] = merge.result;
+    }
   }
 
   bool fill(const std::vector<Merge>& merges, size_t size) {
@@ -87,7 +110,7 @@ class MergeTable {
   }
 
   Pages<uint64_t> slots_;
-  std::vector<uint32_t> results_;  // By rank.
+  std::vector<uint32_t> results_;  // This is indexed by rank, and empty if each rank is its id.
   std::unordered_map<uint64_t, uint32_t> tied_results_;
   uint32_t never_ = 0;
 };

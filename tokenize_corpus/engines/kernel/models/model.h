@@ -24,6 +24,9 @@ constexpr Outcome kNeedsLibrary{true, std::nullopt};
 class WordEncoder {
  public:
   virtual ~WordEncoder() = default;
+  // Announces the words that `encode` will probably be given next, in their order. It is called
+  // before each run of such calls.
+  virtual void look_ahead(const std::string_view*, size_t) {}
   // Appends the word's tokens. `to_cache` says whether a limit is of any use.
   virtual Outcome encode(std::string_view word, bool to_cache, RunningScore& score,
                          Tokens& tokens) = 0;

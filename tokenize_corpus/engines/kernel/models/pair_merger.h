@@ -6,69 +6,168 @@
 #include <cstring>
 #include <vector>
 
-#include "../buffers.h"
 #include "merge_table.h"
 
 namespace kernel {
 
+// A look-up in the merges usually misses the processor's cache, and the next merge depends on it.
+// So several words take turns, each making one merge while the others' look-ups arrive.
 class PairMerger {
  public:
+  // `ids` and `lengths` must each have room for `count` values. A length is in symbols.
+  struct Word {
+    const uint32_t* symbols;
+    size_t count;
+    uint32_t *ids, *lengths;
+    size_t made = 0;  // This many tokens stand for the first `done` symbols.
+    size_t done = 0;
+  };
+
   explicit PairMerger(const MergeTable& merges) : merges_(merges) {}
 
-  // Appends the ids that the symbols become.
-  void merge(const uint32_t* symbols, size_t count, Appender<uint32_t>& ids) {
-    if (count > kShort) return in_windows(symbols, count, ids);
-    uint32_t lengths[kShort];
-    ids.keep(merge_window(symbols, count, ids.room(count), lengths));
+  void merge(Word* words, size_t count) {
+    size_t longest = 0;
+    for (size_t i = 0; i < count; ++i) longest = std::max(longest, words[i].count);
+    if (longest >= UINT32_MAX) throw std::bad_alloc();
+    if (longest <= 14) return in_turns<16>(words, words + count);
+    longest <= 30 ? in_turns<32>(words, words + count) : in_turns<64>(words, words + count);
   }
 
  private:
   // With a guard at each end, the places of this many symbols fit in the bits of a word.
-  static constexpr size_t kShort = 62;
+  static constexpr size_t kWindow = 62, kLanes = 8;
   static constexpr uint32_t kGuard = PieceTable::kMostIds;
 
-  // A row of tokens is the result for its text exactly if each two neighbours are the result for
-  // theirs; docs/engine.md has the argument. So a long word is merged a window at a time. Each
-  // window starts a few tokens back, and is right if the first of these comes out as before.
-  void in_windows(const uint32_t* symbols, size_t count, Appender<uint32_t>& ids) {
-    if (count >= UINT32_MAX) throw std::bad_alloc();
-    const size_t first = ids.size();
-    lengths_.truncate(0);
-    for (size_t done = 0, redone = 2; done < count;) {
-      const size_t kept = lengths_.size() - std::min(redone, lengths_.size());
-      size_t start = done;
-      for (size_t i = kept; i < lengths_.size(); ++i) start -= lengths_[i];
-      const size_t length = std::min(count - start, std::max(kShort, 2 * (done - start)));
-      uint32_t *const new_ids = window_.room(2 * length), *const new_lengths = new_ids + length;
-      const size_t made = merge_window(symbols + start, length, new_ids, new_lengths);
-      if (kept && new_lengths[0] != lengths_[kept]) {
-        redone *= 2;
-        continue;
+  // A lane works on one window of a word. A symbol keeps its place until it is merged away.
+  struct Lane {
+    alignas(16) uint32_t orders[kWindow + 2];
+    uint32_t row[kWindow + 2];
+    uint64_t alive;
+    // The orders at these two places are still to be looked up.
+    uint32_t places[2];
+    MergeTable::Probe probes[2];
+    Word* word;
+    // The window has `length` symbols, and replaces the word's last `redone` tokens.
+    size_t start, length, redone;
+  };
+
+  template <size_t N>
+  void in_turns(Word* next, Word* const end) {
+    const auto take_word = [&](Lane& lane) {
+      while (next != end) {
+        lane.word = next++;
+        lane.redone = 0;
+        if (open_window<N>(lane)) return true;
       }
-      ids.truncate(first + kept);
-      ids.append(new_ids, made);
-      lengths_.truncate(kept);
-      lengths_.append(new_lengths, made);
-      done = start + length;
-      redone = 2;
-    }
-    if (count > kMostScratchKept) {
-      lengths_.release();
-      window_.release();
+      return false;
+    };
+    Lane* busy[kLanes];
+    size_t count = 0;
+    while (count < kLanes && take_word(*(busy[count] = lanes_ + count))) ++count;
+    while (count) {
+      for (size_t i = 0; i < count; ++i) {
+        Lane& lane = *busy[i];
+        if (merge_once<N>(lane)) continue;
+        close_window(lane);
+        if (!open_window<N>(lane) && !take_word(lane)) busy[i] = busy[--count];
+      }
     }
   }
 
-  // Writes each token's id and its length in symbols, and returns how many there are.
-  size_t merge_window(const uint32_t* symbols, size_t count, uint32_t* ids, uint32_t* lengths) {
-    if (count <= 14) return by_scanning<16>(symbols, count, ids, lengths);
-    if (count <= 30) return by_scanning<32>(symbols, count, ids, lengths);
-    if (count <= kShort) return by_scanning<64>(symbols, count, ids, lengths);
-    return by_tree(symbols, count, ids, lengths);
+  // Returns false if the lane's word is finished.
+  template <size_t N>
+  bool open_window(Lane& lane) {
+    const Word& word = *lane.word;
+    for (;;) {
+      if (word.done == word.count) return false;
+      lane.start = word.done;
+      for (size_t i = 1; i <= lane.redone; ++i) lane.start -= word.lengths[word.made - i];
+      // Growing with what is redone keeps the time about linear.
+      const size_t wanted = std::max(kWindow, 2 * (word.done - lane.start));
+      lane.length = std::min(word.count - lane.start, wanted);
+      if (lane.length <= kWindow) break;
+      std::vector<uint32_t> ids(lane.length), lengths(lane.length);
+      const size_t made =
+          by_tree(word.symbols + lane.start, lane.length, ids.data(), lengths.data());
+      offer_tokens(lane, ids.data(), lengths.data(), made);
+    }
+    const uint32_t* const symbols = word.symbols + lane.start;
+    const auto count = static_cast<uint32_t>(lane.length);
+    std::fill_n(lane.orders, N, kNoOrder);
+    for (uint32_t at = 1; at < count; ++at) {
+      lane.row[at] = symbols[at - 1];
+      lane.orders[at] = order_of(merges_.rank(symbols[at - 1], symbols[at]), at);
+    }
+    lane.row[count] = symbols[count - 1];
+    lane.row[0] = lane.row[count + 1] = kGuard;
+    lane.alive = ~uint64_t{0} >> (kWindow - count);
+    lane.places[0] = lane.places[1] = 0;
+    lane.probes[0] = lane.probes[1] = merges_.probe(kGuard, kGuard);
+    return true;
+  }
+
+  static uint32_t place_after(uint64_t alive, uint32_t place) {
+    return place + 1 + static_cast<uint32_t>(__builtin_ctzll(alive >> place >> 1));
+  }
+
+  // Returns false if no merge applies.
+  template <size_t N>
+  bool merge_once(Lane& lane) {
+    uint32_t order = least<N>(lane.orders);
+    for (size_t i = 0; i < 2; ++i) {
+      const uint32_t found = order_of(merges_.rank(lane.probes[i]), lane.places[i]);
+      lane.orders[lane.places[i]] = found;
+      order = std::min(order, found);
+    }
+    const uint32_t rank = (order ^ kFloatBit) >> 6, left = order & 63;
+    if (rank >= merges_.never()) return false;
+    const uint64_t alive = lane.alive;
+    const uint32_t right = place_after(alive, left), next = place_after(alive, right);
+    const auto before = left - 1 - static_cast<uint32_t>(__builtin_clzll(alive << (64 - left)));
+    const uint32_t id = lane.row[left] = merges_.result(lane.row[left], lane.row[right], rank);
+    lane.alive = alive ^ uint64_t{1} << right;
+    lane.orders[before] = lane.orders[left] = lane.orders[right] = kNoOrder;
+    lane.places[0] = before;
+    lane.places[1] = left;
+    lane.probes[0] = merges_.probe(lane.row[before], id);
+    lane.probes[1] = merges_.probe(id, lane.row[next]);
+    return true;
+  }
+
+  static void close_window(Lane& lane) {
+    uint32_t ids[kWindow], lengths[kWindow];
+    size_t made = 0;
+    for (uint32_t at = 1; at <= lane.length; at += lengths[made++]) {
+      ids[made] = lane.row[at];
+      lengths[made] = place_after(lane.alive, at) - at;
+    }
+    offer_tokens(lane, ids, lengths, made);
+  }
+
+  // A row of tokens is the result for its text exactly if each two neighbours are the result for
+  // theirs; docs/engine.md has the argument. So a window, which starts a few tokens back, is right
+  // if the first of those comes out as before. Otherwise the next one starts further back.
+  static void offer_tokens(Lane& lane, const uint32_t* ids, const uint32_t* lengths, size_t count) {
+    Word& word = *lane.word;
+    const size_t kept = word.made - lane.redone;
+    if (kept && lengths[0] != word.lengths[kept]) {
+      lane.redone = std::min(2 * lane.redone, word.made);
+      return;
+    }
+    for (size_t i = 0; i < count; ++i) {
+      word.ids[kept + i] = ids[i];
+      word.lengths[kept + i] = lengths[i];
+    }
+    word.made = kept + count;
+    word.done = lane.start + lane.length;
+    lane.redone = std::min<size_t>(2, word.made);
   }
 
   // An order is a rank and then a place. With this bit set it is also a normal float that sorts
   // the same way, and every processor has a vector instruction for the least of those.
   static constexpr uint32_t kFloatBit = 1 << 29, kNoOrder = 2 * kFloatBit - 1;
+
+  static uint32_t order_of(uint32_t rank, uint32_t place) { return kFloatBit | rank << 6 | place; }
 
   template <size_t N>
   static uint32_t least(const uint32_t* orders) {
@@ -85,48 +184,6 @@ class PairMerger {
     uint32_t four[4];
     std::memcpy(four, groups, sizeof four);
     return std::min(std::min(four[0], four[1]), std::min(four[2], four[3]));
-  }
-
-  template <size_t N>
-  size_t by_scanning(const uint32_t* symbols, size_t count, uint32_t* ids, uint32_t* lengths) {
-    uint32_t row[N];
-    alignas(16) uint32_t orders[N];
-    const auto order_at = [&](uint32_t place, uint32_t left, uint32_t right) {
-      const uint32_t rank = merges_.rank(left, right);
-      merges_.prefetch_result(rank);
-      return kFloatBit | rank << 6 | place;
-    };
-    std::fill_n(orders, N, kNoOrder);
-    row[0] = row[count + 1] = kGuard;
-    for (uint32_t at = 1; at < count; ++at) {
-      row[at] = symbols[at - 1];
-      orders[at] = order_at(at, symbols[at - 1], symbols[at]);
-    }
-    if (count) row[count] = symbols[count - 1];
-    uint64_t alive = ~uint64_t{0} >> (kShort - count);
-    const auto after = [&](uint32_t place) {
-      return place + 1 + static_cast<uint32_t>(__builtin_ctzll(alive >> place >> 1));
-    };
-    const uint32_t never = kFloatBit | merges_.never() << 6;
-    for (uint32_t order = least<N>(orders); order < never;) {
-      const uint32_t left = order & 63, right = after(left), next = after(right);
-      const auto before = left - 1 - static_cast<uint32_t>(__builtin_clzll(alive << (64 - left)));
-      const uint32_t id = merges_.result(row[left], row[right], (order ^ kFloatBit) >> 6);
-      row[left] = id;
-      alive ^= uint64_t{1} << right;
-      // The scan of the other orders does not wait for the two look-ups.
-      orders[before] = orders[left] = orders[right] = kNoOrder;
-      const uint32_t others = least<N>(orders);
-      orders[before] = order_at(before, row[before], id);
-      orders[left] = order_at(left, id, row[next]);
-      order = std::min(others, std::min(orders[before], orders[left]));
-    }
-    size_t made = 0;
-    for (uint32_t at = 1; at <= count; at += lengths[made++]) {
-      ids[made] = row[at];
-      lengths[made] = after(at) - at;
-    }
-    return made;
   }
 
   // This keeps a tree of least orders, with a leaf for each place.
@@ -167,7 +224,7 @@ class PairMerger {
   }
 
   const MergeTable& merges_;
-  Appender<uint32_t> lengths_, window_;
+  Lane lanes_[kLanes];
 };
 
 }  // namespace kernel

@@ -20,7 +20,8 @@ class PieceTable {
   static constexpr uint32_t kIdBits = 21, kMostIds = (1 << kIdBits) - 1;
 
   void add(uint32_t id, std::string_view piece) {
-    if (id >= kMostIds || text_.size() + piece.size() >= UINT32_MAX || !is_valid_utf8(piece)) {
+    if (id >= kMostIds || piece.size() > Vocabulary::kLongestPiece ||
+        text_.size() + piece.size() >= UINT32_MAX || !is_valid_utf8(piece)) {
       throw Unsupported("its pieces are too many or too long");
     }
     if (id >= places_.size()) places_.resize(id + 1);

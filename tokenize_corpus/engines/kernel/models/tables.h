@@ -1,24 +1,125 @@
-// Reads the pieces and merges of a model: from a tokenizer.json, or from pieces that have ranks.
+// The pieces and merges of a model.
 #pragma once
 
-#include <charconv>
+#include <algorithm>
 #include <memory>
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "../json_strings.h"
 #include "merge_table.h"
 #include "piece_table.h"
 
 namespace kernel {
 
-struct Tables {
-  Tables(PieceTable table, const std::vector<Merge>& pairs)
-      : pieces(std::move(table)), merges(pairs) {}
+// Returns the id of each code point, or kNoId.
+inline std::vector<uint32_t> characters_of(const PieceTable& pieces) {
+  std::vector<uint32_t> ids(kWordMarker + 1, kNoId);
+  for (uint32_t id = 0; id < pieces.size(); ++id) {
+    const std::string_view piece = pieces.piece(id);
+    if (piece.empty() || char_length(byte_at(piece, 0)) != piece.size()) continue;
+    size_t start = 0;
+    const char32_t character = decode(piece, start);
+    if (character >= ids.size()) ids.resize(character + 1, kNoId);
+    ids[character] = id;
+  }
+  return ids;
+}
+
+class Tables {
+ public:
+  // A word starts as its characters, and as symbols that contain one of `other_symbols`.
+  Tables(PieceTable table, const std::vector<Merge>& listed,
+         const std::vector<std::string>& other_symbols = {})
+      : pieces(std::move(table)),
+        characters(characters_of(pieces)),
+        merges(those_that_occur(listed, other_symbols)) {}
+
+  // Returns false only if these characters are no piece, or merge into that piece anyway.
+  bool may_be_unreachable(const uint32_t* symbols, size_t count) const {
+    return unreachable_[hash_of(symbols, count)];
+  }
 
   const PieceTable pieces;
+  const std::vector<uint32_t> characters;
+
+ private:
+  static constexpr size_t kFilterBits = 17;
+
+  static size_t hash_of(const uint32_t* symbols, size_t count) {
+    uint64_t hash = count;
+    for (const size_t at : {size_t{0}, count / 2, count - 1}) {
+      hash = (hash + symbols[at]) * 0x9E3779B97F4A7C15;
+    }
+    return hash >> (64 - kFilterBits);
+  }
+
+  // Wherever a piece is made, its symbols have merged as they would on their own. So just one of
+  // the merges that make it ever occurs. Dropping the others halves Llama 3's table.
+  std::vector<Merge> those_that_occur(const std::vector<Merge>& listed,
+                                      const std::vector<std::string>& other_symbols) {
+    if (listed.empty()) unreachable_.flip();
+    if (listed.empty()) return {};
+    const MergeTable all(listed);
+    std::vector<Merge> kept;
+    std::vector<bool> is_settled(pieces.size());
+    std::vector<uint32_t> row, ranks;
+    for (uint32_t id = 0; id < pieces.size(); ++id) {
+      const std::string_view piece = pieces.piece(id);
+      if (!spell(piece, row)) continue;
+      const size_t hash = hash_of(row.data(), row.size());
+      const auto holds = [&](const std::string& text) { return piece.find(text) != piece.npos; };
+      is_settled[id] = std::none_of(other_symbols.begin(), other_symbols.end(), holds);
+      if (is_settled[id] && merge_to_a_pair(all, row, ranks)) {
+        kept.push_back({row[0], row[1], id, ranks[0]});
+      } else {
+        unreachable_[hash] = true;
+      }
+    }
+    std::copy_if(listed.begin(), listed.end(), std::back_inserter(kept),
+                 [&](const Merge& merge) { return !is_settled[merge.result]; });
+    // If the ranks rise with the ids, the ids can serve as ranks, which saves a look-up.
+    const auto falls = [](const Merge& a, const Merge& b) {
+      return a.rank >= b.rank || a.result >= b.result;
+    };
+    if (std::adjacent_find(kept.begin(), kept.end(), falls) == kept.end()) {
+      for (Merge& merge : kept) merge.rank = merge.result;
+    }
+    return kept;
+  }
+
+  // Returns false unless each character of the piece is a piece too.
+  bool spell(std::string_view piece, std::vector<uint32_t>& row) const {
+    row.clear();
+    for (size_t at = 0; at < piece.size();) {
+      const char32_t character = decode(piece, at);
+      if (character >= characters.size() || characters[character] == kNoId) return false;
+      row.push_back(characters[character]);
+    }
+    return !row.empty();
+  }
+
+  // Makes every merge but the last. Returns false if the row never becomes one symbol.
+  static bool merge_to_a_pair(const MergeTable& table, std::vector<uint32_t>& row,
+                              std::vector<uint32_t>& ranks) {
+    ranks.clear();
+    for (size_t at = 1; at < row.size(); ++at) ranks.push_back(table.rank(row[at - 1], row[at]));
+    for (;;) {
+      const auto least = std::min_element(ranks.begin(), ranks.end());
+      if (least == ranks.end() || *least == table.never()) return false;
+      if (row.size() == 2) return true;
+      const auto at = static_cast<size_t>(least - ranks.begin());
+      row[at] = table.result(row[at], row[at + 1], *least);
+      row.erase(row.begin() + (least - ranks.begin()) + 1);
+      ranks.erase(least);
+      if (at) ranks[at - 1] = table.rank(row[at - 1], row[at]);
+      if (at < ranks.size()) ranks[at] = table.rank(row[at], row[at + 1]);
+    }
+  }
+
+  std::vector<bool> unreachable_ = std::vector<bool>(size_t{1} << kFilterBits);
+
+ public:
   const MergeTable merges;
 };
 
@@ -26,16 +127,17 @@ struct Tables {
 inline std::shared_ptr<Tables> tables_from_ranks(PieceTable pieces,
                                                  const std::vector<uint32_t>& ranks) {
   pieces.index();
+  const std::vector<uint32_t> characters = characters_of(pieces);
   std::vector<Merge> merges;
   for (uint32_t id = 0; id < pieces.size(); ++id) {
     const std::string_view piece = pieces.piece(id);
     for (size_t cut = 0; cut < piece.size();) {
-      const size_t length = char_length(byte_at(piece, cut));
-      if (pieces.find(piece.substr(cut, length)) == kNoId) {
+      const char32_t character = decode(piece, cut);
+      if (character >= characters.size() || characters[character] == kNoId) {
         throw Unsupported("its piece '" + std::string(piece) +
                           "' has a character that is no piece");
       }
-      if ((cut += length) == piece.size()) break;
+      if (cut == piece.size()) break;
       const uint32_t left = pieces.find(piece.substr(0, cut));
       const uint32_t right = left == kNoId ? kNoId : pieces.find(piece.substr(cut));
       if (right != kNoId) merges.push_back({left, right, id, ranks.at(id)});
@@ -43,141 +145,5 @@ inline std::shared_ptr<Tables> tables_from_ranks(PieceTable pieces,
   }
   return std::make_shared<Tables>(std::move(pieces), merges);
 }
-
-// This runs while the library reads the same text, so it must survive any bytes. What it returns
-// is used only if the library accepts them.
-class JsonTables {
- public:
-  static std::shared_ptr<Tables> read(std::string_view json) {
-    JsonTables reader(json.substr(starts_with(json, "\xEF\xBB\xBF") ? 3 : 0));
-    reader.members([&](std::string_view key) { key == "model" ? reader.model() : reader.skip(); });
-    require(reader.seen_.count("vocab"));
-    reader.pieces_.index();
-    if (!reader.merges_text_.empty()) reader.read_merges();
-    return std::make_shared<Tables>(std::move(reader.pieces_), reader.merges_);
-  }
-
- private:
-  explicit JsonTables(std::string_view json) : rest_(json) {}
-
-  static void require(bool condition) {
-    if (!condition) throw Unsupported("its vocabulary is in a form that the kernel cannot read");
-  }
-
-  void model() {
-    require(seen_.empty());
-    members([&](std::string_view key) {
-      require(seen_.emplace(key).second);
-      if (key == "vocab") return members([&](std::string_view piece) { add_piece(piece); });
-      if (key == "continuing_subword_prefix" && peek() == '"') {
-        prefix_bytes_ = string(left_).size();
-        return;
-      }
-      if (key == "merges") merges_text_ = rest_;  // They may come before the pieces.
-      skip();
-    });
-  }
-
-  void add_piece(std::string_view piece) {
-    uint32_t id = 0;
-    peek();
-    const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), id);
-    require(error == std::errc());
-    rest_.remove_prefix(static_cast<size_t>(end - rest_.data()));
-    pieces_.add(id, piece);
-  }
-
-  // A merge is a list of two pieces, or in older files one string with a space between them.
-  void read_merges() {
-    rest_ = merges_text_;
-    items('[', ']', [&] {
-      if (accept('[')) {
-        const std::string_view left = string(left_);
-        require(accept(','));
-        add_merge(left, string(right_));
-        return require(accept(']'));
-      }
-      const std::string_view both = string(left_);
-      if (starts_with(both, "#version")) return;
-      const size_t space = both.find(' ');
-      require(space != both.npos);
-      add_merge(both.substr(0, space), both.substr(space + 1));
-    });
-  }
-
-  void add_merge(std::string_view left, std::string_view right) {
-    require(!left.empty() && right.size() > prefix_bytes_);
-    joined_.assign(left).append(right, prefix_bytes_);
-    const Merge merge{pieces_.find(left), pieces_.find(right), pieces_.find(joined_),
-                      static_cast<uint32_t>(merges_.size())};
-    require(merge.left != kNoId && merge.right != kNoId && merge.result != kNoId);
-    merges_.push_back(merge);
-  }
-
-  char peek() {
-    while (!rest_.empty() && byte_at(rest_, 0) <= ' ') rest_.remove_prefix(1);
-    require(!rest_.empty());
-    return rest_[0];
-  }
-
-  bool accept(char sign) {
-    if (peek() != sign) return false;
-    rest_.remove_prefix(1);
-    return true;
-  }
-
-  std::string_view quoted() {
-    require(accept('"'));
-    size_t end = 0;
-    while (end < rest_.size() && rest_[end] != '"') end += rest_[end] == '\\' ? size_t{2} : 1;
-    require(end < rest_.size());
-    return std::exchange(rest_, rest_.substr(end + 1)).substr(0, end);
-  }
-
-  std::string_view string(std::string& scratch) {
-    const std::string_view text = quoted();
-    if (text.find('\\') == text.npos) return text;
-    scratch.clear();
-    require(append_unescaped(scratch, text));
-    return scratch;
-  }
-
-  template <typename OnItem>
-  void items(char opening, char closing, OnItem on_item) {
-    require(accept(opening));
-    if (accept(closing)) return;
-    do {
-      on_item();
-    } while (accept(','));
-    require(accept(closing));
-  }
-
-  template <typename OnMember>
-  void members(OnMember on_member) {
-    std::string scratch;
-    items('{', '}', [&] {
-      const std::string_view key = string(scratch);
-      require(accept(':'));
-      on_member(key);
-    });
-  }
-
-  void skip() {
-    for (size_t depth = 0;;) {
-      const char sign = peek();
-      const bool closes = sign == ']' || sign == '}';
-      if (depth == 0 && (closes || sign == ',')) return;
-      depth = depth + (sign == '[' || sign == '{') - closes;
-      sign == '"' ? void(quoted()) : rest_.remove_prefix(1);
-    }
-  }
-
-  std::string_view rest_, merges_text_;
-  std::set<std::string> seen_;
-  std::string left_, right_, joined_;
-  size_t prefix_bytes_ = 0;
-  PieceTable pieces_;
-  std::vector<Merge> merges_;
-};
 
 }  // namespace kernel
