@@ -82,13 +82,16 @@ class Encoder final : WordQueue {
     int32_t kind;  // This is kWord, kRecordEnd, kAskLibrary or the id of an added token.
   };
 
-  void take(std::string_view word) override { enqueue({cache_.prepare(word), kWord}); }
+  void take(std::string_view word) override { take_all(&word, 1); }
 
   void take_all(const std::string_view* words, size_t count) override {
     while (count) {
       const size_t taken = std::min(count, kQueueLength - queued_);
       Item* const items = queue_ + queued_;
-      for (size_t i = 0; i < taken; ++i) items[i] = {cache_.prepare(words[i]), kWord};
+      for (size_t i = 0; i < taken; ++i) {
+        cache_.prepare(words[i], items[i]);
+        items[i].kind = kWord;
+      }
       words += taken;
       count -= taken;
       is_at_record_start_ = false;
@@ -177,7 +180,7 @@ class Encoder final : WordQueue {
 
   std::string padded_;
   std::unique_ptr<Tokens> tokens_;
-  Item queue_[kQueueLength];
+  Item queue_[kQueueLength] = {};
   size_t queued_ = 0;
   bool is_at_record_start_ = true, needs_library_ = false;
 };

@@ -17,6 +17,13 @@ def _what_is_kept(splitter: pre_tokenizers.PreTokenizer, text: str) -> str:
     return "".join(part for part, _ in splitter.pre_tokenize_str(text))
 
 
+_without_whitespace = partial(_what_is_kept, pre_tokenizers.WhitespaceSplit())
+
+
+def _only_whitespace(text: str) -> str:
+    return text.translate(dict.fromkeys(map(ord, _without_whitespace(text))))
+
+
 def _without_digits(text: str) -> str:
     # With two letters on either side, only a digit is cut off alone.
     parts = pre_tokenizers.Digits(True).pre_tokenize_str(f"aa{'aa'.join(text)}aa")
@@ -32,7 +39,8 @@ def _without_word_characters(text: str) -> str:
 ONIGURUMA = Dialect(is_oniguruma=True, remover_for=_oniguruma_remover)
 # The steps that have no pattern take their sets from Rust, and not from Oniguruma.
 _RUST_SETS: dict[str, Remover] = {
-    r"\s": partial(_what_is_kept, pre_tokenizers.WhitespaceSplit()),
+    r"\s": _without_whitespace,
+    r"\S": _only_whitespace,
     r"\p{P}": partial(_what_is_kept, pre_tokenizers.Punctuation("removed")),
     r"\d": _without_digits,
     r"\w": _without_word_characters,

@@ -12,6 +12,12 @@ from tokenize_corpus.engines.rules.patterns import Dialect, compile_pattern
 from tokenize_corpus.tokenizer.hf.spec import BYTE_NAME_GUARD, Spec, split_step, steps_of
 
 _GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+# These pre-tokenizers keep the matches of such a pattern, and drop the whitespace between them.
+_WORDS = {
+    "WhitespaceSplit": r"\S+",
+    "Whitespace": r"\w+|(?:(?!\w)\S)+",
+    "BertPreTokenizer": r"\p{P}|(?:(?!\p{P})\S)+",
+}
 _BEFORE_MARKERS = split_step(MARKER, "MergedWithNext")
 
 
@@ -75,10 +81,9 @@ class Steps:
             self._split(r"\p{P}", getattr(Behavior, spec["behavior"]))
         elif kind == "CharDelimiterSplit":
             self._add_split({"pattern": {"String": spec["delimiter"]}, "behavior": "Removed"})
-        elif kind in ("WhitespaceSplit", "Whitespace", "BertPreTokenizer"):
-            self._split(r"\s+", Behavior.Removed)
-            if kind != "WhitespaceSplit":
-                self._split(r"\w+" if kind == "Whitespace" else r"\p{P}", Behavior.Isolated)
+        elif kind in _WORDS:
+            program = compile_pattern(_WORDS[kind], BUILT_IN, self._space_means)
+            self.steps.append(_kernel.split(program, Behavior.Removed, invert=True))
         else:
             raise UnsupportedError(f"the kernel lacks its pre-tokenizer {kind}")
 

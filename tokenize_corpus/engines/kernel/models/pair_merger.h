@@ -137,10 +137,11 @@ class PairMerger {
   static void close_window(Lane& lane) {
     uint32_t ids[kWindow], lengths[kWindow];
     size_t made = 0;
-    for (uint32_t at = 1; at <= lane.length; at += lengths[made++]) {
+    uint32_t at = 1;
+    do {
       ids[made] = lane.row[at];
       lengths[made] = place_after(lane.alive, at) - at;
-    }
+    } while ((at += lengths[made++]) <= lane.length);
     offer_tokens(lane, ids, lengths, made);
   }
 

@@ -17,6 +17,7 @@
 #include "../buffers.h"
 #include "../errors.h"
 #include "../unicode.h"
+#include "openings.h"
 
 namespace kernel {
 
@@ -71,6 +72,14 @@ class Automaton {
     bool is_known;
   };
 
+  // With these a loop runs from match to match without a branch. Where a match must end, the move
+  // leads into the next one, or to kStart if a gap follows. `next` is kDead where the loop cannot
+  // go on: the move is not worked out yet, or the end of the match lies further back.
+  struct ChainedMove {
+    uint16_t next;
+    bool ends_match, starts_match;
+  };
+
   explicit Automaton(std::shared_ptr<const Program> program)
       : program_(std::move(program)), states_{{}, {program_->entry}, {program_->entry}} {}
 
@@ -84,10 +93,10 @@ class Automaton {
     return known.is_known ? known : work_out(state, kind);
   }
 
-  // These tables let a loop run from match to match without a branch: where one match must end and
-  // another may start, the move leads into the new one. Any other end of a match is unknown here.
+  // Past the start of a text, a match can start only at these.
+  const Openings& openings() const { return openings_; }
   const uint8_t* classes() const { return classes_.data(); }
-  const Move* chained_moves() const { return chained_moves_.data(); }
+  const ChainedMove* chained_moves() const { return chained_moves_.data(); }
   static size_t index(size_t state, size_t kind) { return kind * kStride + state; }
 
  private:
@@ -121,17 +130,20 @@ class Automaton {
       if (kind == signatures_.size()) signatures_.push_back(signature);
       classes_[block[i]] = static_cast<uint8_t>(kind);
     }
+    openings_.rule_out(block, [&](char32_t c) { return move(kStart, classes_[c]).next == kDead; });
   }
 
   [[gnu::noinline]] Move work_out(uint16_t state, uint8_t kind) {
     std::vector<uint32_t> reached;
     const bool ends_match = advance(state, kind, reached);
     const Move found{number_of(reached), ends_match, true};
+    const bool is_between = state == kStart || state == kAtTextStart;
     if (found.next != kDead) {
-      chained_moves_[index(state, kind)] = {found.next, false, true};
-    } else if (ends_match && state != kStart) {
-      const uint16_t next = move(kStart, kind).next;
-      chained_moves_[index(state, kind)] = {next, true, next != kDead};
+      chained_moves_[index(state, kind)] = {found.next, false, is_between};
+    } else if (ends_match || is_between) {
+      const uint16_t next = is_between ? kDead : move(kStart, kind).next;
+      chained_moves_[index(state, kind)] = {next == kDead ? kStart : next, ends_match,
+                                            next != kDead};
     }
     return moves_[index(state, kind)] = found;
   }
@@ -177,7 +189,9 @@ class Automaton {
   std::map<std::vector<uint32_t>, uint16_t> numbers_;
   std::vector<Signature> signatures_ = std::vector<Signature>(2, {0, kNoLiteral});
   Pages<uint8_t> classes_{kCodePoints};
-  Pages<Move> moves_{kMostClasses * kStride}, chained_moves_{kMostClasses * kStride};
+  Pages<Move> moves_{kMostClasses * kStride};
+  Pages<ChainedMove> chained_moves_{kMostClasses * kStride};
+  Openings openings_ = Openings::of_all_characters();
 };
 
 }  // namespace kernel

@@ -82,11 +82,11 @@ class Split final : public Step {
       : Step(wiring), matcher_(pattern), behavior_(behavior), invert_(invert) {}
 
   void take(std::string_view text) override {
-    const bool passes_matches =
-        behavior_ == Behavior::kIsolated || (behavior_ == Behavior::kRemoved && invert_);
+    const bool drops_gaps = behavior_ == Behavior::kRemoved && invert_;
+    const bool passes_matches = behavior_ == Behavior::kIsolated || drops_gaps;
     pending_ = {};
     const bool is_done = matcher_.scan(
-        text,
+        text, drops_gaps,
         [&](const std::string_view* matches, size_t count) {
           if (passes_matches) return next_.take_all(matches, count);
           for (size_t i = 0; i < count; ++i) add(matches[i], !invert_);

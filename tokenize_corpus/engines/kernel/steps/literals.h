@@ -9,6 +9,7 @@
 
 #include "../errors.h"
 #include "../unicode.h"
+#include "openings.h"
 
 namespace kernel {
 
@@ -23,7 +24,7 @@ class Literals {
     int32_t id = 0;
   };
 
-  explicit Literals(const LiteralIds& ids) : nodes_(1), openings_(1 << 16) {
+  explicit Literals(const LiteralIds& ids) : nodes_(1) {
     if (ids.count("")) throw Unsupported("it has an empty added token");
     for (const auto& [text, id] : ids) add(text, id);
   }
@@ -33,7 +34,7 @@ class Literals {
   // Returns the longest literal at `start`.
   Match at(std::string_view text, size_t start) const {
     Match match{start};
-    if (!may_start(text.data() + start)) return match;
+    if (!openings_.has(text.data() + start)) return match;
     uint32_t node = 0;
     for (size_t end = start; end < text.size() && (node = child(node, text[end++]));) {
       if (nodes_[node].ends_literal) match = {start, end - start, nodes_[node].id};
@@ -47,7 +48,7 @@ class Literals {
     const Node& first = nodes_[nodes_[0].first_child];
     for (;; ++position) {
       if (first.sibling || first.byte == ' ') {
-        while (position < text.size() && !may_start(text.data() + position)) ++position;
+        position = openings_.next(text, position);
       } else {  // All start with one rare byte, usually '<'.
         position = text.find(first.byte, position);
       }
@@ -63,12 +64,6 @@ class Literals {
     char byte = 0;
     bool ends_literal = false;
   };
-
-  static size_t pair_at(const char* bytes) {
-    return static_cast<uint8_t>(bytes[0]) | size_t{static_cast<uint8_t>(bytes[1])} << 8;
-  }
-
-  bool may_start(const char* bytes) const { return openings_[pair_at(bytes)]; }
 
   uint32_t child(uint32_t parent, char byte) const {
     uint32_t node = nodes_[parent].first_child;
@@ -87,13 +82,11 @@ class Literals {
     }
     nodes_[node].id = id;
     nodes_[node].ends_literal = true;
-    for (size_t second = 0; second < (text.size() == 1 ? 256 : 1); ++second) {
-      openings_[pair_at(text.c_str()) | second << 8] = true;
-    }
+    openings_.set(text, true);
   }
 
   std::vector<Node> nodes_;
-  std::vector<uint8_t> openings_;  // This marks the pairs of bytes that a literal may start with.
+  Openings openings_ = Openings::none();
 };
 
 }  // namespace kernel

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstring>
 #include <memory>
 #include <optional>
 #include <string>
@@ -25,15 +26,16 @@ class Matcher {
     }
   }
 
-  // Calls on_matches(matches, count) and on_gap(text between them), in the order of the text.
-  // Returns false if it had to give up.
+  // Calls on_matches(matches, count) and on_gap(text between them), in the order of the text. With
+  // `drops_gaps`, the latter may be left out. Returns false if it had to give up.
   template <typename OnMatches, typename OnGap>
-  bool scan(std::string_view text, OnMatches on_matches, OnGap on_gap) {
+  bool scan(std::string_view text, bool drops_gaps, OnMatches on_matches, OnGap on_gap) {
     try {
       for (size_t at = 0; at < text.size();) {
         if (is_dense()) {
+          const char* const start = text.data() + at;
           const size_t count = chain(text, at);
-          if (count) on_matches(matches_, count);
+          drops_gaps ? on_matches(matches_, count) : pass_runs(start, count, on_matches, on_gap);
           if (at == text.size()) break;
         }
         const auto [start, end] = find(text, at);
@@ -64,31 +66,46 @@ class Matcher {
     return *is_dense_;
   }
 
-  // Collects matches that follow one another from `at` on, and moves `at` past them. It stops at a
-  // gap, at a match that needs backtracking, and at a move that has not been worked out yet.
+  // Collects matches from `at` on, and moves `at` past the last. It stops at a match that needs
+  // backtracking, and at a move that has not been worked out yet.
   size_t chain(std::string_view text, size_t& at) {
     const uint8_t* const classes = automaton_->classes();
-    const Automaton::Move* const moves = automaton_->chained_moves();
+    const Automaton::ChainedMove* const moves = automaton_->chained_moves();
     const size_t limit = std::min(text.size(), at + kWindow);
-    size_t ends[kWindow + 1], count = 0, position = at;
+    size_t starts[kWindow + 1], ends[kWindow + 1], started = 0, count = 0, position = at;
     size_t state = at ? Automaton::kStart : Automaton::kAtTextStart;
     while (position < limit) {
       size_t next = position;
-      const Automaton::Move* row = moves + Automaton::index(0, classes[decode(text, next)]);
+      const auto* row = moves + Automaton::index(0, classes[decode(text, next)]);
       asm("" : "+r"(row));  // Otherwise the compiler adds to `state`, the loop's critical path.
-      const Automaton::Move& move = row[state];
-      if (!move.is_known) break;
-      ends[count] = position;
-      count += move.ends_match;
-      state = move.next;
+      uint32_t move;        // One load is quicker than one for each field.
+      std::memcpy(&move, row + state, sizeof move);
+      if (static_cast<uint16_t>(move) == Automaton::kDead) break;
+      starts[started] = ends[count] = position;
+      count += move >> 16 & 1;
+      started += move >> 24;
+      state = static_cast<uint16_t>(move);
       position = next;
     }
     if (position == text.size() &&
         automaton_->move(static_cast<uint16_t>(state), Automaton::kEndOfText).ends_match) {
       ends[count++] = position;
     }
-    for (size_t i = 0; i < count; at = ends[i++]) matches_[i] = {text.data() + at, ends[i] - at};
+    for (size_t i = 0; i < count; ++i) matches_[i] = {text.data() + starts[i], ends[i] - starts[i]};
+    if (count) at = ends[count - 1];
     return count;
+  }
+
+  // Passes on what `chain` found after `end`: runs of matches that touch, and the gaps between.
+  template <typename OnMatches, typename OnGap>
+  void pass_runs(const char* end, size_t count, OnMatches& on_matches, OnGap& on_gap) const {
+    for (size_t first = 0, next = 0; first < count; first = next) {
+      const char* const start = matches_[first].data();
+      if (start != end) on_gap(std::string_view(end, static_cast<size_t>(start - end)));
+      for (end = start; next < count && matches_[next].data() == end;)
+        end += matches_[next++].size();
+      on_matches(matches_ + first, next - first);
+    }
   }
 
   // Returns the first match from `at` on, or an empty one at the end of the text.
@@ -109,6 +126,7 @@ class Matcher {
         if (const size_t end = end_of_match(text, next, state)) return {at, end};
       }
       doomed = state;
+      if (state == Automaton::kDead) next = automaton_->openings().next(text, next);
     }
     return {at, at};
   }

@@ -8,6 +8,7 @@
 
 #include "../word_cache.h"
 #include "map_normalizers.h"
+#include "openings.h"
 #include "step.h"
 
 namespace kernel {
@@ -21,18 +22,12 @@ class NormalizeClusters final : public Rewriter {
   using Flags = std::function<std::string(const std::u32string&)>;
 
   NormalizeClusters(const Wiring& wiring, LibraryNormalizer normalize, Flags flags)
-      : Rewriter(wiring), normalize_(std::move(normalize)), ask_flags_(std::move(flags)) {
-    for (char32_t c = 0; c < 0x80; ++c) keeps_ascii_ &= flags_of(c) == kKnown;
-  }
+      : Rewriter(wiring), normalize_(std::move(normalize)), ask_flags_(std::move(flags)) {}
 
   void take(std::string_view text) override {
     rewritten_.clear();
     size_t copied = 0;
-    for (size_t at = 0, end = 0; at < text.size(); at = end) {
-      if (keeps_ascii_ && is_ascii(load8(text.data() + at))) {
-        end += 8;
-        continue;
-      }
+    for (size_t at = 0, end = 0; (at = end = openings_.next(text, end)) < text.size();) {
       const uint8_t flags = flags_of(decode(text, end));
       if (flags == kKnown) continue;
       if (flags & kJoins && at) {
@@ -66,10 +61,12 @@ class NormalizeClusters final : public Rewriter {
     for (size_t i = 0; i < block.size(); ++i) {
       flags_[block[i]] = static_cast<uint8_t>(flags.at(i) | kKnown);
     }
+    openings_.rule_out(block, [&](char32_t character) { return flags_[character] == kKnown; });
   }
 
   std::string_view normalized(std::string_view cluster) {
-    const WordCache::Lookup lookup = clusters_.prepare(cluster);
+    WordCache::Lookup lookup{};
+    clusters_.prepare(cluster, lookup);
     characters_.truncate(0);
     if (const WordCache::Slot* slot = clusters_.find(lookup)) {
       clusters_.append(*slot, lookup, characters_);
@@ -88,7 +85,7 @@ class NormalizeClusters final : public Rewriter {
   const LibraryNormalizer normalize_;
   const Flags ask_flags_;
   Pages<uint8_t> flags_{kCodePoints};
-  bool keeps_ascii_ = true;
+  Openings openings_ = Openings::of_all_characters();
   WordCache clusters_{3 << 20};
   Appender<uint32_t> characters_;
   std::string result_;

@@ -42,7 +42,7 @@ class Replace final : public Rewriter {
     rewritten_.clear();
     bool is_unchanged = false;
     const bool is_done = matcher_.scan(
-        text,
+        text, false,
         [&](const std::string_view*, size_t count) {
           while (count--) rewritten_ += content_;
         },
