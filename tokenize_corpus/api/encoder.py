@@ -55,7 +55,6 @@ class Encoder:
         eos_token: str | None = None,
         engine: EngineChoice = "auto",
     ) -> None:
-        arguments.check_options(locals())
         arguments.check_names({"--model": model})
         options = TokenizerOptions(
             model=os.fspath(model),
@@ -70,6 +69,7 @@ class Encoder:
             eos_token=eos_token,
             engine=engine,
         )
+        arguments.check_options(options)
         files = find_model(options)
         self._load(files, options)
         library = self._loaded.library
@@ -109,11 +109,11 @@ class Encoder:
 
     def _encode_chunk(self, texts: list[bytes], first: int) -> IdArrays:
         data = END_OF_TEXT.join([*texts, b""])
+        with self._lock:
+            records = Records(data, END_OF_TEXT, self._offset)
+            self._offset += len(data)
         try:
-            with self._lock:
-                records = Records(data, END_OF_TEXT, self._offset)
-                self._offset += len(data)
-                return self._loaded.engine.encode(records).arrays()
+            return self._loaded.engine.encode(records).arrays()
         except RecordError as error:
             raise error.kind(f"text {first + error.index}: {error.problem}") from error
 

@@ -42,7 +42,7 @@ _kept: list[LoadedTokenizer] | None = None
 def load_tokenizer(files: ModelFiles, options: TokenizerOptions) -> LoadedTokenizer:
     with _garbage_collection_paused():
         head_start = _head_start(files, options)
-        library = load_library(files, options)
+        library = load_library(files, options, head_start.begin if head_start else None)
         framing = resolve_framing(library, options)
         loaded = LoadedTokenizer(
             library, framing, *_choose_engine(library, framing, options.engine, head_start)
@@ -62,13 +62,11 @@ def keep_tokenizers_loaded() -> None:
 
 
 def _head_start(files: ModelFiles, options: TokenizerOptions) -> "HeadStart | None":
-    if files.tokenizer_json and options.engine != "library" and options.backend in (None, "hf"):
-        # A missing kernel or an unreadable file gets its message later.
-        with suppress(ImportError, OSError):
+    if files.tokenizer_json and options.engine != "library":
+        with suppress(ImportError):  # A missing kernel gets its message later.
             from tokenize_corpus.engines.rules.choice import HeadStart
 
-            if files.tokenizer_json.is_file():  # A pipe can be read only once.
-                return HeadStart(files.tokenizer_json)
+            return HeadStart()
     return None
 
 

@@ -15,9 +15,6 @@ class SpecialCuts:
         longest_first = sorted(tokens, key=len, reverse=True)
         self._pattern = re.compile(f"({'|'.join(map(re.escape, longest_first))})")
 
-    def occur_in(self, text: str) -> bool:
-        return bool(self._tokens and self._pattern.search(text))
-
     def encode(
         self, texts: list[str], encode_stretches: Callable[[list[str]], list[Encoded]]
     ) -> list[Encoded]:

@@ -2,13 +2,14 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, MutableSequence, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterable, MutableSequence, Sequence
 from typing import Literal, NamedTuple
 
 from tokenize_corpus.core.settings import Backend, IdLayout
 
 Boundary = Literal["bos", "eos", "pad"]
+# This is shown the content of a tokenizer.json that the library is about to load as it is.
+Preview = Callable[[bytes], None]
 
 
 class Token(NamedTuple):
@@ -86,20 +87,12 @@ class Library(ABC):
     def boundary_token(self, boundary: Boundary) -> str | None:
         """Return the token that the model itself uses as BOS, EOS or padding."""
 
-    def word_ids(self, words: list[str]) -> tuple[list[int], list[int]]:
-        """Tokenize each word by itself. Return all ids back to back, and each word's count."""
-        return flattened([row.ids for row in self.encode(words)])
-
 
 def is_library_failure(error: BaseException) -> bool:
     """Recognise a Rust library's errors: plain Exceptions, and panics, whose class is private."""
     if isinstance(error, MemoryError):
         return False
     return isinstance(error, Exception) or type(error).__name__ == "PanicException"
-
-
-def flattened(rows: Sequence[Sequence[int]]) -> tuple[list[int], list[int]]:
-    return list(chain.from_iterable(rows)), list(map(len, rows))
 
 
 class WordJoins:

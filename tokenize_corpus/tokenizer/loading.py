@@ -3,7 +3,7 @@
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.extras import require_extra
 from tokenize_corpus.core.settings import Backend
-from tokenize_corpus.tokenizer.library import Library
+from tokenize_corpus.tokenizer.library import Library, Preview
 from tokenize_corpus.tokenizer.model_files import ModelFiles, locate_model
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 
@@ -13,7 +13,9 @@ def find_model(options: TokenizerOptions) -> ModelFiles:
     return locate_model(options.model, options.backend or implied)
 
 
-def load_library(files: ModelFiles, options: TokenizerOptions) -> Library:
+def load_library(
+    files: ModelFiles, options: TokenizerOptions, preview: Preview | None = None
+) -> Library:
     backend = options.backend or _default_backend(files)
     if files.is_for_tiktoken and backend != "tiktoken":
         raise UsageError(
@@ -33,7 +35,7 @@ def load_library(files: ModelFiles, options: TokenizerOptions) -> Library:
         return SpmLibrary(files, options)
     from tokenize_corpus.tokenizer.hf.library import HfLibrary
 
-    return HfLibrary(files, options)
+    return HfLibrary(files, options, preview)
 
 
 def _default_backend(files: ModelFiles) -> Backend:

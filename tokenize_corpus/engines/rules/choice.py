@@ -1,8 +1,6 @@
 """Finds the kernel's rules for a library of any backend."""
 
-import hashlib
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from tokenize_corpus.engines.kernel import _kernel
@@ -18,17 +16,18 @@ if TYPE_CHECKING:
 class HeadStart:
     """The kernel reads a tokenizer.json in a thread of its own, while the library loads it too."""
 
-    def __init__(self, path: Path) -> None:
-        content = path.read_bytes()
-        self._tables = _kernel.Tables.of_json(content)
-        self._sha256 = hashlib.sha256(content).hexdigest()
+    def __init__(self) -> None:
+        self._tables: _kernel.Tables | None = None
 
-    def tables_for(self, library: "HfLibrary") -> _kernel.Tables | None:
-        """Return the file's pieces and merges, if the library has those very ones."""
-        if library.sha256 == self._sha256 and not library.real_names:
-            with suppress(_kernel.Unsupported):
+    def begin(self, content: bytes) -> None:
+        self._tables = _kernel.Tables.of_json(content)
+
+    def tables(self) -> _kernel.Tables | None:
+        """Return the file's pieces and merges, unless the kernel was not shown it or failed."""
+        with suppress(_kernel.Unsupported):
+            if self._tables:
                 self._tables.wait()
-                return self._tables
+            return self._tables
         return None
 
 
@@ -38,8 +37,7 @@ def kernel_rules(library: Library, head_start: HeadStart | None = None) -> Rules
     if library.backend == "hf":
         from tokenize_corpus.engines.rules.hf import hf_rules
 
-        hf = cast("HfLibrary", library)
-        return hf_rules(hf, head_start.tables_for(hf) if head_start else None)
+        return hf_rules(cast("HfLibrary", library), head_start.tables() if head_start else None)
     if library.backend == "spm":
         from tokenize_corpus.engines.rules.spm import spm_rules
 

@@ -1,10 +1,8 @@
 """The `hf` backend: the tokenizers library, with nothing cut, padded, added or random."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -19,6 +17,7 @@ from tokenize_corpus.tokenizer.library import (
     Boundary,
     Encoded,
     Library,
+    Preview,
     WordJoins,
     is_library_failure,
 )
@@ -31,9 +30,11 @@ _CONVENTIONAL = {"bos": ["<s>"], "eos": ["</s>"], "pad": ["<pad>", "[PAD]"]}
 class HfLibrary(Library):
     backend = "hf"
 
-    def __init__(self, files: ModelFiles, options: TokenizerOptions) -> None:
+    def __init__(
+        self, files: ModelFiles, options: TokenizerOptions, preview: Preview | None = None
+    ) -> None:
         self._files = files
-        self._loaded = loaded = load_tokenizer(files, options)
+        self._loaded = loaded = load_tokenizer(files, options, preview)
         self.real_names = {hidden: real for real, hidden in loaded.hidden_names.items()}
         self.tokenizer = tokenizer = loaded.tokenizer
         tokenizer.no_truncation()
@@ -141,16 +142,6 @@ class HfLibrary(Library):
 
     def to_json(self) -> str:
         return self._unigram_json.decode() if self._unigram_json else str(self.tokenizer.to_str())
-
-    def word_ids(self, words: list[str]) -> tuple[list[int], list[int]]:
-        try:
-            encoding = self.tokenizer.encode(words, is_pretokenized=True, add_special_tokens=False)
-        except BaseException as error:
-            if not is_library_failure(error):
-                raise
-            return super().word_ids(words)  # That way raises an error which names the word.
-        counts = Counter(encoding.word_ids)
-        return encoding.ids, list(map(counts.get, range(len(words)), repeat(0)))
 
     def _token(self, token_id: int) -> str | None:
         token: str | None = self.tokenizer.id_to_token(token_id)

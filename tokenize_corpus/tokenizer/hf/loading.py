@@ -19,7 +19,7 @@ from tokenize_corpus.tokenizer.hf import spec as hf_spec
 from tokenize_corpus.tokenizer.hf.bare_vocabulary import gpt2_spec
 from tokenize_corpus.tokenizer.hf.disagreements import disagreements
 from tokenize_corpus.tokenizer.hf.spec import KIND, Spec
-from tokenize_corpus.tokenizer.library import Boundary, is_library_failure
+from tokenize_corpus.tokenizer.library import Boundary, Preview, is_library_failure
 from tokenize_corpus.tokenizer.model_files import ModelFiles, read_model_file, unloadable
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.tokenizer.tiktoken.families import END_OF_TEXT
@@ -42,9 +42,9 @@ class Loaded:
     warnings: tuple[str, ...] = ()
 
 
-def load_tokenizer(files: ModelFiles, options: TokenizerOptions) -> Loaded:
+def load_tokenizer(files: ModelFiles, options: TokenizerOptions, preview: Preview | None) -> Loaded:
     if files.tokenizer_json:
-        return _from_json(files.tokenizer_json, files, options)
+        return _from_json(files.tokenizer_json, files, options, preview)
     if not files.complete:
         raise TokenizerError(
             f"the tokenizer.json of {options.model} is not downloaded, and the Hub is out of "
@@ -58,7 +58,9 @@ def load_tokenizer(files: ModelFiles, options: TokenizerOptions) -> Loaded:
     return _from_bare_vocabulary(files.folder, files, options)
 
 
-def _from_json(path: Path, files: ModelFiles, options: TokenizerOptions) -> Loaded:
+def _from_json(
+    path: Path, files: ModelFiles, options: TokenizerOptions, preview: Preview | None
+) -> Loaded:
     content = read_model_file(path)
     if options.recorded_sha256 and options.recorded_sha256 == checksum(content):
         files = ModelFiles(path)
@@ -66,6 +68,8 @@ def _from_json(path: Path, files: ModelFiles, options: TokenizerOptions) -> Load
     with _library_errors(path):
         tokenizer = None
         if not options.literal_specials:
+            if preview and not options.id_layout:
+                preview(content)
             tokenizer = Tokenizer.from_buffer(content.removeprefix(BOM_UTF8))
             head = [tokenizer.id_to_token(number) for number in range(len(layouts.XLMR_HEAD))]
             if options.id_layout not in (None, layouts.layout_by_head(head)):

@@ -18,7 +18,6 @@ from tokenize_corpus.tokenizer.library import (
     Library,
     Token,
     WordJoins,
-    flattened,
 )
 from tokenize_corpus.tokenizer.model_files import CONFIGS, ModelFiles
 from tokenize_corpus.tokenizer.options import TokenizerOptions
@@ -150,13 +149,6 @@ class SpmLibrary(Library):
         # The token is looked up by its piece: eos_id() is -1 where </s> is a user-defined symbol.
         piece: str = getattr(self.model.trainer, f"{boundary}_piece")
         return piece if piece in self.pieces else None
-
-    def word_ids(self, words: list[str]) -> tuple[list[int], list[int]]:
-        if self._cuts.occur_in(" ".join(words)):
-            return super().word_ids(words)
-        ids, lengths = flattened(self._load.processor().encode(words, num_threads=1))
-        is_renumbered = self.id_layout == "xlmr"
-        return list(map(self.renumbered.__getitem__, ids)) if is_renumbered else ids, lengths
 
 
 def _vocabulary(

@@ -52,17 +52,6 @@ class SpmModel:
             return f"its piece {spanning!r} reaches across words"
         return None
 
-    def obstacle_to_cutting(self) -> str | None:
-        """Name a setting under which BPE's words might depend on each other, if there is one."""
-        normalizer = self.normalizer
-        if self.trainer.treat_whitespace_as_suffix or not normalizer.escape_whitespaces:
-            return self.whitespace_oddity()
-        if normalizer.remove_extra_whitespaces and not normalizer.add_dummy_prefix:
-            return self.whitespace_oddity()
-        if not normalizer.remove_extra_whitespaces and normalizer.precompiled_charsmap:
-            return "it keeps extra whitespace, and has a character map that can make more"
-        return "it has pieces marked as unused" if UNUSED in self.types else None
-
     def piece_across_words(self) -> str | None:
         pieces = self.ordinary_pieces()
         joined = "\n".join(pieces)  # Searching them all at once takes a fifth of the time.

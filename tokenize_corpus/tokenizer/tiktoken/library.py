@@ -1,6 +1,7 @@
 """The `tiktoken` backend: `Encoding.encode_ordinary`, with records cut at special tokens."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache, cached_property
 
 import tiktoken
 
@@ -74,18 +75,19 @@ class TiktokenLibrary(Library):
         )
 
     @cached_property
-    def _pieces(self) -> dict[int, str]:
-        ordinary = zip(self.ranks.values(), map(spell, self.ranks), strict=True)
-        return dict(ordinary) | self.whole_tokens
+    def _piece_of_id(self) -> Callable[[int], str]:
+        # Spelling all pieces at once would take a third of the time to load them.
+        decode = self.encoding.decode_single_token_bytes
+        return cache(lambda number: spell(decode(number)))
 
     def finish_loading(self) -> None:
-        _ = self.encoding, self._pieces  # Forked workers then share them.
+        _ = self.encoding  # Forked workers then share it.
 
     def encode(self, texts: list[str]) -> list[Encoded]:
         return self._cuts.encode(texts, self._encode_stretches)
 
     def _encode_stretches(self, texts: list[str]) -> list[Encoded]:
-        encode, piece_of_id = self.encoding.encode, self._pieces.__getitem__
+        encode, piece_of_id = self.encoding.encode, self._piece_of_id
         results: list[Encoded] = []
         try:
             for text in texts:
@@ -115,7 +117,8 @@ class TiktokenLibrary(Library):
         return token if number is None else self.whole_tokens.get(number) or spell(token.encode())
 
     def vocabulary(self) -> dict[int, str]:
-        return dict(self._pieces)
+        ordinary = zip(self.ranks.values(), map(spell, self.ranks), strict=True)
+        return dict(ordinary) | self.whole_tokens
 
     def id_count(self) -> int:
         return self._id_count
