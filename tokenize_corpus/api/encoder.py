@@ -1,7 +1,6 @@
 """`Encoder`: the engine of `encode` as an object, which works in the calling process."""
 
 import operator
-import os
 import pickle
 import threading
 import warnings
@@ -55,9 +54,8 @@ class Encoder:
         eos_token: str | None = None,
         engine: EngineChoice = "auto",
     ) -> None:
-        arguments.check_names({"--model": model})
         options = TokenizerOptions(
-            model=os.fspath(model),
+            model=arguments.checked_name("--model", model),
             backend=backend,
             pattern=pattern,
             special_tokens=arguments.checked_special_tokens(special_token),
