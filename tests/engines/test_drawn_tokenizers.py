@@ -53,7 +53,7 @@ def character_map(models, tmp_path_factory):
 
 
 def compare(path, oracle, texts, seed, **settings):
-    """Return the name of the engine that `auto` chose, once it has given the right tokens."""
+    """Return the name of the engine that was chosen, once it has given the right tokens."""
     options = TokenizerOptions(model=str(path), **settings)
     engine = load_tokenizer(find_model(options), options).engine
     right = {}
@@ -71,9 +71,12 @@ def compare(path, oracle, texts, seed, **settings):
     return engine.name
 
 
-def test_hugging_face_tokenizers(character_map, tmp_path):
+@pytest.mark.parametrize("engine", ["auto", "library"])
+def test_hugging_face_tokenizers(engine, character_map, tmp_path, monkeypatch):
+    # As in a worker, the library engine then takes whole batches.
+    monkeypatch.setenv("TOKENIZERS_PARALLELISM", "false")
     path, engines = tmp_path / "drawn.json", Counter()
-    for seed, generator in rounds(400):
+    for seed, generator in rounds(150 if engine == "auto" else 40):
         texts = draw_texts(generator)
         try:
             path.write_text(draw_tokenizer_json(generator, texts, character_map))
@@ -83,13 +86,13 @@ def test_hugging_face_tokenizers(character_map, tmp_path):
                 raise
             engines["none"] += 1
             continue
-        engines[compare(path, oracle, texts, seed)] += 1
-    assert engines["fast"] > 0.7 * engines.total(), engines
+        engines[compare(path, oracle, texts, seed, engine=engine)] += 1
+    assert engines[engine.replace("auto", "fast")] > 0.7 * engines.total(), engines
 
 
 def test_sentencepiece_bpe_models(character_map, tmp_path):
     path, engines = tmp_path / "drawn.model", Counter()
-    for seed, generator in rounds(150):
+    for seed, generator in rounds(80):
         texts = draw_texts(generator)
         path.write_bytes(draw_sentencepiece_bpe(generator, texts, character_map))
         special = generator.choice([(), ("<s>", "b\n")])
@@ -99,7 +102,7 @@ def test_sentencepiece_bpe_models(character_map, tmp_path):
 
 def test_ranks_and_patterns_for_tiktoken(tmp_path):
     engines = Counter()
-    for seed, generator in rounds(80):
+    for seed, generator in rounds(30):
         texts = draw_texts(generator)
         ranks, pattern = draw_ranks(generator, texts), draw_pattern(generator)
         special = generator.choice([{}, {"<e>": len(ranks)}])

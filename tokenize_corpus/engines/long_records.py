@@ -21,7 +21,7 @@ _BETWEEN_PLAIN_CHARACTERS = re.compile("[0-9A-Za-zА-я\u3041-\u3096\u4e00-\u9ff
 
 def encode_texts(library: Library, texts: list[str]) -> list[Encoded]:
     if max(map(len, texts), default=0) <= LONG:
-        return library.encode(texts)
+        return library.encode_in_bulk(texts)
     return [encode_text(library, index, text) for index, text in enumerate(texts)]
 
 

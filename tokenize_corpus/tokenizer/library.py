@@ -45,6 +45,10 @@ class Library(ABC):
     def encode(self, texts: list[str]) -> list[Encoded]:
         """Tokenize each text. Raise RecordError for one that the library rejects."""
 
+    def encode_in_bulk(self, texts: list[str]) -> list[Encoded]:
+        """Return what `encode` does, by the library's quickest call."""
+        return self.encode(texts)
+
     @abstractmethod
     def always_cuts(self, text: str, token: int) -> bool:
         """Tell whether, in any context, the text can be cut before its token number `token`."""

@@ -1,5 +1,6 @@
 """The `hf` backend: the tokenizers library, with nothing cut, padded, added or random."""
 
+import os
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -24,6 +25,7 @@ from tokenize_corpus.tokenizer.library import (
 from tokenize_corpus.tokenizer.model_files import ModelFiles
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 
+_PARALLELISM = "TOKENIZERS_PARALLELISM"
 _CONVENTIONAL = {"bos": ["<s>"], "eos": ["</s>"], "pad": ["<pad>", "[PAD]"]}
 
 
@@ -33,7 +35,7 @@ class HfLibrary(Library):
     def __init__(
         self, files: ModelFiles, options: TokenizerOptions, preview: Preview | None = None
     ) -> None:
-        self._files = files
+        self._files, self._process = files, os.getpid()
         self._loaded = loaded = load_tokenizer(files, options, preview)
         self.real_names = {hidden: real for real, hidden in loaded.hidden_names.items()}
         self.tokenizer = tokenizer = loaded.tokenizer
@@ -79,6 +81,42 @@ class HfLibrary(Library):
             problem = f"the tokenizer rejects it: {error}. Remove it, or use another tokenizer."
             raise RecordError(InputError, len(results), problem) from error
         return results
+
+    def encode_in_bulk(self, texts: list[str]) -> list[Encoded]:
+        # The call for a batch finds no offsets, which saves a third of the time. It is used only
+        # where its threads are off, and we turn them off only in a forked worker.
+        if os.getpid() != self._process:
+            os.environ[_PARALLELISM] = "false"
+        if os.environ.get(_PARALLELISM) != "false":
+            return self.encode(texts)
+        try:
+            encodings = self.tokenizer.encode_batch_fast(texts, add_special_tokens=False)
+        except BaseException as error:
+            if not is_library_failure(error):
+                raise
+            return self.encode(texts)  # That way raises an error which names the record.
+        results = []
+        for text, encoding in zip(texts, encodings, strict=True):
+            ids = encoding.ids
+            try:
+                results.append(Encoded(ids, list(map(self._fixed_pieces.__getitem__, ids))))
+            except KeyError:
+                results += self.encode([text])
+        return results
+
+    @cached_property
+    def _fixed_pieces(self) -> dict[int, str]:
+        """Return the piece of each id, except for ids whose piece depends on the text."""
+        pieces = self.vocabulary()
+        if len(pieces) < self.tokenizer.get_vocab_size():  # Some pieces share an id.
+            return {}
+        for number, token in self.tokenizer.get_added_tokens_decoder().items():
+            is_changed = token.normalized and self.normalize(token.content) != token.content
+            if is_changed or token.lstrip or token.rstrip:
+                del pieces[number]
+        if self._unigram_json and self.unknown_id is not None:
+            pieces.pop(self.unknown_id, None)
+        return pieces
 
     def always_cuts(self, text: str, token: int) -> bool:
         if "FixedLength" in repr(self.tokenizer.pre_tokenizer):  # Its cuts depend on the start.
