@@ -6,10 +6,10 @@ from typing import NamedTuple
 from tokenize_corpus.core.records import Records
 from tokenize_corpus.engines.rules.base import Rules
 
-# On average this many bytes are checked in every stride: 0.1% of the input. That takes
-# tokenizers about a tenth of the time that the kernel needs for all of it.
+# On average this many bytes are checked in every stride: 0.05% of the input. That takes
+# tokenizers about a thirtieth of the time that the kernel needs for all of it.
 _STRIDE = 1 << 18
-_BYTES_PER_STRIDE = 256
+_BYTES_PER_STRIDE = 128
 # There are more points near the start, so that a small input is checked too.
 _EARLY_POINTS = [0, *(1 << power for power in range(5, 18))]
 _LONGEST_EARLY = 1 << 15
