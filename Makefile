@@ -7,10 +7,11 @@ LOWEST := build/lowest
 
 SANITIZED := build/sanitized
 TESTS := $(sort $(wildcard tests/test_*.py tests/*/test_*.py))
-KERNEL_TESTS := $(addprefix tests/engines/,test_fast_engine.py test_word_engine.py test_fuzzing.py)
+KERNEL_TESTS := $(addprefix tests/engines/,test_fast_engine.py test_word_engine.py)
+FUZZ_TESTS := $(addprefix tests/engines/,test_fuzzing.py test_drawn_tokenizers.py)
 # About half of the time, so that two processes can share the suite.
 FIRST_HALF := $(filter $(addprefix tests/,engines/% tokenizer/% comparison/% outputs/% test_%),$(TESTS))
-FUZZ_SECONDS ?= 75
+FUZZ_SECONDS ?= 40
 
 .PHONY: setup demo test test-half-1 test-half-2 test-sanitized fuzz test-install test-trainers test-lowest lint format
 
@@ -61,10 +62,10 @@ define sanitized_pytest
 endef
 
 test-sanitized: setup $(SANITIZED).so
-	$(call sanitized_pytest) $(KERNEL_TESTS) -k 'not (xlmr or hub or every_character)'
+	$(call sanitized_pytest) $(KERNEL_TESTS) $(FUZZ_TESTS) -k 'not (xlmr or hub or every_character)'
 
 fuzz: setup $(SANITIZED).so
-	$(call sanitized_pytest,FUZZ_SECONDS=$(FUZZ_SECONDS)) tests/engines/test_fuzzing.py
+	$(call sanitized_pytest,FUZZ_SECONDS=$(FUZZ_SECONDS)) $(FUZZ_TESTS)
 
 test-install: setup
 	$(BIN)/pytest -m install

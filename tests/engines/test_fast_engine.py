@@ -1,7 +1,7 @@
 """The kernel equals the library on every record.
 
 These call the engine directly, with its sampling check taken out, so that it is the oracle that
-decides. For a longer search: pytest tests/test_fast_engine.py --hypothesis-profile long
+decides. For a longer search, run this file with --hypothesis-profile long.
 """
 
 import functools

@@ -1,4 +1,4 @@
-"""Arbitrary bytes and damaged character maps never make the kernel differ from the library.
+"""Arbitrary bytes and damaged models never make the kernel differ from the library.
 
 Each test makes a fixed number of seeded rounds. With FUZZ_SECONDS set, each goes on for that long
 from a random seed, as in `make fuzz`. A failure names its seed, which FUZZ_SEED brings back.
@@ -7,6 +7,7 @@ from a random seed, as in `make fuzz`. A failure names its seed, which FUZZ_SEED
 import base64
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -14,11 +15,16 @@ from direct_calls import AWKWARD, encoded, expected, fast_engine_for, rounds, te
 from pipelines import PIPELINES, trained
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from support import HfOracle, SpmOracle, edited_json, prose
+from tokenizers import Tokenizer
+from tokenizers.models import BPE
 
 from tokenize_corpus import TokenizerError
 from tokenize_corpus.core.errors import InvalidTextError
 from tokenize_corpus.core.records import Records
+from tokenize_corpus.engines.loading import load_tokenizer
 from tokenize_corpus.engines.rules.base import UnsupportedError
+from tokenize_corpus.tokenizer.loading import find_model
+from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 pytestmark = pytest.mark.usefixtures("no_sampling_check")
 
@@ -111,6 +117,33 @@ def test_damaged_character_maps(name, models, tmp_path, monkeypatch):
         oracle = (SpmOracle if backend == "spm" else HfOracle)(model)
         assert encoded(engine, records) == expected(oracle, records), seed
     assert outcomes == {"run", "refused"}
+
+
+def test_damaged_tokenizer_files(tmp_path):
+    """The kernel reads the file before the library has accepted it, so it must survive any."""
+    from tokenize_corpus.engines.kernel import _kernel
+
+    vocabulary = {piece: n for n, piece in enumerate([*'ab"é𓀀', "ab", "abab", '"é', "aab"])}
+    merges = [("a", "b"), ("ab", "ab"), ('"', "é"), ("a", "ab")]
+    spec = json.loads(Tokenizer(BPE(vocabulary, merges)).to_str())
+    path, outcomes = tmp_path / "d.json", set()
+    for seed, generator in rounds(300):
+        sound = json.dumps(spec, ensure_ascii=seed % 2 == 0).encode()
+        content = damaged(generator, sound, generator.randrange(3))
+        with suppress(_kernel.Unsupported):
+            _kernel.Tables.of_json(content).wait()
+        path.write_bytes(content)
+        options = TokenizerOptions(model=str(path), backend="hf")
+        try:
+            loaded = load_tokenizer(find_model(options), options)
+        except TokenizerError:
+            outcomes.add("refused")
+            continue
+        outcomes.add(loaded.engine.name)
+        assert "self-test" not in (loaded.engine_reason or ""), seed
+        records = [text_of(generator, list(vocabulary)) for _ in range(3)]
+        assert encoded(loaded.engine, records) == expected(HfOracle(path), records), seed
+    assert outcomes >= {"fast", "refused"}
 
 
 def test_json_strings():

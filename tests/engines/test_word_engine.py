@@ -1,6 +1,9 @@
 """For BPE, WordPiece and the rest too, the kernel equals the library on every record."""
 
 import sys
+import threading
+import unicodedata
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -8,7 +11,7 @@ from direct_calls import SPECIAL, add_flagged_tokens, encoded, expected, fast_en
 from hypothesis import given
 from pipelines import BYTES, PIPELINES, awkward_lines, trained
 from support import HfOracle, SpmOracle, edited_json, prose
-from tokenizers import Tokenizer, models
+from tokenizers import Tokenizer, models, normalizers
 from tokenizers import pre_tokenizers as pre
 
 from tokenize_corpus import InputError, encode, export
@@ -97,6 +100,44 @@ def test_every_character_in_a_word_of_bert(name, hub_file):
     records = [" ".join(words[start : start + 20]) for start in range(0, len(words), 20)]
     records += ["a" * 100, "a" * 101, "[MASK], x[CLS]y [cls] ##a <\u0338 語\u3099"]
     assert encoded(fast_engine_for(path, "hf"), records) == expected(HfOracle(path), records)
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFKD"])
+def test_every_character_that_unicode_normalisation_touches(form, tmp_path):
+    """Each stands after a letter that it may compose with, and among marks that it may pass."""
+    path = trained(tmp_path, "bpe", [getattr(normalizers, form)()], [BYTES])
+    characters = map(chr, range(0x30000))
+    touched = [c for c in characters if unicodedata.decomposition(c) or unicodedata.combining(c)]
+    touched += map(chr, [*range(0x1100, 0x1200), 0xAC00, 0xAC01])
+    words = [f"e{c}\u0323 \u1100{c}\u0301{c}" for c in touched]
+    records = ["".join(words[start : start + 20]) for start in range(0, len(words), 20)]
+    assert encoded(fast_engine_for(path, "hf"), records) == expected(HfOracle(path), records)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_long_word_whose_last_letter_decides_its_first_token(order, tmp_path):
+    """Merging from the right, every window of the kernel has to be done again."""
+    letters = [chr(0x4E00 + number) for number in range(700)]
+    merges = list(pairwise(letters))[::order]
+    pieces = [*letters, *map("".join, merges)]
+    tokenizer = Tokenizer(models.BPE({piece: i for i, piece in enumerate(pieces)}, merges))
+    tokenizer.save(str(path := tmp_path / "chain.json"))
+    records = ["".join(letters[:count]) * 2 for count in (*range(58, 68), 125, 126, 699, 700)]
+    assert encoded(fast_engine_for(path, "hf"), records) == expected(HfOracle(path), records)
+
+
+def test_other_threads_run_while_the_kernel_does(tmp_path):
+    engine = fast_engine_for(trained(tmp_path, "bpe", [], []), "hf")
+    encoder, records = engine._idle[0].kernel, b"Der Bund\n" * 50_000
+    go, interval = threading.Event(), sys.getswitchinterval()
+    thread = threading.Thread(target=go.wait)
+    thread.start()
+    sys.setswitchinterval(1000)  # Nothing but the kernel then gives the GIL away.
+    try:
+        go.set()
+        assert any(encoder.encode(records, 10) and not thread.is_alive() for _ in range(1000))
+    finally:
+        sys.setswitchinterval(interval)
 
 
 def test_an_added_token_that_is_normalised_into_two_words(hub_file, tokenize, tmp_path):

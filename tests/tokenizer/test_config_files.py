@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import partial
 from operator import itemgetter
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from ranks import small_bpe
 from support import SpmOracle, load
 from transformers import AutoTokenizer
 
-from tokenize_corpus import TokenizerError
+from tokenize_corpus import TokenizerError, UsageError, encode, verify
 
 pytestmark = pytest.mark.usefixtures("work")
 
@@ -117,6 +118,17 @@ class TestAddedTokens:
         for sha256, token_id in ((before, None), (now.sha256, now.token_id("<tool>"))):
             again = load("m", backend=backend, recorded_sha256=sha256)
             assert (again.sha256, again.token_id("<tool>")) == (sha256, token_id)
+
+    def test_an_output_made_without_them_verifies_and_is_not_carried_on(self):
+        write_folder()
+        Path("in.txt").write_text("a<tool> b<|im_end|>\n" * 50)
+        job = partial(encode, "in.txt", model="m", format="bin", shard_size=400, workers=1)
+        job("finished")
+        job("begun", task="0/2")
+        write_configs(tokenizer_config=self.DECODER)
+        verify("finished", deep=True)
+        with pytest.raises(UsageError, match="tokenizer"):
+            job("begun")
 
     @pytest.mark.parametrize("decoder", [[], {"x": {"content": "a"}}, {"1": {"content": "\ud800"}}])
     def test_a_damaged_list_gets_one_message(self, decoder):
