@@ -100,7 +100,7 @@ class _Compiler:
         return found
 
     def _alternatives(self) -> _Node:
-        choices = []
+        choices: list[_Node] = []
         while not choices or self._skip("|"):
             items = []
             while self._pattern[self._at : self._at + 1] not in "|)":
