@@ -7,9 +7,18 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from direct_calls import SPECIAL, add_flagged_tokens, encoded, expected, fast_engine_for, texts
+from direct_calls import (
+    SPECIAL,
+    add_flagged_tokens,
+    encoded,
+    expected,
+    fast_engine_for,
+    rounds,
+    texts,
+)
+from drawing import draw_merges, joined
 from hypothesis import given
-from pipelines import BYTES, PIPELINES, awkward_lines, trained
+from pipelines import BYTES, BYTES_ALONE, PIPELINES, awkward_lines, trained
 from support import HfOracle, SpmOracle, edited_json, prose
 from tokenizers import Tokenizer, models, normalizers
 from tokenizers import pre_tokenizers as pre
@@ -124,6 +133,22 @@ def test_a_long_word_whose_last_letter_decides_its_first_token(order, tmp_path):
     tokenizer.save(str(path := tmp_path / "chain.json"))
     records = ["".join(letters[:count]) * 2 for count in (*range(58, 68), 125, 126, 699, 700)]
     assert encoded(fast_engine_for(path, "hf"), records) == expected(HfOracle(path), records)
+
+
+def test_characters_whose_bytes_a_neighbour_may_take_first(tmp_path):
+    """Merges of bytes are drawn in any order, within characters and across them."""
+    path, spell = tmp_path / "bytes.json", BYTES_ALONE.pre_tokenize_str
+    for seed, generator in rounds(150):
+        records = ["".join(generator.choices("aéèд語誌", k=8)) for _ in range(40)]
+        words = [list(spell(text)[0][0]) for text in records]
+        pieces = sorted({byte for word in words for byte in word})
+        merges = [tuple(map(joined, pair)) for pair in draw_merges(generator, words)]
+        pieces = dict.fromkeys([*pieces, *map("".join, merges)])
+        tokenizer = Tokenizer(models.BPE({piece: i for i, piece in enumerate(pieces)}, merges))
+        tokenizer.pre_tokenizer = BYTES_ALONE
+        tokenizer.save(str(path))
+        found = encoded(fast_engine_for(path, "hf"), records)
+        assert found == expected(HfOracle(path), records), seed
 
 
 def test_other_threads_run_while_the_kernel_does(tmp_path):

@@ -14,6 +14,7 @@
 #include "model.h"
 #include "pair_merger.h"
 #include "tables.h"
+#include "whole_characters.h"
 
 namespace kernel {
 
@@ -71,6 +72,7 @@ struct BytePairModel final : Model, BytePairOptions {
 
   const std::shared_ptr<const Tables> tables;
   std::vector<uint32_t> symbols;
+  std::optional<WholeCharacters> whole_characters;  // Only a byte-level model has these.
 
  private:
   void note_characters() {
@@ -80,6 +82,7 @@ struct BytePairModel final : Model, BytePairOptions {
     std::vector<uint32_t> of_bytes;
     for (const char32_t character : kByteCharacters) of_bytes.push_back(symbols[character]);
     symbols = of_bytes;
+    whole_characters.emplace(*tables, symbols);
   }
 };
 
@@ -119,17 +122,39 @@ class BytePairEncoder final : public WordEncoder {
  private:
   // Returns the number of symbols, or 0 for a word that is not simply its characters merged.
   size_t spell(std::string_view word, uint32_t* symbols) const {
+    if (model_.whole_characters) return spell_bytes(word, symbols);
+    if (model_.symbols.empty()) return 0;
     size_t count = 0;
     uint32_t all_bits = 0;
-    if (model_.alphabet == Alphabet::kBytes) {
-      for (const char byte : word)
-        all_bits |= symbols[count++] = model_.symbol_of(static_cast<uint8_t>(byte));
-    } else {
-      for (size_t at = 0; at < word.size();)
-        all_bits |= symbols[count++] = model_.symbol_of(decode(word, at));
+    for (size_t at = 0; at < word.size();) {
+      all_bits |= symbols[count++] = model_.symbol_of(decode(word, at));
     }
-    if (all_bits == kNoId) return 0;
-    return model_.tries_whole_word && model_.tables->may_be_unreachable(symbols, count) ? 0 : count;
+    return all_bits == kNoId || is_looked_up(count, [&](size_t at) { return symbols[at]; }) ? 0
+                                                                                            : count;
+  }
+
+  size_t spell_bytes(std::string_view word, uint32_t* symbols) const {
+    const auto symbol_at = [&](size_t at) { return model_.symbols[byte_at(word, at)]; };
+    if (is_looked_up(word.size(), symbol_at)) return 0;
+    size_t count = 0;
+    uint32_t all_bits = 0;
+    for (size_t at = 0, end = 0; at < word.size(); at = end) {
+      const char32_t character = decode(word, end);
+      const uint32_t whole =
+          character < 0x80 ? kNoId : model_.whole_characters->symbol(character, word, at, end);
+      if (whole != kNoId) {
+        symbols[count++] = whole;
+      } else {
+        while (at < end) all_bits |= symbols[count++] = symbol_at(at++);
+      }
+    }
+    return all_bits == kNoId ? 0 : count;
+  }
+
+  // Says whether the word may be a piece that counts though merging would not make it.
+  template <typename SymbolAt>
+  bool is_looked_up(size_t count, SymbolAt symbol_at) const {
+    return model_.tries_whole_word && model_.tables->may_be_unreachable(count, symbol_at);
   }
 
   Outcome append(std::string_view word, Tokens& tokens) {

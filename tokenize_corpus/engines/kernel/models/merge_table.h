@@ -59,6 +59,18 @@ class MergeTable {
     return id == kDependsOnPair ? tied_results_.at(key_of(left, right)) : id;
   }
 
+  // Calls visit(left, right, rank) for each merge.
+  template <typename Visit>
+  void for_each(Visit visit) const {
+    for (size_t at = 0; at < slots_.size(); ++at) {
+      if (slots_[at] == kEmpty) continue;
+      const uint64_t pair = slots_[at] >> kRankBits;
+      visit(static_cast<uint32_t>(pair >> PieceTable::kIdBits),
+            static_cast<uint32_t>(pair & PieceTable::kMostIds),
+            static_cast<uint32_t>(slots_[at] % (1 << kRankBits)));
+    }
+  }
+
  private:
   static constexpr uint32_t kDependsOnPair = kNoId - 1;
   static constexpr uint64_t kEmpty = UINT64_MAX;

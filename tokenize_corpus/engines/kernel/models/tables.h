@@ -35,9 +35,11 @@ class Tables {
         characters(characters_of(pieces)),
         merges(those_that_occur(listed, other_symbols)) {}
 
-  // Returns false only if these characters are no piece, or merge into that piece anyway.
-  bool may_be_unreachable(const uint32_t* symbols, size_t count) const {
-    return unreachable_[hash_of(symbols, count)];
+  // Returns false only if `count` characters, of which `symbol_at` gives the ids, are no piece, or
+  // merge into that piece anyway.
+  template <typename SymbolAt>
+  bool may_be_unreachable(size_t count, SymbolAt symbol_at) const {
+    return unreachable_[hash_of(count, symbol_at)];
   }
 
   const PieceTable pieces;
@@ -46,10 +48,11 @@ class Tables {
  private:
   static constexpr size_t kFilterBits = 17;
 
-  static size_t hash_of(const uint32_t* symbols, size_t count) {
+  template <typename SymbolAt>
+  static size_t hash_of(size_t count, SymbolAt symbol_at) {
     uint64_t hash = count;
     for (const size_t at : {size_t{0}, count / 2, count - 1}) {
-      hash = (hash + symbols[at]) * 0x9E3779B97F4A7C15;
+      hash = (hash + symbol_at(at)) * 0x9E3779B97F4A7C15;
     }
     return hash >> (64 - kFilterBits);
   }
@@ -67,7 +70,7 @@ class Tables {
     for (uint32_t id = 0; id < pieces.size(); ++id) {
       const std::string_view piece = pieces.piece(id);
       if (!spell(piece, row)) continue;
-      const size_t hash = hash_of(row.data(), row.size());
+      const size_t hash = hash_of(row.size(), [&](size_t at) { return row[at]; });
       const auto holds = [&](const std::string& text) { return piece.find(text) != piece.npos; };
       is_settled[id] = std::none_of(other_symbols.begin(), other_symbols.end(), holds);
       if (is_settled[id] && merge_to_a_pair(all, row, ranks)) {
