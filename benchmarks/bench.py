@@ -20,6 +20,8 @@ class Bench:
     workers: int
     rounds: int
     scratch: Path
+    pattern: str | None = None
+    engine: str = "auto"
 
     @property
     def output(self) -> Path:
@@ -31,10 +33,15 @@ class Bench:
         return measure(pool, self.backend, self.model, self.corpus, output, self.workers)
 
     def tool(self, output_format: str, *inputs: Path, name: str = "out") -> Run:
+        return tool(*self.prepare(output_format, *inputs, name=name))
+
+    def prepare(self, output_format: str, *inputs: Path, name: str = "out") -> list[object]:
+        """Clear the last output away, and return the tool's arguments."""
         self.clear()
         options = ["--backend", self.backend, "--model", self.model, "--workers", self.workers]
+        options += ["--engine", self.engine, *(["--pattern", self.pattern] if self.pattern else [])]
         paths = [*(inputs or [self.corpus]), self.output.with_name(name)]
-        return tool("--format", output_format, *options, *paths)
+        return ["--format", output_format, *options, *paths]
 
     def clear(self) -> None:
         shutil.rmtree(self.output.parent, ignore_errors=True)

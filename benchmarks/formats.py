@@ -4,6 +4,7 @@ import filecmp
 import json
 import statistics
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -29,8 +30,8 @@ MEMORY_LIMIT_MB = 600
 # How many workers the parent should be able to feed. One Parquet file has no such target.
 FEEDING_TARGET = 32
 _SINGLE_FILES = {"pieces": "out.txt", "ids": "out.txt", "parquet": "out.parquet"}
-# With this many, and a shard for each, workers write their own shards.
-_MANY_WORKERS = 8
+# Workers write whole shards themselves when there are at least as many shards as workers.
+_SHARDS_PER_WORKER = 4
 
 
 def inputs(bench: Bench) -> Iterator[Finding]:
@@ -72,13 +73,14 @@ def memory(bench: Bench) -> Iterator[Finding]:
 
 
 def parent_time(bench: Bench) -> Iterator[Finding]:
+    bench = replace(bench, workers=max(bench.workers, 2))  # One worker is the parent itself.
     for name in ("pieces", "ids", *FORMAT_TARGETS):
         output = bench.output.with_name(_SINGLE_FILES.get(name, "out.bin"))
         yield _feeding(bench, name, "one file", output, workers=bench.workers)
-    shard_size = -(-bench.corpus.stat().st_size // _MANY_WORKERS)
+    shard_size = -(-bench.corpus.stat().st_size // (_SHARDS_PER_WORKER * bench.workers))
     for name in FORMAT_TARGETS:
         yield _feeding(
-            bench, name, "a folder", bench.output, workers=_MANY_WORKERS, shard_size=shard_size
+            bench, name, "a folder", bench.output, workers=bench.workers, shard_size=shard_size
         )
 
 

@@ -13,7 +13,7 @@ from typing import Any
 MEMORY_REPEATS = 10
 MEMORY_GROWTH = 1.15
 # A job whose runs have taken this long in all is left out of further rounds.
-PATIENCE_SECONDS = 90
+PATIENCE_SECONDS = 30
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from itertools import zip_longest
+from itertools import starmap, zip_longest
+from operator import ne
 from pathlib import Path
+from typing import Any
 
 from bench import Bench
 from measuring import Finding, Run, figures_of, measure, runs_in_alternation, script, spread
@@ -37,32 +39,46 @@ BYTE_LEVEL_PEERS = ["tokenizers", "tokenizers-1", "tokie", "gigatoken"]
 _MANNERS = {
     "sentencepiece": " in a pool",
     "tokenizers": " in a pool",
+    "tiktoken": " in a pool",
     "transformers": ", line by line",
     "spm_encode": ", one thread",
 }
 
 
 def beside_peers(bench: Bench, names: list[str]) -> Iterator[Finding]:
-    bench = replace(bench, corpus=_without_blank_lines(bench))
+    bench = replace(bench, corpus=without_blank_lines(bench))
+    size = bench.corpus.stat().st_size
+    for name, side in timed_beside(bench, names).items():
+        seconds, differing = side["seconds"], side["differing"]
+        yield Finding(
+            f"{bench.name}, {side['peer']}: {size / statistics.median(seconds) / 1e6:.1f} MB/s, "
+            f"{spread(seconds)}; {differing:,} records differ",
+            name != TOOL or not differing,
+            {"case": bench.name, "bytes": size} | side,
+        )
+
+
+def timed_beside(bench: Bench, names: list[str]) -> dict[str, dict[str, Any]]:
+    """Return the figures of the tool and of each installed peer. The first is the reference."""
     os.environ.update(RAYON_NUM_THREADS=str(bench.workers), TRANSFORMERS_VERBOSITY="error")
     programs = {name: program for name in names if (program := _program(name))}
     jobs = {name: partial(_run, bench, name, program) for name, program in programs.items()}
     runs = runs_in_alternation(jobs | {TOOL: partial(_run_tool, bench)}, bench.rounds)
     labels = {name: _label(name, program) for name, program in programs.items()} | {TOOL: TOOL}
-    for name, own in runs.items():
-        pairs = zip_longest(_records(bench, names[0]), _records(bench, name))
-        differing = sum(right != found for right, found in pairs)
-        seconds, size = [run.seconds for run in own], bench.corpus.stat().st_size
-        yield Finding(
-            f"{bench.name}, {labels[name]}: {size / statistics.median(seconds) / 1e6:.1f} MB/s, "
-            f"{spread(seconds)}; {differing:,} records differ",
-            name != TOOL or not differing,
-            {"case": bench.name, "peer": labels[name], "bytes": size, "differing": differing}
-            | figures_of(own),
-        )
+    return {
+        name: {"peer": labels[name], "differing": _differing(bench, names[0], name)}
+        | figures_of(own)
+        for name, own in runs.items()
+    }
 
 
-def _without_blank_lines(bench: Bench) -> Path:
+def _differing(bench: Bench, reference: str, name: str) -> int:
+    if name == reference:
+        return 0
+    return sum(starmap(ne, zip_longest(_records(bench, reference), _records(bench, name))))
+
+
+def without_blank_lines(bench: Bench) -> Path:
     """Several peers drop them. datatrove gets the same lines as JSON, in a file for each worker."""
     plain, folder = bench.scratch / "lines.txt", bench.scratch / "lines"
     folder.mkdir(exist_ok=True)
@@ -102,7 +118,8 @@ def _run(bench: Bench, name: str, program: str) -> Run:
         model, source = _without_template(bench), bench.scratch / "lines"
     else:
         output.unlink(missing_ok=True)
-    return measure(script("peer"), name, model, source, output, bench.workers, program=program)
+    arguments = [name, model, source, output, bench.workers, bench.pattern or ""]
+    return measure(script("peer"), *arguments, program=program)
 
 
 def _without_template(bench: Bench) -> str:

@@ -18,8 +18,9 @@ from peers import TOOL
 
 DOCS = Path(__file__).parent.parent / "docs"
 Row = dict[str, Any]
-Results = dict[str, dict[str, list[Row]]]
+Results = dict[str, dict[str, Any]]
 
+_KERNEL_PARTS = ("encoder", "word", "earlier")
 _OTHER_PARTS = ("inputs", "formats", "memory", "compare", "train", "cluster")
 _LABEL_WIDTH, _BAR_WIDTH, _NOTE_WIDTH, _LINE = 250, 330, 220, 22
 
@@ -34,7 +35,7 @@ def rate(size: int, seconds: list[float]) -> float:
     return size / statistics.median(seconds) / 1e6
 
 
-def table(heads: Sequence[object], rows: Iterable[list[object]]) -> str:
+def table(heads: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
     lines = [f"| {' | '.join(map(str, cells))} |\n" for cells in chain([heads], rows)]
     return "".join([lines[0], f"|{'---|' * len(heads)}\n", *lines[1:]])
 
@@ -54,6 +55,39 @@ def speed_cells(row: Row) -> list[object]:
         marked(row, row["target"]),
         f"{theirs['megabytes']}, {ours['megabytes']}",
     ]
+
+
+def zoo_cells(row: Row) -> list[object]:
+    def beside(side: Row | None, digits: int) -> str:
+        if not side:
+            return ""
+        text = f"{side['ratio']:.{digits}f}x" + _differences(side)
+        return text if side["ratio"] >= side["target"] else f"{text}, **missed**"
+
+    ours, gigatoken = row["tool"], row.get("gigatoken")
+    return [
+        f"`{row['case']}`",
+        spread(ours["seconds"]) + _differences(ours),
+        f"{rate(row['bytes'], ours['seconds']):.0f}",
+        beside(row["pool"], 1),
+        beside(gigatoken, 2),
+        ", ".join(str(side["megabytes"]) for side in (ours, row["pool"], gigatoken) if side),
+    ]
+
+
+def _differences(side: Row) -> str:
+    return f", {side['differing']:,} records differ" if side["differing"] else ""
+
+
+def machine_cells(results: Results) -> Iterator[list[object]]:
+    machines = results.get("measured on", {})
+    for machine in dict.fromkeys(machines.values()):
+        yield [machine, ", ".join(f"`{part}`" for part in machines if machines[part] == machine)]
+
+
+def findings_table(results: Results, *parts: str) -> str:
+    cells = ([f"`{r['backend']}`", marked(r, r["text"])] for r in rows_of(results, *parts))
+    return table(["backend", "finding"], cells)
 
 
 def peer_groups(results: Results) -> Iterator[tuple[str, list[Row]]]:
@@ -77,17 +111,18 @@ def parent_cells(row: Row) -> list[object]:
 
 def tables(results: Results) -> dict[str, str]:
     speed_heads = ["case", "MB", "library in a pool", TOOL, "result", "target", "memory of each"]
-    speed_rows = rows_of(results, "speed", "tokenizers", "worst")
+    speed_rows = rows_of(results, "speed", "tokenizers", "worst", "library")
     peer_heads = ["tokenizer", "tool", "MB/s", "time", "memory", "records that differ"]
     parent_heads = ["format", "written as", "parent", "workers", "workers it could feed"]
-    others = rows_of(results, *_OTHER_PARTS)
+    zoo_heads = ["tokenizer", "time", "MB/s", "times the pool", "times gigatoken", "memory of each"]
     return {
+        "machines": table(["processor", "parts"], machine_cells(results)),
+        **{p: table(zoo_heads, map(zoo_cells, rows_of(results, p))) for p in ("zoo", "code")},
+        **{part: findings_table(results, part) for part in _KERNEL_PARTS},
         "speed": table(speed_heads, map(speed_cells, speed_rows)),
         "peers": table(peer_heads, peer_cells(results)),
         "parent": table(parent_heads, map(parent_cells, rows_of(results, "parent"))),
-        "others": table(
-            ["backend", "finding"], ([f"`{r['backend']}`", marked(r, r["text"])] for r in others)
-        ),
+        "others": findings_table(results, *_OTHER_PARTS),
     }
 
 

@@ -1,14 +1,28 @@
-"""The tool beside the library in a pool: on the corpus, on the worst texts, with other models."""
+"""The tool beside the library in a pool: on the corpus, on the worst texts, with other models.
+
+Also the tool beside an earlier version of itself.
+"""
 
 import filecmp
 import json
 import statistics
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from bench import GPT2, Bench, hub_model
-from measuring import Finding, Run, figures_of, measure, runs_in_alternation, script, spread
+from measuring import (
+    Finding,
+    Run,
+    at_most,
+    figures_of,
+    in_alternation,
+    measure,
+    runs_in_alternation,
+    script,
+    spread,
+)
 
 # Each is the least ratio of the baseline's time to the tool's.
 XLMR_TARGETS = {"spm": 5.0, "hf": 40.0}
@@ -18,7 +32,8 @@ HUB_TARGETS = {
     "multilingual BERT": ("google-bert/bert-base-multilingual-cased", 3.0),
     "T5": ("google-t5/t5-small", 3.0),
 }
-BPE_TARGET = 3.0
+BPE_TARGET = 6.0
+LIBRARY_ENGINE_TARGET = 1.0
 BPE_MODELS = {"default": "BPE with byte fallback", "llama": "BPE with Llama's whitespace"}
 WORST_TARGETS = {"Japanese": 1.5, "no word twice": 1.0}
 # The most seconds by which the tool may be slower on this text.
@@ -51,6 +66,28 @@ def with_other_tokenizers(bench: Bench, vocab_size: int) -> Iterator[Finding]:
         yield _against_pool(replace(bench, name=name, model=f"{prefix}.model"), BPE_TARGET)
 
 
+def on_the_library_engine(bench: Bench) -> Iterator[Finding]:
+    text = bench.scratch / "part.txt"
+    measure(script("worst_text"), "every fifth line", bench.corpus, text)
+    case = replace(bench, name=f"{bench.name}, `--engine library`", corpus=text, engine="library")
+    yield _against_pool(case, LIBRARY_ENGINE_TARGET)
+
+
+def beside_an_earlier_version(bench: Bench, checkout: Path) -> Iterator[Finding]:
+    start = f"import sys; sys.path[0] = {str(checkout)!r}; import runpy; "
+    start += "runpy.run_module('tokenize_corpus', run_name='__main__')"
+
+    def earlier(case: Bench) -> Run:
+        return measure("-c", start, *case.prepare("bin"), "--quiet")
+
+    others = ["GPT-2", "multilingual BERT"] if bench.backend == "hf" else []
+    models = {name: hub_model(HUB_TARGETS[name][0], "hf") for name in others}
+    for case in (bench, *(replace(bench, name=n, model=model) for n, model in models.items())):
+        jobs = {"earlier": partial(earlier, case), "now": partial(case.tool, "bin")}
+        times = in_alternation(jobs, bench.rounds)
+        yield at_most(1, case.name, times["now"], "the earlier version", times["earlier"])
+
+
 def _against_pool(bench: Bench, least_ratio: float | None) -> Finding:
     reference = bench.scratch / "reference.txt"
     equal = []
@@ -69,7 +106,8 @@ def _against_pool(bench: Bench, least_ratio: float | None) -> Finding:
         result, target, met = f"{extra:+.2f} s", f"+{SMALL_TARGET} s", extra <= SMALL_TARGET
     else:
         ratio = statistics.median(theirs) / statistics.median(ours)
-        result, target, met = f"{ratio:.1f}x", f"{least_ratio:g}x", ratio >= least_ratio
+        result = f"{ratio:.1f}x" if ratio > 2 else f"{ratio:.2f}x"
+        target, met = f"{least_ratio:g}x", ratio >= least_ratio
     engine = json.loads(Path(f"{bench.output}.manifest.json").read_text())["engine"]
     return Finding(
         f"{bench.name}: the {engine} engine {'equals' if all(equal) else 'DIFFERS from'} the "

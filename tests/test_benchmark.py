@@ -1,11 +1,13 @@
 """The benchmark runs, and its comparison of outputs can fail. Nothing here looks at a time."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-from support import ROOT
+from ranks import write_ranks, write_tekken
+from support import ROOT, json_lines
 
 
 def benchmark(*options):
@@ -72,6 +74,19 @@ open(output, "w").writelines(" ".join(map(str, row)) + "\\n" for row in rows)
         ("spm_encode", 1),
         ("tokenize-corpus", 0),
     ]
+
+
+def test_it_runs_each_kind_of_tokenizer_in_a_zoo(corpus, models, kernel):
+    write_ranks("zoo/qwen.tiktoken")
+    write_tekken("zoo/tekken.json")
+    shutil.copy(models["llama"], "zoo")
+    Path("code.jsonl").write_bytes(json_lines(["def f():\n\n    pass\n", *corpus]))
+    report = benchmark("--zoo", "zoo", "--code", "code.jsonl", "--only", "code").stdout
+    assert report.count("; 0 records differ") == 3
+    parts = ["--only", "encoder", "--only", "word", "--word-size", "400000"]
+    report = benchmark("--zoo", "zoo", "--backend", "tiktoken", *parts).stdout
+    assert "the ids are equal" in report and "bytes of memory a byte" in report
+    assert "needs --zoo" in benchmark("--only", "zoo").stderr
 
 
 def test_it_notices_a_difference(work, models):

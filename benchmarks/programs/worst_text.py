@@ -1,11 +1,12 @@
-"""Draws from a corpus a text on which a word cache is of little use.
+"""Draws from a corpus a text on which a word cache is of little use, or just a part of it.
 
-usage: worst_text.py 'Japanese'|'no word twice'|'10 kB' INPUT OUTPUT
+usage: worst_text.py 'Japanese'|'no word twice'|'10 kB'|'every fifth line' INPUT OUTPUT
 """
 
 import re
 import sys
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 KANA = re.compile("[\u3041-\u30ff]")
@@ -29,5 +30,7 @@ if __name__ == "__main__":
             output.writelines(filter(KANA.search, lines))
         elif kind == "no word twice":
             output.writelines(new_words(lines))
+        elif kind == "every fifth line":
+            output.writelines(islice(lines, 0, None, 5))
         else:
             output.writelines(lines.readlines(10_000))
