@@ -22,6 +22,8 @@ class Bench:
     scratch: Path
     pattern: str | None = None
     engine: str = "auto"
+    # To save time, the reference among the peers may take only one record in this many.
+    reference_step: int = 1
 
     @property
     def output(self) -> Path:

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from itertools import starmap, zip_longest
+from itertools import chain, islice, pairwise, starmap, zip_longest
 from operator import ne
 from pathlib import Path
 from typing import Any
@@ -63,6 +63,8 @@ def timed_beside(bench: Bench, names: list[str]) -> dict[str, dict[str, Any]]:
     os.environ.update(RAYON_NUM_THREADS=str(bench.workers), TRANSFORMERS_VERBOSITY="error")
     programs = {name: program for name in names if (program := _program(name))}
     jobs = {name: partial(_run, bench, name, program) for name, program in programs.items()}
+    if bench.reference_step > 1:
+        jobs[names[0]] = partial(_scaled_run, bench, names[0], programs[names[0]])
     runs = runs_in_alternation(jobs | {TOOL: partial(_run_tool, bench)}, bench.rounds)
     labels = {name: _label(name, program) for name, program in programs.items()} | {TOOL: TOOL}
     return {
@@ -75,7 +77,8 @@ def timed_beside(bench: Bench, names: list[str]) -> dict[str, dict[str, Any]]:
 def _differing(bench: Bench, reference: str, name: str) -> int:
     if name == reference:
         return 0
-    return sum(starmap(ne, zip_longest(_records(bench, reference), _records(bench, name))))
+    found = _records(bench, name, bench.reference_step)
+    return sum(starmap(ne, zip_longest(_records(bench, reference, 1), found)))
 
 
 def without_blank_lines(bench: Bench) -> Path:
@@ -122,6 +125,18 @@ def _run(bench: Bench, name: str, program: str) -> Run:
     return measure(script("peer"), *arguments, program=program)
 
 
+def _scaled_run(bench: Bench, name: str, program: str) -> Run:
+    """Run on a part of the corpus, and scale that time up. Start-up is left out of it."""
+    part = replace(bench, corpus=bench.scratch / f"part{bench.corpus.suffix}")
+    runs = []
+    for stop in (1, None):
+        with bench.corpus.open("rb") as lines, part.corpus.open("wb") as file:
+            file.writelines(islice(lines, 0, stop, bench.reference_step))
+        runs.append(_run(part, name, program))
+    scale = bench.corpus.stat().st_size / part.corpus.stat().st_size
+    return Run((runs[1].seconds - runs[0].seconds) * scale, runs[1].megabytes)
+
+
 def _without_template(bench: Bench) -> str:
     """datatrove has no way to leave out the tokens that a template adds."""
     edited = str(bench.scratch / "no-template.json")
@@ -134,28 +149,26 @@ def _run_tool(bench: Bench) -> Run:
     return bench.tool("bin", name="out.bin")
 
 
-def _records(bench: Bench, name: str) -> Iterator["array[int]"]:
-    output = bench.scratch / name
+def _records(bench: Bench, name: str, step: int) -> Iterator["array[int]"]:
+    """Only the zoo has a step over 1, and it runs neither spm_encode nor datatrove."""
+    output = bench.output.with_suffix(".bin") if name == TOOL else bench.scratch / name
     if name == "spm_encode":
         with output.open("rb") as lines:
             yield from (array("I", map(int, line.split())) for line in lines)
     elif name == "datatrove":
         for path in sorted(output.glob("*.ds")):
-            yield from _rows(path, Path(f"{path}.index"))
-    elif name == TOOL:
-        yield from _rows(bench.output.with_suffix(".bin"), bench.output.with_suffix(".bin.ends"))
+            yield from _rows(path, Path(f"{path}.index"), 1)
     else:
-        yield from _rows(output, Path(f"{output}.ends"))
+        yield from _rows(output, Path(f"{output}.ends"), step)
 
 
-def _rows(ids: Path, index: Path) -> Iterator["array[int]"]:
+def _rows(ids: Path, index: Path, step: int) -> Iterator["array[int]"]:
     ends = array("Q", index.read_bytes())
     width = ids.stat().st_size // ends[-1] if ends else 4
     with ids.open("rb") as file:
-        for end in ends:
-            yield array(
-                "I", array("H" if width == 2 else "I", file.read(end * width - file.tell()))
-            )
+        for start, end in islice(pairwise(chain([0], ends)), 0, None, step):
+            file.seek(start * width)
+            yield array("I", array("H" if width == 2 else "I", file.read((end - start) * width)))
 
 
 if __name__ == "__main__":

@@ -61,7 +61,8 @@ def zoo_cells(row: Row) -> list[object]:
     def beside(side: Row | None, digits: int) -> str:
         if not side:
             return ""
-        text = f"{side['ratio']:.{digits}f}x" + _differences(side)
+        is_scaled = side.get("step", 1) > 1
+        text = f"{'~' * is_scaled}{side['ratio']:.{digits}f}x" + _differences(side)
         return text if side["ratio"] >= side["target"] else f"{text}, **missed**"
 
     ours, gigatoken = row["tool"], row.get("gigatoken")

@@ -34,6 +34,10 @@ def beside_peers(bench: Bench, options: argparse.Namespace) -> Iterator[Finding]
         yield from peers.beside_peers(gpt2, peers.BYTE_LEVEL_PEERS)
 
 
+def sampled(bench: Bench, options: argparse.Namespace) -> Bench:
+    return replace(bench, reference_step=options.pool_step)
+
+
 def first_in_zoo(bench: Bench, options: argparse.Namespace) -> list[Bench]:
     return zoo.tokenizers_in(options.zoo, bench)[:1] if options.zoo else []
 
@@ -44,8 +48,10 @@ def endless_word(bench: Bench, options: argparse.Namespace) -> Iterator[Finding]
 
 
 PARTS: dict[str, Part] = {
-    "zoo": lambda bench, options: zoo.on_text(options.zoo, bench),
-    "code": lambda bench, options: zoo.on_documents(options.zoo, bench, options.code),
+    "zoo": lambda bench, options: zoo.on_text(options.zoo, sampled(bench, options)),
+    "code": lambda bench, options: zoo.on_documents(
+        options.zoo, sampled(bench, options), options.code
+    ),
     "encoder": lambda bench, options: map(zoo.in_process, first_in_zoo(bench, options)),
     "word": endless_word,
     "earlier": lambda bench, options: speed.beside_an_earlier_version(bench, options.earlier),
@@ -79,6 +85,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--backend", choices=BACKENDS, help="only this one")
     parser.add_argument("--zoo", type=Path, help="a folder of tokenizers")
     parser.add_argument("--code", type=Path, help="a .jsonl file of source code, for the zoo")
+    parser.add_argument(
+        "--pool-step", type=int, default=1, help="the zoo's pool takes 1 record in N"
+    )
     parser.add_argument("--earlier", type=Path, help="a checkout with its kernel built")
     parser.add_argument("--word-size", type=int, default=10**8, help="of the endless word")
     parser.add_argument("--spm-model", help="a .model file; by default XLM-R's")

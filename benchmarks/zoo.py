@@ -61,6 +61,7 @@ def _against_pool_and_gigatoken(bench: Bench) -> Finding:
     )
     figures = {"case": bench.name, "bytes": size, "tool": sides[TOOL]}
     figures["pool"] = sides[library] | {"ratio": ratios[library], "target": target}
+    figures["pool"]["step"] = bench.reference_step
     met = not differing and ratios[library] >= target
     if "gigatoken" in sides:
         ratio = ratios["gigatoken"]

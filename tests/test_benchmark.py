@@ -81,7 +81,8 @@ def test_it_runs_each_kind_of_tokenizer_in_a_zoo(corpus, models, kernel):
     write_tekken("zoo/tekken.json")
     shutil.copy(models["llama"], "zoo")
     Path("code.jsonl").write_bytes(json_lines(["def f():\n\n    pass\n", *corpus]))
-    report = benchmark("--zoo", "zoo", "--code", "code.jsonl", "--only", "code").stdout
+    options = ["--zoo", "zoo", "--code", "code.jsonl", "--pool-step", "3"]
+    report = benchmark(*options, "--only", "code").stdout
     assert report.count("; 0 records differ") == 3
     parts = ["--only", "encoder", "--only", "word", "--word-size", "400000"]
     report = benchmark("--zoo", "zoo", "--backend", "tiktoken", *parts).stdout
