@@ -32,11 +32,15 @@ def tiktoken_rules(library: TiktokenLibrary) -> Rules:
 
 
 def _remover(source: str) -> Remover:
+    # The look-ahead spares the regex engine a search backwards, which is slow for a large set.
+    pattern = f"(?:(?={source})(?s:.))+"
     # Each id of this encoding is a byte of a character in the set.
-    members = tiktoken.Encoding("", pat_str=f"{source}+", mergeable_ranks=_BYTES, special_tokens={})
+    members = tiktoken.Encoding("", pat_str=pattern, mergeable_ranks=_BYTES, special_tokens={})
 
     def remove(text: str) -> str:
         found = bytes(members.encode_ordinary(text)).decode()
-        return "" if found == text else text.translate(dict.fromkeys(map(ord, found)))
+        if found in ("", text):
+            return "" if found else text
+        return text.translate(dict.fromkeys(map(ord, found)))
 
     return remove
