@@ -85,9 +85,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--backend", choices=BACKENDS, help="only this one")
     parser.add_argument("--zoo", type=Path, help="a folder of tokenizers")
     parser.add_argument("--code", type=Path, help="a .jsonl file of source code, for the zoo")
-    parser.add_argument(
-        "--pool-step", type=int, default=1, help="the zoo's pool takes 1 record in N"
-    )
+    parser.add_argument("--pool-step", type=int, default=1, help="the pool takes 1 record in N")
     parser.add_argument("--earlier", type=Path, help="a checkout with its kernel built")
     parser.add_argument("--word-size", type=int, default=10**8, help="of the endless word")
     parser.add_argument("--spm-model", help="a .model file; by default XLM-R's")
