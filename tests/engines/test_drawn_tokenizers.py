@@ -104,7 +104,7 @@ def test_ranks_and_patterns_for_tiktoken(tmp_path):
     engines = Counter()
     for seed, generator in rounds(30):
         texts = draw_texts(generator)
-        ranks, pattern = draw_ranks(generator, texts), draw_pattern(generator)
+        ranks, pattern = draw_ranks(generator, texts), f"(?:{draw_pattern(generator)})"
         special = generator.choice([{}, {"<e>": len(ranks)}])
         texts.append("<e>".join(texts[:3]))
         path, oracle = (

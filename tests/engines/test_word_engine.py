@@ -1,5 +1,6 @@
 """For BPE, WordPiece and the rest too, the kernel equals the library on every record."""
 
+import json
 import sys
 import threading
 import unicodedata
@@ -171,6 +172,16 @@ def test_an_added_token_that_is_normalised_into_two_words(hub_file, tokenize, tm
     tokenizer.add_tokens(["New\u00a0York"])
     tokenizer.save(str(path := tmp_path / "added.json"))
     assert tokenize(["I love New York"], model=path)[0][0] == [146, 16138, 119547]
+
+
+def test_pieces_that_share_an_id_are_left_to_the_library(work, monkeypatch):
+    monkeypatch.setattr("tokenize_corpus.engines.fast_engine.probes_for", lambda _: [])
+    model = {"type": "BPE", "vocab": {"a": 0, "b": 0, "c": 1}, "merges": []}
+    Path("shared.json").write_text(json.dumps({"model": model}))
+    Path("in.txt").write_text("abc\n")
+    result = encode("in.txt", "out.txt", model="shared.json", format="ids")
+    assert "share an id" in result.engine_reason
+    assert Path("out.txt").read_text() == "0 0 1\n"
 
 
 def test_a_word_that_the_library_rejects_is_named_by_its_record(work, monkeypatch):

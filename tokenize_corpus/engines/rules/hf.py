@@ -20,6 +20,8 @@ def hf_rules(library: HfLibrary, tables: Tables | None) -> Rules:
         return unigram_rules(library, pipeline)
     cutting = Steps(pipeline)
     steps, alphabet = cutting.steps, cutting.alphabet
+    if not tables and library.has_shared_ids():
+        raise UnsupportedError("two of its tokens share an id")
     tables = tables or Tables.of_json(library.to_json())
     for number, content in pipeline.added.items():
         if tables.piece(number) not in ("", content):

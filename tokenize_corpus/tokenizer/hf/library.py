@@ -107,9 +107,9 @@ class HfLibrary(Library):
     @cached_property
     def _fixed_pieces(self) -> dict[int, str]:
         """Return the piece of each id, except for ids whose piece depends on the text."""
-        pieces = self.vocabulary()
-        if len(pieces) < self.tokenizer.get_vocab_size():  # Some pieces share an id.
+        if self.has_shared_ids():
             return {}
+        pieces = self.vocabulary()
         for number, token in self.tokenizer.get_added_tokens_decoder().items():
             is_changed = token.normalized and self.normalize(token.content) != token.content
             if is_changed or token.lstrip or token.rstrip:
@@ -117,6 +117,11 @@ class HfLibrary(Library):
         if self._unigram_json and self.unknown_id is not None:
             pieces.pop(self.unknown_id, None)
         return pieces
+
+    def has_shared_ids(self) -> bool:
+        """Say whether two tokens have one id. The library then writes only one of them as JSON."""
+        ids = self.tokenizer.get_vocab().values()
+        return len(set(ids)) < len(ids)
 
     def always_cuts(self, text: str, token: int) -> bool:
         if "FixedLength" in repr(self.tokenizer.pre_tokenizer):  # Its cuts depend on the start.
