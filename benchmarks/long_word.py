@@ -16,10 +16,10 @@ def one_letter(bench: Bench, size: int) -> Finding:
         return bench.tool("pieces", path)
 
     short, long = run_on(size // _GROWTH), run_on(size)
-    per_byte, ratio = long.megabytes * 1e6 / size, long.seconds / short.seconds
+    per_byte, ratio = long.megabytes * 1e6 / size, long.cpu_seconds / short.cpu_seconds
     return Finding(
         f"{bench.name}, {size / 1e6:g} MB of one letter: {per_byte:.1f} bytes of memory a byte "
-        f"(target {BYTES_PER_BYTE_TARGET}); {long.seconds:.1f} s, or {ratio:.1f} times as long as "
-        f"a quarter of it (target {TIME_TARGET:g})",
+        f"(target {BYTES_PER_BYTE_TARGET}); {long.cpu_seconds:.1f} CPU seconds, or {ratio:.1f} "
+        f"times those for a quarter of it (target {TIME_TARGET:g})",
         per_byte <= BYTES_PER_BYTE_TARGET and ratio <= TIME_TARGET,
     )

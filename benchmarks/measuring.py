@@ -22,6 +22,7 @@ class Run:
     # The peak resident size of the largest process, shared pages included. It is never less than
     # that of this process, which therefore leaves all heavy work to others.
     megabytes: float
+    cpu_seconds: float = 0
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ def measure(*arguments: object, program: Path | str = sys.executable) -> Run:
     seconds = time.perf_counter() - started
     if status:
         sys.exit(f"failed: {' '.join(command)}")
-    return Run(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
+    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return Run(seconds, megabytes, usage.ru_utime + usage.ru_stime)
 
 
 def tool(*arguments: object) -> Run:

@@ -59,9 +59,9 @@ def _against_pool_and_gigatoken(bench: Bench) -> Finding:
         f"{bench.name}: {size / ours / 1e6:.1f} MB/s; {differing:,} records differ; "
         f"{ratios[library]:.1f}x the library in a pool (target {target:g}x)"
     )
+    pool = {"ratio": ratios[library], "target": target, "step": bench.reference_step}
     figures = {"case": bench.name, "bytes": size, "tool": sides[TOOL]}
-    figures["pool"] = sides[library] | {"ratio": ratios[library], "target": target}
-    figures["pool"]["step"] = bench.reference_step
+    figures["pool"] = sides[library] | pool
     met = not differing and ratios[library] >= target
     if "gigatoken" in sides:
         ratio = ratios["gigatoken"]
