@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, Protocol, cast
 
 from tokenize_corpus.core.compression import Compression
 from tokenize_corpus.core.tokens import ID_WIDTHS, IdArrays, Tokens
 from tokenize_corpus.outputs.indexes import Index
-from tokenize_corpus.storage.files import OutputFile
+from tokenize_corpus.outputs.summed_file import SummedFile
+from tokenize_corpus.storage.files import Checksum, OutputFile
 from tokenize_corpus.storage.manifest import ShardEntry
 from tokenize_corpus.storage.stores import Store
 
@@ -23,12 +24,27 @@ class Rows(NamedTuple):
     tokens: int
 
 
+class Block(NamedTuple):
+    """Rows as numpy arrays: all ids back to back, and the number of ids in each row."""
+
+    ids: "NDArray[Any]"
+    lengths: "NDArray[Any]"
+
+    def part(self, start: int, stop: int) -> "Block":
+        """Return the rows from `start` up to `stop`, without copying them."""
+        first, lengths = int(self.lengths[:start].sum()), self.lengths[start:stop]
+        return Block(self.ids[first : first + int(lengths.sum())], lengths)
+
+
 class StoredShard(NamedTuple):
     store: Store
     entry: ShardEntry
+    # If there is one, it takes in the data file's bytes as far as they are read in order.
+    checksum: Checksum | None = None
 
     def open(self, read_ahead: int = 0) -> BinaryIO:
-        return self.store.open(self.entry.name, read_ahead)
+        file = self.store.open(self.entry.name, read_ahead)
+        return cast(BinaryIO, SummedFile(file, self.checksum)) if self.checksum else file
 
 
 class Writer(Protocol):
@@ -44,8 +60,12 @@ class Reader(ABC):
     def blocks(self) -> Iterator[Rows]: ...
 
     @abstractmethod
-    def lengths(self) -> Iterator["NDArray[Any]"]:
-        """Yield the number of tokens in each row, in blocks."""
+    def arrays(self, rows: range) -> Iterator[Block]:
+        """Yield these rows, with no Python object for each. The format must hold ids."""
+
+    @abstractmethod
+    def lengths(self, rows: range) -> Iterator["NDArray[Any]"]:
+        """Yield the number of tokens in each of these rows, in blocks."""
 
     @abstractmethod
     def rows_around(self, row: int) -> tuple[int, list[bytes]]:
@@ -71,6 +91,11 @@ class Format(ABC):
     @abstractmethod
     def render(self, tokens: Tokens) -> Any:
         """Turn a chunk's tokens into what the writer takes. This runs in a worker."""
+
+    def render_block(self, block: Block) -> Any:
+        """Turn rows of ids into what the writer takes."""
+        ids, lengths = block.ids.astype(self.dtype, copy=False), block.lengths.astype("int32")
+        return IdArrays(ids.tobytes(), lengths.tobytes())
 
     @abstractmethod
     def writer(self, file: OutputFile) -> Writer: ...

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.tokens import ID_BYTES, ID_WIDTHS, IdArrays, Tokens
-from tokenize_corpus.outputs.base import Format, Reader, Rows, StoredShard, rows_of_arrays
+from tokenize_corpus.outputs.base import Block, Format, Reader, Rows, StoredShard, rows_of_arrays
 from tokenize_corpus.outputs.indexes import Index
 from tokenize_corpus.storage.files import OutputFile
 
@@ -19,6 +19,7 @@ NARROW_IDS = 1 << 16
 
 _ROWS_AT_ONCE = 1 << 16
 _TOKENS_AT_ONCE = 1 << 18
+_READ_AHEAD = 8 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,28 +89,33 @@ class _IndexedReader(Reader):
         self._dtype = dtype
 
     def blocks(self) -> Iterator[Rows]:
-        for bounds in self._all_bounds():
-            while len(bounds) > 1:
-                count = max(bounds.searchsorted(bounds[0] + _TOKENS_AT_ONCE, "right") - 1, 1)
-                yield self._rows(bounds[: count + 1])
-                bounds = bounds[count:]
+        return map(self._rows, self.arrays(range(self._shard.entry.records)))
 
-    def lengths(self) -> Iterator["NDArray[Any]"]:
-        return (bounds[1:] - bounds[:-1] for bounds in self._all_bounds())
+    def arrays(self, rows: range) -> Iterator[Block]:
+        with self._shard.open(_READ_AHEAD) as file:
+            for bounds in self._all_bounds(rows):
+                while len(bounds) > 1:
+                    count = max(bounds.searchsorted(bounds[0] + _TOKENS_AT_ONCE, "right") - 1, 1)
+                    yield self._block(file, bounds[: count + 1])
+                    bounds = bounds[count:]
+
+    def lengths(self, rows: range) -> Iterator["NDArray[Any]"]:
+        return (bounds[1:] - bounds[:-1] for bounds in self._all_bounds(rows))
 
     def rows_around(self, row: int) -> tuple[int, list[bytes]]:
-        return row, self._rows(self._bounds(range(row, row + 1))).rows
+        with self._shard.open() as file:
+            return row, [self._block(file, self._bounds(range(row, row + 1))).ids.tobytes()]
 
     def row_count(self) -> int:
         assert self._shard.entry.index
         return self._index.row_count(self._shard.entry.index.bytes)
 
-    def _all_bounds(self) -> Iterator["NDArray[Any]"]:
-        rows = range(self._shard.entry.records)
-        return (self._bounds(rows[i : i + _ROWS_AT_ONCE]) for i in rows[::_ROWS_AT_ONCE])
+    def _all_bounds(self, rows: range) -> Iterator["NDArray[Any]"]:
+        starts = range(0, len(rows), _ROWS_AT_ONCE)
+        return (self._bounds(rows[start : start + _ROWS_AT_ONCE]) for start in starts)
 
     def _bounds(self, wanted: range) -> "NDArray[Any]":
-        store, entry = self._shard
+        store, entry, _ = self._shard
         assert entry.index
         with store.open(entry.index.name) as file:
             bounds = self._index.bounds(file, entry.records, wanted, self._dtype)
@@ -118,10 +124,13 @@ class _IndexedReader(Reader):
             raise ValueError("the index does not fit the data")
         return bounds
 
-    def _rows(self, bounds: "NDArray[Any]") -> Rows:
-        width = ID_WIDTHS[self._dtype]
-        with self._shard.open() as file:
-            file.seek(int(bounds[0]) * width)
-            ids = file.read(int(bounds[-1] - bounds[0]) * width)
-        lengths = (bounds[1:] - bounds[:-1]).astype("int32").tobytes()
-        return rows_of_arrays(IdArrays(ids, lengths), self._dtype)
+    def _block(self, file: BinaryIO, bounds: "NDArray[Any]") -> Block:
+        import numpy as np
+
+        width, count = ID_WIDTHS[self._dtype], int(bounds[-1] - bounds[0])
+        file.seek(int(bounds[0]) * width)
+        return Block(np.frombuffer(file.read(count * width), self._dtype, count), np.diff(bounds))
+
+    def _rows(self, block: Block) -> Rows:
+        lengths = block.lengths.astype("int32").tobytes()
+        return rows_of_arrays(IdArrays(block.ids.tobytes(), lengths), self._dtype)

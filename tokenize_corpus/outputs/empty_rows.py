@@ -20,9 +20,8 @@ def with_empty_rows(
 
     def lengths() -> Iterator[bytes]:
         yield from _zeros(before)
-        yield from (
-            block.astype("<i4").tobytes() for block in output_format.reader(shard).lengths()
-        )
+        for block in output_format.reader(shard).lengths(range(shard.entry.records)):
+            yield block.astype("<i4").tobytes()
         yield from _zeros(after)
 
     rows = before + shard.entry.records + after

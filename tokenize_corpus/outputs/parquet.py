@@ -4,12 +4,12 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any
 
 from tokenize_corpus.core.errors import OutputError
 from tokenize_corpus.core.tokens import ID_BYTES, LENGTH_BYTES, IdArrays, Tokens
-from tokenize_corpus.outputs.base import Format, Reader, Rows, StoredShard, rows_of_arrays
+from tokenize_corpus.outputs.base import Block, Format, Reader, Rows, StoredShard, rows_of_arrays
 from tokenize_corpus.storage.files import OutputFile
 
 if TYPE_CHECKING:
@@ -115,11 +115,17 @@ class _ParquetReader(Reader):
     def blocks(self) -> Iterator[Rows]:
         return map(self._rows, range(self._metadata.num_row_groups))
 
-    def lengths(self) -> Iterator["NDArray[Any]"]:
+    def arrays(self, rows: range) -> Iterator[Block]:
         import numpy as np
 
-        for group in range(self._metadata.num_row_groups):
-            yield np.frombuffer(self._arrays(group).lengths, np.int32)
+        for group, (first, end) in enumerate(pairwise(self._first_rows)):
+            if first < rows.stop and rows.start < end:
+                arrays = self._arrays(group)
+                block = Block(*(np.frombuffer(each, np.int32) for each in arrays[:2]))
+                yield block.part(max(rows.start - first, 0), rows.stop - first)
+
+    def lengths(self, rows: range) -> Iterator["NDArray[Any]"]:
+        return (block.lengths for block in self.arrays(rows))
 
     def rows_around(self, row: int) -> tuple[int, list[bytes]]:
         group = bisect_right(self._first_rows, row) - 1

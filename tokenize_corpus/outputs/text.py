@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from tokenize_corpus.core.compression import COMPRESSIONS, Compression
 from tokenize_corpus.core.tokens import Tokens
-from tokenize_corpus.outputs.base import Format, Reader, Rows, StoredShard
+from tokenize_corpus.outputs.base import Block, Format, Reader, Rows, StoredShard
+from tokenize_corpus.outputs.parquet import int32_lists
 from tokenize_corpus.storage.files import OutputFile
 
 if TYPE_CHECKING:
@@ -26,6 +27,18 @@ class TextFormat(Format):
 
     def render(self, tokens: Tokens) -> bytes:
         lines = tokens.piece_lines() if self.name == "pieces" else tokens.id_lines()
+        return self.compression.compress(lines) if self.compression else lines
+
+    def render_block(self, block: Block) -> bytes:
+        import numpy as np
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        bounds = np.concatenate(([0], block.lengths.cumsum()))
+        rows = int32_lists(bounds, block.ids.astype(np.int32)).cast(pa.list_(pa.string()))
+        _, offsets, text = pc.binary_join(rows, " ").buffers()
+        ends = np.frombuffer(offsets, np.int32, len(bounds))[1:]
+        lines = np.insert(np.frombuffer(text, np.uint8, ends[-1]), ends, ord("\n")).tobytes()
         return self.compression.compress(lines) if self.compression else lines
 
     def writer(self, file: OutputFile) -> "_TextWriter":
@@ -59,11 +72,18 @@ class _TextReader(Reader):
     def blocks(self) -> Iterator[Rows]:
         return (_rows_of(lines) for _, lines in self._lines_from(0))
 
-    def lengths(self) -> Iterator["NDArray[Any]"]:
+    def arrays(self, rows: range) -> Iterator[Block]:
         import numpy as np
 
-        for block in self.blocks():
-            yield np.array([row.count(b" ") + bool(row) for row in block.rows], np.int64)
+        for lines, start, stop in self._lines_around(rows):
+            lengths = _token_counts(lines)
+            ids = np.fromstring(lines, np.int64, sep=" ") if lengths.any() else lengths[:0]
+            if len(ids) != lengths.sum():
+                raise ValueError("a line holds something other than ids")
+            yield Block(ids, lengths).part(start, stop)
+
+    def lengths(self, rows: range) -> Iterator["NDArray[Any]"]:
+        return (_token_counts(lines)[start:stop] for lines, start, stop in self._lines_around(rows))
 
     def rows_around(self, row: int) -> tuple[int, list[bytes]]:
         first_rows, offsets = self._landmarks
@@ -83,6 +103,14 @@ class _TextReader(Reader):
             offsets.append(end)
         return first_rows, offsets
 
+    def _lines_around(self, rows: range) -> Iterator[tuple[bytes, int, int]]:
+        """Yield each block that has some of these rows, and where they start and stop in it."""
+        end = 0
+        for _, lines in self._lines_from(0):
+            first, end = end, end + lines.count(b"\n")
+            if first < rows.stop and rows.start < end:
+                yield lines, max(rows.start - first, 0), rows.stop - first
+
     def _lines_from(self, offset: int) -> Iterator[tuple[int, bytes]]:
         """Yield blocks of whole lines, each with its end in the file. A member is one block."""
         with self._shard.open(_READ_AHEAD) as file:
@@ -96,6 +124,16 @@ class _TextReader(Reader):
                 for block in blocks:
                     lines = block + file.readline()
                     yield file.tell(), lines
+
+
+def _token_counts(lines: bytes) -> "NDArray[Any]":
+    import numpy as np
+
+    text = np.frombuffer(lines, np.uint8)
+    ends = np.flatnonzero(text == ord("\n"))
+    spaces = np.flatnonzero(text == ord(" ")).searchsorted(ends)
+    counts: NDArray[Any] = np.diff(spaces, prepend=0) + (np.diff(ends, prepend=-1) > 1)
+    return counts
 
 
 def _rows_of(lines: bytes) -> Rows:

@@ -72,9 +72,9 @@ class StoredTokens:
                     yield from block.rows
 
     def lengths(self) -> Iterator["NDArray[Any]"]:
-        for place, reader in zip(self._places, self._readers, strict=True):
-            with reading(place):
-                yield from reader.lengths()
+        for number, shard in enumerate(self._manifest.files):
+            with reading(self._places[number]):
+                yield from self._readers[number].lengths(range(shard.records))
 
     def row(self, number: int) -> bytes:
         first, rows = self._last_read
