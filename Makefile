@@ -71,11 +71,12 @@ test-install: setup
 	$(BIN)/pytest -m install
 
 # Apart from the rest, so that every other test shows that the tool works without torch.
-$(TRAINERS): | $(INSTALLED)
-	$(BIN)/python -m pip install --quiet --target $@ torch==2.13.0 megatron-core==0.16.1
+$(TRAINERS)/datatrove: | $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --upgrade --target $(TRAINERS) \
+		torch==2.13.0 megatron-core==0.16.1 datatrove==0.10.1
 
-test-trainers: setup $(TRAINERS)
-	PYTHONPATH=$(CURDIR)/$(TRAINERS) $(BIN)/pytest -m trainers
+test-trainers: setup $(TRAINERS)/datatrove
+	PYTHONPATH=$(CURDIR):$(abspath $(TRAINERS)) $(BIN)/pytest -m trainers
 
 # These are the Hugging Face libraries, each at the lower bound that pyproject.toml gives it.
 $(LOWEST): pyproject.toml | $(INSTALLED)

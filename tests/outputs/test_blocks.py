@@ -9,7 +9,7 @@ from tokenize_corpus.outputs.base import Block, StoredShard
 from tokenize_corpus.readback.finished import open_finished
 from tokenize_corpus.storage.files import Checksum
 
-OUTPUTS = {"o.bin": "megatron", "flat.bin": "bin", "o.parquet": "parquet", "o.txt": "ids"}
+OUTPUTS = {"o.bin": "megatron", "c.bin": "llmc", "o.parquet": "parquet", "o.txt": "ids"}
 
 
 @pytest.fixture(params=[*OUTPUTS, "o.txt.zst"])

@@ -86,3 +86,19 @@ def test_a_data_loader_with_workers(name, start, right_ids, model):
 
 def test_the_guide_with_its_data_loader(demo_files):
     assert "torch.Size([4, 128])" in run_guide("docs/training-data.md", ["python"])
+
+
+@pytest.mark.parametrize("count", [1, 999, 1234, 99_960, 1_234_567])
+def test_nanotron_files_equal_those_of_datatroves_writer(count, work):
+    from datatrove.pipeline.tokens.tokenizer import TokenizedFile
+
+    model = wide_tokenizer("wide.json", {"w0": 0, "a": 1, "b": 70_000})
+    encode(iter(["b", "a " * (count - 1)]), "ours.ds", model=model, format="nanotron")
+    theirs = TokenizedFile(
+        str(work), "theirs.ds", tokenizer_name_or_path=model, save_final_metadata=True, token_size=4
+    )
+    for ids in ([70_000], [1] * (count - 1)):
+        theirs.write(ids, None)
+    theirs.close()
+    for suffix in ("ds", "ds.index", "ds.metadata"):
+        assert Path(f"ours.{suffix}").read_bytes() == Path(f"theirs.{suffix}").read_bytes()

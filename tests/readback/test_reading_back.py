@@ -29,6 +29,8 @@ OUTPUTS = {
     "megatron": {"format": "megatron"} | SHARDS,
     "train.bin": {"format": "fairseq", "dtype": "uint32"},
     "flat": {"format": "bin"} | SHARDS,
+    "llmc": {"format": "llmc"} | SHARDS,
+    "one.ds": {"format": "nanotron"},
 }
 
 

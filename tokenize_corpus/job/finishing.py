@@ -28,12 +28,21 @@ def commit_output(
     placement, staging = replacing.placement, replacing.placement.staging
     manifest.files = _all_shards(staging, first, receipts)
     moves: dict[str, FileEntry] = {}
+
+    def with_metadata(shard: ShardEntry) -> ShardEntry:
+        if not (name := placement.format.metadata_name(shard.name)):
+            return shard
+        typed = format_of(manifest.settings.output)
+        moves[name] = staging.stage(typed.metadata(shard, manifest.tokenizer.model))
+        return replace(shard, metadata=replace(moves[name], name=name))
+
     for number, name in enumerate(placement.data_names(len(manifest.files))):
         shard, index = manifest.files[number], None
         moves[name] = recast(shard, FileEntry)
         if shard.index and (index_name := placement.index_name(name)):
             moves[index_name], index = shard.index, replace(shard.index, name=index_name)
         manifest.files[number] = replace(shard, name=name, index=index)
+    manifest.files = staging.store.each(with_metadata, manifest.files)
     outgoing = replacing.outgoing(list(moves)) | replacing.outgoing_dictionary(dictionary)
     dictionary_name = placement.dictionary_name
     if dictionary is not None:

@@ -1,5 +1,7 @@
 """The line that opens a finished output in its trainer, ready to paste."""
 
+import glob
+import json
 import os
 import shlex
 from pathlib import Path
@@ -22,6 +24,10 @@ def trainer_line(manifest: Manifest, folder: Path) -> str | None:
             return _fairseq_command(paths[0])
         case "bin":
             return _memmap_call(manifest, paths, is_shards)
+        case "llmc":
+            return _llmc_option(paths, is_shards)
+        case "nanotron":
+            return f"dataset_folder: {json.dumps(str(folder), ensure_ascii=False)}"
         case "parquet":
             place = f"data_dir={str(folder)!r}" if is_shards else f"data_files={_listed(paths)}"
             return f"datasets.load_dataset('parquet', {place})"
@@ -34,6 +40,13 @@ def _prefixes(paths: list[Path], is_shards: bool) -> str:
         return shlex.join(prefixes)
     (stem, _, first), (*_, last) = prefixes[0].rpartition("-"), prefixes[-1].rpartition("-")
     return f"{shlex.quote(stem)}-{{{first}..{last}}}"
+
+
+def _llmc_option(paths: list[Path], is_shards: bool) -> str | None:
+    """llm.c takes one pattern, and expands it itself. None fits files in several folders."""
+    folder, *others = {path.parent for path in paths}
+    name = "part-*.bin" if is_shards else "*.bin" if paths[1:] else glob.escape(paths[0].name)
+    return None if others else shlex.join(["-i", f"{glob.escape(str(folder))}/{name}"])
 
 
 def _fairseq_command(path: Path) -> str:

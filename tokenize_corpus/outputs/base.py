@@ -88,6 +88,11 @@ class Format(ABC):
     index: Index | None = None
     has_dictionary = False
 
+    @property
+    def is_streamable(self) -> bool:
+        """Whether one file, written from start to end, is all that its readers need."""
+        return True
+
     @abstractmethod
     def render(self, tokens: Tokens) -> Any:
         """Turn a chunk's tokens into what the writer takes. This runs in a worker."""
@@ -105,6 +110,16 @@ class Format(ABC):
 
     def rows(self, rendered: Any) -> Rows:
         return rows_of_arrays(rendered, self.dtype or "int32")
+
+    def check_tokens(self, count: int, label: str) -> None:  # noqa: B027 (most have no limit)
+        """Raise OutputError if one file cannot hold so many tokens."""
+
+    def metadata_name(self, data_name: str) -> str | None:
+        """Return the name of the file that describes a shard to its trainer, if there is one."""
+        return None
+
+    def metadata(self, shard: ShardEntry, tokenizer_name: str) -> bytes:
+        raise NotImplementedError
 
     def shard_names(self, stem: str, count: int) -> list[str]:
         """Name `count` shards in the folder that is called `stem`."""

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.tokens import ID_BYTES, ID_WIDTHS, IdArrays, Tokens
-from tokenize_corpus.outputs.base import Block, Format, Reader, Rows, StoredShard, rows_of_arrays
+from tokenize_corpus.outputs.base import (
+    Block,
+    Format,
+    Reader,
+    Rows,
+    StoredShard,
+    Writer,
+    rows_of_arrays,
+)
 from tokenize_corpus.outputs.indexes import Index
 from tokenize_corpus.storage.files import OutputFile
 
@@ -33,6 +41,12 @@ class BinaryFormat(Format):
     dtypes: tuple[str, ...] = tuple(ID_WIDTHS)
 
     shard_suffix = ".bin"
+    # The bytes in a file before its first id.
+    header_size = 0
+
+    @property
+    def is_streamable(self) -> bool:
+        return not (self.index.is_required or self.header_size)
 
     def typed(self, forced: str | None, id_count: int, size: int) -> Self:
         """Choose the type of the ids, which lie below `id_count`. The trainer counts `size` ids."""
@@ -52,11 +66,11 @@ class BinaryFormat(Format):
 
         return arrays._replace(ids=np.frombuffer(arrays.ids, np.int32).astype(self.dtype).tobytes())
 
-    def writer(self, file: OutputFile) -> "_IdWriter":
+    def writer(self, file: OutputFile) -> Writer:
         return _IdWriter(file)
 
     def reader(self, shard: StoredShard) -> Reader:
-        return _IndexedReader(shard, self.index, self.dtype)
+        return _IndexedReader(shard, self)
 
 
 class FairseqFormat(BinaryFormat):
@@ -83,10 +97,11 @@ class _IdWriter:
 
 
 class _IndexedReader(Reader):
-    def __init__(self, shard: StoredShard, index: Index, dtype: str) -> None:
+    def __init__(self, shard: StoredShard, stored_as: BinaryFormat) -> None:
         self._shard = shard
-        self._index = index
-        self._dtype = dtype
+        self._index = stored_as.index
+        self._dtype = stored_as.dtype
+        self._header_size = stored_as.header_size
 
     def blocks(self) -> Iterator[Rows]:
         return map(self._rows, self.arrays(range(self._shard.entry.records)))
@@ -119,7 +134,8 @@ class _IndexedReader(Reader):
         assert entry.index
         with store.open(entry.index.name) as file:
             bounds = self._index.bounds(file, entry.records, wanted, self._dtype)
-        is_inside = bounds[0] >= 0 and bounds[-1] <= entry.bytes // ID_WIDTHS[self._dtype]
+        tokens = (entry.bytes - self._header_size) // ID_WIDTHS[self._dtype]
+        is_inside = bounds[0] >= 0 and bounds[-1] <= tokens
         if len(bounds) != len(wanted) + 1 or not is_inside or (bounds[1:] < bounds[:-1]).any():
             raise ValueError("the index does not fit the data")
         return bounds
@@ -128,7 +144,7 @@ class _IndexedReader(Reader):
         import numpy as np
 
         width, count = ID_WIDTHS[self._dtype], int(bounds[-1] - bounds[0])
-        file.seek(int(bounds[0]) * width)
+        file.seek(self._header_size + int(bounds[0]) * width)
         return Block(np.frombuffer(file.read(count * width), self._dtype, count), np.diff(bounds))
 
     def _rows(self, block: Block) -> Rows:

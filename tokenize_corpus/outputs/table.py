@@ -11,10 +11,13 @@ from tokenize_corpus.core.settings import OutputSettings
 from tokenize_corpus.outputs.base import Format
 from tokenize_corpus.outputs.binary import NARROW_IDS, BinaryFormat, FairseqFormat
 from tokenize_corpus.outputs.indexes import RowEnds, TrainerIndex
+from tokenize_corpus.outputs.llmc import LlmcFormat
+from tokenize_corpus.outputs.nanotron import DocumentEnds, NanotronFormat
 from tokenize_corpus.outputs.parquet import ParquetFormat
 from tokenize_corpus.outputs.text import TextFormat
 
 _TRAINERS_NARROW_UP_TO = 65_499
+_UNSIGNED = ("uint16", "uint32")
 
 FORMATS: dict[str, Format] = {
     entry.name: entry
@@ -36,6 +39,16 @@ FORMATS: dict[str, Format] = {
             index=TrainerIndex(has_documents=False),
         ),
         BinaryFormat(name="bin", dtype="uint32", narrow_up_to=NARROW_IDS, index=RowEnds()),
+        LlmcFormat(
+            name="llmc", dtype="uint32", narrow_up_to=NARROW_IDS, index=RowEnds(), dtypes=_UNSIGNED
+        ),
+        NanotronFormat(
+            name="nanotron",
+            dtype="uint32",
+            narrow_up_to=NARROW_IDS,
+            index=DocumentEnds(),
+            dtypes=_UNSIGNED,
+        ),
     )
 }
 

@@ -24,7 +24,7 @@ def check_files(finished: FinishedOutput) -> None:
 def _problems(finished: FinishedOutput) -> Iterator[str]:
     manifest, store = finished.manifest, finished.store
     for shard in manifest.files:
-        damage = [problem for entry in shard.with_index() for problem in _damage(store, entry)]
+        damage = [problem for entry in shard.all_files() for problem in _damage(store, entry)]
         yield from damage or _miscount(finished, shard)
     if manifest.dictionary:
         yield from _damage(store, manifest.dictionary)

@@ -121,6 +121,16 @@ class OutputFile:
         self.finish()
         return self.entry()
 
+    def rewrite_start(self, data: bytes) -> None:
+        """Replace the file's first bytes. The rest is read back, to make the checksum anew."""
+        checksum = Checksum()
+        checksum.add(data)
+        for block in self.last_bytes(self.checksum.size - len(data)):
+            checksum.add(block)
+        with writing(self.label):
+            os.pwrite(self._descriptor, data, 0)
+        self.checksum = checksum
+
     def last_bytes(self, count: int) -> Iterator[bytes]:
         end = self.checksum.size
         for offset in range(end - count, end, _READ_SIZE):

@@ -41,9 +41,14 @@ class ShardEntry(FileEntry, frozen=True):
     tokens: Count
     unknown_tokens: Count
     index: FileEntry | None = None
+    # The few lines that describe the shard to its trainer. They are made at the commit.
+    metadata: FileEntry | None = None
 
     def with_index(self) -> list[FileEntry]:
         return [self, self.index] if self.index else [self]
+
+    def all_files(self) -> list[FileEntry]:
+        return [*self.with_index(), self.metadata] if self.metadata else self.with_index()
 
 
 class TokenizerEntry(Struct):
@@ -112,8 +117,8 @@ class Manifest(JobRecord, omit_defaults=True):
     dictionary: FileEntry | None = None
 
     def entries(self) -> list[FileEntry]:
-        """Return the entry of every file: each shard with its index, and then the dictionary."""
-        entries = [entry for shard in self.files for entry in shard.with_index()]
+        """Return the entry of every file: those of each shard, and then the dictionary."""
+        entries = [entry for shard in self.files for entry in shard.all_files()]
         return [*entries, self.dictionary] if self.dictionary else entries
 
 
@@ -181,8 +186,12 @@ def stays_inside(name: str) -> bool:
 
 
 def _renamed(shard: ShardEntry, name: str) -> ShardEntry:
-    """A single file and its index go by the name of their manifest, so they can be renamed."""
-    if name and shard.index:
-        ending = shard.index.name.removeprefix(PurePath(shard.name).stem)
-        shard = replace(shard, index=replace(shard.index, name=PurePath(name).stem + ending))
-    return replace(shard, name=name or shard.name)
+    """A single file and those beside it go by their manifest's name, so they can be renamed."""
+
+    def beside(entry: FileEntry | None) -> FileEntry | None:
+        ending = entry.name.removeprefix(PurePath(shard.name).stem) if entry else ""
+        return entry and replace(entry, name=PurePath(name).stem + ending)
+
+    if not name:
+        return shard
+    return replace(shard, name=name, index=beside(shard.index), metadata=beside(shard.metadata))

@@ -85,7 +85,8 @@ class Placement:
             orphans = [
                 n for n in present if self.format.index and n.endswith(".idx") and n not in paired
             ]
-        return [*(n for name in data for n in (name, self.index_name(name)) if n), *orphans]
+        files = ((name, self.index_name(name), self.format.metadata_name(name)) for name in data)
+        return [*(name for names in files for name in names if name), *orphans]
 
     def protect(self, sources: Sources) -> None:
         """Refuse to write over any of the `sources` that the job reads."""
@@ -157,10 +158,11 @@ def place(job: Job) -> Placement | StreamOutput:
         _check_shareable(job, output, is_one_file=not names and not is_sharded)
     if names and (streams or is_file):
         raise UsageError(f"{output} is not a folder, and --per-file needs one. Name a folder.")
-    if streams and needs_index:
+    if streams and not chosen.is_streamable:
+        how = "two files" if needs_index else "its header last"
         raise UsageError(
-            f"--format {chosen.name} writes two files, and {output} takes one stream. "
-            "Name a .bin file or a folder."
+            f"--format {chosen.name} writes {how}, and {output} takes one stream. "
+            f"Name a {suffix} file or a folder."
         )
     if streams:
         return StreamOutput(output)
@@ -195,7 +197,7 @@ def _check_shareable(job: Job, output: str, *, is_one_file: bool) -> None:
     if is_one_file:
         raise UsageError(
             f"{output} would be one file, but a cluster, a job array or a URL needs a folder "
-            "of shards. Name a folder, with --format parquet, megatron, fairseq or bin; "
+            "of shards. Name a folder, with --format parquet or a binary format; "
             "for text, pass --per-file."
         )
 
