@@ -240,7 +240,7 @@ def test_a_worker_loads_the_tokenizer_once_and_tasks_are_bounded(job, client, is
     def engines():
         from tokenize_corpus.job.cluster_work import _Loaded
 
-        return _Loaded.parcel and id(_Loaded.tokenizer.engine)
+        return _Loaded.parcel and id(_Loaded.work)
 
     seen, waiting = set(), []
 

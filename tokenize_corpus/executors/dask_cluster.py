@@ -55,9 +55,7 @@ class Cluster:
             check_versions(versions(modules), theirs, f"the worker at {address}")
         threads = self._client.nthreads().values()
         if any(count > 1 for count in threads):
-            return [
-                "a worker tokenizes on one core, however many threads it has. Use --nthreads 1."
-            ]
+            return ["a worker uses one core, however many threads it has. Use --nthreads 1."]
         return []
 
     def run(

@@ -1,32 +1,46 @@
 """Loads a job's tokenizer, hands its units to an executor, and adds up what they report."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
 from tokenize_corpus.core.errors import Advice, DisagreementError, InputError, PipeClosedError
+from tokenize_corpus.engines.loading import load_tokenizer
 from tokenize_corpus.executors.teams import run_on_this_machine
+from tokenize_corpus.job.cluster_work import ClusterWork, UnitWork
 from tokenize_corpus.job.destination.placement import StreamOutput
+from tokenize_corpus.job.finishing import all_shards
 from tokenize_corpus.job.job import Job
-from tokenize_corpus.job.meter import Meter
+from tokenize_corpus.job.meter import Meter, UnitReport
 from tokenize_corpus.job.pipeline import bad_records
+from tokenize_corpus.job.pipeline.columns import FurtherColumns
 from tokenize_corpus.job.pipeline.parts import useful_workers
 from tokenize_corpus.job.pipeline.tally import Tally
 from tokenize_corpus.job.report import RunNotes, manifest_of
 from tokenize_corpus.job.results import Progress
 from tokenize_corpus.job.resuming import UnitIdentity
-from tokenize_corpus.job.run_unit import UnitOrder, column_types_of, run_unit
+from tokenize_corpus.job.run_unit import (
+    UnitOrder,
+    column_types_of,
+    report_of,
+    run_unit,
+    tally_of,
+    writer_for,
+)
 from tokenize_corpus.job.settling import settle
-from tokenize_corpus.sources.units import Unit
+from tokenize_corpus.job.work import Manifests, Work
+from tokenize_corpus.outputs.table import format_of
+from tokenize_corpus.sources.units import Unit, units_of
+from tokenize_corpus.storage.files import using_scratch
 from tokenize_corpus.storage.manifest import Manifest
 from tokenize_corpus.storage.receipts import Receipt
-from tokenize_corpus.storage.staging import Staging
-from tokenize_corpus.tokenizer.model_files import ModelFiles
+from tokenize_corpus.storage.staging import StagedJob, Staging
+from tokenize_corpus.tokenizer.model_files import ModelFiles, packed_model, unpacked_model
+from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 
-class Dispatcher(ExitStack):
-    """Its `with` block holds the connection to a cluster, if the job has one."""
+class Dispatcher(Work):
+    """The work of `encode`."""
 
     def __init__(
         self,
@@ -42,15 +56,39 @@ class Dispatcher(ExitStack):
         streams = {source.format.name for source in job.inputs if not source.file}
         noun = "dataset" if "dataset" in streams else "pipe"
         self.why_no_resuming = f"A {noun} cannot resume" if streams else None
-        self._cluster: Any = None
+        self._cluster: ClusterWork | None = None
 
-    def orders(self, units: list[Unit], target: Staging | StreamOutput) -> list[UnitOrder]:
-        """Get ready to run the units, or refuse to, before anything is written."""
+    def prepare(self, staging: Staging, earlier: StagedJob | None) -> StagedJob:
+        joined = earlier.joined if earlier else 1
+        self._staging = staging
+        self._orders = self._orders_for(units_of(self.job.plan(), joined), staging)
+        return StagedJob(self.record, len(self._orders), joined)
+
+    def do_all(self) -> Manifests:
+        manifest, receipts = self._run(self._orders, self._staging)
+        first = self._orders[0]
+        tally = tally_of(first, receipts[:1])
+        columns = FurtherColumns.of(first.writing, first.unit.plan.options, tally)
+        writer = partial(writer_for, first, columns)
+        manifest.files = all_shards(self._staging, format_of(first.writing), receipts, writer)
+        return {"": manifest}
+
+    def do_share(self, share: int, shares: int) -> Manifests:
+        orders = self._orders[share::shares]
+        manifest, _ = self._run(orders, self._staging)
+        self.notes.share_bytes = sum(order.unit.size or 0 for order in orders)
+        self.notes.missing_shards = len(self._staging.missing_units(len(self._orders)))
+        return {"": manifest}
+
+    def do_stream(self, target: StreamOutput) -> Manifest:
+        return self._run(self._orders_for(units_of(self.job.plan()), target), None)[0]
+
+    def _orders_for(self, units: list[Unit], target: Staging | StreamOutput) -> list[UnitOrder]:
         record, writing = self.record, self.record.settings.output
         if self.job.run.scheduler is not None:
-            from tokenize_corpus.job.cluster_work import ClusterWork
-
-            self._cluster = ClusterWork(self, self.job, self._files, record)
+            load = partial(_work_on_worker, packed_model(self._files), self.job.tokenizer)
+            modules = [*record.libraries, *format_of(writing).writer_modules]
+            self._cluster = ClusterWork(self, self.job.run.scheduler, modules, load)
             self.notes.warnings += self._cluster.warnings
         types = column_types_of(self._loaded, writing, self.job.plan()) if units[1:] else None
         return [
@@ -58,12 +96,20 @@ class Dispatcher(ExitStack):
             for unit in units
         ]
 
-    def run(
+    def _run(
         self, orders: list[UnitOrder], staging: Staging | None
     ) -> tuple[Manifest, list[Receipt]]:
         """Have the units done. Return a manifest of their staged files, and their receipts."""
         job, notes, tally = self.job, self.notes, Tally(self.job.inputs)
-        meter = Meter(orders, staging, self._show, notes.hints)
+        sizes = [order.unit.size for order in orders]
+        meter = Meter(None if None in sizes else sum(filter(None, sizes)), self._show, notes.hints)
+        for report in _staged_reports(orders, staging):
+            meter.add(report)
+
+        def share_of(order: UnitOrder) -> float:
+            left = (order.unit.size or 0) - meter.reports[order.unit.number].done
+            return left / max((meter.total or 0) - meter.done, 1)
+
         try:
             meter.show()
             if self._cluster:
@@ -71,7 +117,7 @@ class Dispatcher(ExitStack):
             else:
                 workers = useful_workers(job.run.workers, job.plan())
                 work = partial(run_unit, self._loaded)
-                run_on_this_machine(work, orders, workers, meter.share_of, meter.hear)
+                run_on_this_machine(work, orders, workers, share_of, meter.hear)
         except BaseException as error:
             is_lost = meter.done and (self.why_no_resuming or not staging)
             if is_lost and not isinstance(error, DisagreementError | PipeClosedError):
@@ -90,3 +136,21 @@ class Dispatcher(ExitStack):
         notes.resumed_bytes, notes.unpacked_bytes = meter.resumed, meter.unpacked
         notes.warnings += bad_records.input_warnings(tally)
         return manifest_of(self.record, tally, receipts, meter.resumed), receipts
+
+
+def _staged_reports(orders: list[UnitOrder], staging: Staging | None) -> list[UnitReport]:
+    """Return how far each unit looks to be, from its receipts and its files' sizes."""
+    staged = staging.sizes_by_unit() if staging else {}
+
+    def report_on(order: UnitOrder) -> UnitReport:
+        if not staging or not (files := staged.get(str(order.unit.number))):
+            return UnitReport(order.unit.number)
+        kept = staging.usable_receipts(files, order.identity.accepts)
+        return report_of(order.unit, tally_of(order, kept), None, *kept[-1:])
+
+    return staging.store.each(report_on, orders) if staging else list(map(report_on, orders))
+
+
+def _work_on_worker(model: dict[str, Any], options: TokenizerOptions) -> UnitWork:
+    with using_scratch(), unpacked_model(model) as files:
+        return partial(run_unit, load_tokenizer(files, options))

@@ -18,8 +18,8 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     """How the work is done. None of this changes the output."""
 
     workers: int
-    chunk_size: int
     overwrite: bool
+    chunk_size: int = 1 << 20
     # The address of a Dask scheduler, or a Client.
     scheduler: object = None
     # In a job array: the number of this share, and the number of shares.

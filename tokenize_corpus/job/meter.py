@@ -1,51 +1,44 @@
 """Adds up the reports of a job's units, for the caller's progress and for the result."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from typing import NamedTuple
 
 from tokenize_corpus.core.tokens import Counts
 from tokenize_corpus.job.results import Progress
-from tokenize_corpus.job.run_unit import UnitOrder, UnitReport, report_of, tally_of
-from tokenize_corpus.storage.staging import Staging
+from tokenize_corpus.storage.receipts import Receipt
+
+
+class UnitReport(NamedTuple):
+    """How far a unit is. Its last report has its receipt."""
+
+    # The name of its folder among the staged work.
+    unit: int | str
+    # Of its stored bytes: those that are done, and those that an earlier run did.
+    done: int = 0
+    resumed: int = 0
+    # The bytes of text that this run has read for it.
+    unpacked: int = 0
+    counts: Counts = Counts()
+    receipt: Receipt | None = None
 
 
 class Meter:
     """It starts from the receipts that look usable. A unit corrects that if it finds damage."""
 
     def __init__(
-        self,
-        orders: Sequence[UnitOrder],
-        staging: Staging | None,
-        show: Callable[[Progress], object] | None,
-        hints: tuple[str, ...],
+        self, total: int | None, show: Callable[[Progress], object] | None, hints: tuple[str, ...]
     ) -> None:
         self._show = show
         self._hints = hints
-        sizes = [order.unit.size for order in orders]
-        self.total = None if None in sizes else sum(filter(None, sizes))
+        self.total = total
         self.done = self.resumed = self.unpacked = self._records = self._tokens = 0
-        self.reports = {o.unit.number: UnitReport(o.unit.number, 0, 0, 0, Counts()) for o in orders}
-        if staging:
-            staged = staging.sizes_by_unit()
-
-            def report_on(order: UnitOrder) -> UnitReport:
-                files = staged[str(order.unit.number)]
-                kept = staging.usable_receipts(files, order.identity.accepts)
-                return report_of(order.unit, tally_of(order, kept), None, *kept[-1:])
-
-            begun = [order for order in orders if str(order.unit.number) in staged]
-            for report in staging.store.each(report_on, begun):
-                self._add(report)
+        self.reports: dict[int | str, UnitReport] = {}
 
     def hear(self, report: UnitReport) -> None:
         before = self.reports[report.unit]
-        self._add(report)
+        self.add(report)
         if not report.receipt or report[:-1] != before[:-1]:
             self.show()
-
-    def share_of(self, order: UnitOrder) -> float:
-        """Return the unit's share of all the work that is left."""
-        left = (order.unit.size or 0) - self.reports[order.unit.number].done
-        return left / max((self.total or 0) - self.done, 1)
 
     def show(self) -> None:
         if self._show:
@@ -60,8 +53,10 @@ class Meter:
                 )
             )
 
-    def _add(self, report: UnitReport) -> None:
-        before, self.reports[report.unit] = self.reports[report.unit], report
+    def add(self, report: UnitReport) -> None:
+        """Take a report in place of the unit's last one, and show nothing."""
+        before = self.reports.get(report.unit) or UnitReport(report.unit)
+        self.reports[report.unit] = report
         self.done += report.done - before.done
         self.resumed += report.resumed - before.resumed
         self.unpacked += report.unpacked - before.unpacked

@@ -3,22 +3,20 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from tokenize_corpus.core.errors import DisagreementError, InputError, OutputError
 from tokenize_corpus.core.settings import OutputSettings
 from tokenize_corpus.core.signals import stop_signals_held
-from tokenize_corpus.core.tokens import Counts
 from tokenize_corpus.engines.loading import LoadedTokenizer
 from tokenize_corpus.job.destination.placement import StreamOutput
+from tokenize_corpus.job.meter import UnitReport
 from tokenize_corpus.job.pipeline.columns import FurtherColumns
 from tokenize_corpus.job.pipeline.parts import parts_of, tokenizing
 from tokenize_corpus.job.pipeline.tally import Part, Tally
 from tokenize_corpus.job.resuming import UnitIdentity
-from tokenize_corpus.outputs.packed_shards import PackedShardWriter
-from tokenize_corpus.outputs.packing import document_start_fields, packing_of
-from tokenize_corpus.outputs.parquet import ParquetFormat
+from tokenize_corpus.outputs.packed_shards import shard_writer
+from tokenize_corpus.outputs.packing import packing_of
 from tokenize_corpus.outputs.shards import Files, ShardWriter
 from tokenize_corpus.outputs.table import format_of
 from tokenize_corpus.sources.plan import Plan
@@ -39,19 +37,6 @@ class UnitOrder:
     writing: OutputSettings
     tokenizer: TokenizerEntry
     target: Staging | StreamOutput
-
-
-class UnitReport(NamedTuple):
-    """How far a unit is. Its last report has its receipt."""
-
-    unit: int
-    # Of its stored bytes: those that are done, and those that an earlier run did.
-    done: int
-    resumed: int
-    # The bytes of text that this run has read for it.
-    unpacked: int
-    counts: Counts
-    receipt: Receipt | None = None
 
 
 def run_unit(
@@ -85,17 +70,15 @@ def report_of(
     )
 
 
-def shard_writer(order: UnitOrder, files: Files, columns: FurtherColumns | None) -> ShardWriter:
-    chosen, packing = format_of(order.writing), packing_of(order.writing, order.tokenizer)
-    keep_empty = not order.writing.shard_size
-    if isinstance(chosen, ParquetFormat) and (columns or packing):
-        chosen = replace(
-            chosen, further_fields=columns.fields if columns else document_start_fields
-        )
-    if not packing:
-        return ShardWriter(files, chosen, keep_empty=keep_empty)
-    unknown_id = order.tokenizer.unknown_id
-    return PackedShardWriter(files, chosen, packing, unknown_id, keep_empty=keep_empty)
+def writer_for(order: UnitOrder, columns: FurtherColumns | None, files: Files) -> ShardWriter:
+    return shard_writer(
+        files,
+        format_of(order.writing),
+        packing_of(order.writing, order.tokenizer),
+        order.tokenizer.unknown_id,
+        keep_empty=not order.writing.shard_size,
+        further_fields=columns.fields if columns else None,
+    )
 
 
 def column_types_of(loaded: LoadedTokenizer, writing: OutputSettings, plan: Plan) -> str | None:
@@ -126,7 +109,7 @@ class _UnitRun:
         self.first_report = report_of(order.unit, self.tally, None, *self.kept[-1:])
         self._format = format_of(order.writing)
         self._columns = FurtherColumns.of(order.writing, order.unit.plan.options, self.tally)
-        self._shards = shard_writer(order, attempt, self._columns)
+        self._shards = writer_for(order, self._columns, attempt)
         self._saved_at = time.monotonic()
         # It is false while the files and the tally may be out of step, or have nothing new.
         self._is_worth_saving = False
@@ -179,10 +162,8 @@ class _UnitRun:
 
     def _checkpoint(self) -> None:
         self._saved_at = time.monotonic()
-        if self._attempt:
-            can_append = self._format.appendable and self._attempt.staging.store.is_disk
-            if can_append or self._shards.is_between_shards:
-                self._attempt.add(self._receipt(self._shards.save(), is_done=False))
+        if self._attempt and self._shards.can_save(on_disk=self._attempt.staging.store.is_disk):
+            self._attempt.add(self._receipt(self._shards.save(), is_done=False))
 
     def _receipt(self, written: Written, *, is_done: bool) -> Receipt:
         tally = self.tally

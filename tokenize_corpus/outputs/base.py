@@ -87,6 +87,8 @@ class Format(ABC):
     dtype: str | None = None
     index: Index | None = None
     has_dictionary = False
+    # The libraries whose versions shape its bytes.
+    writer_modules: tuple[str, ...] = ()
 
     @property
     def is_streamable(self) -> bool:
@@ -118,8 +120,8 @@ class Format(ABC):
         """Return the name of the file that describes a shard to its trainer, if there is one."""
         return None
 
-    def metadata(self, shard: ShardEntry, tokenizer_name: str) -> bytes:
-        raise NotImplementedError
+    def metadata(self, shard: ShardEntry, tokenizer_name: str) -> bytes | None:
+        return None
 
     def shard_names(self, stem: str, count: int) -> list[str]:
         """Name `count` shards in the folder that is called `stem`."""

@@ -1,17 +1,35 @@
 """Shards of packed rows. No row reaches from one shard into the next."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
 from tokenize_corpus.core.tokens import LENGTH_BYTES, Counts, IdArrays
 from tokenize_corpus.outputs.base import Format
-from tokenize_corpus.outputs.packing import Packer, Packing
+from tokenize_corpus.outputs.packing import Packer, Packing, document_start_fields
 from tokenize_corpus.outputs.parquet import ParquetFormat
 from tokenize_corpus.outputs.shards import Files, ShardWriter
 from tokenize_corpus.storage.files import OutputFile
 from tokenize_corpus.storage.manifest import PackingCounts
 from tokenize_corpus.storage.receipts import Written
+
+
+def shard_writer(
+    files: Files,
+    chosen: Format,
+    packing: Packing | None,
+    unknown_id: int | None,
+    *,
+    keep_empty: bool,
+    further_fields: Callable[[], list[Any]] | None,
+) -> ShardWriter:
+    """Return a writer that packs the rows if there is a `packing`. Only Parquet has fields."""
+    if isinstance(chosen, ParquetFormat) and (further_fields or packing):
+        chosen = ParquetFormat(further_fields or document_start_fields)
+    if not packing:
+        return ShardWriter(files, chosen, keep_empty=keep_empty)
+    return PackedShardWriter(files, chosen, packing, unknown_id, keep_empty=keep_empty)
 
 
 class PackedShardWriter(ShardWriter):

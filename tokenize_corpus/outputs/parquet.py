@@ -31,6 +31,8 @@ class ParquetFormat(Format):
     name = "parquet"
     shard_suffix = ".parquet"
     appendable = False
+    # pyarrow writes its version into every file.
+    writer_modules = ("pyarrow",)
     dtype = "int32"
 
     def render(self, tokens: Tokens) -> IdArrays:

@@ -64,6 +64,10 @@ class ShardWriter:
     def is_between_shards(self) -> bool:
         return self._open is None
 
+    def can_save(self, *, on_disk: bool) -> bool:
+        """Say whether a later run could go on from a call of `save` now."""
+        return (on_disk and self._format.appendable) or self.is_between_shards
+
     def close_before(self, key: int, counts: Counts) -> bool:
         """Close the open shard unless the next write may need it. Return whether one was closed."""
         if not self._open or self._key == key or self._must_wait(key, counts):

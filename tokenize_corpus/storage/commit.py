@@ -1,7 +1,7 @@
 """Puts a job's staged files and their manifest in place, all or nothing.
 
 The steps are recorded, as the decision, before the first is taken. If a crash cuts them short, the
-next run finishes them. The manifest comes last, so only a whole output has one.
+next run finishes them. Manifests come last, so only a whole output has one.
 """
 
 from contextlib import nullcontext
@@ -19,7 +19,7 @@ from tokenize_corpus.storage.stores import Stamp
 
 
 class Decision(Struct):
-    # The staged file that gets each name. The last is the manifest.
+    # The staged file that gets each name. Among them is the manifest of each output.
     moves: dict[str, FileEntry]
     # The files that may be replaced or removed, as they were when that was decided.
     outgoing: dict[str, Stamp]
@@ -62,8 +62,11 @@ def finish_commit(staging: Staging, *, overwrite: bool) -> bool:
 
 def _carry_out(staging: Staging, decision: Decision, *, overwrite: bool, rereads: bool) -> bool:
     """Take the steps that are left. If a staged file is damaged, undo them and return False."""
-    store, moves, manifest = staging.store, decision.moves, staging.manifest_name
-    names = list(moves | decision.outgoing)
+    store, moves, names = staging.store, decision.moves, list(decision.moves | decision.outgoing)
+    manifests, dictionaries = (
+        {name for name in names if PurePosixPath(name).name == wanted}
+        for wanted in (staging.manifest_name, decision.dictionary)
+    )
     stamps = dict(zip(names, store.each(store.stamp, names), strict=True))
     outgoing = {name for name, stamp in decision.outgoing.items() if stamps[name] == stamp}
     taken = [name for name in moves if stamps[name] and name not in outgoing]
@@ -79,19 +82,21 @@ def _carry_out(staging: Staging, decision: Decision, *, overwrite: bool, rereads
         return store.holds(entry) if rereads else bool(stamp and stamp.size == entry.bytes)
 
     if not all(store.each(is_sound, [moves[name] for name in waiting])):
-        for name in sorted(arrived - {decision.dictionary}, key=lambda name: name != manifest):
+        for name in sorted(arrived - dictionaries, key=lambda name: name not in manifests):
             store.move(name, moves[name].name)
             store.remove(name)
-        if manifest in decision.outgoing.keys() - outgoing:  # The earlier output is in pieces.
-            store.each(store.remove, sorted(outgoing - {decision.dictionary}))
+        if manifests & (decision.outgoing.keys() - outgoing):  # An earlier output is in pieces.
+            store.each(store.remove, sorted(outgoing & manifests))
+            store.each(store.remove, sorted(outgoing - manifests - dictionaries))
         store.remove(staging.decision_name)
         return False
     store.remove(staging.job_name)
-    if manifest in waiting:
-        store.remove(manifest)  # First, so that nothing looks finished in between.
-        store.sync_folder("")
-    store.each(store.remove, sorted(outgoing - moves.keys()))
-    for step in ([n for n in waiting if n != manifest], [n for n in waiting if n == manifest]):
+    for name in sorted(manifests & {*waiting, *outgoing}):
+        store.remove(name)  # First, so that nothing looks finished in between.
+        store.sync_folder(name.rpartition("/")[0])
+    store.each(store.remove, sorted(outgoing - moves.keys() - manifests))
+    for is_last in (False, True):
+        step = [name for name in waiting if (name in manifests) == is_last]
         store.each(lambda name: store.move(moves[name].name, name), step)
         for folder in {str(parent) for name in step for parent in PurePosixPath(name).parents}:
             store.sync_folder(folder)

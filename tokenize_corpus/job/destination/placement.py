@@ -12,7 +12,8 @@ from tokenize_corpus.core.compression import split_compression
 from tokenize_corpus.core.errors import OutputError, UsageError
 from tokenize_corpus.core.paths import STANDARD_STREAM
 from tokenize_corpus.core.remote import is_url, without_secrets
-from tokenize_corpus.job.job import Job
+from tokenize_corpus.core.settings import OutputSettings
+from tokenize_corpus.job.job import RunOptions
 from tokenize_corpus.outputs.base import Format
 from tokenize_corpus.outputs.table import format_of
 from tokenize_corpus.sources.readers.base import Input
@@ -134,11 +135,17 @@ class Placement:
         return PurePath(self.staging.store.place_of("")).name
 
 
-def place(job: Job) -> Placement | StreamOutput:
-    """Decide from OUTPUT and the format what kind of output this is, or refuse them."""
+def place(
+    named: str,
+    settings: OutputSettings,
+    run: RunOptions,
+    inputs: Sequence[Input] = (),
+    chosen: Format | None = None,
+) -> Placement | StreamOutput:
+    """Decide from OUTPUT, as it was `named`, what kind of output this is, or refuse it."""
     output, chosen = (
-        without_secrets(job.output) if is_url(job.output) else job.output,
-        format_of(job.writing),
+        without_secrets(named) if is_url(named) else named,
+        chosen or format_of(settings),
     )
     path, suffix = Path(output), chosen.shard_suffix
     is_file, is_folder, streams = False, output.endswith("/"), False
@@ -152,10 +159,10 @@ def place(job: Job) -> Placement | StreamOutput:
     needs_index = chosen.index and chosen.index.is_required
     # A trainer that is given a prefix adds the suffix itself, in lower case.
     has_suffix = (path.suffix if needs_index else path.suffix.lower()) == suffix
-    names = _per_file_names(job.inputs, suffix) if job.writing.per_file else None
+    names = _per_file_names(inputs, suffix) if settings.per_file else None
     is_sharded = bool(suffix and not streams and (is_folder or not has_suffix))
-    if is_url(output) or job.run.task or job.run.scheduler is not None:
-        _check_shareable(job, output, is_one_file=not names and not is_sharded)
+    if is_url(output) or run.task or run.scheduler is not None:
+        _check_shareable(inputs, output, is_one_file=not names and not is_sharded)
     if names and (streams or is_file):
         raise UsageError(f"{output} is not a folder, and --per-file needs one. Name a folder.")
     if streams and not chosen.is_streamable:
@@ -171,9 +178,9 @@ def place(job: Job) -> Placement | StreamOutput:
             f"{output} is a file, but shards need a folder. "
             f"Choose another OUTPUT, or end it in {suffix} to get one file."
         )
-    dictionary_name = job.writing.dictionary_name or DICTIONARY_NAME
+    dictionary_name = settings.dictionary_name or DICTIONARY_NAME
     if names or is_sharded:
-        return Placement(Staging(store_at(job.output, output)), chosen, names, dictionary_name)
+        return Placement(Staging(store_at(named, output)), chosen, names, dictionary_name)
     if is_folder:
         raise UsageError(
             f"{output} is a folder, but --format {chosen.name} writes one file. "
@@ -186,10 +193,10 @@ def place(job: Job) -> Placement | StreamOutput:
     return Placement(staging, chosen, [path.name], dictionary_name)
 
 
-def _check_shareable(job: Job, output: str, *, is_one_file: bool) -> None:
+def _check_shareable(inputs: Sequence[Input], output: str, *, is_one_file: bool) -> None:
     if output.startswith(_READ_ONLY):
         raise UsageError(f"{output} can be an INPUT only. Write to a folder, or to s3://.")
-    if stream := next((source for source in job.inputs if not source.file), None):
+    if stream := next((source for source in inputs if not source.file), None):
         raise UsageError(
             f"{stream.name} can be read only once, and from its start, so its shards cannot be "
             "shared out or written to a URL. Save it as files first."
