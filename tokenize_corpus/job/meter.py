@@ -55,8 +55,10 @@ class Meter:
 
     def add(self, report: UnitReport) -> None:
         """Take a report in place of the unit's last one, and show nothing."""
-        before = self.reports.get(report.unit) or UnitReport(report.unit)
-        self.reports[report.unit] = report
+        if before := self.reports.get(report.unit):
+            # A unit that runs twice finds receipts, which are no work of an earlier run.
+            report = report._replace(resumed=min(report.resumed, before.resumed))
+        before, self.reports[report.unit] = before or UnitReport(report.unit), report
         self.done += report.done - before.done
         self.resumed += report.resumed - before.resumed
         self.unpacked += report.unpacked - before.unpacked
