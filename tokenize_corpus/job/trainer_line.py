@@ -7,6 +7,7 @@ import shlex
 from pathlib import Path
 
 from tokenize_corpus.storage.manifest import Manifest
+from tokenize_corpus.storage.mix_record import TRAIN
 
 _MOST_LISTED = 8
 
@@ -16,22 +17,28 @@ def trainer_line(manifest: Manifest, folder: Path) -> str | None:
     # No trainer opens a file that has no token.
     if not (paths := [folder / shard.name for shard in manifest.files if shard.tokens]):
         return None
-    is_shards = bool(settings.shard_size)
+    is_shards = manifest.is_sharded
+    split = manifest.mix.split if manifest.mix else None
     match settings.format:
         case "megatron":
-            return f"--data-path {_prefixes(paths, is_shards)}"
+            return f"--{f'{_role(split)}-' if split else ''}data-path {_prefixes(paths, is_shards)}"
         case "fairseq":
-            return _fairseq_command(paths[0])
+            return _fairseq_command(paths[0], split)
         case "bin":
             return _memmap_call(manifest, paths, is_shards)
         case "llmc":
-            return _llmc_option(paths, is_shards)
+            return _llmc_option(paths, is_shards, "-i" if split in (None, TRAIN) else "-j")
         case "nanotron":
             return f"dataset_folder: {json.dumps(str(folder), ensure_ascii=False)}"
         case "parquet":
             place = f"data_dir={str(folder)!r}" if is_shards else f"data_files={_listed(paths)}"
             return f"datasets.load_dataset('parquet', {place})"
     return None
+
+
+def _role(split: str) -> str:
+    """Trainers know three splits. A mix's may have any names."""
+    return split if split in (TRAIN, "test") else "valid"
 
 
 def _prefixes(paths: list[Path], is_shards: bool) -> str:
@@ -42,16 +49,17 @@ def _prefixes(paths: list[Path], is_shards: bool) -> str:
     return f"{shlex.quote(stem)}-{{{first}..{last}}}"
 
 
-def _llmc_option(paths: list[Path], is_shards: bool) -> str | None:
+def _llmc_option(paths: list[Path], is_shards: bool, option: str) -> str | None:
     """llm.c takes one pattern, and expands it itself. None fits files in several folders."""
     folder, *others = {path.parent for path in paths}
     name = "part-*.bin" if is_shards else "*.bin" if paths[1:] else glob.escape(paths[0].name)
-    return None if others else shlex.join(["-i", f"{glob.escape(str(folder))}/{name}"])
+    return None if others else shlex.join([option, f"{glob.escape(str(folder))}/{name}"])
 
 
-def _fairseq_command(path: Path) -> str:
-    split = "valid" if path.stem.startswith(("valid", "test")) else "train"
-    return shlex.join(["fairseq-train", str(path.parent), f"--{split}-subset", path.stem])
+def _fairseq_command(path: Path, split: str | None) -> str:
+    is_held_out = _role(split) != TRAIN if split else path.stem.startswith(("valid", "test"))
+    option = "--valid-subset" if is_held_out else "--train-subset"
+    return shlex.join(["fairseq-train", str(path.parent), option, path.stem])
 
 
 def _memmap_call(manifest: Manifest, paths: list[Path], is_shards: bool) -> str:

@@ -14,9 +14,9 @@ if TYPE_CHECKING:
 # Each call gives the rows' int32 lengths anew, in blocks.
 Lengths = Callable[[], Iterable[bytes]]
 
-_MAGIC = b"MMIDIDX\0\0"
-_VERSION = 1
-_DTYPE_CODES = {"int32": 4, "int64": 5, "uint16": 8, "uint32": 9}
+MAGIC = b"MMIDIDX\0\0"
+VERSION = 1
+DTYPE_CODES = {"int32": 4, "int64": 5, "uint16": 8, "uint32": 9}
 _OFFSET_BYTES = 8
 _DOCUMENTS_AT_ONCE = 1 << 18
 
@@ -80,7 +80,7 @@ class TrainerIndex(Index):
         return (size - fixed) // (LENGTH_BYTES + _OFFSET_BYTES + documents)
 
     def _header(self, rows: int, dtype: str) -> bytes:
-        header = _MAGIC + struct.pack("<QBQ", _VERSION, _DTYPE_CODES[dtype], rows)
+        header = MAGIC + struct.pack("<QBQ", VERSION, DTYPE_CODES[dtype], rows)
         return header + struct.pack("<Q", rows + 1) if self._has_documents else header
 
 

@@ -54,6 +54,16 @@ def int32_lists(offsets: "NDArray[Any]", values: Any) -> Any:
     return pa.Array.from_buffers(pa.list_(pa.int32()), len(offsets) - 1, buffers, children=[flat])
 
 
+def row_groups(shard: StoredShard) -> Iterator[Any]:
+    """Yield each row group as an Arrow table, with all its columns."""
+    import pyarrow.parquet as pq
+
+    with shard.open() as file:
+        reader = pq.ParquetFile(file, pre_buffer=False)
+        for group in range(reader.num_row_groups):
+            yield reader.read_row_group(group, use_threads=False)
+
+
 class _ParquetWriter:
     def __init__(self, file: OutputFile, further_fields: list[Any]) -> None:
         import pyarrow as pa

@@ -24,6 +24,8 @@ _READ_AHEAD = 1 << 20
 class TextFormat(Format):
     name: str
     compression: Compression | None = None
+    # Only a mix writes text as a folder of shards.
+    shard_suffix: str | None = None
 
     def render(self, tokens: Tokens) -> bytes:
         lines = tokens.piece_lines() if self.name == "pieces" else tokens.id_lines()

@@ -29,7 +29,7 @@ def _problems(finished: FinishedOutput) -> Iterator[str]:
     if manifest.dictionary:
         yield from _damage(store, manifest.dictionary)
     listed, stem = {shard.name for shard in manifest.files}, PurePath(manifest.files[0].name).stem
-    for name in store.names() if manifest.settings.output.shard_size else []:
+    for name in store.names() if manifest.is_sharded else []:
         if finished.format.is_shard_like(name, stem) and name not in listed:
             yield f"{name} is not part of it, and readers would take it for a shard"
     yield from finished.miscounts()

@@ -9,9 +9,15 @@ from pathlib import Path
 from tokenize_corpus.core.errors import TokenizeCorpusError, VerificationError
 from tokenize_corpus.core.remote import is_url, without_secrets
 from tokenize_corpus.outputs.base import Format, Reader, StoredShard
-from tokenize_corpus.outputs.table import format_of
+from tokenize_corpus.outputs.table import FORMATS, format_of
 from tokenize_corpus.sources.readers.table import INPUT_FORMATS
-from tokenize_corpus.storage.manifest import MANIFEST_SUFFIX, Manifest, ShardEntry, parse_manifest
+from tokenize_corpus.storage.manifest import (
+    MANIFEST_SUFFIX,
+    FileEntry,
+    Manifest,
+    ShardEntry,
+    parse_manifest,
+)
 from tokenize_corpus.storage.staging import Staging
 from tokenize_corpus.storage.stores import Store, store_at
 
@@ -29,6 +35,21 @@ class FinishedOutput:
     def reader(self, shard: ShardEntry) -> Reader:
         return self.format.reader(StoredShard(self.store, shard))
 
+    def check_cheaply(self) -> None:
+        """Make the checks that cost little: of sizes and counts. `verify` makes the others."""
+        self.store.each(self._check_size, self.manifest.entries())
+        if any(self.miscounts()):
+            raise has_changed(self.store.place_of(self.manifest_name))
+        if self.format.dtype:  # Text has to be read whole for this.
+            self.store.each(
+                lambda each: self.check_rows(each, self.reader(each)), self.manifest.files
+            )
+
+    def check_rows(self, shard: ShardEntry, reader: Reader) -> None:
+        with reading(place := self.store.place_of(shard.name)):
+            if reader.row_count() != shard.records:
+                raise has_changed(f"{place}, or its manifest,")
+
     def miscounts(self) -> Iterator[str]:
         """Yield each way in which the manifest's counts disagree with one another."""
         manifest = self.manifest
@@ -42,6 +63,13 @@ class FinishedOutput:
             for key, count in expected.items():
                 if (total := sum(getattr(e, key) for e in getattr(manifest, part))) != count:
                     yield f"the {key} of its {part} add up to {total:,}, not {count:,}"
+
+    def _check_size(self, entry: FileEntry) -> None:
+        place, stamp = self.store.place_of(entry.name), self.store.stamp(entry.name)
+        if not stamp:
+            raise VerificationError(f"cannot read {place}: it is missing. Restore it from a copy.")
+        if stamp.size != entry.bytes:
+            raise has_changed(place)
 
 
 def open_finished(output: str) -> FinishedOutput:
@@ -93,7 +121,10 @@ def _format_if_sound(manifest: Manifest) -> Format | None:
     except LookupError:
         return None
     has_indexes = all(bool(chosen.index) == bool(shard.index) for shard in manifest.files)
-    is_known = all(entry.format in INPUT_FORMATS for entry in manifest.inputs)
+    known = FORMATS if manifest.mix else INPUT_FORMATS
+    is_known = all(entry.format in known for entry in manifest.inputs)
+    if manifest.mix and len(manifest.mix.sources) != len(manifest.inputs):
+        return None
     is_typed = chosen.dtype == manifest.settings.output.dtype
     return chosen if has_indexes and is_known and is_typed else None
 
@@ -115,11 +146,25 @@ def _refuse_part_of_output(named: str, label: str) -> None:
     )
 
 
+def splits_in(store: Store) -> list[str]:
+    """Return the names of the folders in `store` that are splits of a mix."""
+    names = [name for name in store.names() if "." not in name]
+    manifests = store.each(lambda name: store.below(name).manifest(MANIFEST_SUFFIX), names)
+    return [n for n, m in zip(names, manifests, strict=True) if m and m.mix and m.mix.split == n]
+
+
+def name_a_split(label: str, splits: list[str]) -> str:
+    choices = " or ".join(f"{label.rstrip('/')}/{name}" for name in splits)
+    return f"{label} holds the splits of a mix, each of which is an output. Name {choices}."
+
+
 def _why_no_manifest(staging: Staging, label: str, exists: bool) -> str:
     if not staging.file_name and (missing := staging.what_is_missing()):
         return f"{label} is not finished: {missing}. Run its command again, without --task."
     if any(name.startswith(staging.prefix) for name in staging.store.names()):
         return f"{label} is not finished. Run the command that began it again."
+    if not staging.file_name and (splits := splits_in(staging.store)):
+        return name_a_split(label, splits)
     if not staging.store.is_disk:
         return f"{label} has no manifest. Check the URL."
     if not exists:

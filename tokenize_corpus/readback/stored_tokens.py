@@ -8,13 +8,10 @@ from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
-from tokenize_corpus.core.errors import VerificationError
 from tokenize_corpus.core.paths import StrPath
-from tokenize_corpus.outputs.base import Reader
-from tokenize_corpus.readback.finished import has_changed, open_finished, reading
+from tokenize_corpus.readback.finished import open_finished, reading
 from tokenize_corpus.readback.recorded_job import recorded_tokenizer
 from tokenize_corpus.readback.vocabulary import Vocabulary
-from tokenize_corpus.storage.manifest import FileEntry
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -24,13 +21,10 @@ class StoredTokens:
     """The tokenizer is loaded only if it is needed, and is left behind by a pickle."""
 
     def __init__(self, output: str, model: StrPath | None) -> None:
-        """Make the checks that cost little. `verify` makes the others."""
-        finished = open_finished(output)
+        self._finished = finished = open_finished(output)
+        finished.check_cheaply()
         self._store, self._manifest_name = finished.store, finished.manifest_name
         self._manifest = manifest = finished.manifest
-        self._store.each(self._check_size, manifest.entries())
-        if any(finished.miscounts()):
-            raise has_changed(self._store.place_of(self._manifest_name))
         self._model = None if model is None else os.fspath(model)
         self._places = [self._store.place_of(shard.name) for shard in manifest.files]
         self._readers = list(map(finished.reader, manifest.files))
@@ -38,11 +32,6 @@ class StoredTokens:
         self._holds_pieces = finished.format.name == "pieces"
         self._first_rows = list(accumulate((shard.records for shard in manifest.files), initial=0))
         self._last_read: tuple[int, list[bytes]] = (0, [])
-        if self._dtype:  # Text has to be read whole for this, which `prepare` does.
-            self._store.each(
-                lambda n: self._check_rows(n, finished.reader(manifest.files[n])),
-                range(len(self._readers)),
-            )
 
     def __len__(self) -> int:
         return self._first_rows[-1]
@@ -61,7 +50,7 @@ class StoredTokens:
     def prepare(self) -> None:
         """Get ready for `row`, so that each forked worker need not do that again."""
         for number, reader in enumerate([] if self._dtype else self._readers):
-            self._check_rows(number, reader)
+            self._finished.check_rows(self._manifest.files[number], reader)
         if self._holds_pieces:
             _ = self.vocabulary
 
@@ -107,17 +96,7 @@ class StoredTokens:
         """Decode a row, without the BOS and EOS around a record. A packed row shows them."""
         pieces, framing = self.pieces(row), self._manifest.settings.tokenizer
         if not self._manifest.settings.output.pack:
-            pieces = pieces[bool(framing.bos_token) : -1 if framing.eos_token else None]
+            # A foreign document in a mix may lack them.
+            starts, ends = pieces[:1] == [framing.bos_token], pieces[-1:] == [framing.eos_token]
+            pieces = pieces[starts : -1 if ends else None]
         return self.vocabulary.text_of(pieces)
-
-    def _check_size(self, entry: FileEntry) -> None:
-        place, stamp = self._store.place_of(entry.name), self._store.stamp(entry.name)
-        if not stamp:
-            raise VerificationError(f"cannot read {place}: it is missing. Restore it from a copy.")
-        if stamp.size != entry.bytes:
-            raise has_changed(place)
-
-    def _check_rows(self, shard: int, reader: Reader) -> None:
-        with reading(self._places[shard]):
-            if reader.row_count() != self._manifest.files[shard].records:
-                raise has_changed(f"{self._places[shard]}, or its manifest,")

@@ -3,6 +3,8 @@
 from itertools import zip_longest
 from typing import NamedTuple
 
+from msgspec.structs import asdict
+
 from tokenize_corpus.storage.manifest import InputEntry, JobRecord, flat_settings
 
 
@@ -19,12 +21,20 @@ def difference(earlier: JobRecord, job: JobRecord) -> str | None:
 def changed_setting(earlier: JobRecord, job: JobRecord, *, ignoring: str = "") -> str | None:
     if earlier.tokenizer.sha256 != job.tokenizer.sha256:
         return f"the tokenizer differs ({job.tokenizer.model} has changed, or is another)"
-    before, now = flat_settings(earlier.settings), flat_settings(job.settings)
+    if bool(earlier.mix) != bool(job.mix):
+        return f"it was {'a mix' if earlier.mix else 'no mix'}"
+    before, now = _all_settings(earlier), _all_settings(job)
     for name in now | before:
         if name != ignoring and before.get(name) != now.get(name):
             return f"{name} was {_shown(before.get(name))} and is now {_shown(now.get(name))}"
     if earlier.tokenizer.added_tokens != job.tokenizer.added_tokens:
         return "the ids of the added tokens differ"
+    if earlier.mix and job.mix and not first_changed_input(earlier, job):
+        return (
+            None
+            if earlier.mix.sources == job.mix.sources
+            else "a source's label, BOS or EOS differs"
+        )
     return None
 
 
@@ -59,6 +69,10 @@ def first_changed_input(earlier: JobRecord, job: JobRecord) -> ChangedInput | No
 def identity(entry: InputEntry) -> tuple[object, ...]:
     """Return what two inputs have in common if they count as the same."""
     return entry.path, entry.format, entry.bytes, entry.mtime_ns, entry.fingerprint
+
+
+def _all_settings(record: JobRecord) -> dict[str, object]:
+    return (asdict(record.mix.settings) if record.mix else {}) | flat_settings(record.settings)
 
 
 def _shown(value: object) -> str:

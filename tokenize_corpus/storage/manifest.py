@@ -12,6 +12,7 @@ from msgspec.structs import astuple, fields, replace
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.core.settings import Settings
 from tokenize_corpus.core.version import VERSION
+from tokenize_corpus.storage.mix_record import MixRecord
 
 FORMAT_VERSION = 1
 # Alone, it is the name of a folder's manifest.
@@ -92,7 +93,7 @@ class PackingCounts(Struct):
     dropped_tokens: Count = 0
 
 
-class JobRecord(Struct):
+class JobRecord(Struct, kw_only=True):
     """The part of a manifest that is known before any work."""
 
     engine: str
@@ -101,9 +102,15 @@ class JobRecord(Struct):
     libraries: dict[str, str]
     settings: Settings
     inputs: Sequence[InputEntry]
+    # Only a mix has it. Its inputs are then outputs, and its engine is the one that made those.
+    mix: MixRecord | None = None
+
+    @property
+    def is_sharded(self) -> bool:
+        return bool(self.mix.settings.shard_tokens if self.mix else self.settings.output.shard_size)
 
 
-class Manifest(JobRecord, omit_defaults=True):
+class Manifest(JobRecord, kw_only=True, omit_defaults=True):
     inputs: Sequence[CountedInput]
     records: Count
     tokens: Count

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 import xxhash
@@ -60,9 +60,11 @@ class Written(Struct, omit_defaults=True):
     # A file whose last `begun_bytes` are the ids of the packed row that is not full yet.
     begun: FileEntry | None = None
     begun_bytes: int = 0
+    # Files that a later stage reads, and that are no part of the output.
+    scratch: list[FileEntry] = []
 
     def closed_files(self) -> list[FileEntry]:
-        return [entry for shard in self.closed for entry in shard.with_index()]
+        return [*(entry for shard in self.closed for entry in shard.with_index()), *self.scratch]
 
     def open_files(self) -> list[FileEntry]:
         return [entry for entry in (self.open, self.lengths, self.begun) if entry]
@@ -77,14 +79,17 @@ class Receipt(Struct):
     is_done: bool
     # It stands for the job's settings and for the inputs that were read.
     digest: str
-    on_error: OnError
-    engine: str
-    engine_reason: str | None
-    column_types: str | None
-    cursor: Cursor
+    written: Written = msgspec.field(default_factory=lambda: Written([]))
+    cursor: Cursor = Cursor()
     # By the position of the input within the unit.
-    inputs: dict[int, InputTally]
-    written: Written
+    inputs: dict[int, InputTally] = {}
+    # What a later stage needs to know, as JSON's types.
+    findings: Any = None
+    # These are for a unit that tokenizes.
+    on_error: OnError = "stop"
+    engine: str = ""
+    engine_reason: str | None = None
+    column_types: str | None = None
 
     @property
     def met_bad_records(self) -> bool:

@@ -30,6 +30,7 @@ Accepts = Callable[[Receipt], bool]
 
 class StagedJob(Struct):
     record: JobRecord
+    # A mix has 0 here, since its units are not known when it begins.
     units: int
     # So many of the planned units, from the first on, are run as one.
     joined: int = 1
@@ -144,6 +145,8 @@ class Staging:
         """Describe, for a message, how far the job is. Return None if none has begun."""
         if not (job := self.job()) and not self.store.stamp(self.decision_name):
             return None
+        if job and job.record.mix:
+            return "its mix has begun, and has not been committed"
         if not job or not (missing := self.missing_units(job.units)):
             return "all its shards are done, and only the manifest is missing"
         runs = [

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, TypeVar
+from typing import BinaryIO, NamedTuple, Self, TypeVar
 
 from tokenize_corpus.core.errors import OutputError, TokenizeCorpusError
 from tokenize_corpus.core.remote import is_url
@@ -72,6 +72,11 @@ class Store(ABC):
     @abstractmethod
     def remove(self, name: str) -> None:
         """Remove a file, if it is there."""
+
+    def below(self, folder: str) -> Self:
+        """Return the store of a folder in this one."""
+        label = f"{self.label.rstrip('/')}/{folder}"
+        return type(self)(f"{self._root}/{folder}", label, self._read_error)
 
     def remove_folder(self, folder: str) -> None:
         self.each(self.remove, list(self.sizes(folder)))

@@ -1,0 +1,88 @@
+"""What the manifest of a mix holds beyond that of any output. Its keys are in docs/mixing.md."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from msgspec import Struct
+
+Overflow = Literal["split", "truncate", "drop"]
+PackMode = Literal["concat", "best-fit"]
+
+TRAIN = "train"
+
+
+class MixSettings(Struct, frozen=True, kw_only=True):
+    """The options that shape a mix, other than those which `encode` has too."""
+
+    seed: int
+    shuffle: bool
+    weights: dict[str, float] | None
+    alpha: float | None
+    max_tokens: int | None
+    max_epochs: int
+    # The name and the fraction of each held-out split. Their order matters.
+    splits: tuple[tuple[str, float], ...]
+    min_length: int | None
+    max_length: int | None
+    overflow: Overflow | None
+    pack_mode: PackMode | None
+    # None for an output that is one file.
+    shard_tokens: int | None
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.weights is not None or self.alpha is not None
+
+    @property
+    def split_names(self) -> list[str]:
+        """A split's number is its position in this list."""
+        return [TRAIN, *(name for name, _ in self.splits)]
+
+
+class SourceEntry(Struct, frozen=True):
+    """What a mix knows of one of the manifest's inputs."""
+
+    label: str
+    # The ids that its documents start and end with, if there are such.
+    bos_id: int | None
+    eos_id: int | None
+    # By file name. It is empty for foreign files, which come with no checksums.
+    checksums: dict[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourcePlan:
+    """What a mix asked of the sources with one label, and what it took from them."""
+
+    label: str
+    # All that the source holds.
+    records: int
+    tokens: int
+    # Documents under `min_length`, and over `max_length`, and the tokens that these rules drop.
+    short_records: int
+    long_records: int
+    dropped_tokens: int
+    # What those rules leave, for the held-out splits and for training.
+    held_out_tokens: int
+    available_tokens: int
+    # Of the training split.
+    asked_share: float
+    share: float
+    taken_tokens: int
+    epochs: float
+
+
+class MixRecord(Struct, frozen=True):
+    settings: MixSettings
+    # One more than the tokenizer's largest id.
+    id_count: int
+    # One for each of the manifest's inputs.
+    sources: list[SourceEntry]
+    # The split that this output is, or None if the mix has no held-out split.
+    split: str | None = None
+    plan: tuple[SourcePlan, ...] = ()
+
+    @property
+    def labels(self) -> list[str]:
+        """A source's number is the position of its label in this list."""
+        return list(dict.fromkeys(source.label for source in self.sources))
