@@ -1,0 +1,1 @@
+"""`mix`: shuffles, weights, splits and packs tokenized sources into a training set."""

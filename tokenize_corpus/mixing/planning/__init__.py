@@ -1,0 +1,1 @@
+"""Decides how often each document is taken, and for which split."""
