@@ -1,0 +1,1 @@
+"""Opens the sources of a mix, checks that they go together, and reads them."""
