@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from tokenize_corpus.api.encoder import Encoder
     from tokenize_corpus.api.export import export
     from tokenize_corpus.api.inspect import inspect
+    from tokenize_corpus.api.mix import mix
     from tokenize_corpus.api.train import train
     from tokenize_corpus.api.verify import verify
     from tokenize_corpus.comparison.findings import CompareResult
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
         TrainResult,
         VerifyResult,
     )
+    from tokenize_corpus.mixing.results import MixResult
 
 __version__ = VERSION
 
@@ -52,6 +54,7 @@ __all__ = [
     "ExportResult",
     "InputError",
     "InspectResult",
+    "MixResult",
     "OutputError",
     "Progress",
     "TokenDataset",
@@ -69,6 +72,7 @@ __all__ = [
     "encode",
     "export",
     "inspect",
+    "mix",
     "train",
     "verify",
 ]
@@ -80,6 +84,7 @@ _HOMES = {
     "CompareResult": "comparison.findings",
     "CountResult": "counting.results",
     "Encoder": "api.encoder",
+    "MixResult": "mixing.results",
     "TokenDataset": "api.dataset",
 }
 

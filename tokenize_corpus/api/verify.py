@@ -9,6 +9,7 @@ from tokenize_corpus.job.results import Progress, VerifyResult
 from tokenize_corpus.readback.checks import check_files
 from tokenize_corpus.readback.deep_check import compare_with_library
 from tokenize_corpus.readback.finished import open_finished
+from tokenize_corpus.readback.recorded_job import recorded_tokenizer
 
 
 def verify(
@@ -22,7 +23,7 @@ def verify(
     """Check the files, checksums and counts of `output` against its manifest.
 
     With `deep`, also tokenize the inputs again with the library engine, and compare every
-    record. Raises `VerificationError` if anything differs.
+    record; a mix is made again from its sources. Raises `VerificationError` if anything differs.
     """
     count = arguments.checked_workers(workers)
     if model is not None and not deep:
@@ -30,13 +31,22 @@ def verify(
     moved = None if model is None else arguments.checked_name("--model", model)
     finished = open_finished(arguments.checked_name("OUTPUT", output))
     check_files(finished)
-    if deep:
+    compared_with = None
+    if deep and finished.manifest.mix:
+        from tokenize_corpus.mixing.deep_check import compare_with_new_mix
+
+        if moved:  # A mix is made again without it, but a wrong one should not pass.
+            recorded_tokenizer(finished.manifest, moved)
+        compare_with_new_mix(finished, count, progress)
+        compared_with = "its sources"
+    elif deep:
         compare_with_library(finished, moved, count, progress)
+        compared_with = "the library"
     return VerifyResult(
         records=finished.manifest.records,
         tokens=finished.manifest.tokens,
         files=tuple(finished.store.place_of(shard.name) for shard in finished.manifest.files),
         manifest=finished.store.place_of(finished.manifest_name),
         deep=deep,
-        compared_with="the library" if deep else None,
+        compared_with=compared_with,
     )

@@ -18,7 +18,7 @@ from tokenize_corpus.core.signals import STOP_SIGNALS
 from tokenize_corpus.engines.loading import keep_tokenizers_loaded
 
 PROGRAM = "tokenize-corpus"
-COMMANDS = ("encode", "count", "verify", "inspect", "decode", "train", "compare", "export")
+COMMANDS = ("encode", "count", "mix", "verify", "inspect", "decode", "train", "compare", "export")
 
 # These were once no commands, so a script may have a file of such a name as its first argument.
 _LATER_COMMANDS = ("count", "mix")

@@ -1,0 +1,86 @@
+"""The plan of a mix, and the summary of a finished one."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from tokenize_corpus.cli.display.summary import describe_packing
+from tokenize_corpus.cli.display.tables import labelled, table
+from tokenize_corpus.core.sizes import format_size
+from tokenize_corpus.mixing.results import MixResult, SplitResult
+from tokenize_corpus.storage.mix_record import SourcePlan
+
+_COLUMNS: dict[str, Callable[[SourcePlan], str]] = {
+    "source": lambda source: source.label,
+    "tokens": lambda source: f"{source.tokens:,}",
+    "dropped": lambda source: f"{source.dropped_tokens:,}",
+    "held out": lambda source: f"{source.held_out_tokens:,}",
+    "asked": lambda source: f"{source.asked_share:.2%}",
+    "got": lambda source: f"{source.share:.2%}",
+    "taken": lambda source: f"{source.taken_tokens:,}",
+    "epochs": lambda source: f"{source.epochs:.3f}",
+    "short documents": lambda source: f"{source.short_records:,}",
+    "long documents": lambda source: f"{source.long_records:,}",
+}
+_ALWAYS_SHOWN = ("source", "tokens", "taken")
+
+
+def summary_lines(
+    result: MixResult, output: str, *, pack: int | None, is_best_fit: bool, is_dry_run: bool
+) -> Iterator[str]:
+    yield _headline(result, output, is_dry_run)
+    if result.sources:
+        yield from (f"  {line}" for line in _source_table(result.sources))
+    for name, split in result.splits.items():
+        yield from labelled({name: _describe_split(split)})
+        yield from labelled(
+            {
+                "packed": _describe_packing(split, pack, is_best_fit),
+                "open with": split.trainer_line or "",
+            }
+        )
+    has_worked = result.manifest and not result.up_to_date
+    yield from labelled(
+        {
+            "disk": f"about {format_size(result.disk_bytes)} is needed" if is_dry_run else "",
+            "resumed": f"after {format_size(result.resumed_bytes)}" if result.resumed_bytes else "",
+            "time": f"{result.seconds:.1f} s for {format_size(result.input_bytes)}"
+            * bool(has_worked),
+        }
+    )
+    if is_dry_run:
+        yield from (f"hint: {hint}" for hint in result.hints)
+
+
+def _headline(result: MixResult, output: str, is_dry_run: bool) -> str:
+    if is_dry_run:
+        return f"plan for {output} (nothing was written)"
+    if result.manifest:
+        return f"{output} is up to date" if result.up_to_date else f"wrote {output}"
+    finishing = "The command without --task finishes it."
+    if result.unfinished_stage in ("survey", "scatter"):
+        return (
+            f"did its share of the {result.unfinished_stage} stage of {output}. Once all shares "
+            f"have ended, run them again for the next stage. {finishing}"
+        )
+    rest = "shards of others are missing" if result.unfinished_stage else "no shard is missing"
+    return f"did its share of {output}; {rest}. {finishing}"
+
+
+def _source_table(sources: Sequence[SourcePlan]) -> Iterator[str]:
+    """Leave out the columns that are zero for every source."""
+    columns = {heading: list(map(cell, sources)) for heading, cell in _COLUMNS.items()}
+    shown = {h: cells for h, cells in columns.items() if h in _ALWAYS_SHOWN or set(cells) != {"0"}}
+    return table(list(shown), list(zip(*shown.values(), strict=True)))
+
+
+def _describe_split(split: SplitResult) -> str:
+    documents = f" of {split.records:,} documents" if split.manifest else ""
+    return f"{split.tokens:,} tokens{documents} in {split.shards:,} shard{'s' * (split.shards > 1)}"
+
+
+def _describe_packing(split: SplitResult, pack: int | None, is_best_fit: bool) -> str:
+    if not (split.packing and pack and is_best_fit):
+        return describe_packing(split.packing, pack)
+    rows, padding = split.packing["rows"], split.packing["padding_tokens"]
+    return (
+        f"{rows:,} rows of {pack:,} tokens; {padding:,} are padding ({padding / rows / pack:.3%})"
+    )
