@@ -1,0 +1,218 @@
+"""What may be a source, what is refused, and how damage to one is found."""
+
+import json
+import os
+import shutil
+import struct
+from functools import partial
+from pathlib import Path
+
+import pytest
+from mixes import BOS, EOS, bodies, rows_in, source, word_tokenizer, write_foreign
+from support import snapshot
+
+from tokenize_corpus import (
+    InputError,
+    TokenDataset,
+    TokenizerError,
+    VerificationError,
+    decode,
+    encode,
+    inspect,
+    verify,
+)
+
+FORMATS = ["megatron", "bin", "llmc", "nanotron", "parquet", "ids"]
+
+
+def flip(path, offset):
+    """Damage a file, and keep its size and time. A second call mends it."""
+    status, data = Path(path).stat(), bytearray(Path(path).read_bytes())
+    data[offset] ^= 1
+    Path(path).write_bytes(data)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_converting_gives_the_bytes_of_encode_and_an_output_like_any_other(name, mix, small_parts):
+    small_parts(700)
+    suffix = {"nanotron": ".ds", "parquet": ".parquet", "ids": ".txt"}.get(name, ".bin")
+    documents = source("wide.bin", bodies(1, 200), dtype="int64")
+    source(f"right{suffix}", bodies(1, 200), format=name)
+    mix("wide.bin", f"ours{suffix}", format=name, no_shuffle=True)
+    assert Path(f"ours{suffix}").read_bytes() == Path(f"right{suffix}").read_bytes()
+
+    result = mix(f"ours{suffix}", "again/", shard_tokens=1000)
+    report, rows = inspect("again"), [tuple(row.tolist()) for row in TokenDataset("again")]
+    assert sorted(rows) == documents and len(result.files) == 5
+    assert report.manifest["settings"]["format"] == name
+    assert report.manifest["unknown_tokens"] == sum(row.count(0) for row in rows)
+    assert list(decode("again")) == [" ".join(f"w{n}" for n in row[:-1]) for row in rows]
+    assert verify("again", deep=True, workers=1).compared_with == "its sources"
+
+
+def test_fairseq_needs_its_layout_and_each_split_gets_a_dictionary(mix, corpus, model, refused):
+    encode("in.txt", "right/", model=model, format="fairseq", workers=1)
+    encode("in.txt", "spm.bin", model=model, format="bin", eos=True, workers=1)
+    mix("right", "out", split="valid=0.2")
+    for name in ("train", "valid"):
+        assert Path(f"out/{name}/dict.txt").read_bytes() == Path("right/dict.txt").read_bytes()
+        assert verify(f"out/{name}", workers=1).files[0].name == f"{name}.bin"
+    job = partial(mix, output="other")
+    refused(job, "fairseq needs ids in the xlmr", sources="spm.bin", format="fairseq")
+    refused(job, "id 0 is '<unk>' in spm.bin, and '<s>' in", sources=["right", "spm.bin"])
+
+
+def test_ids_must_mean_the_same_tokens_but_one_source_may_have_more(mix, code, refused):
+    source("other", bodies(3, 5), model=word_tokenizer("other.json", [0, 2, 1, *range(3, 1000)]))
+    for token in ("<a>", "<b>"):
+        source(token[1], bodies(4, 5), special_token=token)
+    refused(mix, "id 1 is 'w2' in other, and 'w1' in code", sources=["code", "other"], output="o")
+    refused(mix, "id 1003 is '<b>' in b, and '<a>' in a", sources=["a", "b"], output="o")
+    mix(["code", "a"], "o")
+    assert inspect("o").manifest["tokenizer"]["added_tokens"] == {"<a>": 1003, "</s>": EOS}
+
+
+def test_model_says_where_the_tokenizer_has_moved(mix, code):
+    Path("words.json").rename("moved.json")
+    with pytest.raises(TokenizerError, match="Say where it is with --model"):
+        mix("code", "out")
+    with pytest.raises(TokenizerError, match=r"other.json is not the tokenizer"):
+        mix("code", "out", model=word_tokenizer("other.json", range(9)))
+    mix("code", "out", model="moved.json")
+    assert next(decode("out")).startswith("w2 w0")
+
+
+def test_what_cannot_be_a_source_is_refused(mix, code, refused):
+    source("packed", bodies(1, 9), pack=8)
+    source("pieces.txt", bodies(1, 9), format="pieces")
+    source("begun", bodies(1, 200), shard_size="5kB", task="0/2")
+    Path("outputs").mkdir()
+    source("outputs/a.bin", bodies(1, 9))
+    write_foreign("foreign", code)
+    for name, message in {
+        "packed": "packed is packed",
+        "pieces.txt": "holds pieces, not ids",
+        "begun": "begun is not finished",
+        "text.txt": "text has to be tokenized first",
+        "outputs": "Name each of them, as in outputs/a.bin",
+        "foreign": "Name that with --model",
+    }.items():
+        refused(mix, message, sources=["code", name], output="out")
+    refused(mix, "would destroy", sources="code", output="code", overwrite=True)
+    with pytest.raises(InputError, match="nowhere does not exist"):
+        mix("nowhere", "out")
+    assert mix("outputs/a", "out").records == 9
+
+
+def test_differences_that_may_be_meant_are_warned_of(mix, code):
+    source("bare.parquet", bodies(1, 9), eos=False, format="parquet", provenance=True)
+    ends, twice, columns = mix(["code", "bare.parquet", "code"], "out").warnings
+    assert "do not all end with the same EOS" in ends and "bare.parquet has none" in ends
+    assert "given more than once" in twice and "bare.parquet has further columns" in columns
+    assert any(text.endswith("</s>") for text in decode("out"))
+
+
+@pytest.mark.parametrize("no_shuffle", [False, True])
+@pytest.mark.parametrize("unit", [2000, 50_000])
+def test_damage_is_found_and_no_work_on_it_survives(no_shuffle, unit, mix, code, small_parts):
+    small_parts(unit)
+    options = {"no_shuffle": no_shuffle, "shard_tokens": 2000}
+    mix("code", "right", **options)
+    flip("code/part-00000.bin", 6000)
+    if unit == 2000:  # This share reads the damage, and another would check the file.
+        mix("code", "out", task="2/9", **options)
+    with pytest.raises(VerificationError, match=r"part-00000.bin has changed"):
+        mix("code", "out", **options)
+    assert not list(Path("out").glob("[!.]*"))
+    flip("code/part-00000.bin", 6000)
+    mix("code", "out", **options)
+    assert rows_in("out") == rows_in("right")
+
+
+def test_a_damaged_index_is_found(mix):
+    source("a.bin", [(1, 2, 3)] * 9, format="bin")
+    flip("a.bin.ends", 8)
+    with pytest.raises(VerificationError, match=r"a.bin.ends has changed"):
+        mix("a.bin", "out")
+
+
+def test_foreign_documents_of_several_sequences_stay_whole(mix, code, small_parts):
+    small_parts(500)
+    first, second = ([(BOS, *body, EOS) for body in bodies(mark, 70)] for mark in (3, 4))
+    write_foreign("pile/a_text_document", [*first, ()], code=5)
+    write_foreign("pile/b_text_document", second)
+    options = {"model": "words.json", "no_shuffle": True}
+    result = mix(["pile", "code", "pile/b_text_document.idx"], "out", **options)
+    assert rows_in("out") == [*first, (), *second, *code, *second]
+    assert [planned.label for planned in result.sources] == ["pile", "code", "b_text_document"]
+    verify("out", deep=True, workers=1)
+    assert not mix("pile/b_text_document", "cut", max_length=9, **options).warnings
+    assert all((row[0], row[-1]) == (BOS, EOS) and len(row) <= 9 for row in rows_in("cut"))
+    (warning,) = mix("pile", "named", eos_token="<pad>", **options).warnings
+    assert "do not have the EOS <pad>" in warning
+
+
+def test_a_foreign_document_without_the_usual_eos_is_not_cut(mix):
+    write_foreign("a", [(5, EOS)] * 1000 + [(1, 2, 3, 4, 5, 6)])
+    with pytest.raises(InputError, match="a long document of a lacks the BOS or EOS"):
+        mix("a", "out", model=word_tokenizer(), max_length=4)
+
+
+# The index has 34 bytes of header, and then 6 lengths, 6 offsets and the bounds of 3 documents.
+@pytest.mark.parametrize(
+    ("offset", "form", "value", "problem"),
+    [
+        (0, "B", 0, "does not start as one"),
+        (17, "B", 7, "its ids have type 7"),
+        (17, "B", 4, "do not lie back to back"),
+        (18, "Q", 2**63, "its header calls for"),
+        (26, "Q", 0, "its header calls for"),
+        (38, "i", -4, "negative length"),
+        (54, "i", 2**31 - 1, "do not lie back to back"),
+        (58, "q", 2, "do not lie back to back"),
+        (74, "q", -(2**63), "do not lie back to back"),
+        (106, "q", 1, "in no document"),
+        (114, "q", 5, "out of order"),
+        (130, "q", 5, "in no document"),
+        (130, "q", 2**62, "beyond its sequences"),
+    ],
+)
+def test_a_foreign_index_is_checked_before_any_work(offset, form, value, problem, mix, work):
+    write_foreign("a", [range(1, 8)] * 3)
+    index = bytearray(Path("a.idx").read_bytes())
+    struct.pack_into(f"<{form}", index, offset, value)
+    Path("a.idx").write_bytes(index)
+    with pytest.raises(InputError, match=f"a.idx is not a sound Megatron index: .*{problem}"):
+        mix("a", "out", model=word_tokenizer())
+    assert sorted(snapshot(work)) == ["a.bin", "a.idx", "words.json"]
+
+
+def test_foreign_data_must_fit_the_index_and_the_tokenizer(mix):
+    for ids, problem in (([1, 5000], "holds the id 5000"), ([1, -1], "holds the id -1")):
+        write_foreign("a", [ids], code=4)
+        with pytest.raises(InputError, match=problem):
+            mix("a", "out", model=word_tokenizer())
+    Path("a.bin").write_bytes(b"\1\0\0\0")
+    with pytest.raises(InputError, match="do not lie back to back"):
+        mix("a", "out", model="words.json")
+    Path("a.bin").unlink()
+    with pytest.raises(InputError, match=r"a.bin is missing"):
+        mix("a", "out", model="words.json")
+    assert not Path("out").exists()
+
+
+def test_deep_verify_needs_the_same_sources_and_finds_another_order(mix, code, web):
+    mix(["code", "web"], "out")
+    manifest = json.loads(Path("out/.manifest.json").read_text())
+    of_code = json.loads(Path("code/.manifest.json").read_text())["files"][0]
+    assert manifest["mix"]["sources"][0]["checksums"]["part-00000.bin"] == of_code["checksum"]
+    manifest["mix"]["settings"]["seed"] = 1
+    Path("out/.manifest.json").write_text(json.dumps(manifest))
+    verify("out")
+    with pytest.raises(VerificationError, match=r"row 1 of .*part-00000.bin is not what they give"):
+        verify("out", deep=True, workers=1)
+    shutil.rmtree("code")
+    source("code", bodies(2, 299, longest=60))
+    with pytest.raises(InputError, match="the source code has changed"):
+        verify("out", deep=True, workers=1)
