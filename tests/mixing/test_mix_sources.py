@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from mixes import BOS, EOS, bodies, rows_in, source, word_tokenizer, write_foreign
-from support import snapshot
+from support import snapshot, wide_tokenizer
 
 from tokenize_corpus import (
     InputError,
@@ -75,12 +75,29 @@ def test_ids_must_mean_the_same_tokens_but_one_source_may_have_more(mix, code, r
 
 def test_model_says_where_the_tokenizer_has_moved(mix, code):
     Path("words.json").rename("moved.json")
+    assert mix("code", "needs-none").records == len(code)
     with pytest.raises(TokenizerError, match="Say where it is with --model"):
-        mix("code", "out")
+        mix("code", "out", pack=9, pack_tail="pad")
     with pytest.raises(TokenizerError, match=r"other.json is not the tokenizer"):
         mix("code", "out", model=word_tokenizer("other.json", range(9)))
     mix("code", "out", model="moved.json")
     assert next(decode("out")).startswith("w2 w0")
+
+
+@pytest.mark.parametrize(
+    ("largest", "used", "stored_as", "dtype"),
+    [
+        (65_498, 1, "bin", "uint16"),
+        (65_499, 1, "bin", "int32"),
+        (70_000, 1, "parquet", "int32"),
+        (70_000, 70_000, "llmc", "int32"),
+    ],
+)
+def test_the_type_is_the_one_that_encode_would_choose(largest, used, stored_as, dtype, mix):
+    model = wide_tokenizer("wide.json", {"w0": 0, "w1": 1, f"w{largest}": largest})
+    source("a", [(used,)], eos=False, model=model, format=stored_as)
+    mix("a", "out", format="megatron")
+    assert inspect("out").manifest["settings"]["dtype"] == dtype and rows_in("out") == [(used,)]
 
 
 def test_what_cannot_be_a_source_is_refused(mix, code, refused):

@@ -21,14 +21,14 @@ def disk_needed(record: JobRecord, plan: MixPlan) -> tuple[int, int]:
     writing, chosen = record.settings.output, format_of(record.settings.output)
     tokens = sum(split.tokens for split in plan.splits)
     documents = sum(split.documents for split in plan.splits)
-    id_bytes = tokens * id_type(record.mix.id_count).itemsize
+    id_bytes = tokens * id_type(record.mix.id_bound).itemsize
     if chosen.index and chosen.dtype:
         rows = tokens // writing.pack if writing.pack else documents
         output = tokens * ID_WIDTHS[chosen.dtype] + rows * _INDEX_BYTES_PER_ROW
     elif chosen.dtype or chosen.compression:
         output = id_bytes
     else:
-        output = tokens * len(f"{record.mix.id_count} ")
+        output = tokens * len(f"{record.mix.id_bound} ")
     return output, id_bytes + documents * HEADER.itemsize if record.mix.settings.shuffle else 0
 
 

@@ -58,9 +58,9 @@ def joined(batches: Sequence[Documents]) -> Documents:
     return Documents(np.concatenate(ids), np.concatenate(headers))
 
 
-def id_type(id_count: int) -> np.dtype[Any]:
+def id_type(id_bound: int) -> np.dtype[Any]:
     """Return the type that ids have within a mix, whatever its sources and its output have."""
-    return np.dtype("<u2" if id_count <= NARROW_IDS else "<u4")
+    return np.dtype("<u2" if id_bound <= NARROW_IDS else "<u4")
 
 
 def memory_of(documents: int, id_bytes: int) -> int:

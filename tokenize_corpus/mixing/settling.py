@@ -1,4 +1,4 @@
-"""Loads the sources' tokenizer, and settles all that depends on it into the mix's record."""
+"""Settles all that depends on the sources' tokenizer into the mix's record."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,13 @@ from tokenize_corpus.core.settings import ReadSettings, Settings
 from tokenize_corpus.job.report import RunNotes
 from tokenize_corpus.job.settling import pad_token, typed_format
 from tokenize_corpus.mixing.job import MixJob
-from tokenize_corpus.mixing.sources.shared_tokenizer import SharedTokenizer, shared_tokenizer
+from tokenize_corpus.mixing.sources.shared_tokenizer import (
+    Frame,
+    SharedTokenizer,
+    shared_tokenizer,
+    unloaded_tokenizer,
+)
+from tokenize_corpus.outputs.binary import NARROW, NARROW_IDS, BinaryFormat
 from tokenize_corpus.outputs.table import FORMATS
 from tokenize_corpus.storage.manifest import JobRecord
 from tokenize_corpus.storage.mix_record import MixRecord, SourceEntry
@@ -21,19 +27,22 @@ _FAIRSEQ_FRAME = (None, XLMR_HEAD[2])
 
 def settle(job: MixJob, notes: RunNotes) -> tuple[JobRecord, bytes | None]:
     """Return the record, and fairseq's dictionary if the format has one."""
-    shared = shared_tokenizer(job.sources, job.tokenizer)
-    (loaded, entry, settings), frames = shared
-    library = loaded.library
+    shared, chosen, dictionary = _tokenizer_of(job), FORMATS[job.writing.format], None
+    library, entry, settings, id_bound, frames = shared
     _refuse_misfits(job, shared)
-    chosen, dictionary = typed_format(job.writing, library, entry.model)
+    if library:
+        chosen, dictionary = typed_format(job.writing, library, entry.model)
+        notes.warnings += library.warnings
+    elif isinstance(chosen, BinaryFormat) and id_bound <= NARROW_IDS:
+        chosen = chosen.typed(NARROW, id_bound, id_bound)
     # The mix has a BOS or an EOS only if all its documents have the same.
     bos, eos = (ends[0] if len(set(ends)) == 1 else None for ends in zip(*frames, strict=True))
     pad = None
-    if job.writing.pack_tail == "pad" or job.mixing.pack_mode == "best-fit":
-        option = "--pack-tail pad" if job.writing.pack_tail else "--pack-mode best-fit"
+    if library and (option := _padding_option(job)):
         pad = pad_token(library, next(filter(None, (end for _, end in frames)), None), option)
     named = filter(None, [*settings.special_tokens, *(t for frame in frames for t in frame), pad])
-    added = {token: n for token in named if (n := library.token_id(token)) is not None}
+    id_of = library.token_id if library else entry.added_tokens.get
+    added = {token: n for token in named if (n := id_of(token)) is not None}
     sources = [
         SourceEntry(label, added.get(start or ""), added.get(end or ""), source.checksums())
         for source, label, (start, end) in zip(job.sources, job.labels, frames, strict=True)
@@ -43,21 +52,32 @@ def settle(job: MixJob, notes: RunNotes) -> tuple[JobRecord, bytes | None]:
         engine=made_by.engine if made_by else "unknown",
         engine_reason=made_by.engine_reason if made_by else None,
         tokenizer=replace(entry, added_tokens=added),
-        libraries=made_by.libraries if made_by else library.versions,
+        libraries=made_by.libraries if made_by else library.versions if library else {},
         settings=Settings(
             replace(settings, bos_token=bos, eos_token=eos, skip_empty=False),
             ReadSettings(),
             replace(job.writing, dtype=chosen.dtype, pad_token=pad),
         ),
         inputs=[source.entry for source in job.sources],
-        mix=MixRecord(job.mixing, library.id_count(), sources),
+        mix=MixRecord(job.mixing, id_bound, sources),
     )
-    notes.warnings += [*library.warnings, *_frame_warnings(job, frames), *_source_warnings(job)]
+    notes.warnings += [*_frame_warnings(job, frames), *_source_warnings(job)]
     notes.hints = tuple(_hints(job, frames))
     return record, dictionary
 
 
-Frames = Sequence[tuple[str | None, str | None]]
+def _tokenizer_of(job: MixJob) -> SharedTokenizer:
+    chosen = FORMATS[job.writing.format]
+    needs_vocabulary = chosen.has_dictionary or not chosen.dtype or _padding_option(job)
+    must_load = needs_vocabulary or job.tokenizer or job.writing.dtype
+    unloaded = None if must_load else unloaded_tokenizer(job.sources, chosen)
+    return unloaded or shared_tokenizer(job.sources, job.tokenizer)
+
+
+def _padding_option(job: MixJob) -> str | None:
+    if job.mixing.pack_mode == "best-fit":
+        return "--pack-mode best-fit"
+    return "--pack-tail pad" if job.writing.pack_tail == "pad" else None
 
 
 def _refuse_misfits(job: MixJob, shared: SharedTokenizer) -> None:
@@ -68,7 +88,7 @@ def _refuse_misfits(job: MixJob, shared: SharedTokenizer) -> None:
                 f"--max-length {longest} leaves no room beside the BOS and EOS of {source.name}. "
                 f"Give {framed + 1} or more."
             )
-        is_xlmr = shared.described.settings.id_layout == "xlmr"
+        is_xlmr = shared.settings.id_layout == "xlmr"
         if is_fairseq and (frame != _FAIRSEQ_FRAME or not is_xlmr):
             raise UsageError(
                 f"fairseq needs ids in the xlmr layout, and documents that end in </s> and have no "
@@ -77,7 +97,7 @@ def _refuse_misfits(job: MixJob, shared: SharedTokenizer) -> None:
             )
 
 
-def _frame_warnings(job: MixJob, frames: Frames) -> Iterator[str]:
+def _frame_warnings(job: MixJob, frames: Sequence[Frame]) -> Iterator[str]:
     for end, tokens in zip(("BOS", "EOS"), zip(*frames, strict=True), strict=True):
         # One source for each token that is in use, or for none.
         names = dict(zip(tokens[::-1], (source.name for source in job.sources[::-1]), strict=True))
@@ -107,7 +127,7 @@ def _source_warnings(job: MixJob) -> Iterator[str]:
             yield f"{source.name} has further columns. The mix holds only its ids."
 
 
-def _hints(job: MixJob, frames: Frames) -> Iterator[str]:
+def _hints(job: MixJob, frames: Sequence[Frame]) -> Iterator[str]:
     mixing = job.mixing
     if mixing.max_epochs > 1 and not (mixing.is_weighted or mixing.max_tokens):
         yield "--max-epochs is only a cap. To repeat documents, pass --max-tokens or --weight too."

@@ -74,8 +74,8 @@ class SourcePlan:
 
 class MixRecord(Struct, frozen=True):
     settings: MixSettings
-    # One more than the tokenizer's largest id.
-    id_count: int
+    # Every id lies below this number.
+    id_bound: int
     # One for each of the manifest's inputs.
     sources: list[SourceEntry]
     # The split that this output is, or None if the mix has no held-out split.

@@ -5,36 +5,74 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from tokenize_corpus.core.errors import TokenizerError, UsageError
 from tokenize_corpus.core.settings import TokenizerSettings, recast
-from tokenize_corpus.engines.loading import LoadedTokenizer, load_tokenizer
+from tokenize_corpus.engines.loading import load_tokenizer
 from tokenize_corpus.mixing.documents import bounds_of
 from tokenize_corpus.mixing.sources.source import Source
+from tokenize_corpus.outputs.base import Block, Format
+from tokenize_corpus.outputs.binary import NARROW, NARROW_IDS, BinaryFormat
 from tokenize_corpus.readback.finished import reading
 from tokenize_corpus.readback.recorded_job import recorded_tokenizer
 from tokenize_corpus.storage.manifest import Manifest, TokenizerEntry
-from tokenize_corpus.tokenizer.library import Boundary
+from tokenize_corpus.tokenizer.library import Boundary, Library
 from tokenize_corpus.tokenizer.loading import find_model
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 _DOCUMENTS_LOOKED_AT = 1000
+_WIDE_IDS = 1 << 31
+
+Frame = tuple[str | None, str | None]
 
 
 class Described(NamedTuple):
     """A tokenizer, and how a manifest would describe it."""
 
-    loaded: LoadedTokenizer
+    library: Library
     entry: TokenizerEntry
     settings: TokenizerSettings
 
 
 class SharedTokenizer(NamedTuple):
-    # Its vocabulary holds that of every source.
-    described: Described
+    """The tokenizer whose vocabulary holds that of every source."""
+
+    # None if it has not been loaded.
+    library: Library | None
+    entry: TokenizerEntry
+    settings: TokenizerSettings
+    # Every id lies below this number.
+    id_bound: int
     # For each source: the BOS and the EOS of its documents.
-    frames: list[tuple[str | None, str | None]]
+    frames: list[Frame]
+
+
+def unloaded_tokenizer(sources: Sequence[Source], written_as: Format) -> SharedTokenizer | None:
+    """Describe the tokenizer from the manifests, if they agree and the ids' width is evident.
+
+    Loading XLM-R takes as long as shuffling 40 million of its tokens.
+    """
+    manifests = [source.manifest for source in sources if source.manifest]
+    if len(manifests) < len(sources) or len(set(map(_vocabulary_key, manifests))) > 1:
+        return None
+    stored_as = sources[0].files[0].format
+    if isinstance(stored_as, BinaryFormat) and stored_as.dtype == NARROW:
+        if (
+            isinstance(written_as, BinaryFormat)
+            and written_as.narrow_up_to < stored_as.narrow_up_to
+        ):
+            return None
+        id_bound = NARROW_IDS
+    elif _first_block(sources[0]).ids.max(initial=0) >= NARROW_IDS:
+        id_bound = _WIDE_IDS
+    else:
+        return None
+    added = {token: n for each in manifests for token, n in each.tokenizer.added_tokens.items()}
+    entry, settings = manifests[0].tokenizer, manifests[0].settings.tokenizer
+    frames = list(map(_frame_of, manifests))
+    return SharedTokenizer(None, replace(entry, added_tokens=added), settings, id_bound, frames)
 
 
 def shared_tokenizer(sources: Sequence[Source], given: TokenizerOptions | None) -> SharedTokenizer:
@@ -45,13 +83,16 @@ def shared_tokenizer(sources: Sequence[Source], given: TokenizerOptions | None) 
     frames = []
     for source in sources:
         if source.manifest:
-            settings = source.manifest.settings.tokenizer
-            frames.append((settings.bos_token, settings.eos_token))
+            frames.append(_frame_of(source.manifest))
         else:
             assert given
             bos, eos = (_found_at(end, source, described, given, ours) for end in ("bos", "eos"))
             frames.append((bos, eos))
-    return SharedTokenizer(described, frames)
+    return SharedTokenizer(*described, described.library.id_count(), frames)
+
+
+def _frame_of(manifest: Manifest) -> Frame:
+    return manifest.settings.tokenizer.bos_token, manifest.settings.tokenizer.eos_token
 
 
 def _tokenizers(
@@ -104,20 +145,19 @@ def _foreign_option(given: TokenizerOptions) -> str | None:
 
 
 def _recorded(manifest: Manifest, model: str | None) -> Described:
-    loaded, entry = recorded_tokenizer(manifest, model), manifest.tokenizer
+    library, entry = recorded_tokenizer(manifest, model).library, manifest.tokenizer
     if model:
         entry = replace(entry, model=model, path=_path_of(model))
-    return Described(loaded, entry, manifest.settings.tokenizer)
+    return Described(library, entry, manifest.settings.tokenizer)
 
 
 def _given(given: TokenizerOptions) -> Described:
-    loaded = load_tokenizer(find_model(given), given)
-    library = loaded.library
+    library = load_tokenizer(find_model(given), given).library
     entry = TokenizerEntry(
         given.model, _path_of(given.model), library.sha256, library.unknown_id, {}
     )
     resolved = {"backend": library.backend, "id_layout": library.id_layout}
-    return Described(loaded, entry, recast(given, TokenizerSettings, **resolved))
+    return Described(library, entry, recast(given, TokenizerSettings, **resolved))
 
 
 def _path_of(model: str) -> str | None:
@@ -126,7 +166,7 @@ def _path_of(model: str) -> str | None:
 
 def _widest(tokenizers: list[tuple[Source, Described]]) -> Described:
     """Return the tokenizer with the most ids. The others may lack some, but not differ in one."""
-    vocabularies = [described.loaded.library.vocabulary() for _, described in tokenizers]
+    vocabularies = [described.library.vocabulary() for _, described in tokenizers]
     widest = max(vocabularies, key=len)
     widest_source, described = tokenizers[vocabularies.index(widest)]
     for (source, _), vocabulary in zip(tokenizers, vocabularies, strict=True):
@@ -149,21 +189,23 @@ def _found_at(
     ours: Sequence[TokenizerSettings],
 ) -> str | None:
     """Return the BOS or the EOS that a foreign source's first documents all have, if any."""
-    library, named = described.loaded.library, getattr(given, f"{end}_token")
+    library, named = described.library, getattr(given, f"{end}_token")
     if named and library.token_id(named) is None:
         raise UsageError(f"--{end}-token {named!r} is not in the vocabulary. Name another.")
     usual = [*(getattr(each, f"{end}_token") for each in ours), library.boundary_token(end)]
-    found = _ids_at(end, source)
+    ids, lengths = _first_block(source)
+    bounds = bounds_of(lengths[lengths > 0])
+    found = set(ids[bounds[:-1] if end == "bos" else bounds[1:] - 1].tolist())
     tokens = filter(None, [named] if named else usual)
     return next((library.piece_of(t) for t in tokens if found == {library.token_id(t)}), None)
 
 
-def _ids_at(end: Boundary, source: Source) -> set[int]:
+def _first_block(source: Source) -> Block:
+    """Return the first documents that hold any tokens."""
     for file in source.files:
         rows = range(min(file.shard.entry.records, _DOCUMENTS_LOOKED_AT))
         with reading(file.place):
-            for ids, lengths in file.format.reader(file.shard).arrays(rows):
-                if len(ids):
-                    bounds = bounds_of(lengths[lengths > 0])
-                    return set(ids[bounds[:-1] if end == "bos" else bounds[1:] - 1].tolist())
-    return set()
+            for block in file.format.reader(file.shard).arrays(rows):
+                if len(block.ids):
+                    return block
+    return Block(np.empty(0, np.int64), np.empty(0, np.int64))

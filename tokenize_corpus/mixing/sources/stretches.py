@@ -45,7 +45,7 @@ class Stretch:
     spans: tuple[FileRows, ...]
     bos_id: int | None
     eos_id: int | None
-    id_count: int
+    id_bound: int
 
     @property
     def records(self) -> int:
@@ -60,7 +60,7 @@ class Stretch:
     def identity(self) -> list[object]:
         """Two stretches with the same identity give the same documents."""
         spans = [(file.identity, rows.start, rows.stop) for file, rows in self.spans]
-        return [self.input, self.source, self.first, self.bos_id, self.eos_id, self.id_count, spans]
+        return [self.input, self.source, self.first, self.bos_id, self.eos_id, self.id_bound, spans]
 
     def lengths(self) -> Iterator[Array]:
         for file, rows in self.spans:
@@ -76,18 +76,18 @@ class Stretch:
                 reader = file.format.reader(file.shard._replace(checksum=checksum))
                 for ids, lengths in reader.arrays(span.rows):
                     self._check_ids(file, ids)
-                    typed = ids.astype(id_type(self.id_count), copy=False)
+                    typed = ids.astype(id_type(self.id_bound), copy=False)
                     yield Block(typed, lengths.astype("int64", copy=False))
             if checksum:
                 check_file(file, checksum)
 
     def _check_ids(self, file: SourceFile, ids: Array) -> None:
         for number in (ids.min(initial=0), ids.max(initial=0)):
-            if not 0 <= int(number) < self.id_count:
+            if not 0 <= int(number) < self.id_bound:
                 check_file(file)
                 raise InputError(
                     f"{file.place} holds the id {number}, and the tokenizer's go from 0 to "
-                    f"{self.id_count - 1:,}. Name the tokenizer that made it with --model."
+                    f"{self.id_bound - 1:,}. Name the tokenizer that made it with --model."
                 )
 
 
@@ -114,7 +114,7 @@ def stretches_of(sources: Sequence[Source], mix: MixRecord) -> list[Stretch]:
         entry: SourceEntry = mix.sources[position]
         for spans in _grouped(source.files, target):
             place = position, numbers[entry.label], counted[entry.label]
-            stretches.append(Stretch(*place, spans, entry.bos_id, entry.eos_id, mix.id_count))
+            stretches.append(Stretch(*place, spans, entry.bos_id, entry.eos_id, mix.id_bound))
             counted[entry.label] += stretches[-1].records
     return stretches
 

@@ -56,7 +56,7 @@ class Bucket:
     # Its number in those files, and how many buckets its split has.
     number: int
     of_split: int
-    id_count: int
+    id_bound: int
     tokens: int
     memory: int
 
@@ -75,7 +75,7 @@ class Bucket:
     def _slices(self, staging: Staging) -> Iterator[Documents]:
         def slices_in(file: BucketFile) -> list[Documents]:
             with staging.store.open(file.name) as opened:
-                return file.read(opened, self.number, id_type(self.id_count))
+                return file.read(opened, self.number, id_type(self.id_bound))
 
         for first in range(0, len(self.files), _FILES_AT_ONCE):
             for slices in staging.store.each(slices_in, self.files[first : first + _FILES_AT_ONCE]):
@@ -97,7 +97,7 @@ class Bucket:
                 writer.add(documents, bucket_numbers(keys, self.of_split * count) % count)
             divided, _ = writer.finish()
             for part in range(count):
-                yield from _sorted(divided.read(scratch, part, id_type(self.id_count)))
+                yield from _sorted(divided.read(scratch, part, id_type(self.id_bound)))
 
 
 def _sorted(slices: list[Documents]) -> Iterator[Documents]:

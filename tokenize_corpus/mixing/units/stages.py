@@ -103,7 +103,7 @@ class Stages:
         return min(-(-memory // each), _MOST_BUCKETS)
 
     def _memory(self, documents: int, tokens: int) -> int:
-        return memory_of(documents, tokens * id_type(self.mix.id_count).itemsize)
+        return memory_of(documents, tokens * id_type(self.mix.id_bound).itemsize)
 
     def _buckets(self, plan: MixPlan, receipts: Sequence[Receipt]) -> list[list[Bucket]]:
         scattered = [msgspec.convert(receipt.findings, Scattered) for receipt in receipts]
@@ -115,7 +115,7 @@ class Stages:
         return [
             [
                 Bucket(
-                    files, number, stop - start, self.mix.id_count, tokens[number], memory[number]
+                    files, number, stop - start, self.mix.id_bound, tokens[number], memory[number]
                 )
                 for number in range(start, stop)
             ]
