@@ -44,7 +44,7 @@ class ObjectStore(Store):
         url = f"{self._root}/{name}"
         return cast(BinaryIO, RangeReader(url, stamp.size, read_ahead, self._read_error))
 
-    def create(self, name: str, mode: int = 0o666) -> OutputFile:
+    def create(self, name: str, mode: int = 0o666, *, durable: bool = True) -> OutputFile:
         return _Upload(name, self.label, self._write)
 
     def append(self, name: str, content: bytes) -> None:

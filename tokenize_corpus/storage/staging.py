@@ -220,8 +220,8 @@ class Attempt:
             self._store.remove(name)
         return kept
 
-    def create(self, part: str) -> OutputFile:
-        file = self._store.create(self._prefix + part, self.staging.file_mode)
+    def create(self, part: str, *, durable: bool = True) -> OutputFile:
+        file = self._store.create(self._prefix + part, self.staging.file_mode, durable=durable)
         return self._files.enter_context(file)
 
     def reopen(self, entry: FileEntry) -> OutputFile:

@@ -59,7 +59,8 @@ class Store(ABC):
         """`read_ahead` says how much will be read in one stretch, where requests are dear."""
 
     @abstractmethod
-    def create(self, name: str, mode: int = 0o666) -> OutputFile: ...
+    def create(self, name: str, mode: int = 0o666, *, durable: bool = True) -> OutputFile:
+        """A file that is not `durable` may be lost in a crash, even once it is finished."""
 
     @abstractmethod
     def append(self, name: str, content: bytes) -> None:
@@ -159,10 +160,10 @@ class DiskStore(Store):
     def open(self, name: str, read_ahead: int = 0) -> BinaryIO:
         return self.place_of(name).open("rb")
 
-    def create(self, name: str, mode: int = 0o666) -> OutputFile:
+    def create(self, name: str, mode: int = 0o666, *, durable: bool = True) -> OutputFile:
         with writing(self.label):
             descriptor = os.open(self.place_of(name), os.O_RDWR | os.O_CREAT | os.O_EXCL, mode)
-        return OutputFile(name, self.label, descriptor, durable=True)
+        return OutputFile(name, self.label, descriptor, durable=durable)
 
     def reopen(self, name: str, checksum: Checksum) -> OutputFile:
         """Open a file to go on writing after the bytes that `checksum` covers."""

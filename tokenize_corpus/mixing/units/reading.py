@@ -71,7 +71,8 @@ class ScatterOrder(Order):
 
     def do(self, attempt: Attempt | None, kept: list[Receipt], advance: Advance) -> Receipt:
         assert attempt
-        file, counts = attempt.create("buckets"), np.array(self.buckets)
+        # Whatever a crash damages is found when it is gathered, so nothing waits for the disk.
+        file, counts = attempt.create("buckets", durable=False), np.array(self.buckets)
         writer, first_buckets = BucketWriter(file, sum(self.buckets)), bounds_of(counts)
         for selected in self.selection.blocks():
             for documents, splits in self.selection.with_keys(selected):
