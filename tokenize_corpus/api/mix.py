@@ -24,7 +24,6 @@ from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 DEFAULT_SHARD_TOKENS = "250M"
 
-_MOST_EPOCHS = 100_000
 _LARGEST_ALPHA = 10
 
 
@@ -84,7 +83,7 @@ def mix(
         weights=mix_arguments.checked_weights(weight, named),
         alpha=number("--alpha", alpha, 0.0, _LARGEST_ALPHA),
         max_tokens=checked_count("--max-tokens", max_tokens),
-        max_epochs=number("--max-epochs", max_epochs, 1, _MOST_EPOCHS) or 1,
+        max_epochs=number("--max-epochs", max_epochs, 1) or 1,
         splits=mix_arguments.checked_splits(split),
         min_length=checked_count("--min-length", min_length, least=0),
         max_length=checked_count("--max-length", max_length),

@@ -77,6 +77,10 @@ class Staging:
         """Say whether the job is still taking work. The decision to commit ends that."""
         return bool(self.store.stamp(self.job_name))
 
+    def is_begun(self) -> bool:
+        """Say whether a job has begun here, and has not been committed to its end."""
+        return self.is_open() or bool(self.store.stamp(self.decision_name))
+
     def begin(self, job: StagedJob) -> None:
         self.store.make_folder(self.folder)
         self.put(self.job_name, sealed(job))
@@ -174,7 +178,7 @@ class Staging:
         finally:
             # If another run has finished the job meanwhile, it may have missed these files.
             with suppress(OutputError):
-                if not self.is_open() and not self.store.stamp(self.decision_name):
+                if not self.is_begun():
                     self.store.remove_folder(self.folder)
 
     def _receipts_in(self, name: str) -> Iterator[Receipt]:

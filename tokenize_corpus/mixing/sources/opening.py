@@ -10,7 +10,7 @@ from tokenize_corpus.mixing.sources.source import Source, source_file
 from tokenize_corpus.outputs.base import StoredShard
 from tokenize_corpus.readback.finished import FinishedOutput, name_a_split, open_finished, splits_in
 from tokenize_corpus.storage.manifest import MANIFEST_SUFFIX, InputEntry
-from tokenize_corpus.storage.staging import UNFINISHED
+from tokenize_corpus.storage.staging import UNFINISHED, Staging
 from tokenize_corpus.storage.stores import Store, store_at
 
 
@@ -18,38 +18,47 @@ def open_source(named: str) -> Source:
     """Open an output of this tool, or Megatron files: by their folder, prefix, `.bin` or `.idx`."""
     name = without_secrets(named)
     path = named.rstrip("/") if is_url(named) else os.path.realpath(named)
-    folder, _, file_name = path.removesuffix(MANIFEST_SUFFIX).rstrip("/").rpartition("/")
-    has_parent = not folder.endswith(":/")  # A bucket has none.
+    folder, _, file_name = path.rpartition("/")
     store = store_at(path, name, InputError)
-    parent = store_at(folder or "/", name, InputError) if has_parent else store
+    # A bucket lies in no folder.
+    parent = store if folder.endswith(":/") else store_at(folder or "/", name, InputError)
     prefix = file_name.removesuffix(".bin").removesuffix(".idx")
-    inside = store.names()
-    if MANIFEST_SUFFIX in inside or path.endswith(MANIFEST_SUFFIX):
+    if store.stamp(MANIFEST_SUFFIX) or path.endswith(MANIFEST_SUFFIX):
         return _our_source(name, open_finished(path))
     for data_name in (file_name, f"{prefix}.bin"):
         if parent.stamp(data_name + MANIFEST_SUFFIX):
             return _our_source(name, open_finished(f"{folder}/{data_name}"))
-    hidden = (f".{file_name}{UNFINISHED}", f".{prefix}.bin{UNFINISHED}")
-    if any(n.startswith(UNFINISHED) for n in inside) or any(
-        n.startswith(hidden) for n in parent.names()
-    ):
-        raise UsageError(f"{name} is not finished. Run the command that began it again.")
-    if parent.stamp(f"{prefix}.idx"):
+    if any(Staging(parent, each).is_begun() for each in (file_name, f"{prefix}.bin")):
+        raise _unfinished(name)
+    if parent.stamp(f"{prefix}.idx") and not named.endswith("/"):
         return _foreign_source(name, path, parent, [prefix])
-    if ours := next((n for n in inside if n.endswith(MANIFEST_SUFFIX)), None):
+    is_file = parent.stamp(file_name) or parent.stamp(f"{prefix}.bin")
+    inside = [] if is_file and not named.endswith("/") else store.names()
+    if not inside and not is_file and not os.path.isdir(path):  # noqa: PTH112
+        raise InputError(f"{name} does not exist. Check the {'URL' if is_url(name) else 'path'}.")
+    return _foreign_source(name, path, store, _foreign_prefixes(name, store, inside))
+
+
+def _foreign_prefixes(name: str, store: Store, inside: list[str]) -> list[str]:
+    """Return the prefixes of a folder's Megatron files, or say what the folder is instead."""
+    if any(UNFINISHED in each for each in inside):
+        raise _unfinished(name)
+    if ours := next((each for each in inside if each.endswith(MANIFEST_SUFFIX)), None):
         example = f"{name.rstrip('/')}/{ours.removesuffix(MANIFEST_SUFFIX)}"
         raise UsageError(f"{name} is a folder of outputs. Name each of them, as in {example}.")
-    if splits := splits_in(store):
+    paired = [each for each in inside if each.endswith((".bin", ".idx")) and each[0] != "."]
+    if any(each.endswith(".idx") for each in paired):
+        return sorted({each.rpartition(".")[0] for each in paired})
+    if inside and (splits := splits_in(store)):
         raise UsageError(name_a_split(name, splits))
-    paired = (n for n in inside if n.endswith((".bin", ".idx")) and not n.startswith("."))
-    if any(n.endswith(".idx") for n in inside):
-        return _foreign_source(name, path, store, sorted({n[: -len(".bin")] for n in paired}))
-    if not inside and not parent.stamp(file_name):
-        raise InputError(f"{name} does not exist. Check the {'URL' if is_url(name) else 'path'}.")
     raise UsageError(
         f"{name} has no manifest and no Megatron index, so it is no tokenized source. "
         "Name an output of tokenize-corpus; text has to be tokenized first."
     )
+
+
+def _unfinished(name: str) -> UsageError:
+    return UsageError(f"{name} is not finished. Run the command that began it again.")
 
 
 def _our_source(name: str, finished: FinishedOutput) -> Source:
