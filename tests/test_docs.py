@@ -17,7 +17,7 @@ def test_the_commands_in_the_readme(demo_files, xlmr_json):
 
 def test_the_guide_to_training_data(demo_files):
     said = run_guide("docs/training-data.md")
-    assert said.count("open with") == 6
+    assert said.count("open with") == 10
     assert "matches its manifest and the library" in said
 
 

@@ -7,10 +7,11 @@ from inspect import signature
 import numpy as np
 import pytest
 from mixes import rows_in, tokens_in
-from support import only_message, run
+from support import only_message, page, run
 
 import tokenize_corpus
 from tokenize_corpus.cli.commands.mix import mix_command
+from tokenize_corpus.cli.main import COMMANDS, command_named
 from tokenize_corpus.mixing.arguments import checked_count, labelled
 
 
@@ -105,3 +106,14 @@ def test_the_suffix_of_output_chooses_the_format(mix, code, refused):
 def test_a_file_that_llmc_cannot_count_is_refused_before_any_work(mix, code):
     with pytest.raises(tokenize_corpus.OutputError, match=r"more than llm.c's header can count"):
         mix(["code"] * 3, "b.bin", format="llmc", max_tokens="2.2B", max_epochs=100_000)
+
+
+def test_the_examples_in_the_manual(demo_files, capfd):
+    text = page("docs/mixing.md")
+    for line in re.findall(r"^    tokenize-corpus (.*)", text, re.MULTILINE):
+        words = line.split()
+        name = words.pop(0) if words[0] in COMMANDS else "encode"
+        command_named(name).main(words, standalone_mode=False)
+    exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1])
+    shown, said = capfd.readouterr()
+    assert "matches its manifest and its sources" in said and "run2/valid/part-00000" in shown

@@ -1,13 +1,15 @@
 """The trainers' own readers, which need torch."""
 
+import shlex
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 from support import SpmOracle, run_guide, wide_tokenizer
 
-from tokenize_corpus import TokenDataset, encode
+from tokenize_corpus import TokenDataset, encode, mix
 
 pytestmark = [pytest.mark.trainers, pytest.mark.filterwarnings("ignore")]
 
@@ -102,3 +104,34 @@ def test_nanotron_files_equal_those_of_datatroves_writer(count, work):
     theirs.close()
     for suffix in ("ds", "ds.index", "ds.metadata"):
         assert Path(f"ours.{suffix}").read_bytes() == Path(f"theirs.{suffix}").read_bytes()
+
+
+def test_the_real_readers_open_a_mix_of_our_files_and_megatrons_own(megatron, right_ids, model):
+    import torch
+    from datatrove.utils.dataset import DatatroveFolderDataset
+
+    encode("in.txt", "ours", model=model, format="megatron", eos=True)
+    builder = megatron.IndexedDatasetBuilder("theirs.bin", np.int32)
+    theirs = [[*ids[-2::-1], ids[-1]] for ids in right_ids]
+    for ids in theirs:  # Each document is two sentences.
+        builder.add_document(torch.tensor(ids), [len(ids) // 2, len(ids) - len(ids) // 2])
+    builder.finalize("theirs.idx")
+    job = partial(mix, ["ours", "theirs"], model=model, split="valid=0.2", shard_tokens=9000)
+    found = {}
+    for name, split in job("megatron").splits.items():
+        option, *prefixes = shlex.split(split.trainer_line)
+        assert option == f"--{name}-data-path"
+        found[name] = [rows_of(megatron.IndexedDataset(prefix)) for prefix in prefixes]
+    rows = [row for shards in found.values() for shard in shards for row in shard]
+    assert sorted(rows) == sorted(right_ids + theirs) and len(found["train"]) > 2
+
+    folder = job("nanotron", format="nanotron").manifest.parent
+    dataset = DatatroveFolderDataset(str(folder), 63, "*.ds", return_positions=True)
+    right = []
+    for shard in found["train"]:
+        ids = [(number, position) for row in shard for position, number in enumerate(row)]
+        for window in (ids[at : at + 64] for at in range(0, len(ids) - 63, 64)):
+            right.append([(n, min(position, at)) for at, (n, position) in enumerate(window)])
+    items = (dataset[number] for number in range(len(dataset)))
+    pairs = (zip(i["input_ids"].tolist(), i["positions"].tolist(), strict=True) for i in items)
+    assert list(map(list, pairs)) == right
