@@ -24,7 +24,7 @@ def small_parts(monkeypatch):
     def shrink(unit_tokens=5000):
         for name, value in {
             "mixing.sources.stretches.LEAST_UNIT_TOKENS": unit_tokens,
-            "mixing.units.stages.LEAST_BUCKET_MEMORY": 4 * unit_tokens,
+            "mixing.units.stages.BUCKET_MEMORY": 4 * unit_tokens,
             "mixing.units.buckets._LEAST_RUN_MEMORY": 10_000,
             "mixing.units.buckets._SLICE_MEMORY": 1,
             "outputs.binary._TOKENS_AT_ONCE": 1500,

@@ -102,7 +102,7 @@ def check_file(file: SourceFile, start: Checksum | None = None) -> None:
 def unit_tokens(total: int, most_units: int) -> int:
     """Return about how many of a stage's `total` tokens each of its units should have."""
     usual = min(max(total // _USUAL_UNITS, LEAST_UNIT_TOKENS), _LARGE_UNIT_TOKENS)
-    return max(usual, total // most_units)
+    return max(usual, -(-total // most_units))
 
 
 def stretches_of(sources: Sequence[Source], mix: MixRecord) -> list[Stretch]:

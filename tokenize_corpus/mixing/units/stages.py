@@ -24,14 +24,11 @@ from tokenize_corpus.storage.mix_record import MixRecord
 from tokenize_corpus.storage.receipts import Receipt
 from tokenize_corpus.storage.staging import Staging
 
-# A split has 64 buckets, unless each would then take less memory than this, or more.
-LEAST_BUCKET_MEMORY = 1 << 20
-_LARGE_BUCKET_MEMORY = 16 << 20
-_USUAL_BUCKETS = 64
+# A bucket on the border of two gathering units is read by both, so each unit should have several.
+_BUCKETS_PER_UNIT = 4
+BUCKET_MEMORY = 16 << 20
 # With more, a run's slices would be too small to read quickly. The buckets grow instead.
 _MOST_BUCKETS = 1024
-# A bucket on the border of two units is read by both, so a unit should have several.
-_MOST_GATHER_UNITS = _MOST_BUCKETS // 4
 
 
 @dataclass(frozen=True)
@@ -98,9 +95,8 @@ class Stages:
         ]
 
     def _bucket_count(self, split: PlannedSplit) -> int:
-        memory = self._memory(split.documents, split.tokens)
-        each = min(max(memory // _USUAL_BUCKETS, LEAST_BUCKET_MEMORY), _LARGE_BUCKET_MEMORY)
-        return min(-(-memory // each), _MOST_BUCKETS)
+        by_memory = -(-self._memory(split.documents, split.tokens) // BUCKET_MEMORY)
+        return min(max(by_memory, (_gather_units(split) - 1) * _BUCKETS_PER_UNIT), _MOST_BUCKETS)
 
     def _memory(self, documents: int, tokens: int) -> int:
         return memory_of(documents, tokens * id_type(self.mix.id_bound).itemsize)
@@ -126,8 +122,7 @@ class Stages:
         self, split: PlannedSplit, segments: Sequence[Segment], size: int, content: str
     ) -> Iterator[GatherOrder]:
         starts = list(accumulate((segment.tokens for segment in segments), initial=0))
-        wanted = -(-split.tokens // unit_tokens(split.tokens, _MOST_GATHER_UNITS))
-        units = min(wanted, split.shards)
+        units = _gather_units(split)
         borders = [split.shards * unit // units for unit in range(units + 1)]
         sizes = _divided(size, [1] * units)
         for unit, shards in enumerate(pairwise(borders)):
@@ -145,6 +140,11 @@ class Stages:
                 first_position=starts[first],
                 content_digest=content,
             )
+
+
+def _gather_units(split: PlannedSplit) -> int:
+    each = unit_tokens(split.tokens, _MOST_BUCKETS // _BUCKETS_PER_UNIT)
+    return min(-(-split.tokens // each), split.shards)
 
 
 def _passes(plan: MixPlan, split: int) -> Iterator[Pass]:
