@@ -24,6 +24,7 @@ from tokenize_corpus import (
     decode,
     encode,
     inspect,
+    mix,
     verify,
 )
 from tokenize_corpus.core import remote
@@ -295,3 +296,14 @@ def test_no_usable_temporary_folder(corpus, model, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", "missing")
     with pytest.raises(OutputError, match="Set TMPDIR"):
         encode("in.txt", "memory://scratch/out", model=model, format="bin")
+
+
+def test_a_mix_of_a_whole_bucket_and_a_foreign_prefix(s3, bucket, corpus, model):
+    encode("in.txt", "ours", model=model, format="megatron", eos=True, workers=1)
+    upload(s3, "ours", bucket)
+    options = {"model": model, "split": "valid=0.2", "workers": 1}
+    mix(["a=ours", "b=ours/part-00000"], "right", **options)
+    mix([f"a={bucket}", f"b={bucket}/part-00000"], f"{bucket}/out", **options)
+    found, right = snapshot(download(s3, f"{bucket}/out", "found")), snapshot("right")
+    assert found.keys() == right.keys()
+    assert all(found[name] == right[name] for name in right if "manifest" not in name)
