@@ -17,10 +17,12 @@ from pathlib import Path
 import cluster
 import formats
 import long_word
+import mixing
 import other_commands
 import peers
 import speed
 import zoo
+import tables
 from bench import GPT2, MODEL_FILES, XLMR, Bench, hub_model
 from measuring import Finding
 
@@ -62,16 +64,21 @@ PARTS: dict[str, Part] = {
     "peers": beside_peers,
     "parent": lambda bench, _: formats.parent_time(bench),
     "inputs": lambda bench, _: formats.inputs(bench),
+    "tables": lambda bench, _: tables.speed(bench),
+    "table-memory": lambda bench, _: tables.memory(bench),
+    "count": lambda bench, _: tables.counting(bench),
     "formats": lambda bench, _: formats.outputs(bench),
     "memory": lambda bench, _: formats.memory(bench),
     "compare": lambda bench, _: other_commands.comparing(bench),
     "train": lambda bench, options: other_commands.training(bench, options.vocab_size),
+    "mix": lambda bench, _: mixing.shuffling(bench),
+    "mix-scaling": lambda bench, _: mixing.scaling(bench),
     "cluster": lambda bench, options: cluster.sharing(bench, options.cluster_seconds),
 }
 BACKENDS = [*MODEL_FILES, "tiktoken"]
 # Any other part runs under the backends of XLM-R.
 _BACKENDS_OF = {
-    **dict.fromkeys(("parent", "compare", "cluster"), ("spm",)),
+    **dict.fromkeys(("parent", "compare", "mix-scaling", "cluster"), ("spm",)),
     **dict.fromkeys(("zoo", "code", "encoder", "word"), tuple(BACKENDS)),
 }
 # Without these options a part is left out.

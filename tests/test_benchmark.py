@@ -40,6 +40,17 @@ def test_it_times_compare_and_train(corpus, model):
     assert report.count("times as long as") == report.count("largest process") == 2
 
 
+def test_it_times_a_mix(corpus, model, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    import mixing
+    from bench import Bench
+
+    monkeypatch.setattr(mixing, "_peers", lambda *_: {})
+    bench = Bench("plain", Path("in.txt"), "spm", str(model), 1, 1, Path.cwd())
+    time, padding = mixing.shuffling(bench)
+    assert "times as long as tokenizing" in time.text and "% is padding" in padding.text
+
+
 def test_it_times_a_cluster_and_the_planning(corpus, model):
     options = ["--backend", "spm", "--spm-model", model, "--cluster-seconds", "0"]
     report = benchmark(*options, "--only", "cluster").stdout
