@@ -62,6 +62,7 @@ def _record(record: Record, rows: int) -> Iterator[str]:
 def _overview(output: str, result: InspectResult) -> Iterator[str]:
     manifest = result.manifest
     settings, tokenizer, files = manifest["settings"], manifest["tokenizer"], manifest["files"]
+    mixing = manifest.get("mix", {}).get("settings", {})
     libraries = ", ".join(f"{name} {version}" for name, version in manifest["libraries"].items())
     kind = filter(None, [settings["format"], settings["dtype"]])
     size = format_size(sum(entry["bytes"] for entry in files))
@@ -73,13 +74,15 @@ def _overview(output: str, result: InspectResult) -> Iterator[str]:
             "id layout": settings["id_layout"] or "the tokenizer's own",
             "added": describe_added(tokenizer["added_tokens"]),
             "settings": _settings(settings),
-            "mix": _settings(manifest.get("mix", {}).get("settings", {})),
+            "mix": _settings(mixing),
             "records": f"{result.records:,}",
             "skipped": f"{count:,} empty" if (count := manifest["skipped_records"]) else "",
             "bad": f"{count:,} records" if (count := manifest["bad_records"]) else "",
             "tokens": f"{result.tokens:,}",
             "unknown": f"{manifest['unknown_tokens']:,} ({result.unknown_rate:.4%})",
-            "packed": describe_packing(manifest["packing"], settings["pack"]),
+            "packed": describe_packing(
+                manifest["packing"], settings["pack"], mixing.get("pack_mode")
+            ),
         }
     )
     yield ""

@@ -117,7 +117,7 @@ def mix_command(paths: tuple[str, ...], quiet: bool, **options: Any) -> None:
         result,
         without_secrets(paths[-1]),
         pack=checked_count("--pack", options["pack"]),
-        is_best_fit=options["pack_mode"] == "best-fit",
+        pack_mode=options["pack_mode"],
         is_dry_run=options["dry_run"],
     )
     if as_json:

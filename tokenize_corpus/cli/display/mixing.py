@@ -24,7 +24,7 @@ _ALWAYS_SHOWN = ("source", "tokens", "taken")
 
 
 def summary_lines(
-    result: MixResult, output: str, *, pack: int | None, is_best_fit: bool, is_dry_run: bool
+    result: MixResult, output: str, *, pack: int | None, pack_mode: str, is_dry_run: bool
 ) -> Iterator[str]:
     yield _headline(result, output, is_dry_run)
     if result.sources:
@@ -33,7 +33,7 @@ def summary_lines(
         yield from labelled({name: _describe_split(split)})
         yield from labelled(
             {
-                "packed": _describe_packing(split, pack, is_best_fit),
+                "packed": describe_packing(split.packing, pack, pack_mode),
                 "open with": split.trainer_line or "",
             }
         )
@@ -75,12 +75,3 @@ def _source_table(sources: Sequence[SourcePlan]) -> Iterator[str]:
 def _describe_split(split: SplitResult) -> str:
     documents = f" of {split.records:,} documents" if split.manifest else ""
     return f"{split.tokens:,} tokens{documents} in {split.shards:,} shard{'s' * (split.shards > 1)}"
-
-
-def _describe_packing(split: SplitResult, pack: int | None, is_best_fit: bool) -> str:
-    if not (split.packing and pack and is_best_fit):
-        return describe_packing(split.packing, pack)
-    rows, padding = split.packing["rows"], split.packing["padding_tokens"]
-    return (
-        f"{rows:,} rows of {pack:,} tokens; {padding:,} are padding ({padding / rows / pack:.3%})"
-    )

@@ -45,10 +45,15 @@ def describe_added(tokens: dict[str, int]) -> str:
     return "  ".join(f"{token} = {number}" for token, number in tokens.items())
 
 
-def describe_packing(counts: dict[str, int] | None, size: int | None) -> str:
+def describe_packing(
+    counts: dict[str, int] | None, size: int | None, mode: str | None = None
+) -> str:
     if not counts:
         return ""
     rows = f"{counts['rows']:,} rows of {size:,} tokens"
+    if size and mode == "best-fit":
+        padding = counts["padding_tokens"]
+        return f"{rows}; {padding:,} are padding ({padding / counts['rows'] / size:.3%})"
     if not (short := counts["short_rows"]):
         return rows
     fate = "kept"
