@@ -1,18 +1,38 @@
 """The manual's examples run, and say what is so."""
 
+import gzip
 import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-from support import ROOT, page, run_guide
+from support import ROOT, json_lines, page, prose, run_guide, write_files
+from tokenizers import Tokenizer
 
 import tokenize_corpus
 
 
-def test_the_commands_in_the_readme(demo_files, xlmr_json):
-    assert "matches its manifest and the library" in run_guide("README.md")
+def test_the_commands_in_the_readme(demo_files, xlmr_json, hub_file):
+    tokenizer = Tokenizer.from_file(str(hub_file("HuggingFaceTB/SmolLM2-135M", "tokenizer.json")))
+    pages, files = prose(5, 1000), [f"def f():\n    return {text!r}" for text in prose(6, 100)]
+    write_files({"web/0.jsonl.gz": gzip.compress(json_lines(pages))})
+    write_files({f"src/{number}.py": text.encode() for number, text in enumerate(files)})
+    said = run_guide("README.md").replace(f"{Path.cwd()}/", "")
+    assert "matches its manifest and the library" in said
+
+    flags = re.findall(r"--(?:train|valid)-data-path [\w/-]+", page("README.md"))
+    assert len(flags) == 2 and all(flag in said for flag in flags)
+    eos = tokenizer.token_to_id("<|endoftext|>")
+    web, code = ({(*tokenizer.encode(text).ids, eos) for text in each} for each in (pages, files))
+    train, valid = (
+        [tuple(row.tolist()) for row in tokenize_corpus.TokenDataset(f"run1/{name}")]
+        for name in ("train", "valid")
+    )
+    assert valid and {*train, *valid} <= web | code and not set(train) & set(valid)
+    from_web = sum(len(row) for row in train if row in web)
+    assert from_web / sum(map(len, train)) == pytest.approx(0.8, rel=0.005)
 
 
 def test_the_guide_to_training_data(demo_files):
