@@ -124,8 +124,11 @@ class _UnitRun:
             with_origins=bool(columns),
             controls=self._loaded.library.matched_controls,
         )
+        is_direct = self._format.writes_as_rendered and not self._order.writing.pack
         try:
-            with parts_of(unit.plan, process, self.tally, workers, columns) as parts:
+            with parts_of(
+                unit.plan, process, self.tally, workers, columns, for_a_file=is_direct
+            ) as parts:
                 for part in parts:
                     self._write(part)
                     tell(report_of(unit, self.tally, self.first_report))

@@ -82,6 +82,8 @@ class Format(ABC):
     shard_suffix: str | None = None
     # Whether a writer can go on with a file that was cut off between two writes.
     appendable = True
+    # Whether a writer passes the rendered lines or ids to its file without reading them.
+    writes_as_rendered = True
     compression: Compression | None = None
     # The type of its ids, unless it is text.
     dtype: str | None = None

@@ -31,6 +31,7 @@ class ParquetFormat(Format):
     name = "parquet"
     shard_suffix = ".parquet"
     appendable = False
+    writes_as_rendered = False
     # pyarrow writes its version into every file.
     writer_modules = ("pyarrow",)
     dtype = "int32"

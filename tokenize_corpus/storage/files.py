@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from errno import EDQUOT, EFBIG, ENOENT, ENOSPC
-from typing import BinaryIO, Self
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, Self
 
 import xxhash
 
@@ -56,7 +57,7 @@ class Checksum:
     def __str__(self) -> str:
         return f"{_CHECKSUM}:{self._hash.hexdigest()}"
 
-    def add(self, data: bytes) -> None:
+    def add(self, data: bytes | memoryview) -> None:
         self._hash.update(data)
         self.size += len(data)
 
@@ -71,8 +72,38 @@ class Checksum:
         return twin
 
 
+class Gap(NamedTuple):
+    """A place in a file that is kept free for bytes which are already in its checksum."""
+
+    path: Path
+    offset: int
+
+    def fill(self, data: memoryview) -> bool:
+        """Write the bytes, from any process. Return False if that fails."""
+        with suppress(OSError):
+            descriptor = os.open(self.path, os.O_WRONLY)
+            try:
+                _write_at(descriptor, data, self.offset)
+            finally:
+                os.close(descriptor)
+            return True
+        return False
+
+
+class SharedBytes:
+    """Bytes in memory that worker processes share. A file may leave their writing to a worker."""
+
+    def __init__(self, view: memoryview) -> None:
+        self.view = view
+        # The file sets this, and whoever writes the bytes clears it. Until then they must stay.
+        self.gap: Gap | None = None
+
+    def __len__(self) -> int:
+        return len(self.view)
+
+
 class OutputFile:
-    """Owns `descriptor`. A `durable` file is on the disk once `sync` or `finish` returns.
+    """Owns `descriptor`. A file with a `path` is on the disk once `sync` or `finish` returns.
 
     `name` is its name in its store, and `label` is what messages call it. Leaving its `with` block
     closes a file that was not finished.
@@ -84,7 +115,7 @@ class OutputFile:
         label: str,
         descriptor: int,
         *,
-        durable: bool = False,
+        path: Path | None = None,
         checksum: Checksum | None = None,
     ) -> None:
         self.name = name
@@ -92,8 +123,8 @@ class OutputFile:
         self.checksum = checksum or Checksum()
         self.closed = False
         self._descriptor = descriptor
-        self._durable = durable
-        self._written_back = 0
+        self._path = path
+        self._left_to_workers: list[SharedBytes] = []
 
     def __enter__(self) -> Self:
         return self
@@ -104,16 +135,19 @@ class OutputFile:
             with suppress(OSError):
                 os.close(self._descriptor)
 
-    def write(self, data: bytes) -> None:
-        if self.closed:  # An abandoned Parquet writer still tries to add its footer.
-            return
-        self.checksum.add(data)
+    def write(self, data: bytes | memoryview | SharedBytes) -> None:
+        offset = self.checksum.size
+        view = data.view if isinstance(data, SharedBytes) else memoryview(data)
+        self.checksum.add(view)
         with writing(self.label):
-            rest = memoryview(data)
-            while rest:
-                rest = rest[os.write(self._descriptor, rest) :]
-        if self._durable and self.checksum.size - self._written_back >= _WRITEBACK_STEP:
-            self._start_writeback()
+            if not self._path:
+                while view:
+                    view = view[os.write(self._descriptor, view) :]
+            elif isinstance(data, SharedBytes):
+                data.gap = Gap(self._path, offset)
+                self._left_to_workers = [*(d for d in self._left_to_workers if d.gap), data]
+            else:
+                _write_at(self._descriptor, view, offset)
 
     def write_all(self, blocks: Iterable[bytes]) -> FileEntry:
         for block in blocks:
@@ -132,6 +166,7 @@ class OutputFile:
         self.checksum = checksum
 
     def last_bytes(self, count: int) -> Iterator[bytes]:
+        self._fill_gaps()
         end = self.checksum.size
         for offset in range(end - count, end, _READ_SIZE):
             with writing(self.label):
@@ -143,7 +178,8 @@ class OutputFile:
 
     def sync(self) -> FileEntry:
         """Return the file's entry, once the disk has all that the entry covers."""
-        if self._durable:
+        if self._path:
+            self._fill_gaps()
             with writing(self.label):
                 os.fsync(self._descriptor)
         return self.entry()
@@ -155,17 +191,26 @@ class OutputFile:
             os.close(self._descriptor)
 
     def _complete(self) -> None:
-        if self._durable:  # An earlier attempt may have written beyond this end.
+        if self._path:  # An earlier attempt may have written beyond this end.
             os.ftruncate(self._descriptor, self.checksum.size)
             self.sync()
 
-    def _start_writeback(self) -> None:
-        """Linux takes this advice as a cue to write, which leaves the last fsync little to do.
+    def _fill_gaps(self) -> None:
+        """Write what no worker is known to have written. If one does so too, that is no harm."""
+        for data in self._left_to_workers:
+            if data.gap:
+                with writing(self.label):
+                    _write_at(self._descriptor, data.view, data.gap.offset)
+                data.gap = None
+        self._left_to_workers = []
 
-        Given again for what is written by then, it frees those pages for the next bytes.
-        """
-        start = max(0, self._written_back - _WRITEBACK_LAG)
-        if hasattr(os, "posix_fadvise"):
-            with suppress(OSError):
-                os.posix_fadvise(self._descriptor, start, 0, os.POSIX_FADV_DONTNEED)
-        self._written_back = self.checksum.size
+
+def _write_at(descriptor: int, data: memoryview, offset: int) -> None:
+    rest, end = data, offset + len(data)
+    while rest:
+        rest = rest[os.pwrite(descriptor, rest, end - len(rest)) :]
+    # Linux takes this advice as a cue to write, which leaves the next fsync little to do. Given
+    # again for what is written by then, it frees those pages for the next bytes.
+    if offset // _WRITEBACK_STEP < end // _WRITEBACK_STEP and hasattr(os, "posix_fadvise"):
+        with suppress(OSError):
+            os.posix_fadvise(descriptor, max(0, offset - _WRITEBACK_LAG), 0, os.POSIX_FADV_DONTNEED)

@@ -163,14 +163,15 @@ class DiskStore(Store):
     def create(self, name: str, mode: int = 0o666, *, durable: bool = True) -> OutputFile:
         with writing(self.label):
             descriptor = os.open(self.place_of(name), os.O_RDWR | os.O_CREAT | os.O_EXCL, mode)
-        return OutputFile(name, self.label, descriptor, durable=durable)
+        return OutputFile(
+            name, self.label, descriptor, path=self.place_of(name) if durable else None
+        )
 
     def reopen(self, name: str, checksum: Checksum) -> OutputFile:
         """Open a file to go on writing after the bytes that `checksum` covers."""
         with writing(self.label):
             descriptor = os.open(self.place_of(name), os.O_RDWR)
-            os.lseek(descriptor, checksum.size, os.SEEK_SET)
-        return OutputFile(name, self.label, descriptor, durable=True, checksum=checksum)
+        return OutputFile(name, self.label, descriptor, path=self.place_of(name), checksum=checksum)
 
     def append(self, name: str, content: bytes) -> None:
         with writing(self.label), self.place_of(name).open("ab") as file:

@@ -16,6 +16,7 @@ from tokenize_corpus.engines.loading import Engine
 from tokenize_corpus.executors.chunk_pool import chunk_pool
 from tokenize_corpus.job.pipeline.columns import FurtherColumns
 from tokenize_corpus.job.pipeline.controls import control_counter
+from tokenize_corpus.job.pipeline.handover import Handover
 from tokenize_corpus.job.pipeline.tally import Failure, Origins, Part, Tally
 from tokenize_corpus.sources.batches import Batch
 from tokenize_corpus.sources.plan import Chunk, Plan
@@ -60,14 +61,24 @@ def parts_of(
     tally: Tally,
     workers: int,
     columns: FurtherColumns | None = None,
+    *,
+    for_a_file: bool = False,
 ) -> Iterator[Iterator[Part]]:
-    """Give the parts from where `tally` stands. The caller adds each to it before the next."""
+    """Give the parts from where `tally` stands. The caller adds each to it before the next.
+
+    `for_a_file` says that a part's bytes only go to `OutputFile.write`, so they may be SharedBytes.
+    """
     workers = useful_workers(workers, plan)
+    handover = Handover(workers, plan.chunk_size) if for_a_file and workers > 1 else None
+    work: Callable[[Any], Any] = partial(_work, process)
+    if handover:
+        work = partial(handover.do, work)
     with (
-        chunk_pool(partial(_work, process), workers) as run,
+        chunk_pool(work, workers) as run,
         closing(plan.chunks(tally.cursor, workers)) as chunks,
     ):
-        outcomes = columns.attach(run(chunks)) if columns else run(chunks)
+        outcomes = handover.outcomes(run(handover.tasks(chunks))) if handover else run(chunks)
+        outcomes = columns.attach(outcomes) if columns else outcomes
         yield (_unless_failed(outcome, tally) for outcome in outcomes)
 
 
