@@ -1,4 +1,7 @@
-"""Writes the CPU seconds that the parent takes once the tokenizer is loaded, and the workers'.
+"""Writes the CPU seconds that the driver takes once the tokenizer is loaded, and the workers'.
+
+The driver's time is that of its main thread. Its threads that encode Parquet run beside that one,
+without the GIL, so they count as workers.
 
 usage: cpu_time.py KEYWORDS_AS_JSON INPUT OUTPUT RESULT
 """
@@ -17,13 +20,14 @@ from tokenize_corpus.engines.loading import keep_tokenizers_loaded
 if __name__ == "__main__":
     keywords, source, target, result = sys.argv[1:]
     keep_tokenizers_loaded()  # Nor is freeing the tokenizer.
-    moments: list[float] = []
+    moments: list[tuple[float, float]] = []
 
     def note_start(_: object) -> None:
         if not moments:
-            moments.append(time.process_time())
+            moments.append((time.thread_time(), time.process_time()))
 
     tokenize_corpus.encode(source, target, progress=note_start, **json.loads(keywords))
-    parent = time.process_time() - moments[0]
+    driver = time.thread_time() - moments[0][0]
+    threads = time.process_time() - moments[0][1] - driver
     workers = resource.getrusage(resource.RUSAGE_CHILDREN)
-    Path(result).write_text(json.dumps([parent, workers.ru_utime + workers.ru_stime]))
+    Path(result).write_text(json.dumps([driver, workers.ru_utime + workers.ru_stime + threads]))

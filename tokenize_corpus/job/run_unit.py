@@ -44,8 +44,8 @@ def run_unit(
 ) -> None:
     """Do what is left of a unit, with its chunks shared among `workers`."""
     with order.target.attempt(order.unit.number) as attempt:
-        run = _UnitRun(loaded, order, attempt)
-        receipt = run.kept[-1] if run.kept and run.kept[-1].is_done else run.do(workers, tell)
+        run = _UnitRun(loaded, order, attempt, workers)
+        receipt = run.kept[-1] if run.kept and run.kept[-1].is_done else run.do(tell)
     tell(report_of(order.unit, run.tally, run.first_report, receipt))
 
 
@@ -70,7 +70,9 @@ def report_of(
     )
 
 
-def writer_for(order: UnitOrder, columns: FurtherColumns | None, files: Files) -> ShardWriter:
+def writer_for(
+    order: UnitOrder, columns: FurtherColumns | None, files: Files, workers: int = 1
+) -> ShardWriter:
     return shard_writer(
         files,
         format_of(order.writing),
@@ -78,6 +80,7 @@ def writer_for(order: UnitOrder, columns: FurtherColumns | None, files: Files) -
         order.tokenizer.unknown_id,
         keep_empty=not order.writing.shard_size,
         further_fields=columns.fields if columns else None,
+        workers=workers,
     )
 
 
@@ -95,11 +98,15 @@ class _UnitRun:
     """Writes a unit's parts and counts them, with a checkpoint wherever one is possible."""
 
     def __init__(
-        self, loaded: LoadedTokenizer, order: UnitOrder, attempt: Attempt | StreamOutput
+        self,
+        loaded: LoadedTokenizer,
+        order: UnitOrder,
+        attempt: Attempt | StreamOutput,
+        workers: int,
     ) -> None:
         self._loaded = loaded
         self._order = order
-        self._files = attempt
+        self._workers = workers
         # Receipts are of no use if an input or the output is a stream.
         self._attempt = (
             attempt if isinstance(attempt, Attempt) and order.unit.size is not None else None
@@ -109,12 +116,12 @@ class _UnitRun:
         self.first_report = report_of(order.unit, self.tally, None, *self.kept[-1:])
         self._format = format_of(order.writing)
         self._columns = FurtherColumns.of(order.writing, order.unit.plan.options, self.tally)
-        self._shards = writer_for(order, self._columns, attempt)
+        self._shards = writer_for(order, self._columns, attempt, workers)
         self._saved_at = time.monotonic()
         # It is false while the files and the tally may be out of step, or have nothing new.
         self._is_worth_saving = False
 
-    def do(self, workers: int, tell: Callable[[UnitReport], None]) -> Receipt:
+    def do(self, tell: Callable[[UnitReport], None]) -> Receipt:
         unit, attempt, columns = self._order.unit, self._attempt, self._columns
         if self.kept:
             self._shards.restore([receipt.written for receipt in self.kept])
@@ -127,7 +134,7 @@ class _UnitRun:
         is_direct = self._format.writes_as_rendered and not self._order.writing.pack
         try:
             with parts_of(
-                unit.plan, process, self.tally, workers, columns, for_a_file=is_direct
+                unit.plan, process, self.tally, self._workers, columns, for_a_file=is_direct
             ) as parts:
                 for part in parts:
                     self._write(part)

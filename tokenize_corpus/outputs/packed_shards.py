@@ -23,10 +23,13 @@ def shard_writer(
     *,
     keep_empty: bool,
     further_fields: Callable[[], list[Any]] | None,
+    workers: int = 1,
 ) -> ShardWriter:
     """Return a writer that packs the rows if there is a `packing`. Only Parquet has fields."""
-    if isinstance(chosen, ParquetFormat) and (further_fields or packing):
-        chosen = ParquetFormat(further_fields or document_start_fields)
+    if isinstance(chosen, ParquetFormat):
+        fields = further_fields or (document_start_fields if packing else list)
+        # Encoding Parquet takes about a third as long as tokenizing.
+        chosen = ParquetFormat(fields, threads=0 if workers == 1 else -(-workers // 3))
     if not packing:
         return ShardWriter(files, chosen, keep_empty=keep_empty)
     return PackedShardWriter(files, chosen, packing, unknown_id, keep_empty=keep_empty)

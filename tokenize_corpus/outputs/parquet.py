@@ -1,15 +1,18 @@
 """Token ids as Parquet, with any further columns beside them."""
 
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tokenize_corpus.core.errors import OutputError
 from tokenize_corpus.core.tokens import ID_BYTES, LENGTH_BYTES, IdArrays, Tokens
 from tokenize_corpus.outputs.base import Block, Format, Reader, Rows, StoredShard, rows_of_arrays
+from tokenize_corpus.outputs.parquet_joiner import ParquetJoiner
 from tokenize_corpus.storage.files import OutputFile
 
 if TYPE_CHECKING:
@@ -27,6 +30,8 @@ _WEIGHT_WITH_COLUMNS = 128
 class ParquetFormat(Format):
     # Gives the Arrow fields of `IdArrays.columns`, which may be known only once work has begun.
     further_fields: Callable[[], list[Any]] = list
+    # So many threads encode row groups. With none, the caller of `write` does.
+    threads: int = 0
 
     name = "parquet"
     shard_suffix = ".parquet"
@@ -40,7 +45,7 @@ class ParquetFormat(Format):
         return tokens.arrays()
 
     def writer(self, file: OutputFile) -> "_ParquetWriter":
-        return _ParquetWriter(file, self.further_fields())
+        return _ParquetWriter(file, self.further_fields(), self.threads)
 
     def reader(self, shard: StoredShard) -> Reader:
         return _ParquetReader(shard)
@@ -48,9 +53,18 @@ class ParquetFormat(Format):
 
 def int32_lists(offsets: "NDArray[Any]", values: Any) -> Any:
     """Build a list array from buffers, since pyarrow's other constructors import pandas."""
+    return _lists(offsets, _int32s(values, int(offsets[-1])))
+
+
+def _int32s(values: Any, count: int) -> Any:
     import pyarrow as pa
 
-    flat = pa.Array.from_buffers(pa.int32(), int(offsets[-1]), [None, pa.py_buffer(values)])
+    return pa.Array.from_buffers(pa.int32(), count, [None, pa.py_buffer(values)])
+
+
+def _lists(offsets: "NDArray[Any]", flat: Any) -> Any:
+    import pyarrow as pa
+
     buffers = [None, pa.py_buffer(offsets.astype("int32"))]
     return pa.Array.from_buffers(pa.list_(pa.int32()), len(offsets) - 1, buffers, children=[flat])
 
@@ -66,28 +80,25 @@ def row_groups(shard: StoredShard) -> Iterator[Any]:
 
 
 class _ParquetWriter:
-    def __init__(self, file: OutputFile, further_fields: list[Any]) -> None:
+    def __init__(self, file: OutputFile, further_fields: list[Any], threads: int) -> None:
         import pyarrow as pa
-        import pyarrow.parquet as pq
 
         self._label = file.label
         self._schema = pa.schema([(IDS_COLUMN, pa.list_(pa.int32())), *further_fields])
-        self._writer = pq.ParquetWriter(
-            pa.PythonFile(file, mode="w"),
-            self._schema,
-            compression="zstd",
-            compression_level=1,
-            use_dictionary=False,
-            write_statistics=False,
-            column_encoding={f"{IDS_COLUMN}.list.element": "BYTE_STREAM_SPLIT"},
-        )
+        self._joiner = ParquetJoiner(file)
+        self._threads = threads
+        self._pool = ThreadPoolExecutor(threads) if threads else None
+        self._encoding: deque[Future[memoryview]] = deque()
         self._row_weight = _WEIGHT_WITH_COLUMNS if further_fields else 1
-        self._ids = bytearray()
+        # The rows that wait for their group to be full. The ids and each column are Arrow arrays.
         self._lengths = bytearray()
+        self._ids: list[Any] = []
+        self._id_count = 0
         self._columns: list[list[Any]] = [[] for _ in further_fields]
 
     def write(self, rendered: IdArrays) -> None:
-        self._ids += rendered.ids
+        self._ids.append(_int32s(rendered.ids, len(rendered.ids) // ID_BYTES))
+        self._id_count += len(self._ids[-1])
         self._lengths += rendered.lengths
         for waiting, values in zip(self._columns, rendered.columns, strict=True):
             waiting.append(values)
@@ -97,10 +108,15 @@ class _ParquetWriter:
     def finish(self) -> None:
         if self._lengths:
             self._write_row_group()
-        self._writer.close()
+        self._add_encoded(leaving=0)
+        if self._pool:
+            self._pool.shutdown()
+        if self._joiner.is_empty:
+            self._joiner.add(_encoded(self._schema))
+        self._joiner.finish()
 
     def _weight(self) -> int:
-        return len(self._ids) // ID_BYTES + len(self._lengths) // LENGTH_BYTES * self._row_weight
+        return self._id_count + len(self._lengths) // LENGTH_BYTES * self._row_weight
 
     def _write_row_group(self) -> None:
         import numpy as np
@@ -112,13 +128,50 @@ class _ParquetWriter:
         count = int(ends[rows - 1])
         if count > np.iinfo(np.int32).max:
             raise OutputError(f"{self._label}: a record has too many tokens for Parquet. Split it.")
-        further = [pa.chunked_array(waiting) for waiting in self._columns]
-        ids = int32_lists(np.concatenate(([0], ends[:rows])), self._ids)
-        group = pa.Table.from_arrays([ids, *(c[:rows] for c in further)], schema=self._schema)
-        self._writer.write_table(group.combine_chunks(), row_group_size=rows)
-        self._ids = self._ids[count * ID_BYTES :]
+        ids, further = pa.chunked_array(self._ids), list(map(pa.chunked_array, self._columns))
+        group = _Group(np.concatenate(([0], ends[:rows])), ids[:count], [c[:rows] for c in further])
+        self._ids, self._id_count = ids[count:].chunks, self._id_count - count
         self._lengths = self._lengths[rows * LENGTH_BYTES :]
         self._columns = [column[rows:].chunks for column in further]
+        if self._pool:
+            self._add_encoded(leaving=self._threads - 1)
+            self._encoding.append(self._pool.submit(_encoded, self._schema, group))
+        else:
+            self._joiner.add(_encoded(self._schema, group))
+
+    def _add_encoded(self, *, leaving: int) -> None:
+        while len(self._encoding) > leaving:
+            self._joiner.add(self._encoding.popleft().result())
+
+
+class _Group(NamedTuple):
+    offsets: "NDArray[Any]"
+    # These are Arrow's chunked arrays.
+    ids: Any
+    further: list[Any]
+
+
+def _encoded(schema: Any, group: _Group | None = None) -> memoryview:
+    """Return a Parquet file of one row group, or of none. pyarrow does this without the GIL."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    sink = pa.BufferOutputStream()
+    with pq.ParquetWriter(
+        sink,
+        schema,
+        compression="zstd",
+        compression_level=1,
+        use_dictionary=False,
+        write_statistics=False,
+        write_page_index=False,
+        column_encoding={f"{IDS_COLUMN}.list.element": "BYTE_STREAM_SPLIT"},
+    ) as writer:
+        if group:
+            ids = _lists(group.offsets, pa.concat_arrays([_int32s(b"", 0), *group.ids.chunks]))
+            table = pa.Table.from_arrays([ids, *group.further], schema=schema)
+            writer.write_table(table.combine_chunks(), row_group_size=len(table))
+    return memoryview(sink.getvalue()).cast("B")
 
 
 class _ParquetReader(Reader):
