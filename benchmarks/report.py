@@ -21,7 +21,10 @@ Row = dict[str, Any]
 Results = dict[str, dict[str, Any]]
 
 _KERNEL_PARTS = ("encoder", "word", "earlier")
-_OTHER_PARTS = ("inputs", "formats", "memory", "compare", "train", "cluster")
+_OTHER_PARTS = (
+    *("inputs", "tables", "table-memory", "count"),
+    *("formats", "memory", "compare", "train", "cluster"),
+)
 _LABEL_WIDTH, _BAR_WIDTH, _NOTE_WIDTH, _LINE = 250, 330, 220, 22
 
 

@@ -21,8 +21,8 @@ import mixing
 import other_commands
 import peers
 import speed
-import zoo
 import tables
+import zoo
 from bench import GPT2, MODEL_FILES, XLMR, Bench, hub_model
 from measuring import Finding
 
@@ -78,7 +78,8 @@ PARTS: dict[str, Part] = {
 BACKENDS = [*MODEL_FILES, "tiktoken"]
 # Any other part runs under the backends of XLM-R.
 _BACKENDS_OF = {
-    **dict.fromkeys(("parent", "compare", "mix-scaling", "cluster"), ("spm",)),
+    **dict.fromkeys(("parent", "compare", "cluster", "tables", "table-memory", "count"), ("spm",)),
+    **dict.fromkeys(("mix", "mix-scaling"), ("spm",)),
     **dict.fromkeys(("zoo", "code", "encoder", "word"), tuple(BACKENDS)),
 }
 # Without these options a part is left out.
