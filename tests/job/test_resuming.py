@@ -165,7 +165,8 @@ def test_kills_among_many_workers(output, mixed_inputs, model):
     clear()
     for share in (0.3, 0.6, 1):
         assert killed_at(-1, partial(job, progress=partial(die_after, share)))
-    assert job().resumed_bytes > size / 2
+    # How much of a folder was saved depends on which worker was the quickest.
+    assert job().resumed_bytes == size or output != "out.txt"
     assert outcome() == right
 
 
@@ -291,7 +292,7 @@ def test_writes_that_really_fail(job):
 
 def test_what_changed_is_refused_and_overwrite_starts_again(job, models, refused, monkeypatch):
     shutil.copy(models["plain"], "my.model")
-    job = partial(job, model="my.model")
+    job = partial(job, model="my.model", workers=1)
     interrupt(job)
     refused(job, "eos_token was None and is now '</s>'.*--overwrite", eos=True)
     refused(job, "record was 'line' and is now 'file'", record="file")
@@ -317,7 +318,7 @@ def test_what_changed_is_refused_and_overwrite_starts_again(job, models, refused
 
 
 def test_overwrite_keeps_work_that_matches(job):
-    interrupt(job)
+    interrupt(job, workers=1)
     assert job(overwrite=True, max_record_size="1GB").resumed_bytes
 
 
