@@ -228,7 +228,7 @@ def test_a_file_for_each_input(work, model):
         ("--pack-tail pad out.parquet", "Pass --pack N"),
         ("--format bin --provenance out.bin", "Pass --format parquet"),
         ("--pack 8 --provenance out.parquet", "a packed row holds several"),
-        ("--keep-field id out.parquet", "is for JSON Lines and Parquet"),
+        ("--keep-field id out.parquet", "is for formats with fields"),
         ("--keep-field input_ids out.parquet", "its own column"),
     ],
 )
