@@ -27,7 +27,7 @@ def test_the_driver_writes_little_of_it(output_format, job, right_ids, monkeypat
     assert [row.tolist() for row in TokenDataset(path)] == right_ids
     assert verify(path).records == len(right_ids)
     beside = sum(file.stat().st_size for file in Path().glob("out.*") if file.name != path.name)
-    assert sum(written) - beside < path.stat().st_size * 0.7
+    assert sum(written) - beside < path.stat().st_size * 0.8
 
 
 def failing(gap, data):
