@@ -27,8 +27,8 @@ JSON_LINES_TARGET = 0.7
 # The most time that each format may take, as a multiple of that for pieces.
 FORMAT_TARGETS = {"megatron": 1.0, "fairseq": 1.0, "bin": 1.0, "parquet": 1.5}
 MEMORY_LIMIT_MB = 600
-# How many workers the parent should be able to feed. One Parquet file has no such target.
-FEEDING_TARGET = 32
+# How many workers the driver should be able to keep busy.
+FEEDING_TARGET, PARQUET_FEEDING_TARGET = 32, 16
 _SINGLE_FILES = {"pieces": "out.txt", "ids": "out.txt", "parquet": "out.parquet"}
 # Workers write whole shards themselves when there are at least as many shards as workers.
 _SHARDS_PER_WORKER = 4
@@ -95,9 +95,10 @@ def _feeding(bench: Bench, name: str, place: str, output: Path, **options: int) 
         runs.append(json.loads(result.read_text()))
     gigabytes = bench.corpus.stat().st_size / 1e9
     parent, workers = (statistics.median(side) / gigabytes for side in zip(*runs, strict=True))
+    target = PARQUET_FEEDING_TARGET if output.suffix == ".parquet" else FEEDING_TARGET
     return Finding(
-        f"{name} as {place}: {parent:.2f} CPU seconds a GB in the parent and {workers:.1f} in the "
-        f"workers, so it could feed {workers / parent:.0f} (target {FEEDING_TARGET})",
-        workers / parent >= FEEDING_TARGET or output.suffix == ".parquet",
+        f"{name} as {place}: {parent:.2f} CPU seconds a GB in the driver and {workers:.1f} in the "
+        f"workers, so it could feed {workers / parent:.0f} (target {target})",
+        workers / parent >= target,
         {"format": name, "place": place, "parent": round(parent, 3), "workers": round(workers, 3)},
     )

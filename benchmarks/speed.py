@@ -17,7 +17,6 @@ from measuring import (
     Run,
     at_most,
     figures_of,
-    in_alternation,
     measure,
     runs_in_alternation,
     script,
@@ -84,8 +83,10 @@ def beside_an_earlier_version(bench: Bench, checkout: Path) -> Iterator[Finding]
     models = {name: hub_model(HUB_TARGETS[name][0], "hf") for name in others}
     for case in (bench, *(replace(bench, name=n, model=model) for n, model in models.items())):
         jobs = {"earlier": partial(earlier, case), "now": partial(case.tool, "bin")}
-        times = in_alternation(jobs, bench.rounds)
-        yield at_most(1, case.name, times["now"], "the earlier version", times["earlier"])
+        before, now = map(figures_of, runs_in_alternation(jobs, bench.rounds).values())
+        found = at_most(1, case.name, now["seconds"], "the earlier version", before["seconds"])
+        memory = f"; {now['megabytes']} MB against {before['megabytes']} MB"
+        yield replace(found, text=found.text + memory)
 
 
 def _against_pool(bench: Bench, least_ratio: float | None) -> Finding:
