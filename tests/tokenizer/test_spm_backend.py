@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conftest import RECIPES
+from recipes import RECIPES
 from support import SYMBOLS, HfOracle, SpmOracle, edited_json, edited_model, escaped, prose
 
 from tokenize_corpus import TokenizerError, UsageError, encode
