@@ -30,7 +30,7 @@ class RunningScore {
   explicit RunningScore(const ScoreSteps& steps) : steps_(steps) {}
 
   // A word of `characters` keeps its best path while the running score is under this limit.
-  uint16_t limit_for(const Viterbi<double>& best, size_t characters) const {
+  uint16_t limit_for(const Viterbi<double, true>& best, size_t characters) const {
     // Each sum, on this path or on a rival, is off by at most 2^-24 of the largest score.
     const double most_steps = static_cast<double>(characters);
     const double sums = static_cast<double>(best.end() - best.begin()) + most_steps + 1;

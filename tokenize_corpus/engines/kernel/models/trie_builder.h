@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "../errors.h"
 #include "../unicode.h"
 
 namespace kernel {
@@ -15,11 +16,24 @@ namespace kernel {
 constexpr double kUnmatched = -std::numeric_limits<double>::infinity();
 constexpr uint32_t kRoot = 0;
 
-// The child for a character is at `base + code`, if that node's `parent` is this one.
-struct Node {
-  uint32_t parent = UINT32_MAX;
-  uint32_t base = 0;
+// The child for a character is at `base + code`, if the node there has that code. That proves it,
+// since no two nodes have one base. Only leaves have base 0, which leads to no node.
+class Node {
+ public:
+  static constexpr uint32_t kCodes = 1 << 18, kIds = 1 << 22, kBases = 1 << 24;
+
+  uint32_t code() const { return bits_ % kCodes; }
+  uint32_t id() const { return bits_ / kCodes % kIds; }
+  uint32_t base() const { return static_cast<uint32_t>(bits_ / kCodes / kIds); }
+
+  void set(uint32_t code, uint32_t id, uint32_t base) {
+    bits_ = (uint64_t{base} * kIds + id) * kCodes + code;
+  }
+
   double score = kUnmatched;  // Stays so where no piece ends.
+
+ private:
+  uint64_t bits_ = kCodes - 1;  // No character has this code.
 };
 
 class TrieBuilder {
@@ -37,11 +51,11 @@ class TrieBuilder {
       letters.push_back(0);
     }
     assign_codes(letters);
+    require(pieces.size() <= Node::kIds && alphabet_size_ < Node::kCodes - 1);
     build(keys, letters, scores);
   }
 
   std::vector<Node> nodes;
-  std::vector<uint32_t> ids;    // By node.
   std::vector<uint32_t> codes;  // By character.
   size_t longest_piece = 1;
 
@@ -51,6 +65,10 @@ class TrieBuilder {
     uint32_t id;
     uint32_t start;
   };
+
+  static void require(bool condition) {
+    if (!condition) throw Unsupported("its pieces are too many or too long");
+  }
 
   // Frequent characters get small codes, which keeps siblings close together.
   void assign_codes(std::vector<uint32_t>& letters) {
@@ -85,21 +103,19 @@ class TrieBuilder {
       std::sort(first, last, [](const Key& a, const Key& b) {
         return (uint64_t{a.code} << 32 | a.id) < (uint64_t{b.code} << 32 | b.id);
       });
-      for (; first != last && first->code == 0; ++first) {
-        nodes[node].score = scores[first->id];
-        ids[node] = first->id;
-      }
-      if (first == last) continue;
+      uint32_t id = 0;
+      for (; first != last && first->code == 0; ++first) nodes[node].score = scores[id = first->id];
       child_codes.clear();
       for (Key* key = first; key != last; ++key) {
         if (key == first || key->code != key[-1].code) child_codes.push_back(key->code);
       }
-      const uint32_t base = find_base(child_codes);
-      nodes[node].base = base;
+      const uint32_t base = child_codes.empty() ? 0 : find_base(child_codes);
+      nodes[node].set(nodes[node].code(), id, base);
+      if (base) set(used_bases_, base);
       for (const uint32_t child_code : child_codes) {
         const uint32_t child = base + child_code;
-        nodes[child].parent = node;
-        taken_[child / 64] |= uint64_t{1} << child % 64;
+        nodes[child].set(child_code, 0, 0);
+        set(taken_, child);
         Key* end =
             std::find_if(first, last, [&](const Key& key) { return key.code != child_code; });
         pending.push_back({child, depth + 1, first, end});
@@ -114,26 +130,35 @@ class TrieBuilder {
     uint32_t& place = search_from_[static_cast<size_t>(63 - __builtin_clzll(child_codes.size()))];
     for (;; place += 64) {
       make_room(place);
-      uint64_t fits = ~uint64_t{0};
+      const uint32_t base = place - child_codes[0];
+      uint64_t fits = ~bits_from(used_bases_, base);
       for (size_t i = 0; fits && i < child_codes.size(); ++i) {
-        const uint32_t at = place + child_codes[i] - child_codes[0];
-        fits &= ~(taken_[at / 64] >> at % 64 | taken_[at / 64 + 1] << 1 << (63 - at % 64));
+        fits &= ~bits_from(taken_, base + child_codes[i]);
       }
-      if (fits) return place + static_cast<uint32_t>(__builtin_ctzll(fits)) - child_codes[0];
+      if (fits) return base + static_cast<uint32_t>(__builtin_ctzll(fits));
     }
+  }
+
+  static void set(std::vector<uint64_t>& bits, uint32_t at) {
+    bits[at / 64] |= uint64_t{1} << at % 64;
+  }
+
+  static uint64_t bits_from(const std::vector<uint64_t>& bits, uint32_t at) {
+    return bits[at / 64] >> at % 64 | bits[at / 64 + 1] << 1 << (63 - at % 64);
   }
 
   // Any code may be added to any base, so a whole alphabet must fit after it.
   void make_room(size_t place) {
     const size_t size = place + alphabet_size_ + 128;
     if (size <= nodes.size()) return;
+    require(size <= Node::kBases);
     nodes.resize(size);
-    ids.resize(size);
     taken_.resize(size / 64 + 2);
+    used_bases_.resize(size / 64 + 2);
   }
 
   uint32_t alphabet_size_ = 0;
-  std::vector<uint64_t> taken_;
+  std::vector<uint64_t> taken_, used_bases_;
   std::array<uint32_t, 32> search_from_{};
 };
 

@@ -1,12 +1,12 @@
-// Tokenizes one word with a Unigram model. Unless the model has an alphabet, a word is what lies
-// between two spaces of the raw text, so that only words which the cache lacks are normalised.
+// Tokenizes words with a Unigram model.
 #pragma once
 
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "unigram_tables.h"
+#include "unigram_words.h"
 #include "viterbi.h"
 
 namespace kernel {
@@ -15,18 +15,29 @@ class UnigramEncoder final : public WordEncoder {
  public:
   explicit UnigramEncoder(const UnigramModel& model)
       : model_(model),
-        in_double_(model.trie, model.unknown_id, model.unknown_score),
-        in_float_(model.trie, model.unknown_id, model.unknown_score) {}
+        batch_(model),
+        single_(model),
+        in_double_(model.trie),
+        with_margin_(model.trie),
+        in_float_(model.trie) {}
 
-  Outcome encode(std::string_view word, bool to_cache, RunningScore& score,
+  void look_ahead(const std::string_view* words, size_t count) override {
+    expected_.assign(words, words + count);
+    next_ = batch_start_ = batch_end_ = 0;
+  }
+
+  Outcome encode(std::string_view text, bool to_cache, RunningScore& score,
                  Tokens& tokens) override {
     spelled_any_ = false;
-    const Outcome outcome = model_.sentencepiece ? as_sentencepiece(word, to_cache, score, tokens)
-                            : model_.alphabet    ? as_it_is(word, tokens)
-                                                 : as_tokenizers(word, tokens);
-    if (word.size() > kMostScratchKept) {
-      std::string().swap(normalized_);
-      characters_.release();
+    const auto [words, index] = prepared(text);
+    const UnigramWords::Word& word = words.word(index);
+    const Outcome outcome = word.needs_library ? kNeedsLibrary
+                            : model_.sentencepiece
+                                ? as_sentencepiece(words, word, to_cache, score, tokens)
+                                : as_tokenizers(words, word, tokens);
+    if (text.size() > kMostScratchKept) {
+      batch_end_ = 0;
+      words.release();
       in_double_.release();
       in_float_.release();
     }
@@ -34,84 +45,53 @@ class UnigramEncoder final : public WordEncoder {
   }
 
  private:
-  Outcome as_it_is(std::string_view word, Tokens& tokens) {
-    word = spelled_in(*model_.alphabet, word, normalized_);
-    char32_t* characters = characters_.room(word.size());
-    size_t count = 0;
-    for (size_t at = 0; at < word.size();) characters[count++] = decode(word, at);
-    in_double_.run(characters, count, 0);
-    emit(in_double_, characters, tokens);
-    return spelled_any_ ? Outcome{} : kCacheable;
+  // Returns a batch that holds the word, and the word's index in it.
+  std::pair<UnigramWords&, size_t> prepared(std::string_view text) {
+    for (size_t i = next_; i < expected_.size(); ++i) {
+      if (expected_[i].data() != text.data()) continue;
+      if (i >= batch_end_) {
+        batch_start_ = i;
+        batch_end_ = i + batch_.fill(&expected_[i], expected_.size() - i);
+      }
+      next_ = i + 1;
+      return {batch_, i - batch_start_};
+    }
+    single_.fill(&text, 1);
+    return {single_, 0};
   }
 
-  Outcome as_sentencepiece(std::string_view word, bool to_cache, RunningScore& score,
-                           Tokens& tokens) {
-    normalize_as_sentencepiece(model_.character_map, model_.verbatim, word, normalized_);
-    // Normalising may have made spaces. A run of them gives one marker, and none at the end.
-    char32_t* characters = characters_.room(normalized_.size() + 1);
-    size_t count = 0;
-    bool after_space = true;
-    for (size_t at = 0; at < normalized_.size();) {
-      const char32_t character = decode(normalized_, at);
-      if (character != ' ' && after_space) characters[count++] = kWordMarker;
-      if (character != ' ') characters[count++] = character;
-      after_space = character == ' ';
-    }
-    if (count == 0) return kCacheable;
-    // The library strips a literal marker from the end of a record only.
-    if (characters[count - 1] == kWordMarker) return kNeedsLibrary;
-
+  Outcome as_sentencepiece(UnigramWords& words, const UnigramWords::Word& word, bool to_cache,
+                           RunningScore& score, Tokens& tokens) {
+    if (word.first_part == word.last_part) return kCacheable;
+    const UnigramWords::Part& part = words.part(word.first_part);
     const size_t start = tokens.entries.size();
     if (to_cache) {
-      in_double_.run(characters, count, 0);
-      const uint16_t limit = score.limit_for(in_double_, count);
+      words.search(with_margin_, part, 0.0);
+      const uint16_t limit = score.limit_for(with_margin_, part.count);
       if (!score.is_surely_under(limit, start)) score.catch_up(tokens.entries);
       if (score.is_surely_under(limit, start)) {
-        emit(in_double_, characters, tokens);
+        emit(with_margin_, words.characters(part), tokens);
         if (!spelled_any_) return {false, limit};
         tokens.entries.truncate(start);  // Its ids would not tell what it adds to the score.
       }
     }
-    const float end_score = in_float_.run(characters, count, score.catch_up(tokens.entries));
-    emit(in_float_, characters, tokens);
+    const float end_score = words.search(in_float_, part, score.catch_up(tokens.entries));
+    emit(in_float_, words.characters(part), tokens);
     score.set(end_score, tokens.entries.size());
     return {};
   }
 
-  Outcome as_tokenizers(std::string_view word, Tokens& tokens) {
-    const Needs needs = normalize_as_tokenizers(model_.character_map, word, normalized_);
-    if (needs == Needs::kLibraryForRecord) return kNeedsLibrary;
-    if (needs == Needs::kLibraryForWord) normalized_ = model_.normalize(word);
-    const std::string_view text = normalized_;
-    for (size_t at = 0; at < text.size();) {
-      const Literals::Match cut = model_.normalized_cuts.find(text, at);
-      if (cut.id == kAskLibrary) return kNeedsLibrary;
-      split_and_encode(text.substr(at, cut.start - at), tokens);
-      if (cut.length) tokens.entries.push(static_cast<uint32_t>(cut.id));
-      at = cut.start + cut.length;
+  Outcome as_tokenizers(UnigramWords& words, const UnigramWords::Word& word, Tokens& tokens) {
+    for (size_t index = word.first_part; index < word.last_part; ++index) {
+      const UnigramWords::Part& part = words.part(index);
+      if (part.count) {
+        words.search(in_double_, part, 0.0);
+        emit(in_double_, words.characters(part), tokens);
+      } else {
+        tokens.entries.push(static_cast<uint32_t>(part.start_or_id));
+      }
     }
     return spelled_any_ ? Outcome{} : kCacheable;
-  }
-
-  // WhitespaceSplit, then Metaspace: every part starts with a marker, and has no other.
-  void split_and_encode(std::string_view text, Tokens& tokens) {
-    char32_t* characters = characters_.room(text.size() + 1);
-    size_t count = 0;
-    const auto end_part = [&] {
-      if (count == 0) return;
-      in_double_.run(characters, count, 0);
-      emit(in_double_, characters, tokens);
-      count = 0;
-    };
-    for (size_t at = 0; at < text.size();) {
-      const char32_t character = decode(text, at);
-      const bool is_space = is_whitespace(character);
-      if (is_space || character == kWordMarker) end_part();
-      if (is_space) continue;
-      if (count == 0 && character != kWordMarker) characters[count++] = kWordMarker;
-      characters[count++] = character;
-    }
-    end_part();
   }
 
   // Neighbouring unknowns become one token. In tokenizers the text "<unk>" is one of them.
@@ -133,10 +113,8 @@ class UnigramEncoder final : public WordEncoder {
 
   void emit_unknown(const char32_t* characters, size_t count, Tokens& tokens) {
     // tokenizers looks the joined text up once more.
-    const uint32_t node = model_.trie.find(characters, count);
-    if (!model_.sentencepiece && node != kRoot) {
-      return tokens.entries.push(model_.trie.id_at(node));
-    }
+    const std::optional<uint32_t> id = model_.trie.find(characters, count);
+    if (!model_.sentencepiece && id) return tokens.entries.push(*id);
     std::string text;
     for (size_t i = 0; i < count; ++i) append_utf8(text, characters[i]);
     if (model_.byte_ids.empty()) {
@@ -148,10 +126,14 @@ class UnigramEncoder final : public WordEncoder {
   }
 
   const UnigramModel& model_;
+  // These are the words that `look_ahead` announced, the first that has not been asked for, and
+  // the range of them that `batch_` holds. Any other word goes to `single_`.
+  std::vector<std::string_view> expected_;
+  size_t next_ = 0, batch_start_ = 0, batch_end_ = 0;
+  UnigramWords batch_, single_;
   Viterbi<double> in_double_;
+  Viterbi<double, true> with_margin_;
   Viterbi<float> in_float_;
-  std::string normalized_;
-  Appender<char32_t> characters_;
   bool spelled_any_ = false;
 };
 

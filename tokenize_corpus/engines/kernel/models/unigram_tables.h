@@ -44,8 +44,7 @@ struct UnigramModel final : Model {
         trie(TrieBuilder(rules.pieces, rounded_scores(rules))) {
     id_count = rules.pieces.size();
     // Otherwise a run of unknown characters could reach across a space.
-    const uint32_t marker = trie.find(&kWordMarker, 1);
-    if (!alphabet && (marker == kRoot || trie.id_at(marker) == unknown_id)) {
+    if (!alphabet && trie.find(&kWordMarker, 1).value_or(unknown_id) == unknown_id) {
       throw Unsupported("it has no piece for the word marker alone");
     }
     if (!sentencepiece) return;

@@ -73,7 +73,7 @@ class WordPieceEncoder final : public WordEncoder {
       const size_t start = at;
       for (size_t i = start; i < characters_.size() && trie.descend(node, characters_[i]); ++i) {
         if (trie.nodes()[node].score == kUnmatched) continue;
-        found[count] = trie.id_at(node);
+        found[count] = trie.nodes()[node].id();
         at = i + 1;
       }
       if (at == start) return false;

@@ -2,11 +2,11 @@
 // NUL-terminated replacements that it points into.
 #pragma once
 
-#include <bitset>
 #include <cstdint>
 #include <cstring>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "../errors.h"
@@ -38,7 +38,15 @@ class CharacterMap {
     require(is_valid_utf8(replacements_));
     root_ = offset(units_[0]);
     check_trie();
-    note_openings();
+    note_telltales();
+  }
+
+  // Returns the first place from `at` on where a rule may match, or the end of the text.
+  size_t next_candidate(std::string_view text, size_t at) const {
+    for (size_t before = at, next = at; at < text.size(); before = std::exchange(at, next)) {
+      if (telltales_[decode(text, next)]) return before;
+    }
+    return at;
   }
 
   // The longest rule that `text` starts with, as SentencePiece finds it.
@@ -70,8 +78,6 @@ class CharacterMap {
 
   Match find(std::string_view text, int most_rules) const {
     Match match;
-    if (text.size() > 1 && !openings_[size_t{byte_at(text, 0)} << 8 | byte_at(text, 1)])
-      return match;
     uint32_t base = root_;
     for (size_t i = 0; i < text.size() && text[i]; ++i) {
       const uint8_t byte = byte_at(text, i);
@@ -113,19 +119,35 @@ class CharacterMap {
     }
   }
 
-  // Most letters start some rule with an accent, so one byte rules out too little.
-  void note_openings() {
-    for (uint32_t first = 1; first < kBlock; ++first) {
-      const uint32_t unit = units_[root_ ^ first];
-      if (label(unit) != first) continue;
-      for (uint32_t second = 0; second < kBlock; ++second) {
-        const uint32_t next = units_[root_ ^ first ^ offset(unit) ^ second];
-        openings_[first << 8 | second] = ends_rule(unit) || label(next) == second;
+  // A telltale is a character that is a rule by itself, or the second of a rule. The first says
+  // too little, since most letters start some rule with an accent.
+  void note_telltales() {
+    std::vector<bool> seen(units_.size());
+    for_each_character(root_, "", [&](char32_t first, uint32_t unit, uint32_t base) {
+      if (ends_rule(unit)) telltales_[first] = true;
+      if (seen[base]) return;
+      seen[base] = true;
+      for_each_character(base, "", [&](char32_t second, auto...) { telltales_[second] = true; });
+    });
+  }
+
+  // Visits each character that leads on from `base`, with the unit and the base that it leads to.
+  template <typename Visit>
+  void for_each_character(uint32_t base, const std::string& begun, const Visit& visit) const {
+    const uint32_t first = begun.empty() ? 1 : 0x80, last = begun.empty() ? 0xF4 : 0xBF;
+    for (uint32_t byte = first; byte <= last; ++byte) {
+      const uint32_t unit = units_[base ^ byte], child = base ^ byte ^ offset(unit);
+      if (label(unit) != byte) continue;
+      const std::string bytes = begun + static_cast<char>(byte);
+      if (bytes.size() < char_length(byte_at(bytes, 0))) {
+        for_each_character(child, bytes, visit);
+      } else if (size_t at = 0; is_valid_utf8(bytes)) {
+        visit(decode(bytes, at), unit, child);
       }
     }
   }
 
-  std::bitset<kBlock * kBlock> openings_;  // The pairs of bytes at which a rule may match.
+  Pages<bool> telltales_{kCodePoints};
   std::vector<uint32_t> units_;
   std::string replacements_;
   uint32_t root_ = 0;

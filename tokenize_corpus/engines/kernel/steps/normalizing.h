@@ -98,8 +98,9 @@ class MapAsSentencePiece final : public Rewriter {
       : Rewriter(wiring), map_(std::move(map)), verbatim_(std::move(verbatim)) {}
 
   void take(std::string_view text) override {
-    normalize_as_sentencepiece(*map_, *verbatim_, text, rewritten_);
-    pass_rewritten();
+    const std::string_view normalized =
+        normalize_as_sentencepiece(*map_, *verbatim_, text, rewritten_);
+    normalized.data() == text.data() ? pass(text) : pass_rewritten();
   }
 
  private:
@@ -114,7 +115,12 @@ class MapAsTokenizers final : public Rewriter {
       : Rewriter(wiring), map_(std::move(map)), normalize_(std::move(normalize)) {}
 
   void take(std::string_view text) override {
-    if (normalize_as_tokenizers(*map_, text, rewritten_) != Needs::kNothing) word_by_word(text);
+    const auto [normalized, needs] = normalize_as_tokenizers(*map_, text, rewritten_);
+    if (needs != Needs::kNothing) {
+      word_by_word(text);
+    } else if (normalized.data() == text.data()) {
+      return pass(text);
+    }
     pass_rewritten();
   }
 
@@ -122,16 +128,17 @@ class MapAsTokenizers final : public Rewriter {
   // This keeps the library's share of the work small.
   void word_by_word(std::string_view text) {
     rewritten_.clear();
-    std::string normalized;
+    std::string scratch;
     for (size_t at = 0, end; at <= text.size(); at = end + 1) {
       end = std::min(text.find(' ', at), text.size());
       const std::string_view word = text.substr(at, end - at);
-      const Needs needs = normalize_as_tokenizers(*map_, word, normalized);
+      const auto [normalized, needs] = normalize_as_tokenizers(*map_, word, scratch);
       if (needs == Needs::kLibraryForRecord) {
         rewritten_ = normalize_(text);
         return;
       }
-      rewritten_ += needs == Needs::kLibraryForWord ? normalize_(word) : normalized;
+      rewritten_ +=
+          needs == Needs::kLibraryForWord ? std::string_view(normalize_(word)) : normalized;
       rewritten_ += text.substr(end, 1);
     }
   }
