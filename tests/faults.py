@@ -3,10 +3,12 @@
 import itertools
 from contextlib import contextmanager
 from functools import partialmethod
+from threading import Thread
 
 import pytest
 
 from tokenize_corpus import OutputError
+from tokenize_corpus.core.background import Background
 from tokenize_corpus.storage.files import OutputFile
 from tokenize_corpus.storage.object_store import ObjectStore
 from tokenize_corpus.storage.stores import DiskStore, Store
@@ -15,7 +17,7 @@ _ON_ANY_STORE = ["names", "sizes", "stamp", "open", "create", "append", "move", 
 _OPERATIONS = {
     DiskStore: [*_ON_ANY_STORE, "reopen", "remove_folder", "make_folder", "sync_folder"],
     ObjectStore: [*_ON_ANY_STORE, "read"],
-    OutputFile: ["write", "sync", "finish"],
+    OutputFile: ["write", "start_sync", "finish"],
 }
 
 
@@ -45,6 +47,7 @@ def fault_at(step, fault):
     with pytest.MonkeyPatch.context() as patch:
         # Without threads, the nth operation is the same one in every run.
         patch.setattr(ObjectStore, "each", Store.each)
+        patch.setattr(Background, "start", lambda self: Thread.start(self) or self.join())
         for kind, names in _OPERATIONS.items():
             for name in names:
                 patch.setattr(kind, name, partialmethod(operate, getattr(kind, name)))

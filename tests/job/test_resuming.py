@@ -1,5 +1,6 @@
 """However a run is stopped, the same command gives the bytes of an unbroken run."""
 
+import errno
 import itertools
 import json
 import os
@@ -9,6 +10,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import traceback
 from functools import partial
 from pathlib import Path
@@ -18,6 +20,7 @@ from support import TOOL, json_lines, only_message, prose, run, snapshot, wait_u
 
 from tokenize_corpus import InputError, OutputError, encode, verify
 from tokenize_corpus.job import run_unit
+from tokenize_corpus.job.pipeline.tally import Tally
 
 OUTPUTS = {
     "out.txt": {},
@@ -165,8 +168,9 @@ def test_kills_among_many_workers(output, mixed_inputs, model):
     clear()
     for share in (0.3, 0.6, 1):
         assert killed_at(-1, partial(job, progress=partial(die_after, share)))
-    # How much of a folder was saved depends on which worker was the quickest.
-    assert job().resumed_bytes == size or output != "out.txt"
+    # How much of a folder was saved depends on which worker was the quickest. The last chunk's
+    # checkpoint may still have been waiting for its sync.
+    assert job().resumed_bytes >= size - 2000 or output != "out.txt"
     assert outcome() == right
 
 
@@ -251,6 +255,54 @@ def test_a_checkpoint_is_never_ahead_of_the_disk(output, mixed_inputs, model, mo
     interrupt(job_for(output, model), 1, workers=1)
     assert len(checked) > 5
     assert all(checked)
+
+
+def test_work_goes_on_during_a_sync(mixed_inputs, model, monkeypatch):
+    parts, has_gone_on, waits = itertools.count(1), threading.Event(), []
+
+    def add(tally, part, real=Tally.add):
+        if next(parts) == 2:
+            has_gone_on.set()
+        real(tally, part)
+
+    def fsync(_):
+        if threading.current_thread() is not threading.main_thread():
+            waits.append(has_gone_on.wait(20))
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    monkeypatch.setattr(Tally, "add", add)
+    job_for("out.txt", model)(workers=1)
+    assert waits and all(waits)
+
+
+def test_a_run_may_outlive_the_main_thread(corpus, model):
+    program = f"""
+import threading, tokenize_corpus.api.encode as api, tokenize_corpus.job.run_unit as unit
+unit.CHECKPOINT_SECONDS = 0
+def run():
+    threading.main_thread().join()
+    api.encode("in.txt", "out.txt", model={str(model)!r}, workers=1)
+threading.Thread(target=run).start()
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+    assert len(Path("out.txt").read_text().split("\n")) == len(corpus) + 1
+
+
+@pytest.mark.parametrize("output", ["out.txt", "megatron"])
+def test_a_sync_that_fails_once_stops_the_run(output, mixed_inputs, model, monkeypatch):
+    job, calls = job_for(output, model), itertools.count()
+    right = unbroken(job)
+
+    def fsync(_):
+        if threading.current_thread() is not threading.main_thread() and next(calls) == 0:
+            raise OSError(errno.EIO, "Input/output error")
+
+    with monkeypatch.context() as patch, pytest.raises(OutputError, match="Input/output"):
+        patch.setattr(os, "fsync", fsync)
+        job(workers=1)
+    assert not list(Path("o").rglob("*.checkpoints"))
+    job()
+    assert outcome() == right
 
 
 @pytest.mark.parametrize("damage", ["torn receipt", "cut", "flipped", "deleted", "no receipt"])

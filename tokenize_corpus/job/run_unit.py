@@ -153,6 +153,8 @@ class _UnitRun:
                     and (attempt.has_checkpoints or not is_bad_input)
                 ):
                     self._checkpoint()
+                if attempt:
+                    attempt.catch_up()
             raise
         receipt = self._receipt(self._shards.finish(), is_done=True)
         if attempt:
@@ -161,6 +163,8 @@ class _UnitRun:
 
     def _write(self, part: Part) -> None:
         self._is_worth_saving = False
+        if self._attempt:
+            self._attempt.catch_up(wait=False)
         if self._shards.close_before(part.shard, part.counts):
             self._checkpoint()
         self._shards.write(part.shard, part.rendered, part.counts)
@@ -173,7 +177,7 @@ class _UnitRun:
     def _checkpoint(self) -> None:
         self._saved_at = time.monotonic()
         if self._attempt and self._shards.can_save(on_disk=self._attempt.staging.store.is_disk):
-            self._attempt.add(self._receipt(self._shards.save(), is_done=False))
+            self._attempt.add(self._receipt(self._shards.save(), is_done=False), wait=False)
 
     def _receipt(self, written: Written, *, is_done: bool) -> Receipt:
         tally = self.tally

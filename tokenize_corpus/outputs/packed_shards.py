@@ -79,7 +79,7 @@ class PackedShardWriter(ShardWriter):
         if begun := self._packer.begun:
             self._begun_rows = self._begun_rows or self._files.create("begun")
             self._begun_rows.write(bytes(begun))
-            written.begun, written.begun_bytes = self._begun_rows.sync(), len(begun)
+            written.begun, written.begun_bytes = self._begun_rows.start_sync(), len(begun)
         return written
 
     def restore(self, saved: Sequence[Written]) -> None:

@@ -101,12 +101,12 @@ class ShardWriter:
         return self.save()
 
     def save(self) -> Written:
-        """Bring the open files to the disk, and return what has changed since the last call."""
+        """Start to sync the open files, and return what has changed since the last call."""
         written = Written(self._closed[self._saved_shards :], empty_waiting=self._empty_waiting)
         self._saved_shards = len(self._closed)
         if self._open:
-            written.key, written.open = self._key, self._open.entry(self._open.file.sync())
-            written.lengths = self._lengths.sync() if self._lengths else None
+            written.key, written.open = self._key, self._open.entry(self._open.file.start_sync())
+            written.lengths = self._lengths.start_sync() if self._lengths else None
         return written
 
     def restore(self, saved: Sequence[Written]) -> None:

@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from errno import EDQUOT, EFBIG, ENOENT, ENOSPC
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Self
 
 import xxhash
 
+from tokenize_corpus.core.background import Background
 from tokenize_corpus.core.errors import OutputError, PipeClosedError
 from tokenize_corpus.storage.manifest import FileEntry
 
@@ -103,7 +105,7 @@ class SharedBytes:
 
 
 class OutputFile:
-    """Owns `descriptor`. A file with a `path` is on the disk once `sync` or `finish` returns.
+    """Owns `descriptor`. A file with a `path` is on the disk once `finish` returns.
 
     `name` is its name in its store, and `label` is what messages call it. Leaving its `with` block
     closes a file that was not finished.
@@ -125,6 +127,8 @@ class OutputFile:
         self._descriptor = descriptor
         self._path = path
         self._left_to_workers: list[SharedBytes] = []
+        # This is the latest sync that `start_sync` began.
+        self.syncing: Background | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -132,6 +136,8 @@ class OutputFile:
     def __exit__(self, *_: object) -> None:
         if not self.closed:
             self.closed = True
+            if self.syncing:
+                self.syncing.join()
             with suppress(OSError):
                 os.close(self._descriptor)
 
@@ -176,12 +182,14 @@ class OutputFile:
     def entry(self) -> FileEntry:
         return FileEntry(self.name, self.checksum.size, str(self.checksum))
 
-    def sync(self) -> FileEntry:
-        """Return the file's entry, once the disk has all that the entry covers."""
+    def start_sync(self) -> FileEntry:
+        """Return the file's entry. The disk has all that it covers once `syncing` has succeeded.
+
+        A sync can take a fifth of a second, in which the workers would run out of chunks.
+        """
         if self._path:
             self._fill_gaps()
-            with writing(self.label):
-                os.fsync(self._descriptor)
+            self.syncing = Background(partial(self._sync, self.syncing))
         return self.entry()
 
     def finish(self) -> None:
@@ -193,7 +201,14 @@ class OutputFile:
     def _complete(self) -> None:
         if self._path:  # An earlier attempt may have written beyond this end.
             os.ftruncate(self._descriptor, self.checksum.size)
-            self.sync()
+            self._fill_gaps()
+            self._sync(self.syncing)
+
+    def _sync(self, earlier: Background | None) -> None:
+        if earlier:  # The system reports a lost write only once, so that failure must stand.
+            earlier.finish()
+        with writing(self.label):
+            os.fsync(self._descriptor)
 
     def _fill_gaps(self) -> None:
         """Write what no worker is known to have written. If one does so too, that is no harm."""

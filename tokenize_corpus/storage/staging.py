@@ -12,6 +12,7 @@ from itertools import groupby, takewhile
 
 from msgspec import Struct
 
+from tokenize_corpus.core.background import Background
 from tokenize_corpus.core.errors import OutputError
 from tokenize_corpus.storage.files import Checksum, OutputFile
 from tokenize_corpus.storage.manifest import MANIFEST_SUFFIX, FileEntry, JobRecord
@@ -199,6 +200,9 @@ class Attempt:
         self._files = files
         self._owns_folder = is_alone and self._store.is_disk
         self._checksums: dict[str, Checksum] = {}
+        self._opened: list[OutputFile] = []
+        # A receipt's file name and content wait here, with the syncs of the data that it covers.
+        self._waiting: tuple[str, bytes, list[Background]] | None = None
         self.has_checkpoints = False
 
     def resume(self, accepts: Accepts) -> list[Receipt]:
@@ -226,21 +230,34 @@ class Attempt:
 
     def create(self, part: str, *, durable: bool = True) -> OutputFile:
         file = self._store.create(self._prefix + part, self.staging.file_mode, durable=durable)
-        return self._files.enter_context(file)
+        return self._own(file)
 
     def reopen(self, entry: FileEntry) -> OutputFile:
         assert isinstance(self._store, DiskStore)
         if not self._is_intact(entry):
             raise OutputError(f"a staged file of {self._store.label} has just changed. Run again.")
-        return self._files.enter_context(
-            self._store.reopen(entry.name, self._checksums[entry.name])
-        )
+        return self._own(self._store.reopen(entry.name, self._checksums[entry.name]))
 
-    def add(self, receipt: Receipt) -> None:
-        self._store.append(
-            self._prefix + (DONE if receipt.is_done else CHECKPOINTS), sealed(receipt)
-        )
+    def add(self, receipt: Receipt, *, wait: bool = True) -> None:
+        """Store a receipt after its data is synced. Without `wait`, `catch_up` must follow."""
+        self.catch_up()
+        self._opened = [file for file in self._opened if not file.closed]
+        name = self._prefix + (DONE if receipt.is_done else CHECKPOINTS)
+        self._waiting = name, sealed(receipt), [f.syncing for f in self._opened if f.syncing]
         self.has_checkpoints = True
+        self.catch_up(wait=wait)
+
+    def catch_up(self, *, wait: bool = True) -> None:
+        """Store the receipt that waits for its data, if there is one."""
+        if self._waiting and (wait or not any(sync.is_alive() for sync in self._waiting[2])):
+            (name, content, syncs), self._waiting = self._waiting, None
+            for sync in syncs:
+                sync.finish()
+            self._store.append(name, content)
+
+    def _own(self, file: OutputFile) -> OutputFile:
+        self._opened.append(file)
+        return self._files.enter_context(file)
 
     def _is_intact(self, entry: FileEntry) -> bool:
         if checksum := self._store.checksum_of(entry, self._checksums.get(entry.name)):

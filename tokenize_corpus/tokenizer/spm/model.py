@@ -1,13 +1,14 @@
 """A SentencePiece `.model` file, as both backends read it."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 from pathlib import Path
 from typing import Any
 
 from sentencepiece import SentencePieceProcessor
 
+from tokenize_corpus.core.background import Background
 from tokenize_corpus.tokenizer.model_files import read_model_file, unloadable
 
 # The types of piece, as the file format numbers them.
@@ -70,15 +71,14 @@ class SpmLoad:
     def __init__(self, path: Path) -> None:
         content = read_model_file(path)
         self._processor = SentencePieceProcessor()
-        self._background = ThreadPoolExecutor(1)
-        self._loading = self._background.submit(self._processor.LoadFromSerializedProto, content)
+        self._loading = Background(partial(self._processor.LoadFromSerializedProto, content))
         self.model = _parse(path, content)
 
     def processor(self) -> SentencePieceProcessor:
         """Wait for the library to load the file, and raise TokenizerError if it rejects it."""
-        # The thread must be gone, not just done: a fork would copy any lock that it still holds.
-        self._background.shutdown()
-        if error := self._loading.exception():
+        try:
+            self._loading.finish()
+        except Exception as error:
             raise unloadable(self.model.path, _KIND, error) from error
         return self._processor
 
