@@ -80,7 +80,10 @@ class SpmLibrary(Library):
     def _encode_stretches(self, texts: list[str]) -> list[Encoded]:
         results = []
         processor = self._load.processor()
-        rows = processor.encode(texts, out_type=int, num_threads=1)
+        if len(texts) == 1:  # The call for a batch starts a thread, which takes longer than that.
+            rows = [processor.encode(texts[0], out_type=int)]
+        else:
+            rows = processor.encode(texts, out_type=int, num_threads=1)
         for text, ids in zip(texts, rows, strict=True):
             if self.id_layout == "xlmr":
                 ids = list(map(self.renumbered.__getitem__, ids))
