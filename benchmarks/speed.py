@@ -17,6 +17,7 @@ from measuring import (
     Run,
     at_most,
     figures_of,
+    in_alternation,
     measure,
     runs_in_alternation,
     script,
@@ -24,7 +25,7 @@ from measuring import (
 )
 
 # Each is the least ratio of the baseline's time to the tool's.
-XLMR_TARGETS = {"spm": 5.0, "hf": 40.0}
+XLMR_TARGETS = {"spm": 6.0, "hf": 40.0}
 HUB_TARGETS = {
     "GPT-2": (GPT2, 10.0),
     "SmolLM2": ("HuggingFaceTB/SmolLM2-135M-Instruct", 10.0),
@@ -35,12 +36,17 @@ BPE_TARGET = 6.0
 LIBRARY_ENGINE_TARGET = 1.0
 BPE_MODELS = {"default": "BPE with byte fallback", "llama": "BPE with Llama's whitespace"}
 WORST_TARGETS = {"Japanese": 1.5, "no word twice": 1.0}
+# These hold net of start-up: the time for a one-line input is subtracted on both sides.
+XLMR_NET_TARGETS = {"spm": 10.0, "hf": 80.0}
+WORST_NET_TARGETS = {"Japanese": 3.0}
 # The most seconds by which the tool may be slower on this text.
 SMALL_TEXT, SMALL_TARGET = "10 kB", 0.3
 
 
 def on_the_corpus(bench: Bench) -> Iterator[Finding]:
-    yield _against_pool(bench, XLMR_TARGETS[bench.backend])
+    whole = _against_pool(bench, XLMR_TARGETS[bench.backend])
+    yield whole
+    yield _net_of_start_up(bench, whole, XLMR_NET_TARGETS[bench.backend])
 
 
 def on_the_worst_texts(bench: Bench) -> Iterator[Finding]:
@@ -49,7 +55,10 @@ def on_the_worst_texts(bench: Bench) -> Iterator[Finding]:
         measure(script("worst_text"), kind, bench.corpus, text)
         if text.stat().st_size:
             case = replace(bench, name=f"{bench.name}, {kind}", corpus=text)
-            yield _against_pool(case, WORST_TARGETS.get(kind))
+            whole = _against_pool(case, WORST_TARGETS.get(kind))
+            yield whole
+            if kind in WORST_NET_TARGETS:
+                yield _net_of_start_up(case, whole, WORST_NET_TARGETS[kind])
 
 
 def with_other_tokenizers(bench: Bench, vocab_size: int) -> Iterator[Finding]:
@@ -107,8 +116,7 @@ def _against_pool(bench: Bench, least_ratio: float | None) -> Finding:
         result, target, met = f"{extra:+.2f} s", f"+{SMALL_TARGET} s", extra <= SMALL_TARGET
     else:
         ratio = statistics.median(theirs) / statistics.median(ours)
-        result = f"{ratio:.1f}x" if ratio > 2 else f"{ratio:.2f}x"
-        target, met = f"{least_ratio:g}x", ratio >= least_ratio
+        result, target, met = _times(ratio), f"{least_ratio:g}x", ratio >= least_ratio
     engine = json.loads(Path(f"{bench.output}.manifest.json").read_text())["engine"]
     return Finding(
         f"{bench.name}: the {engine} engine {'equals' if all(equal) else 'DIFFERS from'} the "
@@ -118,3 +126,31 @@ def _against_pool(bench: Bench, least_ratio: float | None) -> Finding:
         | {"result": result, "target": target}
         | {side: figures_of(own) for side, own in runs.items()},
     )
+
+
+def _net_of_start_up(bench: Bench, whole: Finding, least_ratio: float) -> Finding:
+    """Subtract from the times in `whole` those of each side on the text's first line."""
+    line = replace(bench, corpus=bench.scratch / "line.txt")
+    with bench.corpus.open("rb") as lines:
+        line.corpus.write_bytes(lines.readline())
+    reference = bench.scratch / "reference.txt"
+    jobs = {"baseline": partial(line.baseline, reference), "tool": partial(line.tool, "pieces")}
+    starts = {
+        side: statistics.median(own) for side, own in in_alternation(jobs, bench.rounds).items()
+    }
+    nets = {s: [round(t - starts[s], 3) for t in whole.figures[s]["seconds"]] for s in jobs}
+    theirs, ours = map(statistics.median, nets.values())
+    ratio = theirs / ours if min(theirs, ours) > 0 else 0  # A tiny text is lost in the noise.
+    case, result, target = f"{bench.name}, net of start-up", _times(ratio), f"{least_ratio:g}x"
+    return Finding(
+        f"{case}: {result} (target {target}): {spread(nets['tool'])} against "
+        f"{spread(nets['baseline'])}, after {starts['tool']:.2f} s and {starts['baseline']:.2f} s",
+        ratio >= least_ratio and whole.figures["equal"],
+        whole.figures
+        | {"case": case, "result": result, "target": target}
+        | {s: whole.figures[s] | {"seconds": nets[s], "start": round(starts[s], 3)} for s in jobs},
+    )
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:.1f}x" if ratio > 2 else f"{ratio:.2f}x"

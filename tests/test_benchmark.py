@@ -19,9 +19,13 @@ def test_it_finds_outputs_equal(corpus, models, kernel):
     Path("in.txt").write_text("\ufeff" + "\r\n".join(corpus))
     models = ["--spm-model", models["plain"], "--hf-model", models.json("plain")]
     lines = benchmark(*models, "--only", "speed").stdout.splitlines()
-    assert [line[7:].split(";")[0] for line in lines[1:]] == [
+    assert [line[7:].split(";")[0] for line in lines[1::2]] == [
         "spm plain.model: the fast engine equals the library",
         "hf  plain.json: the fast engine equals the library",
+    ]
+    assert [line[7:].split(":")[0] for line in lines[2::2]] == [
+        "spm plain.model, net of start-up",
+        "hf  plain.json, net of start-up",
     ]
 
 
