@@ -158,14 +158,26 @@ def test_scores_are_those_that_the_library_read_not_those_in_the_file(tmp_path, 
     assert encoded(fast_engine_for(xlmr_json, "hf"), records) == expected(oracle, records)
 
 
-def test_unknowns_that_join_into_a_piece(tmp_path):
-    vocabulary = [("<unk>", 30.0), ("▁", 30.0), ("ab", 25.0)]
+def assert_unigram_agrees(vocabulary, records, tmp_path):
     tokenizer = tokenizers.Tokenizer(tokenizers.models.Unigram(vocabulary, 0, False))
     steps = tokenizers.pre_tokenizers
     tokenizer.pre_tokenizer = steps.Sequence([steps.WhitespaceSplit(), steps.Metaspace()])
     tokenizer.save(str(path := tmp_path / "tokenizer.json"))
-    records = ["ab abc <unk> a<unk>"]
     assert encoded(fast_engine_for(path, "hf"), records) == expected(HfOracle(path), records)
+
+
+def test_unknowns_that_join_into_a_piece(tmp_path):
+    vocabulary = [("<unk>", 30.0), ("▁", 30.0), ("ab", 25.0)]
+    assert_unigram_agrees(vocabulary, ["ab abc <unk> a<unk>"], tmp_path)
+
+
+def test_pieces_longer_than_a_lattice_and_words_that_overflow_one(tmp_path):
+    pieces = ["<unk>", "▁", "a", "b", "ab", "aaa", "▁b", "a" * 700, "ab" * 1500, "b" * 4096]
+    vocabulary = [(piece, -2.0 - number / 7) for number, piece in enumerate(pieces)]
+    generator = random.Random(3)
+    stems = [*pieces[1:], "c", "\t", " ", " ", "a" * 1023]
+    records = ["".join(generator.choices(stems, k=count)) for count in range(1, 13)]
+    assert_unigram_agrees(vocabulary, [*records, "ab ba " + "ab\tb▁a" * 4000 + " bab"], tmp_path)
 
 
 @pytest.mark.parametrize("backend", ["spm", "hf"])

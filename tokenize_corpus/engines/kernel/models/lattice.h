@@ -74,11 +74,10 @@ class Lattice {
     const Node* const nodes = trie_.nodes();
     Walker walkers[kWindow];
     size_t alive = 0;
-    // A walker that has ended fetches the root, which spares a branch.
-    const auto go_on = [&](uint32_t start, uint32_t child, bool exists) {
-      __builtin_prefetch(nodes + (child & -uint32_t{exists}));
+    const auto go_on = [&](uint32_t start, uint32_t child, bool may_exist) {
+      __builtin_prefetch(nodes + child);
       walkers[alive] = {start, child};
-      alive += exists;
+      alive += may_exist;
     };
 
     found_.truncate(0);
@@ -94,18 +93,24 @@ class Lattice {
     }
     found_.keep(to - from);
 
+    // These loops write every entry and keep only some, which spares them all branches.
     for (size_t length = 2; alive; ++length) {
-      const size_t walking = std::exchange(alive, 0);
-      Edge* const first = edge = found_.room(walking);
-      for (size_t i = 0; i < walking; ++i) {
-        const uint32_t start = walkers[i].start, *const code = codes + start + length - 1;
+      const uint32_t* const last_codes = codes + length - 1;
+      size_t arrived = 0;
+      for (size_t i = 0; i < alive; ++i) {
+        const Walker walker = walkers[arrived] = walkers[i];
+        arrived += nodes[walker.node].code() == last_codes[walker.start];
+      }
+      alive = 0;
+      Edge* const first = edge = found_.room(arrived);
+      for (size_t i = 0; i < arrived; ++i) {
+        const uint32_t start = walkers[i].start;
         const Node node = nodes[walkers[i].node];
-        const bool exists = node.code() == code[0];
-        const bool is_piece = exists & (node.score > kUnmatched);
+        const bool is_piece = node.score > kUnmatched;
         *edge = {node.score, Place::of(node.id(), start, length)};
         edge += is_piece;
         counts[start] += is_piece;
-        go_on(start, node.base() + code[1], exists & (node.base() != 0));
+        go_on(start, node.base() + last_codes[start + 1], node.base() != 0);
       }
       found_.keep(static_cast<size_t>(edge - first));
     }

@@ -1,5 +1,4 @@
-// The pieces as a trie. A step is one load and no branch, so the cache misses of many walks
-// overlap.
+// The pieces as a trie. A step is one load and no branch.
 #pragma once
 
 #include <cstdint>
