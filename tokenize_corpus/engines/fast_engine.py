@@ -14,8 +14,8 @@ from tokenize_corpus.engines.samples import probes_for, sample_of
 from tokenize_corpus.tokenizer.framing import Framing
 from tokenize_corpus.tokenizer.library import Library
 
-# Each worker has a cache of this size, which holds about two million words.
-CACHE_BYTES = 96 << 20
+# Each worker has a cache of this size, which holds about a million words.
+CACHE_BYTES = 48 << 20
 # The full cache is started only after this many bytes, since clearing it takes time.
 _WORTH_THE_CACHE = 1 << 16
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <string_view>
+#include <utility>
 
 #include "buffers.h"
 #include "unicode.h"
@@ -77,8 +78,8 @@ class WordCache {
     }
     const Slot& slot = bucket.front;
     if (word.size() < kKeyBytes) return &slot;
-    const void* stored = &arena_[slot.ids[0] + slot.count];
-    return std::memcmp(stored, word.data(), word.size()) == 0 ? &slot : nullptr;
+    const auto* stored = reinterpret_cast<const char*>(&arena_[slot.ids[0] + slot.count]);
+    return has_same_rest(stored, word) ? &slot : nullptr;
   }
 
   // Says whether `find` is likely to succeed, for a lookup whose line has arrived by now. What a
@@ -88,7 +89,9 @@ class WordCache {
     const auto& [front, back] = *lookup.bucket;
     const Slot& slot = front.key == lookup.key ? front : back;
     const size_t place = is_inline(lookup.text.size(), slot.count) ? 0 : slot.ids[0];
+    const size_t last = place + slot.count + lookup.text.size() / 4;
     __builtin_prefetch(arena_.data() + std::min(place, arena_.size()));
+    __builtin_prefetch(arena_.data() + std::min(last, arena_.size()));
     return slot.key == lookup.key;
   }
 
@@ -110,8 +113,8 @@ class WordCache {
     } else {
       const size_t stored_bytes = word.size() < kKeyBytes ? 0 : word.size();
       const size_t needed = count + (stored_bytes + 3) / 4;
-      if (needed > arena_.size() || count > UINT16_MAX) return;
-      if (needed > arena_.size() - arena_used_) clear();
+      if (needed > arena_.size() / 2 || count > UINT16_MAX) return;
+      if (needed > half_end_ - arena_used_) reuse_other_half();
       slot.ids[0] = static_cast<uint32_t>(arena_used_);
       std::memcpy(std::copy_n(ids, count, &arena_[arena_used_]), word.data(), stored_bytes);
       arena_used_ += needed;
@@ -124,6 +127,18 @@ class WordCache {
 
   static bool is_inline(size_t word_length, size_t count) {
     return (word_length < kKeyBytes) & (count <= kInlineIds);
+  }
+
+  // The key has shown that the first 8 bytes and the length agree.
+  static bool has_same_rest(const char* stored, std::string_view word) {
+    const auto differ = [&](size_t at) {
+      at = std::min(at, word.size() - 8);
+      return load8(stored + at) ^ load8(word.data() + at);
+    };
+    uint64_t different = differ(8) | differ(16) | differ(24);
+    if (word.size() > 32) different |= differ(32) | differ(40) | differ(48) | differ(56);
+    static_assert(kLongestWord <= 64);
+    return !different;
   }
 
   static Key key_of(const char* word, size_t length) {
@@ -144,16 +159,25 @@ class WordCache {
     return value ^ value >> 32;
   }
 
-  // Starting afresh also lets the cache follow a corpus from one language to the next.
-  void clear() {
-    std::fill_n(buckets_.data(), buckets_.size(), Bucket{});
-    arena_used_ = 0;
+  // The arena's halves are filled in turn. Only the words in the older one are forgotten.
+  void reuse_other_half() {
+    const size_t half = arena_.size() / 2;
+    arena_used_ = half_end_ == half ? half : 0;
+    half_end_ = arena_used_ + half;
+    if (!std::exchange(has_turned_, true)) return;
+    for (size_t i = 0; i < buckets_.size(); ++i) {
+      for (Slot* slot : {&buckets_[i].front, &buckets_[i].back}) {
+        const bool is_in_half = slot->ids[0] - arena_used_ < half;
+        if (!is_inline(slot->key.tail >> 56, slot->count) & is_in_half) *slot = {};
+      }
+    }
   }
 
   int bucket_bits_;
   Pages<Bucket> buckets_;
   Pages<uint32_t> arena_;
-  size_t arena_used_ = 0;
+  size_t arena_used_ = 0, half_end_ = arena_.size() / 2;
+  bool has_turned_ = false;
 };
 
 }  // namespace kernel
