@@ -51,17 +51,20 @@ class Encoder final : WordQueue {
     if (!records.empty() && records.back() != terminator) {
       throw std::invalid_argument("the last record has no terminator");
     }
-    // Scanning and keys read whole blocks, so the text needs room after it.
-    padded_.reserve(records.size() + kScanBytes);
-    const std::string_view text{padded_.assign(records).append(kScanBytes, '\0').data(),
-                                records.size()};
     tokens_ = std::make_unique<Tokens>(tokenizer_->vocabulary);
     tokens_->entries.room(records.size() / 3 + 1);
     queued_ = 0;
     start_record();
-    for (size_t start = 0, end; start < text.size(); start = end + 1) {
-      end = text.find(terminator, start);
-      const std::string_view record = text.substr(start, end - start);
+    // Scanning and keys read whole blocks, so the last records are copied to where there is room.
+    const size_t tail = records.size() > kScanBytes
+                            ? records.rfind(terminator, records.size() - kScanBytes) + 1
+                            : 0;
+    padded_.reserve(records.size() - tail + kScanBytes);
+    padded_.assign(records.substr(tail)).append(kScanBytes, '\0');
+    for (size_t start = 0, end; start < records.size(); start = end + 1) {
+      end = records.find(terminator, start);
+      const std::string_view record{start < tail ? &records[start] : &padded_[start - tail],
+                                    end - start};
       if (!is_valid_utf8(record)) throw InvalidUtf8();
       is_at_record_start_ = true;
       if (!record.empty()) first_->take(record);
