@@ -148,8 +148,10 @@ def test_each_format_widens_where_its_own_tools_do(name, size, width, work):
     assert Path("out.bin").read_bytes() == (size - 1).to_bytes(width, "little")
 
 
+@pytest.mark.parametrize("rows_worth_numpy", [0, 100])
 @pytest.mark.parametrize("name", BINARY)
-def test_offsets_past_32_bits(name, work):
+def test_offsets_past_32_bits(name, rows_worth_numpy, work, monkeypatch):
+    monkeypatch.setattr("tokenize_corpus.outputs.indexes._ROWS_WORTH_NUMPY", rows_worth_numpy)
     index, length = FORMATS[name].index, struct.pack("<i", 600_000_000)
     content = b"".join(index.content(lambda: [length * 2, length], 3, "int32"))
     if name == "bin":
@@ -157,6 +159,7 @@ def test_offsets_past_32_bits(name, work):
     else:
         header = 34 if name == "megatron" else 26
         assert struct.unpack_from("<3q", content, header + 12) == (0, 2_400_000_000, 4_800_000_000)
+        assert content[header + 36 :] == struct.pack("<4q", 0, 1, 2, 3) * (name == "megatron")
     Path("index").write_bytes(content)
     with Path("index").open("rb") as file:
         bounds = index.bounds(file, 3, range(2, 3), "int32")

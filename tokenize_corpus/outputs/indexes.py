@@ -2,7 +2,10 @@
 
 import struct
 from abc import ABC, abstractmethod
+from array import array
 from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate, repeat
+from operator import mul
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -18,7 +21,9 @@ MAGIC = b"MMIDIDX\0\0"
 VERSION = 1
 DTYPE_CODES = {"int32": 4, "int64": 5, "uint16": 8, "uint32": 9}
 _OFFSET_BYTES = 8
-_DOCUMENTS_AT_ONCE = 1 << 18
+_ONE = (1).to_bytes(LENGTH_BYTES, "little")
+# Summing this many lengths in Python takes about as long as importing NumPy.
+_ROWS_WORTH_NUMPY = 1 << 21
 
 
 class Index(ABC):
@@ -52,16 +57,13 @@ class TrainerIndex(Index):
         return str(PurePath(data_name).with_suffix(".idx"))
 
     def content(self, lengths: Lengths, rows: int, dtype: str) -> Iterator[bytes]:
-        import numpy as np
-
         yield self._header(rows, dtype)
         yield from lengths()
-        for bounds in _running_bounds(lengths):
-            yield (bounds[:-1] * ID_WIDTHS[dtype]).tobytes()
-        if self._has_documents:
-            for first in range(0, rows + 1, _DOCUMENTS_AT_ONCE):
-                stop = min(first + _DOCUMENTS_AT_ONCE, rows + 1)
-                yield np.arange(first, stop, dtype="<i8").tobytes()
+        yield from (sums[:-1].tobytes() for sums in _sums(lengths(), rows, ID_WIDTHS[dtype]))
+        if self._has_documents:  # Each row is a document, so these are the numbers 0 to `rows`.
+            yield bytes(_OFFSET_BYTES)
+            ones = (_ONE * (len(block) // LENGTH_BYTES) for block in lengths())
+            yield from (sums[1:].tobytes() for sums in _sums(ones, rows))
 
     def bounds(self, file: BinaryIO, rows: int, wanted: range, dtype: str) -> "NDArray[Any]":
         import numpy as np
@@ -94,7 +96,7 @@ class RowEnds(Index):
         return str(path.with_name(f".{path.name}") if in_folder else path)
 
     def content(self, lengths: Lengths, rows: int, dtype: str) -> Iterator[bytes]:
-        return (bounds[1:].tobytes() for bounds in _running_bounds(lengths))
+        return (sums[1:].tobytes() for sums in _sums(lengths(), rows))
 
     def bounds(self, file: BinaryIO, rows: int, wanted: range, dtype: str) -> "NDArray[Any]":
         import numpy as np
@@ -107,11 +109,21 @@ class RowEnds(Index):
         return size // _OFFSET_BYTES
 
 
-def _running_bounds(lengths: Lengths) -> Iterator["NDArray[Any]"]:
-    import numpy as np
-
+def _sums(blocks: Iterable[bytes], rows: int, unit: int = 1) -> Iterator[Any]:
+    """Yield int64 arrays: the sum of all lengths before a block, and up to each length in it."""
     start = 0
-    for block in lengths():
-        bounds = np.concatenate(([start], np.frombuffer(block, "<i4"))).cumsum(dtype="<i8")
-        yield bounds
-        start = bounds[-1]
+    sums: Any
+    for block in blocks:
+        if rows < _ROWS_WORTH_NUMPY:
+            lengths: Iterable[int] = memoryview(block).cast("i")
+            scaled = lengths if unit == 1 else map(mul, lengths, repeat(unit))
+            sums = array("q", list(accumulate(scaled, initial=start)))
+        else:
+            import numpy as np
+
+            sums = (
+                np.concatenate(([0], np.frombuffer(block, "<i4"))).cumsum(dtype="<i8") * unit
+                + start
+            )
+        yield sums
+        start = sums[-1]
