@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import msgspec
-
 from tokenize_corpus.engines.kernel import _kernel
 from tokenize_corpus.engines.rules.base import ASK_LIBRARY, BYTE_PIECES, Rules, UnsupportedError
 from tokenize_corpus.engines.rules.hf_normalizers import character_map
@@ -29,13 +27,13 @@ def unigram_rules(library: HfLibrary, pipeline: Pipeline) -> Rules:
 
 def _model(library: HfLibrary, pipeline: Pipeline) -> UnigramRules:
     # The scores must come from the library, whose parser does not always read the file's exactly.
-    model = msgspec.json.decode(library.to_json())["model"]
-    if model["unk_id"] is None:
+    model = library.unigram_model()
+    if model.unk_id is None:
         raise UnsupportedError("it has no unknown token")
-    pieces = [entry[0] for entry in model["vocab"]]
-    scores = [entry[1] for entry in model["vocab"]]
+    pieces = [entry.piece for entry in model.vocab]
+    scores = [entry.score for entry in model.vocab]
     unknown_score = min(scores) - UNKNOWN_PENALTY
-    id_of_byte = byte_ids(pieces) if model["byte_fallback"] else []
+    id_of_byte = byte_ids(pieces) if model.byte_fallback else []
     for number, content in pipeline.added.items():
         if number == len(pieces):
             pieces.append(content)
@@ -44,7 +42,7 @@ def _model(library: HfLibrary, pipeline: Pipeline) -> UnigramRules:
             raise UnsupportedError(f"its added token {content!r} is numbered out of turn")
         if content in library.real_names:
             pieces[number], scores[number] = library.real_names[content], UNMATCHED
-    return UnigramRules(False, pieces, scores, model["unk_id"], unknown_score, id_of_byte)
+    return UnigramRules(False, pieces, scores, model.unk_id, unknown_score, id_of_byte)
 
 
 def _normalizing_by_word(model: UnigramRules, pipeline: Pipeline) -> UnigramRules | None:

@@ -29,6 +29,21 @@ _PARALLELISM = "TOKENIZERS_PARALLELISM"
 _CONVENTIONAL = {"bos": ["<s>"], "eos": ["</s>"], "pad": ["<pad>", "[PAD]"]}
 
 
+class _Entry(msgspec.Struct, array_like=True, gc=False):
+    piece: str
+    score: float
+
+
+class UnigramModel(msgspec.Struct):
+    vocab: list[_Entry]
+    unk_id: int | None
+    byte_fallback: bool
+
+
+class _UnigramSpec(msgspec.Struct):
+    model: UnigramModel
+
+
 class HfLibrary(Library):
     backend = "hf"
 
@@ -172,7 +187,11 @@ class HfLibrary(Library):
     def scores(self) -> dict[str, float]:
         if not self._unigram_json:
             return {}
-        return dict(msgspec.json.decode(self._unigram_json)["model"]["vocab"])
+        return {entry.piece: entry.score for entry in self.unigram_model().vocab}
+
+    def unigram_model(self) -> UnigramModel:
+        assert self._unigram_json
+        return msgspec.json.decode(self._unigram_json, type=_UnigramSpec).model
 
     def unknown_texts(self, text: str) -> list[str]:
         encoding = self.tokenizer.encode(text, add_special_tokens=False)
