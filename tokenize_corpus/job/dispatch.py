@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from tokenize_corpus.core.errors import Advice, DisagreementError, InputError, PipeClosedError
 from tokenize_corpus.engines.loading import load_tokenizer
@@ -35,7 +34,12 @@ from tokenize_corpus.storage.files import using_scratch
 from tokenize_corpus.storage.manifest import Manifest
 from tokenize_corpus.storage.receipts import Receipt
 from tokenize_corpus.storage.staging import StagedJob, Staging
-from tokenize_corpus.tokenizer.model_files import ModelFiles, packed_model, unpacked_model
+from tokenize_corpus.tokenizer.model_files import (
+    ModelFiles,
+    PackedModel,
+    packed_model,
+    unpacked_model,
+)
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 
@@ -151,6 +155,6 @@ def _staged_reports(orders: list[UnitOrder], staging: Staging | None) -> list[Un
     return staging.store.each(report_on, orders) if staging else list(map(report_on, orders))
 
 
-def _work_on_worker(model: dict[str, Any], options: TokenizerOptions) -> UnitWork:
+def _work_on_worker(model: PackedModel, options: TokenizerOptions) -> UnitWork:
     with using_scratch(), unpacked_model(model) as files:
         return partial(run_unit, load_tokenizer(files, options))

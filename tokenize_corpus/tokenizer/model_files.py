@@ -69,8 +69,19 @@ class ModelFiles:
         return parse_json(self.folder / name, read_model_file(self.folder / name))
 
 
-def packed_model(files: ModelFiles) -> dict[str, Any]:
-    """Gather every file that loading the model may read, to send to another machine."""
+@dataclass(frozen=True)
+class PackedModel:
+    """Every file that loading a model may read, in a form that can go to another machine."""
+
+    contents: dict[str, bytes]
+    # This is the file name for each field of ModelFiles that holds a file.
+    names: dict[str, str | None]
+    has_folder: bool
+    complete: bool
+    encoding: NamedEncoding | None
+
+
+def packed_model(files: ModelFiles) -> PackedModel:
     if files.encoding:
         files.encoding.fetch()
     main = {role: getattr(files, role) for role in ("tokenizer_json", "sentencepiece", "tiktoken")}
@@ -80,25 +91,19 @@ def packed_model(files: ModelFiles) -> dict[str, Any]:
         else []
     )
     paths = [path for path in (*others, *main.values()) if path and path.is_file()]
-    return {
-        "contents": {path.name: read_model_file(path) for path in paths},
-        "names": {role: path and path.name for role, path in main.items()},
-        "has_folder": bool(files.folder),
-        "complete": files.complete,
-        "encoding": files.encoding,
-    }
+    contents = {path.name: read_model_file(path) for path in paths}
+    names = {role: path and path.name for role, path in main.items()}
+    return PackedModel(contents, names, bool(files.folder), files.complete, files.encoding)
 
 
 @contextmanager
-def unpacked_model(packed: dict[str, Any]) -> Iterator[ModelFiles]:
+def unpacked_model(packed: PackedModel) -> Iterator[ModelFiles]:
     with tempfile.TemporaryDirectory() as scratch:
-        for name, content in packed["contents"].items():
+        for name, content in packed.contents.items():
             Path(scratch, name).write_bytes(content)
-        main = {role: name and Path(scratch, name) for role, name in packed["names"].items()}
-        folder = Path(scratch) if packed["has_folder"] else None
-        yield ModelFiles(
-            **main, folder=folder, complete=packed["complete"], encoding=packed["encoding"]
-        )
+        main = {role: Path(scratch, name) if name else None for role, name in packed.names.items()}
+        folder = Path(scratch) if packed.has_folder else None
+        yield ModelFiles(**main, folder=folder, complete=packed.complete, encoding=packed.encoding)
 
 
 def locate_model(model: str, backend: Backend | None) -> ModelFiles:
