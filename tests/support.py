@@ -91,7 +91,7 @@ def wait_until(condition, seconds=30):
 
 def as_pipe(data, name="pipe"):
     os.mkfifo(path := Path(name))
-    threading.Thread(target=path.write_bytes, args=[data], daemon=True).start()
+    threading.Thread(target=path.absolute().write_bytes, args=[data], daemon=True).start()
     return path
 
 
