@@ -22,8 +22,8 @@ VERSION = 1
 DTYPE_CODES = {"int32": 4, "int64": 5, "uint16": 8, "uint32": 9}
 _OFFSET_BYTES = 8
 _ONE = (1).to_bytes(LENGTH_BYTES, "little")
-# Summing this many lengths in Python takes about as long as importing NumPy.
-_ROWS_WORTH_NUMPY = 1 << 21
+# Fewer lengths than this are summed in Python in less time than it takes to import NumPy.
+_ROWS_WORTH_NUMPY = 1 << 18
 
 
 class Index(ABC):
