@@ -117,7 +117,7 @@ def tables(results: Results) -> dict[str, str]:
     speed_heads = ["case", "MB", "library in a pool", TOOL, "result", "target", "memory of each"]
     speed_rows = rows_of(results, "speed", "tokenizers", "worst", "library")
     peer_heads = ["tokenizer", "tool", "MB/s", "time", "memory", "records that differ"]
-    parent_heads = ["format", "written as", "parent", "workers", "workers it could feed"]
+    parent_heads = ["format", "written as", "driver", "workers", "workers it could feed"]
     zoo_heads = ["tokenizer", "time", "MB/s", "times the pool", "times gigatoken", "memory of each"]
     return {
         "machines": table(["processor", "parts"], machine_cells(results)),
