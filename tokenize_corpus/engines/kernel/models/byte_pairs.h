@@ -51,8 +51,7 @@ struct BytePairModel final : Model, BytePairOptions {
     const std::string_view space = pieces.piece(symbol_of(' '));
     const std::string_view unknown = unknown_id < pieces.size() ? pieces.piece(unknown_id) : "";
     // A dropped character makes neighbours of those on either side of it.
-    const bool has_all_bytes = !std::count(byte_ids.begin(), byte_ids.end(), std::nullopt);
-    if (unknowns == Unknowns::kDropped && !has_all_bytes) return {};
+    if (unknowns == Unknowns::kDropped && !has_all_bytes()) return {};
     std::string joiners;
     for (size_t id = 0; id < pieces.size(); ++id) {
       const std::string_view piece = pieces.piece(id);
@@ -73,11 +72,16 @@ struct BytePairModel final : Model, BytePairOptions {
   const std::shared_ptr<const Tables> tables;
   std::vector<uint32_t> symbols;
   std::optional<WholeCharacters> whole_characters;  // Only a byte-level model has these.
+  // Whether a character that is no symbol always starts as the pieces of the bytes in the text.
+  bool always_falls_back = false;
 
  private:
+  bool has_all_bytes() const { return !std::count(byte_ids.begin(), byte_ids.end(), std::nullopt); }
+
   void note_characters() {
     symbols = tables->characters;
     if (alphabet == Alphabet::kMarkedSpaces) symbols[' '] = symbols[kWordMarker];
+    always_falls_back = has_all_bytes() && !tries_whole_word && symbols[' '] != kNoId;
     if (alphabet != Alphabet::kBytes) return;
     std::vector<uint32_t> of_bytes;
     for (const char32_t character : kByteCharacters) of_bytes.push_back(symbols[character]);
@@ -125,12 +129,16 @@ class BytePairEncoder final : public WordEncoder {
     if (model_.whole_characters) return spell_bytes(word, symbols);
     if (model_.symbols.empty()) return 0;
     size_t count = 0;
-    uint32_t all_bits = 0;
-    for (size_t at = 0; at < word.size();) {
-      all_bits |= symbols[count++] = model_.symbol_of(decode(word, at));
+    for (size_t at = 0, end = 0; at < word.size(); at = end) {
+      if (const uint32_t id = model_.symbol_of(decode(word, end)); id != kNoId) {
+        symbols[count++] = id;
+      } else if (model_.always_falls_back) {
+        while (at < end) symbols[count++] = *model_.byte_ids[byte_at(word, at++)];
+      } else {
+        return 0;
+      }
     }
-    return all_bits == kNoId || is_looked_up(count, [&](size_t at) { return symbols[at]; }) ? 0
-                                                                                            : count;
+    return is_looked_up(count, [&](size_t at) { return symbols[at]; }) ? 0 : count;
   }
 
   size_t spell_bytes(std::string_view word, uint32_t* symbols) const {
