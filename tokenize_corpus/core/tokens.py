@@ -30,7 +30,7 @@ class Counts:
 
 
 class IdArrays(NamedTuple):
-    """All ids back to back, and the number of ids in each row. Engines give both as int32."""
+    """All ids back to back, and the number of ids in each row, as int32."""
 
     ids: bytes
     lengths: bytes
@@ -45,7 +45,8 @@ class Tokens(Protocol):
 
     def id_lines(self) -> bytes: ...
 
-    def arrays(self) -> IdArrays: ...
+    def arrays(self, id_width: int = ID_BYTES) -> IdArrays:
+        """Each id takes `id_width` bytes. The caller knows that all of them fit."""
 
     def kept_records(self) -> list[int]:
         """Return the places in the chunk of the records that `skip_empty` did not drop."""

@@ -4,7 +4,7 @@ from functools import partial
 
 from tokenize_corpus.core.errors import DisagreementError, InvalidTextError, RecordError
 from tokenize_corpus.core.records import END_OF_TEXT, Records
-from tokenize_corpus.core.tokens import Counts, IdArrays
+from tokenize_corpus.core.tokens import ID_BYTES, Counts, IdArrays
 from tokenize_corpus.engines.kernel import _kernel
 from tokenize_corpus.engines.library_engine import id_line, piece_line
 from tokenize_corpus.engines.long_records import encode_text
@@ -34,14 +34,14 @@ class FastTokens:
     def id_lines(self) -> bytes:
         return self._tokens.lines(False, self._framing)
 
-    def arrays(self) -> IdArrays:
-        return IdArrays(*self._tokens.arrays(self._framing))
+    def arrays(self, id_width: int = ID_BYTES) -> IdArrays:
+        return IdArrays(*self._tokens.arrays(self._framing, id_width))
 
     def kept_records(self) -> list[int]:
         counts = self.counts()
         if not counts.skipped_records:
             return list(range(counts.records))
-        _, lengths = self._tokens.arrays(_kernel.Framing(None, None, False))
+        _, lengths = self._tokens.arrays(_kernel.Framing(None, None, False), ID_BYTES)
         return [i for i, length in enumerate(memoryview(lengths).cast("i")) if length]
 
 

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from tokenize_corpus.core.records import Records
-from tokenize_corpus.core.tokens import Counts, IdArrays
+from tokenize_corpus.core.tokens import ID_BYTES, Counts, IdArrays
 from tokenize_corpus.engines.long_records import encode_texts
 from tokenize_corpus.tokenizer.framing import Framing
 from tokenize_corpus.tokenizer.library import Encoded, Library
@@ -14,6 +14,7 @@ from tokenize_corpus.tokenizer.library import Encoded, Library
 # Inside a piece, these characters would be taken for the end of a token or of a record.
 ESCAPES = str.maketrans({character: f"<0x{ord(character):02X}>" for character in " \r\n"})
 _FIELDS_AT_ONCE = 1 << 16
+_TYPE_CODES = {2: "H", 4: "i", 8: "q"}
 
 
 def piece_line(pieces: Sequence[str]) -> bytes:
@@ -67,8 +68,8 @@ class LibraryTokens:
     def id_lines(self) -> bytes:
         return b"".join(id_line(row.ids) for row in self._rows)
 
-    def arrays(self) -> IdArrays:
-        ids = array("i", chain.from_iterable(row.ids for row in self._rows))
+    def arrays(self, id_width: int = ID_BYTES) -> IdArrays:
+        ids = array(_TYPE_CODES[id_width], chain.from_iterable(row.ids for row in self._rows))
         lengths = array("i", (len(row.ids) for row in self._rows))
         return IdArrays(ids.tobytes(), lengths.tobytes())
 

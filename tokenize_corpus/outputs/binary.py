@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
 from tokenize_corpus.core.errors import UsageError
-from tokenize_corpus.core.tokens import ID_BYTES, ID_WIDTHS, IdArrays, Tokens
+from tokenize_corpus.core.tokens import ID_WIDTHS, IdArrays, Tokens
 from tokenize_corpus.outputs.base import (
     Block,
     Format,
@@ -59,12 +59,7 @@ class BinaryFormat(Format):
         return replace(self, dtype=forced or fitting)
 
     def render(self, tokens: Tokens) -> IdArrays:
-        arrays = tokens.arrays()
-        if ID_WIDTHS[self.dtype] == ID_BYTES:
-            return arrays
-        import numpy as np
-
-        return arrays._replace(ids=np.frombuffer(arrays.ids, np.int32).astype(self.dtype).tobytes())
+        return tokens.arrays(ID_WIDTHS[self.dtype])
 
     def writer(self, file: OutputFile) -> Writer:
         return _IdWriter(file)

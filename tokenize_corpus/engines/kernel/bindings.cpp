@@ -137,15 +137,20 @@ py::bytes lines(const Tokens& tokens, bool pieces, const Framing& framing, size_
   return text;
 }
 
-py::tuple arrays(const Tokens& tokens, const Framing& framing) {
+template <typename Id>
+py::tuple arrays_of(const Tokens& tokens, const Framing& framing) {
   const Counts counts = tokens.counts(framing);
-  const py::bytes ids(nullptr, counts.tokens * sizeof(uint32_t));
+  const py::bytes ids(nullptr, counts.tokens * sizeof(Id));
   const py::bytes lengths(nullptr, counts.records * sizeof(uint32_t));
-  const auto numbers = [](const py::bytes& unfilled) {
-    return reinterpret_cast<uint32_t*>(PyBytes_AsString(unfilled.ptr()));
-  };
-  tokens.write_arrays(numbers(ids), numbers(lengths), framing);
+  tokens.write_arrays(reinterpret_cast<Id*>(PyBytes_AsString(ids.ptr())),
+                      reinterpret_cast<uint32_t*>(PyBytes_AsString(lengths.ptr())), framing);
   return py::make_tuple(ids, lengths);
+}
+
+py::tuple arrays(const Tokens& tokens, const Framing& framing, size_t id_width) {
+  if (id_width == sizeof(uint16_t)) return arrays_of<uint16_t>(tokens, framing);
+  if (id_width == sizeof(uint64_t)) return arrays_of<uint64_t>(tokens, framing);
+  return arrays_of<uint32_t>(tokens, framing);
 }
 
 py::object unquote(const py::bytes& lines, const py::bytes& values, uint8_t terminator) {

@@ -86,13 +86,15 @@ class Tokens {
   }
 
   // There must be room for as many ids and lengths as `counts` gives.
-  void write_arrays(uint32_t* ids, uint32_t* lengths, const Framing& framing) const {
+  template <typename Id>
+  void write_arrays(Id* ids, uint32_t* lengths, const Framing& framing) const {
     for_each_record(
         framing, 0, record_ends.size(),
         [&](const uint32_t* run, size_t count) {
-          ids = spelled_.empty()
-                    ? std::copy_n(run, count, ids)
-                    : std::transform(run, run + count, ids, [&](uint32_t e) { return id_of(e); });
+          const auto id = [&](uint32_t entry) { return static_cast<Id>(id_of(entry)); };
+          const auto plain = [](uint32_t entry) { return static_cast<Id>(entry); };
+          ids = spelled_.empty() ? std::transform(run, run + count, ids, plain)
+                                 : std::transform(run, run + count, ids, id);
         },
         [&](size_t count) { *lengths++ = static_cast<uint32_t>(count); });
   }
