@@ -30,6 +30,7 @@ MEMORY_LIMIT_MB = 600
 # How many workers the driver should be able to keep busy.
 FEEDING_TARGET, PARQUET_FEEDING_TARGET = 32, 16
 _SINGLE_FILES = {"pieces": "out.txt", "ids": "out.txt", "parquet": "out.parquet"}
+_CHUNK_SIZES = {"one file": None, "one file, `--chunk-size 4MiB`": 4 << 20}
 # Workers write whole shards themselves when there are at least as many shards as workers.
 _SHARDS_PER_WORKER = 4
 
@@ -76,7 +77,8 @@ def parent_time(bench: Bench) -> Iterator[Finding]:
     bench = replace(bench, workers=max(bench.workers, 2))  # One worker is the parent itself.
     for name in ("pieces", "ids", *FORMAT_TARGETS):
         output = bench.output.with_name(_SINGLE_FILES.get(name, "out.bin"))
-        yield _feeding(bench, name, "one file", output, workers=bench.workers)
+        for place, chunk_size in _CHUNK_SIZES.items():
+            yield _feeding(bench, name, place, output, workers=bench.workers, chunk_size=chunk_size)
     shard_size = -(-bench.corpus.stat().st_size // (_SHARDS_PER_WORKER * bench.workers))
     for name in FORMAT_TARGETS:
         yield _feeding(
@@ -84,7 +86,7 @@ def parent_time(bench: Bench) -> Iterator[Finding]:
         )
 
 
-def _feeding(bench: Bench, name: str, place: str, output: Path, **options: int) -> Finding:
+def _feeding(bench: Bench, name: str, place: str, output: Path, **options: int | None) -> Finding:
     settings = json.dumps(
         {"backend": bench.backend, "model": bench.model, "format": name} | options
     )

@@ -1,7 +1,7 @@
 """Writes the CPU seconds that the driver takes once the tokenizer is loaded, and the workers'.
 
-The driver's time is that of its main thread. Its threads that encode Parquet run beside that one,
-without the GIL, so they count as workers.
+The driver's time is that of its main thread. Its threads that encode Parquet or sync a file run
+beside that one, without the GIL, so they count as workers.
 
 usage: cpu_time.py KEYWORDS_AS_JSON INPUT OUTPUT RESULT
 """
