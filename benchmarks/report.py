@@ -5,37 +5,34 @@ usage: report.py RESULTS.json
 
 import json
 import re
-import statistics
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from html import escape
 from itertools import chain, groupby
 from pathlib import Path
-from typing import Any
 
+from chart import chart
 from measuring import spread
 from peers import TOOL
+from results import Results, Row, rate, rows_of
 
 DOCS = Path(__file__).parent.parent / "docs"
-Row = dict[str, Any]
-Results = dict[str, dict[str, Any]]
-
-_KERNEL_PARTS = ("encoder", "word", "earlier")
-_OTHER_PARTS = (
-    *("inputs", "tables", "table-memory", "count"),
-    *("formats", "memory", "compare", "train", "cluster"),
-)
-_LABEL_WIDTH, _BAR_WIDTH, _NOTE_WIDTH, _LINE = 250, 330, 220, 22
-
-
-def rows_of(results: Results, *parts: str) -> Iterator[Row]:
-    for part in parts:
-        for backend, findings in results.get(part, {}).items():
-            yield from (f | f["figures"] | {"backend": backend} for f in findings)
-
-
-def rate(size: int, seconds: list[float]) -> float:
-    return size / statistics.median(seconds) / 1e6
+# The targets are stated for this many workers, and the sizing table for this much text.
+WORKERS, SIZED_MEGABYTES = 2, 10e6
+# The manual gives only a tally of these parts, and the targets that they miss.
+_TALLIED_PARTS = {
+    "tokenizers": "GPT-2, SmolLM2, BERT, T5 and SentencePiece BPE, beside the library in a pool",
+    "library": "the library engine, beside the library in a pool",
+    "earlier": "XLM-R, GPT-2 and BERT, beside release 0.1.0",
+    "inputs": "JSON Lines, plain and compressed, beside text",
+    "tables": "Arrow and CSV, beside JSON Lines",
+    "formats": "each binary format and Parquet, beside pieces",
+    "count": "`count`, beside `encode`",
+    "memory": "memory at ten times the corpus",
+    "table-memory": "the same for Arrow and CSV",
+    "compare": "`compare`, beside encoding with both backends",
+    "train": "`train`, beside the library's trainer alone",
+    "cluster": "Dask, beside local workers, and planning 100,000 shards",
+}
 
 
 def table(heads: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
@@ -43,8 +40,13 @@ def table(heads: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
     return "".join([lines[0], f"|{'---|' * len(heads)}\n", *lines[1:]])
 
 
-def marked(row: Row, text: str) -> str:
-    return text if row["met"] else f"{text}, **missed**"
+def marked(text: str, met: bool) -> str:
+    return text if met else f"{text}, **missed**"
+
+
+def speed_table(results: Results, part: str) -> str:
+    heads = ["case", "MB", "library in a pool", TOOL, "result", "target", "memory of each"]
+    return table(heads, map(speed_cells, rows_of(results, part)))
 
 
 def speed_cells(row: Row) -> list[object]:
@@ -55,78 +57,99 @@ def speed_cells(row: Row) -> list[object]:
         spread(theirs["seconds"]),
         spread(ours["seconds"]),
         row["result"] if row["equal"] else "output differs",
-        marked(row, row["target"]),
-        f"{theirs['megabytes']}, {ours['megabytes']}",
+        marked(row["target"], row["met"]),
+        "" if "start" in ours else f"{theirs['megabytes']}, {ours['megabytes']}",
     ]
 
 
-def zoo_cells(row: Row) -> list[object]:
+def zoo_table(results: Results) -> str:
+    heads = ["tokenizer", "text, MB/s", "times the pool", "times gigatoken"]
+    heads += ["code, MB/s", *heads[2:], "memory"]
+    code = {row["case"]: zoo_cells(row) for row in rows_of(results, "code")}
+    rows = (
+        [f"`{r['case']}`", *zoo_cells(r), *code.get(r["case"], [""] * 3), r["tool"]["megabytes"]]
+        for r in rows_of(results, "zoo")
+    )
+    return table(heads, rows)
+
+
+def zoo_cells(row: Row) -> list[str]:
     def beside(side: Row | None, digits: int) -> str:
         if not side:
             return ""
-        is_scaled = side.get("step", 1) > 1
-        text = f"{'~' * is_scaled}{side['ratio']:.{digits}f}x" + _differences(side)
-        return text if side["ratio"] >= side["target"] else f"{text}, **missed**"
+        is_estimate = side.get("step", 1) > 1
+        text = f"{'~' * is_estimate}{side['ratio']:.{digits}f}" + differences(side)
+        return marked(text, side["ratio"] >= side["target"])
 
-    ours, gigatoken = row["tool"], row.get("gigatoken")
-    return [
-        f"`{row['case']}`",
-        spread(ours["seconds"]) + _differences(ours),
-        f"{rate(row['bytes'], ours['seconds']):.0f}",
-        beside(row["pool"], 1),
-        beside(gigatoken, 2),
-        ", ".join(str(side["megabytes"]) for side in (ours, row["pool"], gigatoken) if side),
-    ]
+    ours = f"{rate(row, row['tool']):.0f}" + differences(row["tool"])
+    return [ours, beside(row["pool"], 1), beside(row.get("gigatoken"), 2)]
 
 
-def _differences(side: Row) -> str:
-    return f", {side['differing']:,} records differ" if side["differing"] else ""
+def differences(side: Row) -> str:
+    return f" ({side['differing']:,} records differ)" if side["differing"] else ""
 
 
-def machine_cells(results: Results) -> Iterator[list[object]]:
+def feeding_table(results: Results) -> str:
+    fed = {
+        (row["format"], row["place"]): marked(f"{row['workers'] / row['parent']:.0f}", row["met"])
+        for row in rows_of(results, "parent")
+    }
+    formats, places = (list(dict.fromkeys(key[side] for key in fed)) for side in (0, 1))
+    rows = ([f"`{name}`", *(fed.get((name, place), "") for place in places)] for name in formats)
+    return table(["format", *places], rows)
+
+
+def sizing_cells(results: Results) -> Iterator[list[object]]:
+    for row in rows_of(results, "speed"):
+        if "start" not in row["tool"]:
+            continue
+        for side, name in (("tool", TOOL), ("baseline", "the library")):
+            per_core = rate(row, row[side]) / WORKERS
+            hours = SIZED_MEGABYTES / per_core / 3600
+            figures = [f"{per_core:.3g}", f"{float(f'{hours:.2g}'):,.0f}"]
+            times = [duration(hours / cores) for cores in (16, 1024)]
+            yield [f"`{row['backend']}`", name, *figures, *times]
+
+
+def duration(hours: float) -> str:
+    if hours >= 48:
+        return f"{hours / 24:.0f} days"
+    return f"{hours:.2g} hours" if hours >= 1.5 else f"{hours * 60:.0f} minutes"
+
+
+def findings(rows: Iterable[Row]) -> str:
+    return "".join(f"- `{row['backend']}`: {marked(row['text'], row['met'])}.\n" for row in rows)
+
+
+def tally(results: Results) -> str:
+    cells = []
+    for part, subject in _TALLIED_PARTS.items():
+        met = [row["met"] for row in rows_of(results, part)]
+        cells.append([f"`{part}`", subject, f"{sum(met)} of {len(met)}"])
+    missed = findings(row for row in rows_of(results, *_TALLIED_PARTS) if not row["met"])
+    return table(["part", "what it measures", "targets met"], cells) + (missed and f"\n{missed}")
+
+
+def processors(results: Results) -> str:
     machines = results.get("measured on", {})
-    for machine in dict.fromkeys(machines.values()):
-        yield [machine, ", ".join(f"`{part}`" for part in machines if machines[part] == machine)]
-
-
-def findings_table(results: Results, *parts: str) -> str:
-    cells = ([f"`{r['backend']}`", marked(r, r["text"])] for r in rows_of(results, *parts))
-    return table(["backend", "finding"], cells)
-
-
-def peer_groups(results: Results) -> Iterator[tuple[str, list[Row]]]:
-    rows = [r | {"rate": rate(r["bytes"], r["seconds"])} for r in rows_of(results, "peers")]
-    for title, group in groupby(rows, lambda row: f"{row['case']} as {row['backend']}"):
-        yield title, sorted(group, key=lambda row: -row["rate"])
-
-
-def peer_cells(results: Results) -> Iterator[list[object]]:
-    for title, rows in peer_groups(results):
-        for row in rows:
-            name = f"**{TOOL}**" if row["peer"] == TOOL else row["peer"]
-            figures = [f"{row['rate']:.1f}", spread(row["seconds"]), f"{row['megabytes']:,}"]
-            yield [title if row is rows[0] else "", name, *figures, f"{row['differing']:,}"]
-
-
-def parent_cells(row: Row) -> list[object]:
-    fed = marked(row, f"{row['workers'] / row['parent']:,.0f}")
-    return [row["format"], row["place"], f"{row['parent']:.2f}", f"{row['workers']:.1f}", fed]
+    if len(names := set(machines.values())) == 1:
+        return f"Every part was measured on the same kind of processor: {names.pop()}.\n"
+    groups = groupby(sorted(machines, key=machines.__getitem__), machines.__getitem__)
+    cells = ([name, ", ".join(f"`{part}`" for part in parts)] for name, parts in groups)
+    return table(["processor", "parts measured on it"], cells)
 
 
 def tables(results: Results) -> dict[str, str]:
-    speed_heads = ["case", "MB", "library in a pool", TOOL, "result", "target", "memory of each"]
-    speed_rows = rows_of(results, "speed", "tokenizers", "worst", "library")
-    peer_heads = ["tokenizer", "tool", "MB/s", "time", "memory", "records that differ"]
-    parent_heads = ["format", "written as", "driver", "workers", "workers it could feed"]
-    zoo_heads = ["tokenizer", "time", "MB/s", "times the pool", "times gigatoken", "memory of each"]
+    sizing_heads = ["backend", "run by", "MB/s a core", "core-hours", "on 16 cores", "on 1,024"]
     return {
-        "machines": table(["processor", "parts"], machine_cells(results)),
-        **{p: table(zoo_heads, map(zoo_cells, rows_of(results, p))) for p in ("zoo", "code")},
-        **{part: findings_table(results, part) for part in _KERNEL_PARTS},
-        "speed": table(speed_heads, map(speed_cells, speed_rows)),
-        "peers": table(peer_heads, peer_cells(results)),
-        "parent": table(parent_heads, map(parent_cells, rows_of(results, "parent"))),
-        "others": findings_table(results, *_OTHER_PARTS),
+        "zoo": zoo_table(results),
+        **{part: speed_table(results, part) for part in ("speed", "worst")},
+        **{part: findings(rows_of(results, part)) for part in ("encoder", "word")},
+        "parent": feeding_table(results),
+        "sizing": table(sizing_heads, sizing_cells(results)),
+        "mix": findings(rows_of(results, "mix", "mix-scaling")),
+        "others": tally(results),
+        "processors": processors(results),
     }
 
 
@@ -135,31 +158,6 @@ def page(text: str, results: Results) -> str:
     made = tables(results)
     pattern = r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)"
     return re.sub(pattern, lambda m: f"{m[1]}\n{made[m[2]]}\n{m[3]}", text, flags=re.DOTALL)
-
-
-def chart(results: Results) -> str:
-    groups = list(peer_groups(results))
-    scale = _BAR_WIDTH / max(rows[0]["rate"] for _, rows in groups)
-    shapes, y = [], 0
-    for title, rows in groups:
-        y += _LINE + 8
-        shapes.append(f'<text x="10" y="{y}" font-weight="bold">{escape(title)}</text>')
-        for row in rows:
-            y += _LINE
-            width, wrong = row["rate"] * scale, row["differing"]
-            colour = "#1f6feb" if row["peer"] == TOOL else "#d9822b" if wrong else "#9aa4af"
-            note = f"{row['rate']:.1f} MB/s" + (f", {wrong:,} records differ" if wrong else "")
-            shapes += [
-                f'<text x="22" y="{y}">{escape(row["peer"])}</text>',
-                f'<rect x="{_LABEL_WIDTH}" y="{y - 12}" width="{width:.1f}" height="15" '
-                f'fill="{colour}"/>',
-                f'<text x="{_LABEL_WIDTH + width + 6:.1f}" y="{y}">{note}</text>',
-            ]
-    size = f'width="{_LABEL_WIDTH + _BAR_WIDTH + _NOTE_WIDTH}" height="{y + _LINE}"'
-    opening = (
-        f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
-    )
-    return "\n".join([opening, f'<rect {size} fill="white"/>', *shapes, "</svg>\n"])
 
 
 if __name__ == "__main__":
