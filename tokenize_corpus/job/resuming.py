@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 
 from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.sources.units import Unit
@@ -20,18 +20,27 @@ class UnitIdentity:
     """
 
     def __init__(self, record: JobRecord, unit: Unit, column_types: str | None) -> None:
-        plan, output = unit.plan, record.settings.output
-        self._on_error = record.settings.reading.on_error
         self.column_types = column_types
+        # A cluster is sent this, so it keeps neither the whole record nor its other inputs.
+        self._settings, self._plan, self._entries = (
+            record.settings,
+            unit.plan,
+            entries_of(record, unit),
+        )
+        self._tokenizer = record.tokenizer.sha256, record.tokenizer.added_tokens, record.libraries
+
+    @cached_property
+    def _digests(self) -> list[str]:
+        """One for each input. They are made only when needed, since a share skips most units."""
+        plan = self._plan
         # Each receipt says by itself whether --on-error had any effect.
-        settings = flat_settings(record.settings) | {"on_error": None}
+        settings = flat_settings(self._settings) | {"on_error": None}
         place = [plan.origin, plan.windows.start, plan.windows.stop] if plan.windows else None
-        tokenizer = record.tokenizer.sha256, record.tokenizer.added_tokens, record.libraries
-        digest = digest_of([settings, tokenizer, place])
-        self._digests = []
-        for entry in entries_of(record, unit):
-            name = entry.name if output.provenance else None
-            self._digests.append(digest := digest_of([digest, differences.identity(entry), name]))
+        digest, digests = digest_of([settings, self._tokenizer, place]), []
+        for entry in self._entries:
+            name = entry.name if self._settings.output.provenance else None
+            digests.append(digest := digest_of([digest, differences.identity(entry), name]))
+        return digests
 
     def digest(self, last_input: int, *, is_done: bool) -> str | None:
         reached = self._digests if is_done else self._digests[last_input : last_input + 1]
@@ -41,7 +50,7 @@ class UnitIdentity:
         return (
             receipt.digest == self.digest(receipt.cursor.input, is_done=receipt.is_done)
             and self.column_types in (None, receipt.column_types)
-            and (receipt.on_error == self._on_error or not receipt.met_bad_records)
+            and (receipt.on_error == self._settings.reading.on_error or not receipt.met_bad_records)
         )
 
 
