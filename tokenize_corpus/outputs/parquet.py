@@ -156,7 +156,9 @@ def _encoded(schema: Any, group: _Group | None = None) -> memoryview:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    sink = pa.BufferOutputStream()
+    # Arrow's own allocator would hold on to about 25 MB more.
+    pool = pa.system_memory_pool()
+    sink = pa.BufferOutputStream(pool)
     with pq.ParquetWriter(
         sink,
         schema,
@@ -166,11 +168,13 @@ def _encoded(schema: Any, group: _Group | None = None) -> memoryview:
         write_statistics=False,
         write_page_index=False,
         column_encoding={f"{IDS_COLUMN}.list.element": "BYTE_STREAM_SPLIT"},
+        memory_pool=pool,
     ) as writer:
         if group:
-            ids = _lists(group.offsets, pa.concat_arrays([_int32s(b"", 0), *group.ids.chunks]))
+            flat = pa.concat_arrays([_int32s(b"", 0), *group.ids.chunks], pool)
+            ids = _lists(group.offsets, flat)
             table = pa.Table.from_arrays([ids, *group.further], schema=schema)
-            writer.write_table(table.combine_chunks(), row_group_size=len(table))
+            writer.write_table(table.combine_chunks(pool), row_group_size=len(table))
     return memoryview(sink.getvalue()).cast("B")
 
 
