@@ -45,7 +45,15 @@ def marked(text: str, met: bool) -> str:
 
 
 def speed_table(results: Results, part: str) -> str:
-    heads = ["case", "MB", "library in a pool", TOOL, "result", "target", "memory of each"]
+    heads = [
+        "case",
+        "MB of text",
+        "library in a pool",
+        TOOL,
+        "result",
+        "target",
+        "MB of memory of each",
+    ]
     return table(heads, map(speed_cells, rows_of(results, part)))
 
 
@@ -64,7 +72,7 @@ def speed_cells(row: Row) -> list[object]:
 
 def zoo_table(results: Results) -> str:
     heads = ["tokenizer", "text, MB/s", "times the pool", "times gigatoken"]
-    heads += ["code, MB/s", *heads[2:], "memory"]
+    heads += ["code, MB/s", *heads[2:], "memory, MB"]
     code = {row["case"]: zoo_cells(row) for row in rows_of(results, "code")}
     rows = (
         [f"`{r['case']}`", *zoo_cells(r), *code.get(r["case"], [""] * 3), r["tool"]["megabytes"]]
@@ -86,7 +94,7 @@ def zoo_cells(row: Row) -> list[str]:
 
 
 def differences(side: Row) -> str:
-    return f" ({side['differing']:,} records differ)" if side["differing"] else ""
+    return f" (records that differ: {side['differing']:,})" if side["differing"] else ""
 
 
 def feeding_table(results: Results) -> str:
