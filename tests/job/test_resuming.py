@@ -243,7 +243,10 @@ def test_a_checkpoint_is_never_ahead_of_the_disk(output, mixed_inputs, model, mo
 
     def fsync(descriptor):
         for log in Path("o").rglob("*.checkpoints"):
-            written = json.loads(log.read_bytes().splitlines()[-1].partition(b" ")[2])["written"]
+            # This runs on a thread of its own, so the log's next line may be on its way.
+            if not (whole_lines := log.read_bytes().split(b"\n")[:-1]):
+                continue
+            written = json.loads(whole_lines[-1].partition(b" ")[2])["written"]
             for file in filter(None, [written.get("open"), *written["closed"]]):
                 checked.append(
                     on_disk[(log.parents[2] / file["name"]).stat().st_ino] >= file["bytes"]
