@@ -116,6 +116,12 @@ def test_doubts_about_the_ids_are_warnings(monkeypatch):
 
 
 def test_the_recipe_for_datasets(demo_files, tmp_path):
+    import dill
+
+    try:
+        dill.dumps(lambda: None)
+    except AttributeError:
+        pytest.skip("`datasets` sends functions with dill, which cannot do that on this Python")
     (recipe,) = re.findall(r"```python\n(.*?)```", page("docs/encoder.md"), re.DOTALL)[1:]
     script = f"{recipe}\nimport pickle\npickle.dump(tokenized[:], open('result', 'wb'))"
     script += "\nprint(tokenized.cache_files, tokenized.features['input_ids'].feature.dtype)"
