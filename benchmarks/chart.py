@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from html import escape
 from itertools import groupby
 
+from measuring import rate
 from peers import TOOL
-from results import Results, Row, rate, rows_of
+from results import Results, Row, rows_of
 
 # A title, and the sides that were compared under it.
 Group = tuple[str, list[Row]]
@@ -45,11 +46,11 @@ def _zoo_groups(results: Results) -> Iterator[Group]:
     for case, title in _ZOO_TITLES.items():
         if row := rows.get(case):
             sides = [row[name] for name in ("tool", "gigatoken", "pool") if name in row]
-            yield title, [side | {"rate": rate(row, side)} for side in sides]
+            yield title, [side | {"rate": rate(row["bytes"], side["seconds"])} for side in sides]
 
 
 def _peer_groups(results: Results) -> Iterator[Group]:
-    rows = [row | {"rate": rate(row, row)} for row in rows_of(results, "peers")]
+    rows = [row | {"rate": rate(row["bytes"], row["seconds"])} for row in rows_of(results, "peers")]
     for title, group in groupby(rows, lambda row: f"{row['case']} as {row['backend']}"):
         yield title, list(group)
 

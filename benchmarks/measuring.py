@@ -77,6 +77,11 @@ def figures_of(runs: Sequence[Run]) -> dict[str, Any]:
     }
 
 
+def rate(size: int, seconds: list[float]) -> float:
+    """Return the median speed in MB a second."""
+    return size / statistics.median(seconds) / 1e6
+
+
 def spread(seconds: list[float]) -> str:
     if len(seconds) == 1:
         return f"{seconds[0]:.2f} s (one run)"

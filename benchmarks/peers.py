@@ -6,7 +6,6 @@
 import json
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 from array import array
@@ -20,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from bench import Bench
-from measuring import Finding, Run, figures_of, measure, runs_in_alternation, script, spread
+from measuring import Finding, Run, figures_of, measure, rate, runs_in_alternation, script, spread
 
 ENVIRONMENTS = Path(__file__).parent.parent / "build" / "peers"
 REQUIREMENTS = {
@@ -51,7 +50,7 @@ def beside_peers(bench: Bench, names: list[str]) -> Iterator[Finding]:
     for name, side in timed_beside(bench, names).items():
         seconds, differing = side["seconds"], side["differing"]
         yield Finding(
-            f"{bench.name}, {side['peer']}: {size / statistics.median(seconds) / 1e6:.1f} MB/s, "
+            f"{bench.name}, {side['peer']}: {rate(size, seconds):.1f} MB/s, "
             f"{spread(seconds)}; {differing:,} records differ",
             name != TOOL or not differing,
             {"case": bench.name, "bytes": size} | side,

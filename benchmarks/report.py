@@ -7,13 +7,13 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby
+from itertools import chain
 from pathlib import Path
 
 from chart import chart
-from measuring import spread
+from measuring import rate, spread
 from peers import TOOL
-from results import Results, Row, rate, rows_of
+from results import Results, Row, rows_of
 
 DOCS = Path(__file__).parent.parent / "docs"
 # The targets are stated for this many workers, and the sizing table for this much text.
@@ -89,7 +89,7 @@ def zoo_cells(row: Row) -> list[str]:
         text = f"{'~' * is_estimate}{side['ratio']:.{digits}f}" + differences(side)
         return marked(text, side["ratio"] >= side["target"])
 
-    ours = f"{rate(row, row['tool']):.0f}" + differences(row["tool"])
+    ours = f"{rate(row['bytes'], row['tool']['seconds']):.0f}" + differences(row["tool"])
     return [ours, beside(row["pool"], 1), beside(row.get("gigatoken"), 2)]
 
 
@@ -112,7 +112,7 @@ def sizing_cells(results: Results) -> Iterator[list[object]]:
         if "start" not in row["tool"]:
             continue
         for side, name in (("tool", TOOL), ("baseline", "the library")):
-            per_core = rate(row, row[side]) / WORKERS
+            per_core = rate(row["bytes"], row[side]["seconds"]) / WORKERS
             hours = SIZED_MEGABYTES / per_core / 3600
             figures = [f"{per_core:.3g}", f"{float(f'{hours:.2g}'):,.0f}"]
             times = [duration(hours / cores) for cores in (16, 1024)]
@@ -140,10 +140,10 @@ def tally(results: Results) -> str:
 
 def processors(results: Results) -> str:
     machines = results.get("measured on", {})
-    if len(names := set(machines.values())) == 1:
-        return f"Every part was measured on the same kind of processor: {names.pop()}.\n"
-    groups = groupby(sorted(machines, key=machines.__getitem__), machines.__getitem__)
-    cells = ([name, ", ".join(f"`{part}`" for part in parts)] for name, parts in groups)
+    names = sorted(set(machines.values()))
+    if len(names) == 1:
+        return f"Every part was measured on the same kind of processor: {names[0]}.\n"
+    cells = ([name, ", ".join(f"`{p}`" for p in machines if machines[p] == name)] for name in names)
     return table(["processor", "parts measured on it"], cells)
 
 

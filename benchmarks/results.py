@@ -1,6 +1,5 @@
 """Reads the JSON that run.py wrote."""
 
-import statistics
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,8 +12,3 @@ def rows_of(results: Results, *parts: str) -> Iterator[Row]:
     for part in parts:
         for backend, findings in results.get(part, {}).items():
             yield from (f | f["figures"] | {"backend": backend} for f in findings)
-
-
-def rate(row: Row, side: Row) -> float:
-    """Return the speed of one side of a comparison, in MB a second."""
-    return float(row["bytes"] / statistics.median(side["seconds"]) / 1e6)
