@@ -22,11 +22,8 @@ class UnitIdentity:
     def __init__(self, record: JobRecord, unit: Unit, column_types: str | None) -> None:
         self.column_types = column_types
         # A cluster is sent this, so it keeps neither the whole record nor its other inputs.
-        self._settings, self._plan, self._entries = (
-            record.settings,
-            unit.plan,
-            entries_of(record, unit),
-        )
+        self._settings, self._plan = record.settings, unit.plan
+        self._entries = entries_of(record, unit)
         self._tokenizer = record.tokenizer.sha256, record.tokenizer.added_tokens, record.libraries
 
     @cached_property
