@@ -1,16 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
-KERNEL := $(wildcard $(addprefix tokenize_corpus/engines/kernel/,*.cpp *.h */*.h))
+KERNEL := $(wildcard $(addprefix tokenize_corpus/kernel/,*.cpp *.h */*.h))
 INSTALLED := .venv/.installed
 TRAINERS := .venv/trainers
 LOWEST := build/lowest
 
 SANITIZED := build/sanitized
 TESTS := $(sort $(wildcard tests/test_*.py tests/*/test_*.py))
-KERNEL_TESTS := $(addprefix tests/engines/,test_fast_engine.py test_word_engine.py)
-FUZZ_TESTS := $(addprefix tests/engines/,test_fuzzing.py test_drawn_tokenizers.py)
+KERNEL_TESTS := $(addprefix tests/engine/,test_fast_engine.py test_word_engine.py)
+FUZZ_TESTS := $(addprefix tests/engine/,test_fuzzing.py test_drawn_tokenizers.py)
 # About half of the time, so that two processes can share the suite.
-FIRST_HALF := $(filter $(addprefix tests/,engines/% tokenizer/% comparison/% outputs/% test_%),$(TESTS))
+FIRST_HALF := $(filter $(addprefix tests/,engine/% tokenizer/% formats/% commands/test_compare% test_%),$(TESTS))
 FUZZ_SECONDS ?= 40
 
 .PHONY: setup demo test test-half-1 test-half-2 test-sanitized fuzz test-install test-trainers test-lowest lint format
@@ -20,7 +20,7 @@ setup: $(INSTALLED)
 # Installing also compiles the kernel, so it is redone when the C++ changes.
 $(INSTALLED): pyproject.toml setup.py $(KERNEL)
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	rm -f tokenize_corpus/engines/kernel/*.so
+	rm -f tokenize_corpus/kernel/*.so
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	$(BIN)/python -m compileall -q tokenize_corpus
 	touch $@
@@ -49,13 +49,13 @@ $(SANITIZED).so: $(KERNEL) | $(INSTALLED)
 	mkdir -p build
 	$(CXX) -std=c++17 -O1 -g1 -ffp-contract=off -fPIC -shared -fvisibility=hidden \
 		-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS \
-		$$($(BIN)/python -m pybind11 --includes) tokenize_corpus/engines/kernel/bindings.cpp -o $@
+		$$($(BIN)/python -m pybind11 --includes) tokenize_corpus/kernel/bindings.cpp -o $@
 
 # A copy of the package gets that kernel. A report goes straight to the terminal, hence -s.
 define sanitized_pytest
 	rm -rf $(SANITIZED) && mkdir $(SANITIZED) && cp -R tokenize_corpus $(SANITIZED)
-	rm -f $(SANITIZED)/tokenize_corpus/engines/kernel/*.so
-	cp $(SANITIZED).so $(SANITIZED)/tokenize_corpus/engines/kernel/_kernel.so
+	rm -f $(SANITIZED)/tokenize_corpus/kernel/*.so
+	cp $(SANITIZED).so $(SANITIZED)/tokenize_corpus/kernel/_kernel.so
 	SANITIZED=1 RUST_BACKTRACE=0 PYTHONPATH=$(CURDIR)/$(SANITIZED) ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0 \
 		LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 		$(1) $(BIN)/pytest -q -s --timeout 0
@@ -88,7 +88,7 @@ $(LOWEST): pyproject.toml | $(INSTALLED)
 test-lowest: setup $(LOWEST)
 	LOWEST=$(CURDIR)/$(LOWEST) $(BIN)/pytest -q -m lowest tests/test_lowest_versions.py
 	PYTHONPATH=$(CURDIR):$(CURDIR)/$(LOWEST) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/pytest -q -p pytest_timeout \
-		tests/engines/test_word_engine.py tests/tokenizer/test_hub.py
+		tests/engine/test_word_engine.py tests/tokenizer/test_hub.py
 
 lint: setup
 	$(BIN)/ruff check .
@@ -98,7 +98,7 @@ lint: setup
 	$(BIN)/clang-format --dry-run --Werror $(KERNEL)
 	$(CXX) -std=c++17 -O2 -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror \
 		$$($(BIN)/python -m pybind11 --includes | sed 's/-I/-isystem /g') \
-		-c tokenize_corpus/engines/kernel/bindings.cpp -o /dev/null
+		-c tokenize_corpus/kernel/bindings.cpp -o /dev/null
 
 format: setup
 	$(BIN)/ruff check --fix-only --quiet .

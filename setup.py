@@ -6,9 +6,9 @@ from pybind11.setup_helpers import Pybind11Extension
 from setuptools import setup
 
 kernel = Pybind11Extension(
-    "tokenize_corpus.engines.kernel._kernel",
-    sources=["tokenize_corpus/engines/kernel/bindings.cpp"],
-    depends=sorted(map(str, Path("tokenize_corpus/engines/kernel").rglob("*.h"))),
+    "tokenize_corpus.kernel._kernel",
+    sources=["tokenize_corpus/kernel/bindings.cpp"],
+    depends=sorted(map(str, Path("tokenize_corpus/kernel").rglob("*.h"))),
     cxx_std=17,
     # A fused multiply-add rounds differently from the libraries, which would flip ties.
     extra_compile_args=["-O3", "-ffp-contract=off", "-pthread"],

@@ -111,7 +111,7 @@ def refused(work):
 
 @pytest.fixture(scope="session")
 def kernel():
-    if not importlib.util.find_spec("tokenize_corpus.engines.kernel._kernel"):
+    if not importlib.util.find_spec("tokenize_corpus.kernel._kernel"):
         skip_outside_ci("the C++ kernel is not built")
 
 
@@ -119,7 +119,7 @@ def kernel():
 def no_sampling_check(kernel):
     """So that it is the test's oracle that decides."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("tokenize_corpus.engines.fast_engine.sample_of", lambda _: [])
+        patch.setattr("tokenize_corpus.engine.fast_engine.sample_of", lambda _: [])
         yield
 
 

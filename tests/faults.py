@@ -8,10 +8,10 @@ from threading import Thread
 import pytest
 
 from tokenize_corpus import OutputError
-from tokenize_corpus.core.background import Background
 from tokenize_corpus.storage.files import OutputFile
 from tokenize_corpus.storage.object_store import ObjectStore
 from tokenize_corpus.storage.stores import DiskStore, Store
+from tokenize_corpus.util.background import Background
 
 _ON_ANY_STORE = ["names", "sizes", "stamp", "open", "create", "append", "move", "remove"]
 _OPERATIONS = {

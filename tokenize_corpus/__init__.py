@@ -6,7 +6,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from tokenize_corpus.core.errors import (
+from tokenize_corpus.util.errors import (
     EngineError,
     InputError,
     OutputError,
@@ -16,32 +16,25 @@ from tokenize_corpus.core.errors import (
     UsageError,
     VerificationError,
 )
-from tokenize_corpus.core.version import VERSION
+from tokenize_corpus.util.version import VERSION
 
 if TYPE_CHECKING:
-    from tokenize_corpus.api.compare import compare
-    from tokenize_corpus.api.count import count
-    from tokenize_corpus.api.dataset import TokenDataset
-    from tokenize_corpus.api.decode import decode
-    from tokenize_corpus.api.encode import encode
-    from tokenize_corpus.api.encoder import Encoder
-    from tokenize_corpus.api.export import export
-    from tokenize_corpus.api.inspect import inspect
-    from tokenize_corpus.api.mix import mix
-    from tokenize_corpus.api.train import train
-    from tokenize_corpus.api.verify import verify
-    from tokenize_corpus.comparison.findings import CompareResult
-    from tokenize_corpus.counting.results import CountResult
-    from tokenize_corpus.job.results import (
-        EncodeResult,
-        ExportResult,
-        InspectResult,
-        Progress,
-        TrainProgress,
-        TrainResult,
-        VerifyResult,
-    )
-    from tokenize_corpus.mixing.results import MixResult
+    from tokenize_corpus.commands.compare.command import compare
+    from tokenize_corpus.commands.compare.findings import CompareResult
+    from tokenize_corpus.commands.count.command import count
+    from tokenize_corpus.commands.count.results import CountResult
+    from tokenize_corpus.commands.dataset import TokenDataset
+    from tokenize_corpus.commands.decode import decode
+    from tokenize_corpus.commands.encode.command import encode
+    from tokenize_corpus.commands.encoder import Encoder
+    from tokenize_corpus.commands.export import ExportResult, export
+    from tokenize_corpus.commands.inspect import InspectResult, inspect
+    from tokenize_corpus.commands.mix.command import mix
+    from tokenize_corpus.commands.mix.results import MixResult
+    from tokenize_corpus.commands.train.command import train
+    from tokenize_corpus.commands.train.results import TrainProgress, TrainResult
+    from tokenize_corpus.commands.verify.command import VerifyResult, verify
+    from tokenize_corpus.run.results import EncodeResult, Progress
 
 __version__ = VERSION
 
@@ -79,21 +72,31 @@ __all__ = [
 
 # Commands are imported on first use, which spares each of them the others' start-up time.
 _HOMES = {
-    **{name: f"api.{name}" for name in __all__ if name.islower()},
-    **{name: "job.results" for name in __all__ if name.endswith(("Result", "Progress"))},
-    "CompareResult": "comparison.findings",
-    "CountResult": "counting.results",
-    "Encoder": "api.encoder",
-    "MixResult": "mixing.results",
-    "TokenDataset": "api.dataset",
+    "commands.compare.command": ["compare"],
+    "commands.compare.findings": ["CompareResult"],
+    "commands.count.command": ["count"],
+    "commands.count.results": ["CountResult"],
+    "commands.dataset": ["TokenDataset"],
+    "commands.decode": ["decode"],
+    "commands.encode.command": ["encode"],
+    "commands.encoder": ["Encoder"],
+    "commands.export": ["export", "ExportResult"],
+    "commands.inspect": ["inspect", "InspectResult"],
+    "commands.mix.command": ["mix"],
+    "commands.mix.results": ["MixResult"],
+    "commands.train.command": ["train"],
+    "commands.train.results": ["TrainProgress", "TrainResult"],
+    "commands.verify.command": ["verify", "VerifyResult"],
+    "run.results": ["EncodeResult", "Progress"],
 }
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

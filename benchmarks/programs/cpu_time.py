@@ -15,7 +15,7 @@ from pathlib import Path
 import pyarrow.parquet  # noqa: F401 (importing it is no cost per byte)
 
 import tokenize_corpus
-from tokenize_corpus.engines.loading import keep_tokenizers_loaded
+from tokenize_corpus.engine.loading import keep_tokenizers_loaded
 
 if __name__ == "__main__":
     keywords, source, target, result = sys.argv[1:]

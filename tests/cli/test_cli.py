@@ -17,7 +17,7 @@ from tokenize_corpus import Progress, UsageError, encode
 from tokenize_corpus.cli.commands.encode import encode_command
 from tokenize_corpus.cli.display.progress import ProgressDisplay
 from tokenize_corpus.cli.main import command_named
-from tokenize_corpus.core.sizes import parse_size
+from tokenize_corpus.util.sizes import parse_size
 
 OPTIONS = [name for p in encode_command.params for name in p.opts if name.startswith("--")]
 

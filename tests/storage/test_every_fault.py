@@ -13,8 +13,8 @@ from faults import run_until_fault
 from support import prose, snapshot, write_files
 
 from tokenize_corpus import encode, verify
-from tokenize_corpus.engines.loading import load_tokenizer
-from tokenize_corpus.job import run_unit, settling
+from tokenize_corpus.engine.loading import load_tokenizer
+from tokenize_corpus.run import run_unit, settling
 
 FOREIGN = {"notes.txt": b"mine", ".hidden": b"mine too"}
 

@@ -27,8 +27,8 @@ from tokenize_corpus import (
     mix,
     verify,
 )
-from tokenize_corpus.core import remote
 from tokenize_corpus.storage.object_store import ObjectStore
+from tokenize_corpus.util import remote
 
 SECRET = "dummy-secret-key"
 BUCKETS = (f"bucket-{number}" for number in itertools.count())

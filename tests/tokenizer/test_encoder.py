@@ -77,7 +77,7 @@ def test_bos_and_eos_are_added_and_decoded(lossless, engine):
 
 
 def test_a_bad_text_is_named_by_its_place_in_the_whole_batch(monkeypatch):
-    monkeypatch.setattr("tokenize_corpus.api.encoder._CHUNK_SIZE", 8)
+    monkeypatch.setattr("tokenize_corpus.commands.encoder._CHUNK_SIZE", 8)
     encoder = Encoder(wide_tokenizer("words.json", {"a": 0, "b": 1}))
     assert [row.tolist() for row in encoder.encode_batch(["a b", "b"] * 9)] == [[0, 1], [1]] * 9
     problems = {None: "of type NoneType", b"a": "of type bytes", "a\ud800": "1 is a lone surrogate"}

@@ -18,10 +18,10 @@ from support import BOM, load, write_files
 from tiktoken_ext import openai_public
 
 from tokenize_corpus import TokenizerError, UsageError
-from tokenize_corpus.core.errors import RecordError
 from tokenize_corpus.tokenizer.framing import resolve_framing
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.tokenizer.tiktoken.families import ENCODINGS
+from tokenize_corpus.util.errors import RecordError
 
 pytestmark = pytest.mark.usefixtures("work")
 

@@ -13,9 +13,9 @@ import click
 
 from tokenize_corpus.cli import mistakes
 from tokenize_corpus.cli.display.messages import say
-from tokenize_corpus.core.errors import Advice, PipeClosedError, TokenizeCorpusError, UsageError
-from tokenize_corpus.core.signals import STOP_SIGNALS
-from tokenize_corpus.engines.loading import keep_tokenizers_loaded
+from tokenize_corpus.engine.loading import keep_tokenizers_loaded
+from tokenize_corpus.util.errors import Advice, PipeClosedError, TokenizeCorpusError, UsageError
+from tokenize_corpus.util.signals import STOP_SIGNALS
 
 PROGRAM = "tokenize-corpus"
 COMMANDS = ("encode", "count", "mix", "verify", "inspect", "decode", "train", "compare", "export")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from tokenize_corpus.core.errors import Advice
+from tokenize_corpus.util.errors import Advice
 
 # Other tools have these names for our options.
 _OTHER_NAMES = dict.fromkeys(("--tokenizer", "--tokenizer-name", "--tokenizer-model"), "--model")

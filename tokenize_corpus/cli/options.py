@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from tokenize_corpus.api.arguments import CHOICES
-from tokenize_corpus.api.input_arguments import DEFAULT_MAX_RECORD_SIZE
 from tokenize_corpus.cli.grouped_help import GroupedOption
-from tokenize_corpus.core.settings import UTF8
+from tokenize_corpus.commands.arguments import CHOICES
+from tokenize_corpus.commands.input_arguments import DEFAULT_MAX_RECORD_SIZE
+from tokenize_corpus.options.settings import UTF8
 from tokenize_corpus.tokenizer.options import DEFAULT_MODEL
 
 HELP_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}

@@ -10,12 +10,12 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tokenize_corpus.core.errors import OutputError, UsageError
-from tokenize_corpus.core.signals import stop_signals_held
 from tokenize_corpus.storage.manifest import DICTIONARY_NAME, FileEntry, stays_inside
 from tokenize_corpus.storage.receipts import sealed, unsealed
 from tokenize_corpus.storage.staging import Staging
 from tokenize_corpus.storage.stores import Stamp
+from tokenize_corpus.util.errors import OutputError, UsageError
+from tokenize_corpus.util.signals import stop_signals_held
 
 
 class Decision(Struct):

@@ -10,9 +10,9 @@ from typing import BinaryIO, NamedTuple, Self
 
 import xxhash
 
-from tokenize_corpus.core.background import Background
-from tokenize_corpus.core.errors import OutputError, PipeClosedError
 from tokenize_corpus.storage.manifest import FileEntry
+from tokenize_corpus.util.background import Background
+from tokenize_corpus.util.errors import OutputError, PipeClosedError
 
 # It runs at memory speed. SHA-256 would take the parent as long as all its other work.
 _CHECKSUM = "xxh3-128"

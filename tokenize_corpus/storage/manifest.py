@@ -9,10 +9,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple, fields, replace
 
-from tokenize_corpus.core.errors import UsageError
-from tokenize_corpus.core.settings import Settings
-from tokenize_corpus.core.version import VERSION
+from tokenize_corpus.options.settings import Settings
 from tokenize_corpus.storage.mix_record import MixRecord
+from tokenize_corpus.util.errors import UsageError
+from tokenize_corpus.util.version import VERSION
 
 FORMAT_VERSION = 1
 # Alone, it is the name of a folder's manifest.

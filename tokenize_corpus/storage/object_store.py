@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, BinaryIO, cast
 
-from tokenize_corpus.core.errors import OutputError
-from tokenize_corpus.core.remote import RangeReader, remote_call, version_in, without_secrets
 from tokenize_corpus.storage.files import OutputFile, using_scratch
 from tokenize_corpus.storage.stores import Item, Result, Stamp, Store
+from tokenize_corpus.util.errors import OutputError
+from tokenize_corpus.util.remote import RangeReader, remote_call, version_in, without_secrets
 
 _REQUESTS_AT_ONCE = 16
 

@@ -9,9 +9,8 @@ import msgspec
 import xxhash
 from msgspec import Struct
 
-from tokenize_corpus.core.records import Cursor
-from tokenize_corpus.core.settings import OnError
-from tokenize_corpus.core.tokens import Counts
+from tokenize_corpus.options.settings import OnError
+from tokenize_corpus.rows import Counts
 from tokenize_corpus.storage.manifest import (
     FileEntry,
     PackingCounts,
@@ -19,6 +18,7 @@ from tokenize_corpus.storage.manifest import (
     is_ours,
     with_header,
 )
+from tokenize_corpus.util.records import Cursor
 
 Value = TypeVar("Value", bound=Struct)
 

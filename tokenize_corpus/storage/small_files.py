@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from tokenize_corpus.core.errors import OutputError, UsageError
-from tokenize_corpus.core.signals import stop_signals_held
 from tokenize_corpus.storage.files import writing
 from tokenize_corpus.storage.stores import store_at
 from tokenize_corpus.storage.streams import is_stream, open_stream
+from tokenize_corpus.util.errors import OutputError, UsageError
+from tokenize_corpus.util.signals import stop_signals_held
 
 
 def write_small_files(

@@ -12,12 +12,12 @@ from itertools import groupby, takewhile
 
 from msgspec import Struct
 
-from tokenize_corpus.core.background import Background
-from tokenize_corpus.core.errors import OutputError
 from tokenize_corpus.storage.files import Checksum, OutputFile
 from tokenize_corpus.storage.manifest import MANIFEST_SUFFIX, FileEntry, JobRecord
 from tokenize_corpus.storage.receipts import Receipt, sealed, unsealed
 from tokenize_corpus.storage.stores import DiskStore, Store
+from tokenize_corpus.util.background import Background
+from tokenize_corpus.util.errors import OutputError
 
 UNFINISHED = ".unfinished."
 DECISION_SUFFIX = f"{UNFINISHED}commit"

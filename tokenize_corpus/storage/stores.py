@@ -9,11 +9,11 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Self, TypeVar
 
-from tokenize_corpus.core.errors import OutputError, TokenizeCorpusError
-from tokenize_corpus.core.remote import is_url
 from tokenize_corpus.storage.files import Checksum, OutputFile, writing
 from tokenize_corpus.storage.lock import locking
 from tokenize_corpus.storage.manifest import FileEntry, Manifest, parse_manifest
+from tokenize_corpus.util.errors import OutputError, TokenizeCorpusError
+from tokenize_corpus.util.remote import is_url
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

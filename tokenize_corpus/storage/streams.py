@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from tokenize_corpus.core.paths import STANDARD_STREAM, names_descriptor
 from tokenize_corpus.storage.files import OutputFile, writing
+from tokenize_corpus.util.paths import STANDARD_STREAM, names_descriptor
 
 STANDARD_OUTPUT = 1
 

@@ -3,11 +3,11 @@
 import json
 from pathlib import Path
 
-from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.storage.files import writing
 from tokenize_corpus.storage.manifest import DICTIONARY_NAME, is_ours
 from tokenize_corpus.storage.small_files import check_writable
 from tokenize_corpus.tokenizer.model_files import TRAINING_REPORT
+from tokenize_corpus.util.errors import UsageError
 
 REPORT_NAME = TRAINING_REPORT
 _NAMES = ("tokenizer.json", "tokenizer_config.json", "spm.model", "spm.vocab", DICTIONARY_NAME)

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Mapping
 
-from tokenize_corpus.core.errors import RecordError
 from tokenize_corpus.tokenizer.library import Encoded, Token
+from tokenize_corpus.util.errors import RecordError
 
 
 class SpecialCuts:

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from tokenize_corpus.core.errors import TokenizerError, UsageError
 from tokenize_corpus.tokenizer.layouts import MASK, XLMR_HEAD, LayoutError
 from tokenize_corpus.tokenizer.library import Library
 from tokenize_corpus.tokenizer.options import TokenizerOptions
+from tokenize_corpus.util.errors import TokenizerError, UsageError
 
 _EOS = "</s>"
 

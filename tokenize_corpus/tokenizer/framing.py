@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.tokenizer.library import Boundary, Library, Token
 from tokenize_corpus.tokenizer.options import TokenizerOptions
+from tokenize_corpus.util.errors import UsageError
 
 
 @dataclass(frozen=True)

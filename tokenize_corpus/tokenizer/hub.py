@@ -20,8 +20,7 @@ from huggingface_hub.utils.tqdm import (
     enable_progress_bars,
 )
 
-from tokenize_corpus.core.errors import TokenizerError
-from tokenize_corpus.core.settings import Backend
+from tokenize_corpus.options.settings import Backend
 from tokenize_corpus.tokenizer.model_files import (
     CONFIGS,
     META_RANKS,
@@ -34,6 +33,7 @@ from tokenize_corpus.tokenizer.model_files import (
     files_in,
 )
 from tokenize_corpus.tokenizer.tiktoken.recognition import TEKKEN_JSON, is_tiktoken_file
+from tokenize_corpus.util.errors import TokenizerError
 
 # The first of these that a model has is its file for tiktoken.
 _TIKTOKEN_NAMES = (TEKKEN_JSON, META_RANKS, "qwen.tiktoken", "tiktoken.model", "tokenizer.model")

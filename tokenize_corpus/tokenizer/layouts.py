@@ -6,8 +6,8 @@ xlmr   <s> <pad> </s> <unk> a b ... <mask>
 
 from collections.abc import Sequence
 
-from tokenize_corpus.core.errors import TokenizerError
-from tokenize_corpus.core.settings import IdLayout
+from tokenize_corpus.options.settings import IdLayout
+from tokenize_corpus.util.errors import TokenizerError
 
 PAD = "<pad>"
 MASK = "<mask>"

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tokenize_corpus.core.errors import TokenizerError
-from tokenize_corpus.core.settings import Backend
+from tokenize_corpus.options.settings import Backend
 from tokenize_corpus.tokenizer.tiktoken.encodings import NamedEncoding, is_encoding_name
 from tokenize_corpus.tokenizer.tiktoken.recognition import (
     RANKS_SUFFIX,
     is_tiktoken_file,
 )
+from tokenize_corpus.util.errors import TokenizerError
 
 TOKENIZER_JSON = "tokenizer.json"
 TRAINING_REPORT = "training.json"

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from tokenize_corpus.core.errors import UsageError
-from tokenize_corpus.core.settings import TokenizerSettings
+from tokenize_corpus.options.settings import TokenizerSettings
+from tokenize_corpus.util.errors import UsageError
 
 EngineChoice = Literal["auto", "fast", "library"]
 

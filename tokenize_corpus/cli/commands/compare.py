@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-from tokenize_corpus.api.compare import compare
 from tokenize_corpus.cli import options
 from tokenize_corpus.cli.display.comparison import report_lines
 from tokenize_corpus.cli.display.messages import write_lines
@@ -15,6 +14,7 @@ from tokenize_corpus.cli.display.progress import ProgressDisplay
 from tokenize_corpus.cli.display.summary import show_warnings
 from tokenize_corpus.cli.grouped_help import GroupedCommand
 from tokenize_corpus.cli.options import HELP_SETTINGS, debug_option, option
+from tokenize_corpus.commands.compare.command import compare
 
 _EXAMPLES = """\
 Examples:

@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-from tokenize_corpus.api.count import count
 from tokenize_corpus.cli import options
 from tokenize_corpus.cli.display.messages import show
 from tokenize_corpus.cli.display.progress import ProgressDisplay
@@ -15,9 +14,10 @@ from tokenize_corpus.cli.display.summary import show_warnings
 from tokenize_corpus.cli.display.tables import table
 from tokenize_corpus.cli.grouped_help import GroupedCommand
 from tokenize_corpus.cli.options import HELP_SETTINGS, debug_option, option
-from tokenize_corpus.core.sizes import format_size
-from tokenize_corpus.counting.results import CountResult, Figures, TokenizerCount
+from tokenize_corpus.commands.count.command import count
+from tokenize_corpus.commands.count.results import CountResult, Figures, TokenizerCount
 from tokenize_corpus.tokenizer.options import DEFAULT_MODEL
+from tokenize_corpus.util.sizes import format_size
 
 _EXAMPLES = """\
 Examples:

@@ -4,9 +4,9 @@ import sys
 
 import click
 
-from tokenize_corpus.api.decode import decode
 from tokenize_corpus.cli.display.messages import show, write_lines
 from tokenize_corpus.cli.options import HELP_SETTINGS, debug_option, moved_model_option
+from tokenize_corpus.commands.decode import decode
 
 
 @click.command(context_settings=HELP_SETTINGS)

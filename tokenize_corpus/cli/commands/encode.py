@@ -5,10 +5,6 @@ from typing import Any
 
 import click
 
-from tokenize_corpus.api.encode import (
-    DEFAULT_SHARD_SIZE,
-    encode,
-)
 from tokenize_corpus.cli.display.progress import ProgressDisplay
 from tokenize_corpus.cli.display.summary import show_summary, show_warnings
 from tokenize_corpus.cli.grouped_help import GroupedCommand
@@ -26,9 +22,13 @@ from tokenize_corpus.cli.options import (
     framing_options,
     option,
 )
-from tokenize_corpus.core.remote import without_secrets
-from tokenize_corpus.core.version import VERSION
+from tokenize_corpus.commands.encode.command import (
+    DEFAULT_SHARD_SIZE,
+    encode,
+)
 from tokenize_corpus.storage.manifest import DICTIONARY_NAME
+from tokenize_corpus.util.remote import without_secrets
+from tokenize_corpus.util.version import VERSION
 
 _EXAMPLES = """\
 Examples:

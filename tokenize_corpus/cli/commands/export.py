@@ -4,12 +4,12 @@ from typing import Any
 
 import click
 
-from tokenize_corpus.api.export import export
 from tokenize_corpus.cli import options
 from tokenize_corpus.cli.display.messages import say
 from tokenize_corpus.cli.display.progress import ProgressDisplay
 from tokenize_corpus.cli.grouped_help import GroupedCommand
 from tokenize_corpus.cli.options import HELP_SETTINGS, debug_option, option
+from tokenize_corpus.commands.export import export
 
 _FORMS = """\
 Forms:

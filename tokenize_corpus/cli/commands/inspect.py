@@ -7,13 +7,12 @@ from typing import Any
 
 import click
 
-from tokenize_corpus.api.inspect import inspect
 from tokenize_corpus.cli.display.messages import show
 from tokenize_corpus.cli.display.summary import describe_added, describe_packing
 from tokenize_corpus.cli.display.tables import bar, labelled, table
 from tokenize_corpus.cli.options import HELP_SETTINGS, debug_option, moved_model_option
-from tokenize_corpus.core.sizes import format_size
-from tokenize_corpus.job.results import InspectResult, Lengths, Record
+from tokenize_corpus.commands.inspect import InspectResult, Lengths, Record, inspect
+from tokenize_corpus.util.sizes import format_size
 
 _INPUTS_SHOWN = 40
 # Settings that another line shows, or that say nothing at these values.

@@ -7,14 +7,14 @@ from typing import Any
 
 import click
 
-from tokenize_corpus.api.mix import DEFAULT_SHARD_TOKENS, mix
 from tokenize_corpus.cli.display.messages import say, show
 from tokenize_corpus.cli.display.mixing import summary_lines
 from tokenize_corpus.cli.display.progress import ProgressDisplay
 from tokenize_corpus.cli.grouped_help import GroupedCommand
 from tokenize_corpus.cli.options import HELP_SETTINGS, QUIET, debug_option, option
-from tokenize_corpus.core.remote import without_secrets
-from tokenize_corpus.mixing.arguments import CHOICES, checked_count
+from tokenize_corpus.commands.mix.arguments import CHOICES, checked_count
+from tokenize_corpus.commands.mix.command import DEFAULT_SHARD_TOKENS, mix
+from tokenize_corpus.util.remote import without_secrets
 
 _EXAMPLES = """\
 Examples:

@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
-from tokenize_corpus.api.train import DEFAULT_MAX_BYTES, DEFAULT_MAX_RECORDS, train
 from tokenize_corpus.cli import options
 from tokenize_corpus.cli.display.summary import show_warnings
 from tokenize_corpus.cli.display.training import TrainDisplay, show_trained
 from tokenize_corpus.cli.grouped_help import GroupedCommand
 from tokenize_corpus.cli.options import HELP_SETTINGS, debug_option, option
-from tokenize_corpus.training.recipe import NORMALIZATION_RULES, SPLITTERS
+from tokenize_corpus.commands.train.command import DEFAULT_MAX_BYTES, DEFAULT_MAX_RECORDS, train
+from tokenize_corpus.commands.train.recipe import NORMALIZATION_RULES, SPLITTERS
 
 _EXAMPLES = """\
 Examples:

@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from tokenize_corpus.api.verify import verify
 from tokenize_corpus.cli.display.messages import say
 from tokenize_corpus.cli.display.progress import ProgressDisplay
 from tokenize_corpus.cli.options import HELP_SETTINGS, debug_option, moved_model_option
-from tokenize_corpus.core.remote import without_secrets
+from tokenize_corpus.commands.verify.command import verify
+from tokenize_corpus.util.remote import without_secrets
 
 
 @click.command(context_settings=HELP_SETTINGS)

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 import click
 
 from tokenize_corpus.cli.display.tables import bar, table
-from tokenize_corpus.comparison import wording
-from tokenize_corpus.comparison.findings import CompareResult, Example, Probe
-from tokenize_corpus.comparison.wording import shown
+from tokenize_corpus.commands.compare import wording
+from tokenize_corpus.commands.compare.findings import CompareResult, Example, Probe
+from tokenize_corpus.commands.compare.wording import shown
 
 _EXAMPLES_SHOWN = 3
 _COLOURS = ("cyan", "yellow")

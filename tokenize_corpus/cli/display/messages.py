@@ -4,9 +4,9 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 
-from tokenize_corpus.core.paths import STANDARD_STREAM
-from tokenize_corpus.core.visible import visible
 from tokenize_corpus.storage.streams import open_stream
+from tokenize_corpus.util.paths import STANDARD_STREAM
+from tokenize_corpus.util.visible import visible
 
 _WRITE_SIZE = 1 << 16
 

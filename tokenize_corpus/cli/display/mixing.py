@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from tokenize_corpus.cli.display.summary import describe_packing
 from tokenize_corpus.cli.display.tables import labelled, table
-from tokenize_corpus.core.sizes import format_size
-from tokenize_corpus.mixing.results import MixResult, SplitResult
+from tokenize_corpus.commands.mix.results import MixResult, SplitResult
 from tokenize_corpus.storage.mix_record import SourcePlan
+from tokenize_corpus.util.sizes import format_size
 
 _COLUMNS: dict[str, Callable[[SourcePlan], str]] = {
     "source": lambda source: source.label,

@@ -8,9 +8,9 @@ from datetime import timedelta
 from typing import Self
 
 from tokenize_corpus.cli.display.messages import say
-from tokenize_corpus.core.sizes import format_size
-from tokenize_corpus.core.visible import visible
-from tokenize_corpus.job.results import Progress
+from tokenize_corpus.run.results import Progress
+from tokenize_corpus.util.sizes import format_size
+from tokenize_corpus.util.visible import visible
 
 _BAR_INTERVAL = 0.1
 _FIRST_LINE_AFTER = 10.0

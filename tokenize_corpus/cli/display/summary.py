@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from tokenize_corpus.cli.display.messages import say
 from tokenize_corpus.cli.display.tables import labelled
-from tokenize_corpus.core.sizes import format_size
-from tokenize_corpus.job.results import EncodeResult, TrainResult
+from tokenize_corpus.commands.train.results import TrainResult
+from tokenize_corpus.run.results import EncodeResult
+from tokenize_corpus.util.sizes import format_size
 
 if TYPE_CHECKING:
-    from tokenize_corpus.comparison.findings import CompareResult
-    from tokenize_corpus.counting.results import CountResult
+    from tokenize_corpus.commands.compare.findings import CompareResult
+    from tokenize_corpus.commands.count.results import CountResult
 
 
 def show_summary(result: EncodeResult, output: str, options: Mapping[str, Any]) -> None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from tokenize_corpus.core.visible import visible
+from tokenize_corpus.util.visible import visible
 
 _BAR_WIDTH = 40
 

@@ -6,8 +6,8 @@ from datetime import timedelta
 from tokenize_corpus.cli.display.messages import say
 from tokenize_corpus.cli.display.progress import StatusDisplay, reading_status
 from tokenize_corpus.cli.display.tables import table
-from tokenize_corpus.core.sizes import format_size
-from tokenize_corpus.job.results import Trained, TrainProgress
+from tokenize_corpus.commands.train.results import Trained, TrainProgress
+from tokenize_corpus.util.sizes import format_size
 
 _HEADINGS = [
     *("language", "found", "bytes", "share", "used", "bytes", "share"),

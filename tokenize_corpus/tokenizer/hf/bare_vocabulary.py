@@ -3,10 +3,10 @@
 from codecs import BOM_UTF8
 from pathlib import Path
 
-from tokenize_corpus.core.errors import TokenizerError
 from tokenize_corpus.tokenizer.hf.spec import Spec, special_token_entry
 from tokenize_corpus.tokenizer.model_files import parse_json, read_model_file, unloadable
 from tokenize_corpus.tokenizer.tiktoken.families import END_OF_TEXT
+from tokenize_corpus.util.errors import TokenizerError
 
 _BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
 

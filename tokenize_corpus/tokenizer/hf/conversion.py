@@ -8,8 +8,7 @@ import base64
 import re
 from typing import Any
 
-from tokenize_corpus.core.errors import TokenizerError
-from tokenize_corpus.core.settings import IdLayout
+from tokenize_corpus.options.settings import IdLayout
 from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.hf.spec import (
     BYTE_NAME_GUARD,
@@ -26,6 +25,7 @@ from tokenize_corpus.tokenizer.spm.model import (
     USER_DEFINED,
     SpmModel,
 )
+from tokenize_corpus.util.errors import TokenizerError
 
 # This gives <s> A </s>, and <s> A </s></s> B </s>. Only users of an exported tokenizer apply it.
 _XLMR_TEMPLATE = {

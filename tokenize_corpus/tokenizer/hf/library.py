@@ -10,8 +10,7 @@ import msgspec
 import tokenizers
 from tokenizers import models
 
-from tokenize_corpus.core.errors import InputError, RecordError
-from tokenize_corpus.core.settings import IdLayout
+from tokenize_corpus.options.settings import IdLayout
 from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.hf.loading import load_tokenizer
 from tokenize_corpus.tokenizer.library import (
@@ -24,6 +23,7 @@ from tokenize_corpus.tokenizer.library import (
 )
 from tokenize_corpus.tokenizer.model_files import ModelFiles
 from tokenize_corpus.tokenizer.options import TokenizerOptions
+from tokenize_corpus.util.errors import InputError, RecordError
 
 _PARALLELISM = "TOKENIZERS_PARALLELISM"
 _CONVENTIONAL = {"bos": ["<s>"], "eos": ["</s>"], "pad": ["<pad>", "[PAD]"]}

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
-from tokenize_corpus.core.errors import UsageError
 from tokenize_corpus.tokenizer.spm.model import BYTE, UNKNOWN, USER_DEFINED, SpmModel
+from tokenize_corpus.util.errors import UsageError
 
 
 def check_symbols(symbols: Sequence[str]) -> None:

@@ -6,8 +6,7 @@ from itertools import compress, groupby
 
 import sentencepiece
 
-from tokenize_corpus.core.errors import TokenizerError
-from tokenize_corpus.core.settings import IdLayout
+from tokenize_corpus.options.settings import IdLayout
 from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.config_tokens import ConfigToken, checksum
 from tokenize_corpus.tokenizer.cutting import SpecialCuts
@@ -28,6 +27,7 @@ from tokenize_corpus.tokenizer.spm.model import (
     SpmLoad,
     SpmModel,
 )
+from tokenize_corpus.util.errors import TokenizerError
 
 _KINDS = {UNKNOWN: "unknown", CONTROL: "control", USER_DEFINED: "user-defined"}
 

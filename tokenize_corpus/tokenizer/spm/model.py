@@ -8,8 +8,8 @@ from typing import Any
 
 from sentencepiece import SentencePieceProcessor
 
-from tokenize_corpus.core.background import Background
 from tokenize_corpus.tokenizer.model_files import read_model_file, unloadable
+from tokenize_corpus.util.background import Background
 
 # The types of piece, as the file format numbers them.
 NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)

@@ -5,13 +5,13 @@ from typing import get_args
 
 from tokenizers import Tokenizer
 
-from tokenize_corpus.core.errors import TokenizerError
 from tokenize_corpus.tokenizer.byte_alphabet import spell
 from tokenize_corpus.tokenizer.hf.saving import tokenizer_files
 from tokenize_corpus.tokenizer.hf.spec import Spec, spec_text, special_token_entry, split_step
 from tokenize_corpus.tokenizer.library import Boundary, is_library_failure
 from tokenize_corpus.tokenizer.tiktoken.library import TiktokenLibrary
 from tokenize_corpus.tokenizer.tiktoken.patterns import PROBES, words_of_probes
+from tokenize_corpus.util.errors import TokenizerError
 
 _BYTE_LEVEL = {
     "type": "ByteLevel",

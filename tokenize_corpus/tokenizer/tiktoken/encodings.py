@@ -3,10 +3,10 @@
 import hashlib
 from importlib.util import find_spec
 
-from tokenize_corpus.core.errors import TokenizerError
-from tokenize_corpus.core.extras import require_extra
 from tokenize_corpus.tokenizer.tiktoken.definition import Definition
 from tokenize_corpus.tokenizer.tiktoken.families import ENCODINGS, END_OF_TEXT
+from tokenize_corpus.util.errors import TokenizerError
+from tokenize_corpus.util.extras import require_extra
 
 
 def is_encoding_name(name: str) -> bool:

@@ -4,7 +4,6 @@ import hashlib
 from codecs import BOM_UTF8
 from dataclasses import replace
 
-from tokenize_corpus.core.errors import TokenizerError, UsageError
 from tokenize_corpus.tokenizer.model_files import ModelFiles, read_model_file
 from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.tokenizer.tiktoken.definition import Definition
@@ -13,6 +12,7 @@ from tokenize_corpus.tokenizer.tiktoken.patterns import check_pattern
 from tokenize_corpus.tokenizer.tiktoken.ranks_file import read_ranks_file
 from tokenize_corpus.tokenizer.tiktoken.recognition import is_json
 from tokenize_corpus.tokenizer.tiktoken.tekken import read_tekken
+from tokenize_corpus.util.errors import TokenizerError, UsageError
 
 
 def load_definition(files: ModelFiles, options: TokenizerOptions) -> Definition:

@@ -4,7 +4,7 @@ from itertools import combinations_with_replacement
 
 import tiktoken
 
-from tokenize_corpus.core.errors import TokenizeCorpusError
+from tokenize_corpus.util.errors import TokenizeCorpusError
 
 # These texts have every kind of character that patterns tell apart, and every kind of ending.
 PROBES = (

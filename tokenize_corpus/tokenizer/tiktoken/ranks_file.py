@@ -6,11 +6,11 @@ from collections.abc import Hashable, Sequence
 from itertools import filterfalse
 from pathlib import Path
 
-from tokenize_corpus.core.errors import TokenizerError, UsageError
 from tokenize_corpus.tokenizer.model_files import unloadable
 from tokenize_corpus.tokenizer.tiktoken.definition import Definition
 from tokenize_corpus.tokenizer.tiktoken.families import FAMILIES
 from tokenize_corpus.tokenizer.tiktoken.recognition import RANKS_LINE
+from tokenize_corpus.util.errors import TokenizerError, UsageError
 
 _KIND = "tiktoken ranks file"
 _CHOICES = f"{', '.join(FAMILIES)}, or a regular expression"

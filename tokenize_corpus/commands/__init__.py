@@ -1,0 +1,1 @@
+"""One command each, with its public function and its result."""

@@ -1,0 +1,142 @@
+"""One run of `compare`: adds up what the workers find, and makes the report."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import asdict
+
+from tokenize_corpus.commands.compare import vocabularies
+from tokenize_corpus.commands.compare.advice import advice_for
+from tokenize_corpus.commands.compare.chunks import ChunkReport, Comparer, Findings, FirstExamples
+from tokenize_corpus.commands.compare.findings import (
+    CompareResult,
+    Example,
+    Fit,
+    SideReport,
+    SpecialToken,
+)
+from tokenize_corpus.inputs.plan import Plan
+from tokenize_corpus.inputs.readers.base import total_size
+from tokenize_corpus.rows import Counts
+from tokenize_corpus.run.pipeline import bad_records
+from tokenize_corpus.run.pipeline.parts import Processed, parts_of
+from tokenize_corpus.run.pipeline.tally import Part, Tally
+from tokenize_corpus.run.results import Progress
+from tokenize_corpus.tokenizer.options import TokenizerOptions
+from tokenize_corpus.util.efficiency import Efficiency
+from tokenize_corpus.util.errors import InputError
+from tokenize_corpus.util.records import Records
+
+_UNKNOWNS_COUNTED = 50_000
+_UNKNOWNS_REPORTED = 50
+_OWN_TOKENS_SHOWN = 8
+
+
+class CompareJob:
+    def __init__(
+        self,
+        comparer: Comparer,
+        options: tuple[TokenizerOptions, TokenizerOptions],
+        plan: Plan,
+        workers: int,
+        progress: Callable[[Progress], object] | None,
+        *,
+        shows_probes: bool,
+    ) -> None:
+        self._comparer = comparer
+        self._options = options
+        self._plan = plan
+        self._workers = workers
+        self._progress = progress
+        self._shows_probes = shows_probes
+        self._tally = Tally(plan.inputs)
+        self._findings = Findings()
+        self._fits = [[Efficiency()] * len(plan.inputs) for _ in options]
+        self._unknowns: list[Counter[str]] = [Counter() for _ in options]
+        self._examples: list[Example] = []
+        self._first_examples = FirstExamples()
+
+    def run(self, warnings: list[str]) -> CompareResult:
+        total_bytes = total_size(self._plan.inputs)
+        with parts_of(self._plan, self._process, self._tally, self._workers) as parts:
+            for part in parts:
+                self._add(part)
+                if self._progress:
+                    self._progress(self._tally.progress(total_bytes))
+        if problem := bad_records.nothing_had_text(self._tally):
+            raise InputError(problem)
+        empty = [] if self._findings.records else ["there was no record to compare."]
+        return self._result([*empty, *warnings, *bad_records.input_warnings(self._tally)])
+
+    def _process(self, records: Records) -> Processed:
+        report = self._comparer.compare(records)
+        counts = Counts(report.findings.records, report.fits[0].tokens)
+        return Processed(report, counts, [number for number, _ in report.examples])
+
+    def _add(self, part: Part) -> None:
+        report: ChunkReport = part.rendered
+        index = part.end.input
+        assert part.origins
+        for (_, difference), line in zip(report.examples, part.origins.lines, strict=True):
+            if self._first_examples.admits(difference):
+                number = self._tally.inputs[index].lines + line + 1
+                name = self._plan.inputs[index].name
+                self._examples.append(Example(**asdict(difference), file=name, line=number))
+        self._findings.add(report.findings)
+        for side, unknowns in enumerate(self._unknowns):
+            self._fits[side][index] += report.fits[side]
+            unknowns.update(report.unknowns[side])
+            if len(unknowns) > 2 * _UNKNOWNS_COUNTED:
+                self._unknowns[side] = Counter(dict(unknowns.most_common(_UNKNOWNS_COUNTED)))
+        self._tally.add(part)
+
+    def _result(self, warnings: list[str]) -> CompareResult:
+        comparer, findings = self._comparer, self._findings
+        ranked = sorted(findings.found.causes.items(), key=lambda item: (-item[1], item[0]))
+        order = [cause for cause, _ in ranked]
+        libraries = comparer.left.library, comparer.right.library
+        probes = vocabularies.PROBES.items() if self._shows_probes else ()
+        return CompareResult(
+            records=findings.records,
+            differing=findings.found.records,
+            causes=dict(ranked),
+            same_vocabulary=comparer.explainer is not None,
+            sides=(self._side(0), self._side(1)),
+            id_layout=vocabularies.id_ranges(*libraries) if comparer.explainer else (),
+            examples=tuple(sorted(self._examples, key=lambda example: order.index(example.cause))),
+            special_tokens=self._special_tokens(),
+            probes=tuple(vocabularies.probe(comparer, name, text) for name, text in probes),
+            advice=advice_for(comparer, findings, self._options[1].special_tokens),
+            bad_records=self._tally.bad_records,
+            first_bad_records=bad_records.bad_record_places(self._tally),
+            warnings=tuple(warnings),
+        )
+
+    def _special_tokens(self) -> tuple[SpecialToken, ...]:
+        """Probe the given tokens, the model's symbols, and its other tokens that the text has."""
+        comparer, given = self._comparer, self._options[1].special_tokens
+        seen = (t for t in comparer.cuts if self._shows_probes or t in self._findings.tokens_seen)
+        own = [
+            t
+            for t in dict.fromkeys([*comparer.left.library.uncut_symbols, *seen])
+            if t not in given
+        ]
+        return vocabularies.special_tokens(comparer, [*given, *own[:_OWN_TOKENS_SHOWN]])
+
+    def _side(self, side: int) -> SideReport:
+        comparer = self._comparer
+        encoder, fits = (comparer.left, comparer.right)[side], self._fits[side]
+        total, by_input = sum(fits, Efficiency()), zip(self._plan.inputs, fits, strict=True)
+        return SideReport(
+            label="AB"[side] if comparer.measures_fit else encoder.library.backend,
+            model=self._options[side].model,
+            backend=encoder.library.backend,
+            engine=encoder.engine.name,
+            vocab_size=encoder.library.id_count(),
+            tokens=total.tokens,
+            unknown_tokens=total.unknown_tokens,
+            inputs=tuple(
+                Fit(file=source.name, tokens=fit.tokens, **fit.rates())
+                for source, fit in (by_input if comparer.measures_fit else ())
+            ),
+            unknowns=dict(self._unknowns[side].most_common(_UNKNOWNS_REPORTED)),
+        )

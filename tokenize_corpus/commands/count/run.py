@@ -1,0 +1,83 @@
+"""One run of `count`: each chunk is read once, and goes through every tokenizer."""
+
+from collections.abc import Callable, Sequence
+from itertools import groupby
+
+from tokenize_corpus.commands.count.results import CountResult, InputCount, TokenizerCount
+from tokenize_corpus.commands.count.totals import Totals
+from tokenize_corpus.engine.loading import LoadedTokenizer
+from tokenize_corpus.inputs.plan import Plan
+from tokenize_corpus.inputs.readers.base import total_size
+from tokenize_corpus.run.pipeline import bad_records
+from tokenize_corpus.run.pipeline.controls import control_counter
+from tokenize_corpus.run.pipeline.parts import Processed, parts_of
+from tokenize_corpus.run.pipeline.tally import Tally
+from tokenize_corpus.run.results import Progress
+from tokenize_corpus.util.errors import InputError
+from tokenize_corpus.util.records import Records
+
+
+class _Side:
+    """Keeps the figures of one tokenizer. Only the input being read has its lengths in memory."""
+
+    def __init__(self, model: str, loaded: LoadedTokenizer) -> None:
+        self._model, self._loaded = model, loaded
+        self._all, self._inputs = Totals(), list[InputCount]()
+        self.current = Totals()
+
+    def end_input(self, name: str) -> None:
+        self._inputs.append(InputCount(name=name, **self.current.figures()))
+        self._all.add(self.current)
+        self.current = Totals()
+
+    def result(self) -> TokenizerCount:
+        return TokenizerCount(
+            model=self._model,
+            backend=self._loaded.library.backend,
+            engine=self._loaded.engine.name,
+            vocab_size=self._loaded.library.id_count(),
+            inputs=tuple(self._inputs),
+            **self._all.figures(),
+        )
+
+
+def run_count(
+    tokenizers: Sequence[tuple[str, LoadedTokenizer]],
+    plan: Plan,
+    workers: int,
+    warnings: Sequence[str],
+    progress: Callable[[Progress], object] | None,
+) -> CountResult:
+    """Count with each tokenizer, which comes with the name of its model."""
+    sides = [_Side(model, loaded) for model, loaded in tokenizers]
+    engines = [loaded.engine for _, loaded in tokenizers]
+    controls = {token for _, loaded in tokenizers for token in loaded.library.matched_controls}
+    count_controls = control_counter(list(controls))
+    tally, total_bytes = Tally(plan.inputs), total_size(plan.inputs)
+
+    def process(records: Records) -> Processed:
+        totals = [Totals.of_chunk(engine.encode(records), len(records.data)) for engine in engines]
+        return Processed(totals, totals[0].counts, controls=count_controls(records.data))
+
+    def report() -> None:
+        if progress:
+            progress(tally.progress(total_bytes))
+
+    report()
+    with parts_of(plan, process, tally, workers) as parts:
+        for index, parts_of_input in groupby(parts, lambda part: part.end.input):
+            for part in parts_of_input:
+                tally.add(part)
+                for side, totals in zip(sides, part.rendered, strict=True):
+                    side.current.add(totals)
+                report()
+            for side in sides:
+                side.end_input(plan.inputs[index].name)
+    if problem := bad_records.nothing_had_text(tally):
+        raise InputError(problem)
+    return CountResult(
+        tokenizers=tuple(side.result() for side in sides),
+        bad_records=tally.bad_records,
+        first_bad_records=bad_records.bad_record_places(tally),
+        warnings=(*dict.fromkeys(warnings), *bad_records.input_warnings(tally)),
+    )

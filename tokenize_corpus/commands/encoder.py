@@ -1,0 +1,175 @@
+"""`Encoder`: the engine of `encode` as an object, which works in the calling process."""
+
+import operator
+import pickle
+import threading
+import warnings
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, Any, SupportsIndex
+
+from tokenize_corpus.commands import arguments
+from tokenize_corpus.engine.loading import load_tokenizer
+from tokenize_corpus.engine.vocabulary import Vocabulary
+from tokenize_corpus.options.settings import Backend, IdLayout
+from tokenize_corpus.rows import IdArrays
+from tokenize_corpus.tokenizer.loading import find_model
+from tokenize_corpus.tokenizer.model_files import ModelFiles, packed_model, unpacked_model
+from tokenize_corpus.tokenizer.options import DEFAULT_MODEL, EngineChoice, TokenizerOptions
+from tokenize_corpus.util.errors import InputError, RecordError, UsageError
+from tokenize_corpus.util.paths import StrPath
+from tokenize_corpus.util.records import END_OF_TEXT, Records
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+# A batch goes to the engine in chunks of about this many bytes, which bounds its working memory.
+_CHUNK_SIZE = 1 << 20
+
+
+class Encoder:
+    """Turns texts into the ids that `encode` would write. Keywords mean what the options do.
+
+    Threads may share an Encoder. A pickled one holds the tokenizer's files, so it works on a
+    machine that lacks them.
+
+        encoder = Encoder("cl100k_base", eos=True)
+        encoder.encode("hello world")  # [15339, 1917, 100257]
+    """
+
+    def __init__(
+        self,
+        model: StrPath = DEFAULT_MODEL,
+        *,
+        backend: Backend | None = None,
+        pattern: str | None = None,
+        special_token: str | Iterable[str] = (),
+        id_layout: IdLayout | None = None,
+        literal_specials: bool = False,
+        bos: bool = False,
+        eos: bool = False,
+        bos_token: str | None = None,
+        eos_token: str | None = None,
+        engine: EngineChoice = "auto",
+    ) -> None:
+        options = TokenizerOptions(
+            model=arguments.checked_name("--model", model),
+            backend=backend,
+            pattern=pattern,
+            special_tokens=arguments.checked_special_tokens(special_token),
+            id_layout=id_layout,
+            literal_specials=literal_specials,
+            bos=bos,
+            eos=eos,
+            bos_token=bos_token,
+            eos_token=eos_token,
+            engine=engine,
+        )
+        arguments.check_options(options)
+        files = find_model(options)
+        self._load(files, options)
+        library = self._loaded.library
+        # The files are read now, since they may have changed or gone when a pickle is made.
+        self._parcel = pickle.dumps((packed_model(files), options, library.versions))
+        for warning in library.warnings:
+            warnings.warn(warning, stacklevel=2)
+
+    def _load(self, files: ModelFiles, options: TokenizerOptions) -> None:
+        self._loaded = load_tokenizer(files, options)
+        self._lock = threading.Lock()
+        # The fast engine checks the records at fixed offsets, so all calls count as one input.
+        self._offset = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The bytes do not change with use, so `datasets` finds its cached results again.
+        return _unpickled, (self._parcel,)
+
+    def encode(self, text: str) -> list[int]:
+        """Return the ids of one text."""
+        ids, _, _ = self._encode_chunk([_utf8(text, 0)], 0)
+        return memoryview(ids).cast("i").tolist()
+
+    def encode_batch(self, texts: Iterable[str]) -> list["NDArray[np.int32]"]:
+        """Return an int32 array of ids for each text. This is much faster than a loop."""
+        import numpy as np
+
+        if isinstance(texts, str | bytes):
+            raise UsageError("encode_batch takes a list of texts. For one text, call encode.")
+        rows: list[NDArray[np.int32]] = []
+        for chunk in _chunks(texts):
+            arrays = self._encode_chunk(chunk, len(rows))
+            ids = np.frombuffer(arrays.ids, np.int32).copy()  # PyTorch wants it writable.
+            bounds = accumulate(memoryview(arrays.lengths).cast("i"), initial=0)
+            rows += [ids[start:end] for start, end in pairwise(bounds)]
+        return rows
+
+    def _encode_chunk(self, texts: list[bytes], first: int) -> IdArrays:
+        data = END_OF_TEXT.join([*texts, b""])
+        with self._lock:
+            records = Records(data, END_OF_TEXT, self._offset)
+            self._offset += len(data)
+        try:
+            return self._loaded.engine.encode(records).arrays()
+        except RecordError as error:
+            raise error.kind(f"text {first + error.index}: {error.problem}") from error
+
+    def decode(self, ids: Iterable[SupportsIndex]) -> str:
+        """Return the text of `ids`, with special tokens spelled out, BOS and EOS among them."""
+        try:
+            pieces = self._vocabulary.pieces_of_ids(map(operator.index, ids))
+        except KeyError as error:
+            raise InputError(
+                f"no token has the id {error}. Leave out padding, and ids of other tokenizers."
+            ) from None
+        return self._vocabulary.text_of(pieces)
+
+    @cached_property
+    def vocab_size(self) -> int:
+        """One more than the largest id, added tokens included: the rows of an embedding."""
+        return self._loaded.library.id_count()
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(self._loaded.library)
+
+
+# Spark and Dask unpickle their arguments for every task. A second entry serves a pair of languages.
+@lru_cache(maxsize=2)
+def _unpickled(parcel: bytes) -> Encoder:
+    packed, options, versions = pickle.loads(parcel)
+    encoder = Encoder.__new__(Encoder)
+    encoder._parcel = parcel
+    with unpacked_model(packed) as files:
+        encoder._load(files, options)
+    for name, version in encoder._loaded.library.versions.items():
+        if version != versions[name]:
+            warnings.warn(
+                f"this Encoder was made with {name} {versions[name]}, and is now run by {version}, "
+                "whose ids may differ. Install the same version on every machine.",
+                stacklevel=2,
+            )
+    return encoder
+
+
+def _chunks(texts: Iterable[str]) -> Iterator[list[bytes]]:
+    chunk, size = [], 0
+    for number, text in enumerate(texts):
+        chunk.append(data := _utf8(text, number))
+        size += len(data) + 1
+        if size >= _CHUNK_SIZE:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
+def _utf8(text: str, number: int) -> bytes:
+    try:
+        return str.encode(text)
+    except TypeError:
+        problem = f"it is of type {type(text).__name__}, not str. Convert it, or leave it out"
+    except UnicodeEncodeError as error:
+        problem = f"character {error.start} is a lone surrogate. Replace it, or leave the text out"
+    raise InputError(f"text {number}: {problem}.")

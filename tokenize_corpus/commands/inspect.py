@@ -1,0 +1,125 @@
+"""The `inspect` command: what an output holds."""
+
+from bisect import bisect_right
+from collections import Counter
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+from tokenize_corpus.commands.arguments import checked_name
+from tokenize_corpus.commands.stored_tokens import StoredTokens
+from tokenize_corpus.util.errors import UsageError
+from tokenize_corpus.util.paths import StrPath
+
+
+@dataclass(frozen=True, kw_only=True)
+class LengthRange:
+    shortest: int
+    longest: int
+    rows: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lengths:
+    """Of an output's rows, in tokens."""
+
+    shortest: int
+    median: int
+    mean: float
+    longest: int
+    histogram: tuple[LengthRange, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    number: int
+    ids: tuple[int, ...]
+    pieces: tuple[str, ...]
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class InspectResult:
+    manifest: dict[str, Any]
+    # As many as there are records, unless they are packed.
+    rows: int
+    # None if there are no rows, or one record was asked for.
+    lengths: Lengths | None
+    record: Record | None
+
+    @property
+    def records(self) -> int:
+        return int(self.manifest["records"])
+
+    @property
+    def tokens(self) -> int:
+        return int(self.manifest["tokens"])
+
+    @property
+    def unknown_rate(self) -> float:
+        return int(self.manifest["unknown_tokens"]) / (self.tokens or 1)
+
+
+def inspect(
+    output: StrPath, *, record: int | None = None, model: StrPath | None = None
+) -> InspectResult:
+    """The manifest of `output`, with the lengths of all its rows, or else with row `record`.
+
+    Rows count from 0. Showing one needs the tokenizer; `model` says where it is, if it has moved.
+    """
+    if model is not None and record is None:
+        raise UsageError("--model is used only by --record. Pass that too, or leave it out.")
+    stored = StoredTokens(checked_name("OUTPUT", output), model)
+    return InspectResult(
+        manifest=stored.manifest_as_written(),
+        rows=len(stored),
+        lengths=_lengths(stored) if record is None else None,
+        record=None if record is None else _record(stored, record),
+    )
+
+
+def _record(stored: StoredTokens, number: int) -> Record:
+    if not 0 <= number < len(stored):
+        choices = (
+            f"Give one from 0 to {len(stored) - 1:,}" if len(stored) else "The output is empty"
+        )
+        raise UsageError(f"--record {number}: there is no such record. {choices}.")
+    stored.prepare()
+    row = stored.row(number)
+    return Record(
+        number=number,
+        ids=tuple(stored.ids(row).tolist()),
+        pieces=tuple(stored.pieces(row)),
+        text=stored.text(row),
+    )
+
+
+def _lengths(stored: StoredTokens) -> Lengths | None:
+    import numpy as np
+
+    rows_by_length: Counter[int] = Counter()
+    for block in stored.lengths():
+        values, counts = np.unique(block, return_counts=True)
+        rows_by_length.update(dict(zip(values.tolist(), counts.tolist(), strict=True)))
+    if not rows_by_length:
+        return None
+    lengths = sorted(rows_by_length)
+    rows_up_to = list(accumulate(rows_by_length[length] for length in lengths))
+    total = rows_up_to[-1]
+    by_bits: Counter[int] = Counter()
+    for length, rows in rows_by_length.items():
+        by_bits[length.bit_length()] += rows
+    return Lengths(
+        shortest=lengths[0],
+        median=lengths[bisect_right(rows_up_to, (total - 1) // 2)],
+        mean=sum(length * rows for length, rows in rows_by_length.items()) / total,
+        longest=lengths[-1],
+        histogram=tuple(
+            LengthRange(
+                shortest=max((1 << bits) // 2, lengths[0]),
+                longest=min((1 << bits) - 1, lengths[-1]),
+                rows=by_bits[bits],
+            )
+            for bits in range(min(by_bits), max(by_bits) + 1)
+        ),
+    )

@@ -1,0 +1,86 @@
+"""`verify --deep` on a mix: it is made again in a temporary folder, and the two are compared."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from itertools import zip_longest
+from typing import Any
+
+from tokenize_corpus.commands.mix.sources.opening import open_source
+from tokenize_corpus.commands.mix.sources.source import Source
+from tokenize_corpus.commands.mix.work import MixWork
+from tokenize_corpus.formats.base import Format, StoredShard
+from tokenize_corpus.formats.finished import FinishedOutput, reading
+from tokenize_corpus.formats.parquet import ParquetFormat, row_groups
+from tokenize_corpus.options.settings import recast
+from tokenize_corpus.run.job import RunOptions
+from tokenize_corpus.run.report import RunNotes
+from tokenize_corpus.run.results import Progress
+from tokenize_corpus.storage.files import using_scratch
+from tokenize_corpus.storage.manifest import InputEntry, JobRecord
+from tokenize_corpus.storage.staging import Staging
+from tokenize_corpus.storage.stores import store_at
+from tokenize_corpus.util.errors import InputError, VerificationError
+from tokenize_corpus.util.remote import is_url
+
+_COUNTS = ("records", "tokens", "unknown_tokens", "packing", "inputs", "mix")
+
+
+def compare_with_new_mix(
+    finished: FinishedOutput, workers: int, progress: Callable[[Progress], object] | None
+) -> None:
+    manifest = finished.manifest
+    assert manifest.mix
+    sources = list(map(_recorded_source, manifest.inputs))
+    record, options = recast(manifest, JobRecord), RunOptions(workers=workers, overwrite=False)
+    with using_scratch():
+        scratch = tempfile.TemporaryDirectory()
+    with scratch as folder, MixWork(sources, record, None, options, RunNotes(), progress) as work:
+        staging = Staging(store_at(folder, f"the mix that --deep makes in TMPDIR ({folder})"))
+        staging.begin(work.prepare(staging, None))
+        (again,) = work.do_all(only=manifest.mix.split).values()
+        if len(again.files) != len(manifest.files):
+            raise _differs(f"they give {len(again.files):,} shards, not {len(manifest.files):,}")
+        for found, right in zip(manifest.files, again.files, strict=True):
+            # Equal checksums settle it. Another version of a compressor may give other bytes.
+            checksums = [(e.checksum, e.index and e.index.checksum) for e in (found, right)]
+            if checksums[0] != checksums[1]:
+                shards = StoredShard(finished.store, found), StoredShard(staging.store, right)
+                _compare_contents(finished.format, *shards)
+    for key in _COUNTS:
+        if getattr(again, key) != getattr(manifest, key):
+            raise _differs(f"they give other {key} than the manifest says")
+
+
+def _recorded_source(entry: InputEntry) -> Source:
+    path = entry.path or entry.name
+    # Moved along with the mix, a source is still found under the name that it was given by.
+    is_there = is_url(path) or os.path.exists(path) or os.path.exists(f"{path}.idx")  # noqa: PTH110
+    source = open_source(path if is_there else entry.name)
+    if source.entry.fingerprint != entry.fingerprint:
+        raise InputError(
+            f"the source {entry.name} has changed since the mix was made. "
+            "Restore it, or leave out --deep."
+        )
+    return source
+
+
+def _compare_contents(output_format: Format, found: StoredShard, right: StoredShard) -> None:
+    def rows_of(shard: StoredShard) -> Iterator[Any]:
+        return (row for block in output_format.reader(shard).blocks() for row in block.rows)
+
+    with reading(place := found.store.place_of(found.entry.name)):
+        for number, (row, right_row) in enumerate(zip_longest(*map(rows_of, (found, right))), 1):
+            if row != right_row:
+                raise _differs(f"row {number:,} of {place} is not what they give")
+        if isinstance(output_format, ParquetFormat):
+            groups = zip_longest(row_groups(found), row_groups(right))
+            if any(group != right_group for group, right_group in groups):
+                raise _differs(f"the further columns of {place} are not what they give")
+
+
+def _differs(how: str) -> VerificationError:
+    return VerificationError(
+        f"the sources, mixed again, disagree with the output: {how}. "
+        "Make it again with --overwrite."
+    )

@@ -1,0 +1,139 @@
+"""Divides the sources into stretches, each of which one unit reads from its start to its end."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from tokenize_corpus.commands.mix.documents import Array, id_type
+from tokenize_corpus.commands.mix.sources.source import Source, SourceFile
+from tokenize_corpus.formats.base import Block
+from tokenize_corpus.formats.finished import has_changed, reading
+from tokenize_corpus.storage.files import Checksum
+from tokenize_corpus.storage.mix_record import MixRecord, SourceEntry
+from tokenize_corpus.util.errors import InputError
+
+# A mix has about 16 units a stage, unless they would then have fewer tokens than this, or more.
+LEAST_UNIT_TOKENS = 1 << 21
+_LARGE_UNIT_TOKENS = 1 << 28
+_USUAL_UNITS = 16
+# Every bucket is read from every stretch's file, so beyond this number the stretches grow.
+_MOST_STRETCHES = 4096
+
+
+class FileRows(NamedTuple):
+    file: SourceFile
+    rows: range
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.rows) == self.file.shard.entry.records
+
+    def share_of(self, count: int) -> int:
+        """Return these rows' share of something that the whole file has `count` of."""
+        return count * len(self.rows) // (self.file.shard.entry.records or 1)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    # The position of its SOURCE among the inputs, and of its label among the labels.
+    input: int
+    source: int
+    # The number of its first document among all those with its label.
+    first: int
+    spans: tuple[FileRows, ...]
+    bos_id: int | None
+    eos_id: int | None
+    id_bound: int
+
+    @property
+    def records(self) -> int:
+        return sum(len(span.rows) for span in self.spans)
+
+    @property
+    def size(self) -> int:
+        """About this many stored bytes."""
+        return sum(span.share_of(span.file.shard.entry.bytes) for span in self.spans)
+
+    @property
+    def identity(self) -> list[object]:
+        """Two stretches with the same identity give the same documents."""
+        spans = [(file.identity, rows.start, rows.stop) for file, rows in self.spans]
+        return [self.input, self.source, self.first, self.bos_id, self.eos_id, self.id_bound, spans]
+
+    def lengths(self) -> Iterator[Array]:
+        for file, rows in self.spans:
+            with reading(file.place):
+                for lengths in file.format.reader(file.shard).lengths(rows):
+                    yield lengths.astype("int64", copy=False)
+
+    def blocks(self) -> Iterator[Block]:
+        """Yield the documents. A whole file is checked against its checksum on the way."""
+        for span in self.spans:
+            file, checksum = span.file, Checksum() if span.is_whole else None
+            with reading(file.place):
+                reader = file.format.reader(file.shard._replace(checksum=checksum))
+                for ids, lengths in reader.arrays(span.rows):
+                    self._check_ids(file, ids)
+                    typed = ids.astype(id_type(self.id_bound), copy=False)
+                    yield Block(typed, lengths.astype("int64", copy=False))
+            if checksum:
+                check_file(file, checksum)
+
+    def _check_ids(self, file: SourceFile, ids: Array) -> None:
+        for number in (ids.min(initial=0), ids.max(initial=0)):
+            if not 0 <= int(number) < self.id_bound:
+                check_file(file)
+                raise InputError(
+                    f"{file.place} holds the id {number}, and the tokenizer's go from 0 to "
+                    f"{self.id_bound - 1:,}. Name the tokenizer that made it with --model."
+                )
+
+
+def check_file(file: SourceFile, start: Checksum | None = None) -> None:
+    """Check a file and its index against their checksums. `start` covers bytes already read."""
+    store, shard, _ = file.shard
+    for entry in shard.with_index() if shard.checksum else ():
+        if not store.checksum_of(entry, start if entry is shard else None):
+            raise has_changed(store.place_of(entry.name))
+
+
+def unit_tokens(total: int, most_units: int) -> int:
+    """Return about how many of a stage's `total` tokens each of its units should have."""
+    usual = min(max(total // _USUAL_UNITS, LEAST_UNIT_TOKENS), _LARGE_UNIT_TOKENS)
+    return max(usual, -(-total // most_units))
+
+
+def stretches_of(sources: Sequence[Source], mix: MixRecord) -> list[Stretch]:
+    """Return the stretches in the order of the sources. The mix does not depend on their sizes."""
+    total = sum(_weight(file) for source in sources for file in source.files)
+    target, numbers = unit_tokens(total, _MOST_STRETCHES), {n: i for i, n in enumerate(mix.labels)}
+    stretches, counted = [], Counter[str]()
+    for position, source in enumerate(sources):
+        entry: SourceEntry = mix.sources[position]
+        for spans in _grouped(source.files, target):
+            place = position, numbers[entry.label], counted[entry.label]
+            stretches.append(Stretch(*place, spans, entry.bos_id, entry.eos_id, mix.id_bound))
+            counted[entry.label] += stretches[-1].records
+    return stretches
+
+
+def _grouped(files: Sequence[SourceFile], target: int) -> Iterator[tuple[FileRows, ...]]:
+    """Join small files, and cut large ones. Text is not cut, since it has no index."""
+    group, weight = list[FileRows](), 0
+    for file in files:
+        rows = file.shard.entry.records
+        cuts = max(min(_weight(file) // target, rows) if file.format.dtype else 1, 1)
+        for start, stop in pairwise(rows * cut // cuts for cut in range(cuts + 1)):
+            group.append(FileRows(file, range(start, stop)))
+            weight += _weight(file) // cuts
+            if weight >= target:
+                yield tuple(group)
+                group, weight = [], 0
+    if group:
+        yield tuple(group)
+
+
+def _weight(file: SourceFile) -> int:
+    return file.shard.entry.tokens + file.shard.entry.records

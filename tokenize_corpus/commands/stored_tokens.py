@@ -1,0 +1,102 @@
+"""A finished output's rows as ids, pieces or text, whatever its format."""
+
+import json
+import os
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any
+
+from tokenize_corpus.engine.vocabulary import Vocabulary
+from tokenize_corpus.formats.finished import open_finished, reading
+from tokenize_corpus.run.recorded_job import recorded_tokenizer
+from tokenize_corpus.util.paths import StrPath
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+class StoredTokens:
+    """The tokenizer is loaded only if it is needed, and is left behind by a pickle."""
+
+    def __init__(self, output: str, model: StrPath | None) -> None:
+        self._finished = finished = open_finished(output)
+        finished.check_cheaply()
+        self._store, self._manifest_name = finished.store, finished.manifest_name
+        self._manifest = manifest = finished.manifest
+        self._model = None if model is None else os.fspath(model)
+        self._places = [self._store.place_of(shard.name) for shard in manifest.files]
+        self._readers = list(map(finished.reader, manifest.files))
+        self._dtype = finished.format.dtype
+        self._holds_pieces = finished.format.name == "pieces"
+        self._first_rows = list(accumulate((shard.records for shard in manifest.files), initial=0))
+        self._last_read: tuple[int, list[bytes]] = (0, [])
+
+    def __len__(self) -> int:
+        return self._first_rows[-1]
+
+    def __getstate__(self) -> dict[str, Any]:
+        kept = {name: value for name, value in vars(self).items() if name != "vocabulary"}
+        return kept | {"_last_read": (0, [])}
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(recorded_tokenizer(self._manifest, self._model).library)
+
+    def manifest_as_written(self) -> Any:
+        return json.loads(self._store.read(self._manifest_name) or b"")
+
+    def prepare(self) -> None:
+        """Get ready for `row`, so that each forked worker need not do that again."""
+        for number, reader in enumerate([] if self._dtype else self._readers):
+            self._finished.check_rows(self._manifest.files[number], reader)
+        if self._holds_pieces:
+            _ = self.vocabulary
+
+    def rows(self) -> Iterator[bytes]:
+        for place, reader in zip(self._places, self._readers, strict=True):
+            with reading(place):
+                for block in reader.blocks():
+                    yield from block.rows
+
+    def lengths(self) -> Iterator["NDArray[Any]"]:
+        for number, shard in enumerate(self._manifest.files):
+            with reading(self._places[number]):
+                yield from self._readers[number].lengths(range(shard.records))
+
+    def row(self, number: int) -> bytes:
+        first, rows = self._last_read
+        if not first <= number < first + len(rows):
+            shard = bisect_right(self._first_rows, number) - 1
+            with reading(self._places[shard]):
+                first, rows = self._readers[shard].rows_around(number - self._first_rows[shard])
+            first += self._first_rows[shard]
+            self._last_read = first, rows
+        return rows[number - first]
+
+    def ids(self, row: bytes) -> "NDArray[Any]":
+        import numpy as np
+
+        if self._dtype:
+            return np.frombuffer(row, self._dtype).astype(np.int64)
+        if self._holds_pieces:
+            return np.array(self.vocabulary.ids_of_pieces(self.pieces(row)), np.int64)
+        with reading(self._store.label):
+            return np.array(list(map(int, row.split())), np.int64)
+
+    def pieces(self, row: bytes) -> list[str]:
+        vocabulary = self.vocabulary
+        with reading(self._store.label):
+            if self._holds_pieces:
+                return vocabulary.pieces_of_line(row)
+            return vocabulary.pieces_of_ids(self.ids(row).tolist())
+
+    def text(self, row: bytes) -> str:
+        """Decode a row, without the BOS and EOS around a record. A packed row shows them."""
+        pieces, framing = self.pieces(row), self._manifest.settings.tokenizer
+        if not self._manifest.settings.output.pack:
+            # A foreign document in a mix may lack them.
+            starts, ends = pieces[:1] == [framing.bos_token], pieces[-1:] == [framing.eos_token]
+            pieces = pieces[starts : -1 if ends else None]
+        return self.vocabulary.text_of(pieces)

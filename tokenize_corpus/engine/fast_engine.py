@@ -1,0 +1,133 @@
+"""The fast engine runs the C++ kernel, and compares samples of its work with the library."""
+
+from functools import partial
+
+from tokenize_corpus.engine.library_engine import id_line, piece_line
+from tokenize_corpus.engine.long_records import encode_text
+from tokenize_corpus.engine.rules.base import UnsupportedError
+from tokenize_corpus.engine.rules.choice import HeadStart, kernel_rules
+from tokenize_corpus.engine.samples import probes_for, sample_of
+from tokenize_corpus.kernel import _kernel
+from tokenize_corpus.rows import ID_BYTES, Counts, IdArrays
+from tokenize_corpus.tokenizer.framing import Framing
+from tokenize_corpus.tokenizer.library import Library
+from tokenize_corpus.util.errors import DisagreementError, InvalidTextError, RecordError
+from tokenize_corpus.util.records import END_OF_TEXT, Records
+
+# Each worker has a cache of this size, which holds about a million words.
+CACHE_BYTES = 48 << 20
+# The full cache is started only after this many bytes, since clearing it takes time.
+_WORTH_THE_CACHE = 1 << 16
+
+
+class FastTokens:
+    def __init__(self, tokens: _kernel.Tokens, framing: _kernel.Framing) -> None:
+        self._tokens = tokens
+        self._framing = framing
+
+    def counts(self) -> Counts:
+        return Counts(*self._tokens.counts(self._framing))
+
+    def piece_lines(self) -> bytes:
+        return self._tokens.lines(True, self._framing)
+
+    def id_lines(self) -> bytes:
+        return self._tokens.lines(False, self._framing)
+
+    def arrays(self, id_width: int = ID_BYTES) -> IdArrays:
+        return IdArrays(*self._tokens.arrays(self._framing, id_width))
+
+    def kept_records(self) -> list[int]:
+        counts = self.counts()
+        if not counts.skipped_records:
+            return list(range(counts.records))
+        _, lengths = self._tokens.arrays(_kernel.Framing(None, None, False), ID_BYTES)
+        return [i for i, length in enumerate(memoryview(lengths).cast("i")) if length]
+
+
+class _Encoder:
+    """This holds the cache and the buffers of one caller."""
+
+    def __init__(self, tokenizer: _kernel.Tokenizer, cache_bytes: int, portable: bool) -> None:
+        self.kernel = _kernel.Encoder(tokenizer, portable)
+        self.kernel.start_cache(min(cache_bytes, 4 * _WORTH_THE_CACHE))
+        self._cache_bytes, self._bytes_seen = cache_bytes, 0
+
+    def encode(self, records: Records) -> _kernel.Tokens:
+        if self._bytes_seen < _WORTH_THE_CACHE <= self._bytes_seen + len(records.data):
+            self.kernel.start_cache(self._cache_bytes)
+        self._bytes_seen += len(records.data)
+        try:
+            return self.kernel.encode(records.data, records.terminator[0])
+        except _kernel.InvalidUtf8:
+            raise InvalidTextError from None
+
+
+class FastEngine:
+    """Any number of threads may call `encode` at once. They share the kernel's tables.
+
+    The constructor raises UnsupportedError for a tokenizer that the kernel cannot equal.
+    """
+
+    name = "fast"
+
+    def __init__(
+        self,
+        library: Library,
+        framing: Framing,
+        head_start: HeadStart | None = None,
+        *,
+        cache_bytes: int = CACHE_BYTES,
+        portable: bool = False,
+    ) -> None:
+        self._library = library
+        bos, eos = (token.id if token else None for token in (framing.bos, framing.eos))
+        self._framing = _kernel.Framing(bos, eos, framing.skip_empty)
+        try:
+            rules = kernel_rules(library, head_start)
+            # It must not refer to the engine, since a cycle through the kernel is never collected.
+            ask = partial(encode_text, library)
+            tokenizer = _kernel.Tokenizer(rules.vocabulary, rules.steps, rules.model, ask)
+            self._new_encoder = partial(_Encoder, tokenizer, cache_bytes, portable)
+            self._idle = [self._new_encoder()]
+        except _kernel.Unsupported as reason:
+            raise UnsupportedError(str(reason)) from None
+        if not self._passes(self._idle[0], probes_for(rules)):
+            raise UnsupportedError("the kernel failed its self-test against the installed library")
+
+    def encode(self, records: Records) -> FastTokens:
+        try:
+            encoder = self._idle.pop()  # Popping and appending are atomic, so no lock is needed.
+        except IndexError:
+            encoder = self._new_encoder()
+        try:
+            tokens = encoder.encode(records)
+            self._check_sample(encoder, records, tokens)
+        finally:
+            self._idle.append(encoder)
+        return FastTokens(tokens, self._framing)
+
+    def _check_sample(self, encoder: _Encoder, records: Records, tokens: _kernel.Tokens) -> None:
+        for start, text, whole in sample_of(records):
+            index = tokens.record_at(start)
+            agreed = self._agrees(tokens, index, text) if whole else self._passes(encoder, [text])
+            if not agreed:
+                raise RecordError(
+                    DisagreementError,
+                    index,
+                    "the fast engine disagrees with the library on this record, so the run was "
+                    "stopped. Pass --engine library, and please report the record and the model.",
+                )
+
+    def _passes(self, encoder: _Encoder, probes: list[str]) -> bool:
+        data = b"".join(probe.encode() + END_OF_TEXT for probe in probes)
+        try:
+            tokens = encoder.kernel.encode(data, END_OF_TEXT[0])
+            return all(self._agrees(tokens, index, probe) for index, probe in enumerate(probes))
+        except RecordError:
+            return False
+
+    def _agrees(self, tokens: _kernel.Tokens, index: int, text: str) -> bool:
+        ids, pieces = encode_text(self._library, index, text)
+        found = tokens.line(False, index), tokens.line(True, index)
+        return found == (id_line(ids), piece_line(pieces))

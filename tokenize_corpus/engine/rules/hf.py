@@ -1,0 +1,62 @@
+"""Reads the kernel's rules off a Hugging Face tokenizer."""
+
+import sys
+from typing import Any
+
+from tokenizers import models
+
+from tokenize_corpus.engine.rules.base import BYTE_PIECES, Rules, UnsupportedError
+from tokenize_corpus.engine.rules.hf_steps import Pipeline, Steps
+from tokenize_corpus.engine.rules.hf_unigram import unigram_rules
+from tokenize_corpus.kernel import _kernel
+from tokenize_corpus.kernel._kernel import Alphabet, Tables, Unknowns
+from tokenize_corpus.tokenizer.hf.library import HfLibrary
+
+
+def hf_rules(library: HfLibrary, tables: Tables | None) -> Rules:
+    """`tables` may hold the model's pieces and merges, if they have been read already."""
+    pipeline, model = Pipeline(library.tokenizer), library.tokenizer.model
+    if isinstance(model, models.Unigram):
+        return unigram_rules(library, pipeline)
+    cutting = Steps(pipeline)
+    steps, alphabet = cutting.steps, cutting.alphabet
+    if not tables and library.has_shared_ids():
+        raise UnsupportedError("two of its tokens share an id")
+    tables = tables or Tables.of_json(library.to_json())
+    for number, content in pipeline.added.items():
+        if tables.piece(number) not in ("", content):
+            raise UnsupportedError(f"its added token {content!r} shares its id with a piece")
+    added = {n: library.real_names.get(content, content) for n, content in pipeline.added.items()}
+    vocabulary = _kernel.Vocabulary(tables, added, library.unknown_id)
+    unknown_id = None if model.unk_token is None else tables.find(model.unk_token)
+    words: _kernel.Model
+    if isinstance(model, models.BPE):
+        words = byte_pairs = _byte_pairs(model, tables, alphabet, unknown_id)
+        steps += byte_pairs.cut_at_spaces()
+    elif isinstance(model, models.WordPiece):
+        prefix, longest = model.continuing_subword_prefix, model.max_input_chars_per_word
+        words = _kernel.WordPieces(tables, alphabet, unknown_id, prefix, longest)
+    else:
+        words = _kernel.WordPieces(tables, alphabet, unknown_id, None, sys.maxsize)
+    return Rules(vocabulary, steps, words, list(added.values()))
+
+
+def _byte_pairs(
+    model: Any, tables: Tables, alphabet: Alphabet, unknown_id: int | None
+) -> _kernel.BytePairs:
+    if model.unk_token is None:
+        unknowns = Unknowns.Dropped
+    elif unknown_id is None:  # The library then rejects a text that has an unknown character.
+        unknowns = Unknowns.LeftToLibrary
+    else:
+        unknowns = Unknowns.Fused if model.fuse_unk else Unknowns.OneEach
+    return _kernel.BytePairs(
+        tables,
+        alphabet,
+        unknowns,
+        unknown_id or 0,
+        byte_ids=list(map(tables.find, BYTE_PIECES)) if model.byte_fallback else [],
+        tries_whole_word=model.ignore_merges,
+        prefix=model.continuing_subword_prefix or "",
+        suffix=model.end_of_word_suffix or "",
+    )

@@ -1,0 +1,113 @@
+"""A block is bytes on their way into chunks. A batch is the records that one chunk holds."""
+
+import re
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from tokenize_corpus.options.settings import OnError
+from tokenize_corpus.util.errors import InputError, RecordError
+from tokenize_corpus.util.records import END_OF_TEXT
+
+FAULTS_KEPT = 10
+
+# Readers that make UTF-8 of something else put this byte, which no UTF-8 holds, where they
+# fail. The fault is then met in its record, where the line is known.
+UNDECODABLE = b"\xfe"
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def marked_utf8(text: str) -> bytes:
+    """Encode the text as UTF-8, with the byte UNDECODABLE for each lone surrogate."""
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        return UNDECODABLE.join(part.encode() for part in _SURROGATE.split(text))
+
+
+class Block(NamedTuple):
+    # Empty when a stream has nothing to give yet.
+    data: bytes
+    # How many of the input's stored bytes have been read so far.
+    stored: int
+
+
+Blocks = Generator[Block, None, None]
+
+
+class Fault(NamedTuple):
+    # Lines are counted from 0 within the chunk.
+    line: int
+    problem: str
+
+
+@dataclass
+class Faults:
+    """The bad records that were replaced or skipped."""
+
+    count: int = 0
+    # This many of them had no text to repair.
+    textless: int = 0
+    skipped: int = 0
+    first: list[Fault] = field(default_factory=list)
+
+
+@dataclass
+class Batch:
+    # These two fields mean what they do in Records.
+    data: bytes
+    terminator: bytes
+    # Both are None where each line is a record.
+    line_count: int | None = None
+    record_lines: list[int] | None = None
+    faults: Faults = field(default_factory=Faults)
+    # For each record of JSON Lines, the values of the fields that are kept.
+    values: Sequence[Sequence[Any]] = ()
+    warning: str | None = None
+
+    def line_of(self, record: int) -> int:
+        return record if self.record_lines is None else self.record_lines[record]
+
+
+class BatchBuilder:
+    """Takes records one by one, and does with the bad ones what `on_error` says."""
+
+    def __init__(self, on_error: OnError) -> None:
+        self._on_error = on_error
+        self._texts: list[bytes] = []
+        self._lines: list[int] = []
+        self._values: list[Sequence[Any]] = []
+        self._faults = Faults()
+
+    def add(self, line: int, text: bytes, values: Sequence[Any] = ()) -> None:
+        if values:
+            self._values.append(values)
+        self._texts.append(text)
+        self._lines.append(line)
+
+    def add_bad(
+        self,
+        line: int,
+        problem: str,
+        fix: str,
+        repaired: bytes | None = None,
+        values: Sequence[Any] = (),
+    ) -> None:
+        """Stop at, skip or replace a bad record. Its replacement is `repaired`, or else empty."""
+        if self._on_error == "stop":
+            raise RecordError(
+                InputError, line, f"{problem}. {fix}, or pass --on-error replace or skip."
+            )
+        faults = self._faults
+        faults.count += 1
+        faults.textless += repaired is None
+        if len(faults.first) < FAULTS_KEPT:
+            faults.first.append(Fault(line, problem))
+        if self._on_error == "replace":
+            self.add(line, repaired or b"", values)
+        else:
+            faults.skipped += 1
+
+    def finish(self, line_count: int) -> Batch:
+        data = END_OF_TEXT.join([*self._texts, b""])
+        return Batch(data, END_OF_TEXT, line_count, self._lines, self._faults, self._values)

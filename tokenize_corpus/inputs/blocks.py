@@ -1,0 +1,113 @@
+"""Reads an input from its start, as blocks of bytes."""
+
+import codecs
+import os
+import select
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+
+from tokenize_corpus.inputs.batches import Block, Blocks, marked_utf8
+from tokenize_corpus.inputs.options import ReadOptions
+from tokenize_corpus.inputs.readers.base import Input, unreadable
+from tokenize_corpus.inputs.readers.signatures import (
+    HEAD_SIZE,
+    ONLY_A_POINTER,
+    check_signature,
+    is_lfs_pointer,
+)
+from tokenize_corpus.inputs.stored_files import StoredFile
+from tokenize_corpus.options.settings import UTF8
+from tokenize_corpus.util.compression import DamagedArchiveError
+from tokenize_corpus.util.errors import InputError
+
+_READ_SIZE = 1 << 20
+# Compressed data is read in smaller blocks, so that progress is known closely.
+_PACKED_READ_SIZE = 1 << 18
+_GLANCE_SIZE = 1 << 15
+_READ_AHEAD = 8 << 20
+_PATIENCE_MS = 50
+
+_MARK_UNDECODABLE = "tokenize_corpus.mark"
+codecs.register_error(_MARK_UNDECODABLE, lambda error: ("\udcfe", getattr(error, "end", 0)))
+
+
+def read_blocks(source: Input) -> Blocks:
+    """Yield the decompressed content of a file or a pipe."""
+    stored = 0
+
+    def raw() -> Iterator[bytes]:
+        nonlocal stored
+        size = _PACKED_READ_SIZE if source.compression else _READ_SIZE
+        for data in _file_blocks(source.file, size) if source.file else _piped(source.stream, size):
+            stored += len(data)
+            yield data
+
+    try:
+        for data in source.compression.decompress(raw()) if source.compression else raw():
+            yield Block(data, stored)
+    except OSError as error:
+        raise unreadable(source.name, error) from error
+    except DamagedArchiveError as error:
+        raise damaged(source, f"{source.name}: {error}") from error
+
+
+def damaged(source: Input, problem: str) -> InputError:
+    """Return the error for a file that cannot be unpacked. Often it was never downloaded."""
+    if source.file and source.file.size < _GLANCE_SIZE:
+        with suppress(OSError), source.file.open() as file:
+            if is_lfs_pointer(file.read()):
+                return InputError(f"{source.name}: {ONLY_A_POINTER}")
+    return InputError(f"cannot read {problem}. Get a whole copy of it.")
+
+
+def first_bytes(source: Input) -> bytes:
+    """Return the start of a file's content. It is empty for a stream, or if reading fails."""
+    head = b""
+    if source.file:
+        with suppress(OSError, DamagedArchiveError), source.file.open() as file:
+            raw = iter(partial(file.read, _GLANCE_SIZE), b"")
+            for data in source.compression.decompress(raw) if source.compression else raw:
+                if len(head := head + data) >= _GLANCE_SIZE:
+                    break
+    return head[:_GLANCE_SIZE]
+
+
+def _file_blocks(file: StoredFile, size: int) -> Iterator[bytes]:
+    with file.open(_READ_AHEAD) as opened:
+        for number, data in enumerate(iter(partial(opened.read, size), b""), 1):
+            if number * size % _READ_AHEAD == 0:
+                file.check_unchanged(opened)
+            yield data
+        file.check_unchanged(opened)
+
+
+def _piped(target: str | int, size: int) -> Iterator[bytes]:
+    with open(target, "rb", buffering=0, closefd=not isinstance(target, int)) as stream:
+        poller = select.poll()
+        poller.register(stream, select.POLLIN)
+        while True:
+            # Give way, so that a slow producer does not keep us from noticing a failure.
+            if not poller.poll(_PATIENCE_MS):
+                yield b""
+            elif data := os.read(stream.fileno(), size):
+                yield data
+            else:
+                return
+
+
+def as_utf8(blocks: Iterable[Block], source: Input, options: ReadOptions) -> Blocks:
+    """Convert the blocks to UTF-8, and refuse what is evidently not text in their encoding."""
+    encoding = options.encoding
+    decoder = codecs.getincrementaldecoder(encoding)(_MARK_UNDECODABLE)
+    head = b""
+    stored = 0
+    try:
+        for data, stored in blocks:
+            if len(head) < HEAD_SIZE:
+                head += data[:HEAD_SIZE]
+                check_signature(head, options)
+            yield Block(data if encoding == UTF8 else marked_utf8(decoder.decode(data)), stored)
+        yield Block(marked_utf8(decoder.decode(b"", final=True)), stored)
+    except UnicodeError as error:
+        raise InputError(f"cannot read {source.name}: {error}. Check --encoding.") from error

@@ -1,0 +1,115 @@
+"""Arrow files, in the stream format that `datasets` saves or in the file format."""
+
+import mmap
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, BinaryIO
+
+from tokenize_corpus.inputs.batches import Block, Blocks
+from tokenize_corpus.inputs.options import ReadOptions
+from tokenize_corpus.inputs.readers.base import FieldReader, Input, InputFormat, Segment
+from tokenize_corpus.inputs.readers.columnar import (
+    BATCH_BYTES,
+    MOST_ROWS,
+    Columns,
+    KeptColumns,
+    opened_for_pyarrow,
+)
+from tokenize_corpus.inputs.readers.syntax import Values
+
+_FILE_MAGIC = b"ARROW1"
+_READ_AHEAD = 8 << 20
+
+
+class ArrowInput(InputFormat):
+    """A stream has no index of its batches, so each file is one segment."""
+
+    name = "arrow"
+    suffixes = (".arrow",)
+    has_fields = True
+
+    def segments(
+        self, source: Input, index: int, options: ReadOptions, first: int
+    ) -> Iterator[Segment]:
+        assert source.file
+        blocks = _blocks(source, options)
+        yield Segment(index, 0, Values(options), blocks, True, stored_end=source.file.size)
+
+    def field_reader(self, source: Input, options: ReadOptions, row: int) -> FieldReader:
+        with opened_for_pyarrow(source, _READ_AHEAD) as file:
+            kept = _ArrowFile(source, file, options).columns.kept
+        return KeptColumns(options.keep_fields, kept, _kept_batches(source, options, row))
+
+
+def _blocks(source: Input, options: ReadOptions) -> Blocks:
+    with opened_for_pyarrow(source, _READ_AHEAD) as file:
+        arrow = _ArrowFile(source, file, options)
+        for batch, stored in arrow.slices(options.text_fields):
+            yield Block(arrow.columns.records_in(batch), stored)
+
+
+def _kept_batches(
+    source: Input, options: ReadOptions, first_row: int
+) -> Generator[Any, None, None]:
+    with opened_for_pyarrow(source, _READ_AHEAD) as file:
+        arrow, row = _ArrowFile(source, file, options), 0
+        for batch, _ in arrow.slices(arrow.columns.kept):
+            if row + len(batch) > first_row:
+                yield arrow.columns.kept_in(batch)[max(first_row - row, 0) :]
+            row += len(batch)
+
+
+class _ArrowFile:
+    def __init__(self, source: Input, file: BinaryIO, options: ReadOptions) -> None:
+        import pyarrow as pa
+
+        assert source.file
+        self._stored, self._file, self._map = source.file, file, None
+        # One batch may be the whole file. In a map, only the pages in use take memory.
+        with suppress(OSError, ValueError):
+            self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self._bytes = pa.BufferReader(self._map) if self._map else file
+        self._has_index = self._bytes.read(len(_FILE_MAGIC)) == _FILE_MAGIC
+        self._bytes.seek(0)
+        opener = pa.ipc.open_file if self._has_index else pa.ipc.open_stream
+        self._reader = opener(self._bytes, options=pa.ipc.IpcReadOptions(use_threads=False))
+        self.columns = Columns(source.name, self._reader.schema, options)
+
+    def slices(self, fields: Sequence[str]) -> Iterator[tuple[Any, int]]:
+        """Yield small batches whose `fields` are sound, each with the stored bytes then done."""
+        start = 0
+        for batch, end in self._batches():
+            batch.validate()
+            row = 0
+            while row < len(batch):
+                part = self._slice(batch[row:], fields)
+                row += len(part)
+                yield part, start + (end - start) * row // len(batch)
+                if self._map:
+                    self._map.madvise(mmap.MADV_DONTNEED)
+                    # To read from the map of a file that has shrunk would kill the process.
+                    self._stored.check_unchanged(self._file)
+            start = end
+
+    def _batches(self) -> Iterator[tuple[Any, int]]:
+        if not self._has_index:
+            return ((batch, self._bytes.tell()) for batch in self._reader)
+        count, size = self._reader.num_record_batches, self._stored.size
+        return ((self._reader.get_batch(n), size * (n + 1) // count) for n in range(count))
+
+    def _slice(self, batch: Any, fields: Sequence[str]) -> Any:
+        """Return as many of the first rows as make a block. pyarrow trusts a file's offsets."""
+        import pyarrow as pa
+
+        columns = [self.columns.values_in(batch[:MOST_ROWS], field) for field in fields]
+        # Invalid UTF-8 is a bad record, and no damage to the file.
+        as_bytes = {pa.string(): pa.binary(), pa.large_string(): pa.large_binary()}
+        columns = [c.view(as_bytes[c.type]) if c.type in as_bytes else c for c in columns]
+        for column in columns:
+            column.validate(full=True)
+        # The size of other types counts buffers that all slices share.
+        sized = [column for column in columns if column.type in as_bytes.values()]
+        rows = min(len(batch), MOST_ROWS)
+        while rows > 1 and sum(column[:rows].nbytes for column in sized) > 2 * BATCH_BYTES:
+            rows //= 2
+        return batch[:rows]

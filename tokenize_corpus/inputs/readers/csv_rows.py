@@ -1,0 +1,183 @@
+"""CSV and TSV: the text of a record is a cell of a row.
+
+This process finds the header, and cuts the rest between rows. Workers split those into cells.
+"""
+
+import io
+import re
+from codecs import BOM_UTF8
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tokenize_corpus.inputs.batches import Batch, BatchBuilder, Block, Blocks
+from tokenize_corpus.inputs.options import ReadOptions
+from tokenize_corpus.inputs.readers.base import Input
+from tokenize_corpus.inputs.readers.csv_dialect import NO_DELIMITER, Dialect, parser
+from tokenize_corpus.inputs.readers.csv_header import Header, find_header
+from tokenize_corpus.inputs.readers.csv_quickly import quick_batch
+from tokenize_corpus.inputs.readers.syntax import Syntax
+from tokenize_corpus.inputs.readers.text import TextInput
+from tokenize_corpus.util.errors import InputError, InvalidTextError, RecordError
+from tokenize_corpus.util.records import LINE_FEED, MISSING
+
+_HEADER_BYTES = 1 << 20
+_QUOTES_ARE_TEXT = "If quotes are text in this table, pass --quoting none."
+# The parser would take such a CR for a line end, so a surrogate stands in for it meanwhile.
+_LONE_CR = re.compile(r"\r(?!\r*(?:\n|\Z))")
+_MASKED_CR = "\ud801"
+_NO_HEADER = Header(Dialect(NO_DELIMITER, False), ())
+
+
+class CsvInput(TextInput):
+    name = "csv"
+    suffixes = (".csv", ".tsv")
+    has_fields = True
+    is_untyped = True
+
+    def syntax(self, options: ReadOptions) -> Syntax:
+        return Rows(options)
+
+    def has_ranges(self, source: Input, options: ReadOptions) -> bool:
+        return False  # Only what came before tells whether a line break is inside a cell.
+
+
+@dataclass(frozen=True)
+class Rows(Syntax):
+    """The rows below a header. An empty table has none, nor has one that is not opened yet."""
+
+    header: Header = _NO_HEADER
+
+    fix_for_size = f"{Syntax.fix_for_size} A quote may be open. {_QUOTES_ARE_TEXT}"
+
+    def opened(self, name: str, blocks: Blocks) -> tuple[Syntax, Blocks]:
+        start, stored = bytearray(), 0
+        while len(start) < len(BOM_UTF8) + _HEADER_BYTES and (block := next(blocks, None)):
+            start += block.data
+            stored = block.stored
+        data = bytes(start).removeprefix(BOM_UTF8)
+        if _ends_lines_in_cr(data[:_HEADER_BYTES]):
+            data = data.replace(b"\r", LINE_FEED)
+            blocks = (Block(b.data.replace(b"\r", LINE_FEED), b.stored) for b in blocks)
+        if not (header := find_header(data[:_HEADER_BYTES], self.options)):
+            if len(data) >= _HEADER_BYTES:
+                raise RecordError(InputError, 0, "it starts with 1 MiB of empty rows. Remove them.")
+            return self, _joined(Block(b"", stored), blocks)
+        # Empty lines take the header's place. They are no records, and keep the lines' numbers.
+        rest = data.split(LINE_FEED, header.lines)[header.lines :]
+        first = Block(b"".join([LINE_FEED * header.lines, *rest]), stored)
+        return Rows(self.options, header), _joined(first, blocks)
+
+    def check_start(self, data: bytes, head: bytes) -> str | None:
+        if count := self.header.titles:
+            rows = "the row" if count == 1 else f"the {count} rows"
+            return f"{rows} above the header on line {self.header.lines} went unread, as a title."
+        return super().check_start(data, head)
+
+    def cut_after(self, data: bytes | bytearray, start: int) -> int:
+        return self._row_end(data, 0, start)
+
+    def next_cut(self, data: bytes, cut: int) -> int:
+        return self._row_end(data, cut, cut)
+
+    def parse(self, data: bytes, *, checked: bool) -> Batch:
+        builder, template = BatchBuilder(self.options.on_error), self.options.parsed_template
+        columns = [self.header.column(field) or 0 for field in self.options.text_fields]
+        kept = list(map(self.header.column, self.options.keep_fields))
+        width, lines = len(self.header.names), _line_count(data)
+        if not (checked or template or kept) and (
+            quick := quick_batch(data, self.header.dialect, width, columns[0], lines)
+        ):
+            return quick
+        merges_rows = False
+        for line, end, cells in self._rows(data, checked=checked):
+            invalid = None
+            if checked:
+                cells, invalid = self._unmasked(line, cells)
+            if len(cells) != width:
+                if "".join(cells).strip():
+                    problem = f"the row has {len(cells)} cell{'s' * (len(cells) > 1)}, not {width}"
+                    fix = "Quote the cells that hold the delimiter or a line break"
+                    builder.add_bad(line, problem, fix, None, [None] * len(kept))
+            elif any(cells):
+                text = (
+                    template.filled([cells[c] for c in columns]) if template else cells[columns[0]]
+                )
+                values = [MISSING if c is None else cells[c] for c in kept] if kept else ()
+                if invalid:
+                    builder.add_bad(*invalid, text.encode(), values)
+                else:
+                    builder.add(line, text.encode(), values)
+                if end - line > 1:
+                    merges_rows = merges_rows or self._looks_like_rows(cells)
+        batch = builder.finish(lines)
+        if merges_rows:
+            batch.warning = f"a quoted cell spans lines that look like rows. {_QUOTES_ARE_TEXT}"
+        return batch
+
+    def _rows(self, data: bytes, *, checked: bool) -> Iterator[tuple[int, int, list[str]]]:
+        """Yield each row's first line, the line after its last, and its cells."""
+        lines = map(_masked if checked else bytes.decode, io.BytesIO(data))
+        reader, line = self.header.dialect.reader(lines, strict=True), 0
+        try:
+            for cells in reader:
+                yield line, reader.line_num, cells
+                line = reader.line_num
+        except (UnicodeDecodeError, parser().Error) as error:
+            if not checked:
+                raise InvalidTextError from None
+            # No --on-error passes over this, since the quote may have swallowed many rows.
+            fault = "is never closed" if "end of data" in str(error) else "closes inside its cell"
+            problem = f"a quote in this row {fault}. Repair it. {_QUOTES_ARE_TEXT}"
+            raise RecordError(InputError, line, problem) from None
+
+    def _unmasked(
+        self, line: int, cells: list[str]
+    ) -> tuple[list[str], tuple[int, str, str] | None]:
+        """Undo `_masked`, and replace invalid bytes. Also return the fault, if there were any."""
+        raw = [cell.replace(_MASKED_CR, "\r").encode(errors="surrogateescape") for cell in cells]
+        invalid = None
+        try:
+            b",".join(raw).decode()
+        except UnicodeDecodeError as error:
+            invalid = self._invalid(line, error)
+        return [cell.decode(errors="replace") for cell in raw], invalid
+
+    def _looks_like_rows(self, cells: list[str]) -> bool:
+        """Two stray quotes in a TSV corpus can obey the rules, and join the rows between them."""
+        if self.header.dialect.delimiter != "\t" or len(cells) == 1:
+            return False
+        return all(line.count("\t") == len(cells) - 1 for line in "\t".join(cells).split("\n"))
+
+    def _row_end(self, data: bytes | bytearray, outside: int, start: int) -> int:
+        """Find the first row end after `start`. The place `outside` is not in a quoted cell."""
+        quoted_cells = self.header.dialect.quoted_cells()
+        while cut := data.find(LINE_FEED, max(start, outside)) + 1:
+            if not self.header.dialect.has_quoting:
+                break
+            last = deque(quoted_cells.finditer(data, outside, cut), 1)
+            if not last or last[0].end() < cut:
+                break
+            outside = next(quoted_cells.finditer(data, last[0].start())).end()
+        return cut
+
+
+def _ends_lines_in_cr(head: bytes) -> bool:
+    """Recognise Excel's "CSV (Macintosh)", which has LF only inside cells."""
+    if b"\r" not in head.partition(LINE_FEED)[0][:-1]:
+        return False
+    outside_quotes = b"".join(head.split(b'"')[::2])
+    return b"\r" in outside_quotes and LINE_FEED not in outside_quotes
+
+
+def _joined(first: Block, rest: Blocks) -> Blocks:
+    yield first
+    yield from rest
+
+
+def _masked(line: bytes) -> str:
+    return _LONE_CR.sub(_MASKED_CR, line.decode(errors="surrogateescape"))
+
+
+def _line_count(data: bytes) -> int:
+    return data.count(LINE_FEED) + (data[-1:] not in LINE_FEED)

@@ -1,0 +1,143 @@
+"""A syntax says where the records in some bytes end, and how to get their texts out."""
+
+from abc import ABC, abstractmethod
+from codecs import BOM_UTF8
+from dataclasses import dataclass
+
+from tokenize_corpus.inputs.batches import Batch, BatchBuilder, Blocks
+from tokenize_corpus.inputs.options import ReadOptions
+from tokenize_corpus.options.settings import UTF8
+from tokenize_corpus.util.errors import InputError, RecordError
+from tokenize_corpus.util.records import END_OF_TEXT, LINE_FEED
+from tokenize_corpus.util.sizes import format_size
+
+# `cut_after` looks at no more than this many bytes from where a cut's line end is.
+LOOKAHEAD = 128
+# A record's size leaves out its line end and a byte order mark. This is ample room for them.
+RECORD_SLACK = 1024
+# In the syntax Values, this byte starts a value that is no text. The problem follows it.
+NOT_TEXT = b"\xfd"
+
+
+@dataclass(frozen=True)
+class Syntax(ABC):
+    options: ReadOptions
+
+    terminator = LINE_FEED
+    has_cuts = True
+    fix_for_size = "Split it, or raise --max-record-size if there is memory for it."
+
+    def opened(self, name: str, blocks: Blocks) -> tuple["Syntax", Blocks]:
+        """Begin to read the input `name`. Return the syntax of its records, and blocks to cut."""
+        return self, blocks
+
+    def cut_after(self, data: bytes | bytearray, start: int) -> int:
+        """Return the first cut, which is the end of a record, after `start`, or else 0."""
+        return data.find(self.terminator, start) + 1
+
+    def next_cut(self, data: bytes, cut: int) -> int:
+        """Do as `cut_after` does, for a place that is known to be a cut."""
+        return self.cut_after(data, cut)
+
+    @abstractmethod
+    def parse(self, data: bytes, *, checked: bool) -> Batch:
+        """Return the records between two cuts. Unless `checked`, they may hold invalid UTF-8."""
+
+    def check_start(self, data: bytes, head: bytes) -> str | None:
+        """Refuse an input that is evidently of another kind, or return a warning about it.
+
+        `data` is its first records, and `head` its first bytes, however the chunks are cut.
+        """
+        if LINE_FEED not in data and b"\r" in data[:-1]:
+            raise RecordError(
+                InputError,
+                0,
+                "its lines end in CR alone, so all of it would be one line. "
+                "Convert it with: tr '\\r' '\\n'",
+            )
+        return None
+
+    def check_sizes(self, data: bytes, *, cut_short: bool) -> None:
+        """Refuse a record that is too long. `cut_short` says that the last one is."""
+        limit = self.options.max_record_size
+        start = 0
+        while cut_short or len(data) - start > limit:
+            cut = self.next_cut(data, start)
+            end = cut or len(data)
+            if (cut_short and not cut) or (
+                end - start > limit and len(data[start:end].strip(b"\r\n\xff")) > limit
+            ):
+                raise RecordError(
+                    InputError,
+                    self._line_at(data, start),
+                    f"the record is over {format_size(limit)}. {self.fix_for_size}",
+                )
+            start = end
+
+    def _line_at(self, data: bytes, cut: int) -> int:
+        return data.count(self.terminator, 0, cut)
+
+    def _add_checked(self, builder: BatchBuilder, line: int, text: bytes) -> None:
+        try:
+            text.decode()
+        except UnicodeDecodeError as error:
+            repaired = text.decode(errors="replace").encode()
+            builder.add_bad(*self._invalid(line, error), repaired)
+        else:
+            builder.add(line, text)
+
+    def _invalid(self, line: int, error: UnicodeDecodeError) -> tuple[int, str, str]:
+        """Return the line of an invalid byte, the problem and the fix."""
+        text, at = error.object, error.start
+        line += text.count(LINE_FEED, 0, at)
+        if self.options.encoding != UTF8:
+            return line, f"invalid {self.options.encoding}", "Check --encoding"
+        column = at - text.rfind(LINE_FEED, 0, at)
+        problem = f"invalid UTF-8 (0x{text[at]:02X} at byte {column})"
+        return (
+            line,
+            problem,
+            "If the file has another encoding, name it with --encoding. Else repair it",
+        )
+
+    def _one_by_one(self, data: bytes) -> Batch:
+        builder = BatchBuilder(self.options.on_error)
+        texts = data.split(self.terminator)[:-1]
+        for line, text in enumerate(texts):
+            self._add_checked(builder, line, text)
+        return builder.finish(len(texts))
+
+
+class Values(Syntax):
+    """Strings from Parquet, Arrow or Python. Each is one record, whatever it holds."""
+
+    terminator = END_OF_TEXT
+
+    def check_start(self, data: bytes, head: bytes) -> None:
+        return
+
+    def parse(self, data: bytes, *, checked: bool) -> Batch:
+        return self._one_by_one(data) if checked else Batch(data, END_OF_TEXT)
+
+    def _add_checked(self, builder: BatchBuilder, line: int, text: bytes) -> None:
+        if text.startswith(NOT_TEXT):
+            builder.add_bad(line, text[1:].decode(), "Put a string there")
+        else:
+            super()._add_checked(builder, line, text)
+
+    def _invalid(self, line: int, error: UnicodeDecodeError) -> tuple[int, str, str]:
+        return line, "invalid UTF-8", "Repair it"
+
+
+def batch_of(
+    syntax: Syntax, data: bytes, head: bytes | None, *, cut_short: bool, checked: bool
+) -> Batch:
+    """Check and parse a chunk. `head` is the first bytes of the input, if `data` opens it."""
+    warning = None
+    if head is not None:
+        data = data.removeprefix(BOM_UTF8)
+        warning = syntax.check_start(data, head.removeprefix(BOM_UTF8))
+    syntax.check_sizes(data, cut_short=cut_short)
+    batch = syntax.parse(data, checked=checked)
+    batch.warning = warning or batch.warning
+    return batch

@@ -1,1 +1,0 @@
-"""Opens a finished output, to check it or to read its rows."""

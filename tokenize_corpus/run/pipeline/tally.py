@@ -1,0 +1,129 @@
+"""The running account of some work: how far it is, and what each input has given."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from tokenize_corpus.inputs.batches import FAULTS_KEPT, Faults
+from tokenize_corpus.inputs.readers.base import Input
+from tokenize_corpus.rows import Counts
+from tokenize_corpus.run.results import Progress
+from tokenize_corpus.storage.receipts import InputTally, Receipt
+from tokenize_corpus.util.errors import InputError, RecordError
+from tokenize_corpus.util.records import Cursor
+
+
+class Origins(NamedTuple):
+    """Where a part's rows came from: their lines within its chunk, and the kept fields."""
+
+    lines: Sequence[int]
+    values: list[Any]
+
+
+class Part(NamedTuple):
+    """A worker's answer for one chunk."""
+
+    shard: int
+    end: Cursor
+    stored: int
+    rendered: Any
+    counts: Counts
+    lines: int
+    faults: Faults
+    warning: str | None
+    origins: Origins | None
+    controls: int = 0
+
+
+class Failure(NamedTuple):
+    """A worker's answer for a chunk with a fault."""
+
+    input_index: int
+    error: InputError | RecordError
+
+
+class Tally:
+    """Adds up parts. `lines_before`, which can be slow, counts the lines before the first."""
+
+    def __init__(self, sources: Sequence[Input], lines_before: Callable[[], int] = int) -> None:
+        self._lines_before = cache(lines_before)
+        self.sources = sources
+        self.inputs = [InputTally() for _ in sources]
+        self.cursor = Cursor()
+        self.counts = Counts()
+        self.stored = self.bad_records = self.resumed_offset = 0
+        # The input in which the job met a fault.
+        self.blamed: int | None = None
+        self.column_types: str | None = None
+        self._first_unsaved = 0
+
+    def add(self, part: Part) -> None:
+        faults = part.faults
+        first_bad = [(line + 1, problem) for line, problem in faults.first]
+        added = InputTally(
+            part.stored,
+            part.lines,
+            part.counts,
+            faults.count,
+            faults.skipped,
+            faults.textless,
+            first_bad,
+            part.warning,
+            part.controls,
+        )
+        self.absorb(part.end.input, {0: added}, None)
+        self.cursor = part.end
+
+    def absorb(
+        self,
+        first_input: int,
+        inputs: Mapping[int, InputTally],
+        lines_before: Callable[[], int] | None,
+    ) -> None:
+        """Add a unit's tally. `lines_before` is for a unit that does not follow the last one."""
+        for position, added in inputs.items():
+            total = self.inputs[first_input + position]
+            if wanted := added.first_bad[: max(FAULTS_KEPT - self.bad_records, 0)]:
+                before = lines_before() if lines_before and not position else total.lines
+                total.first_bad += [(before + line, problem) for line, problem in wanted]
+            for name in ("lines", "counts", "bad_records", "bad_skipped", "textless", "controls"):
+                setattr(total, name, getattr(total, name) + getattr(added, name))
+            # Each unit counts these from the input's start, as does a resumed compressed file.
+            self.stored += max(added.stored - total.stored, 0)
+            total.stored = max(total.stored, added.stored)
+            total.warning = total.warning or added.warning
+            self.counts += added.counts
+            self.bad_records += added.bad_records
+
+    def lines_done(self, input_index: int) -> int:
+        return self.inputs[input_index].lines + (0 if input_index else self._lines_before())
+
+    def place(self, input_index: int, line_in_chunk: int) -> str:
+        """Name the file and the line, for a line of the chunk that is to be added next."""
+        source = self.sources[input_index]
+        number = self.lines_done(input_index) + line_in_chunk + 1
+        return f"{source.name}, {source.format.record_noun} {number}"
+
+    def progress(self, total_bytes: int | None) -> Progress:
+        counts = self.counts
+        return Progress(
+            input_bytes=self.stored,
+            total_bytes=total_bytes,
+            records=counts.records,
+            tokens=counts.tokens,
+            hints=(),
+        )
+
+    def changes(self) -> dict[int, InputTally]:
+        """Return the tallies of the inputs that have been read from since the last call."""
+        changed = range(self._first_unsaved, self.cursor.input + 1)
+        self._first_unsaved = self.cursor.input
+        return {index: self.inputs[index] for index in changed}
+
+    def restore(self, receipts: Sequence[Receipt]) -> None:
+        if receipts:
+            self.cursor, self.column_types = receipts[-1].cursor, receipts[-1].column_types
+        self.absorb(
+            0, {i: tally for receipt in receipts for i, tally in receipt.inputs.items()}, None
+        )
+        self._first_unsaved, self.resumed_offset = self.cursor.input, self.cursor.offset
