@@ -6,7 +6,8 @@ TRAINERS := .venv/trainers
 LOWEST := build/lowest
 
 SANITIZED := build/sanitized
-TESTS := $(sort $(wildcard tests/test_*.py tests/*/test_*.py))
+SANITIZED_MODULES := $(patsubst tokenize_corpus/kernel/%.cpp,$(SANITIZED)-modules/_%.so,$(filter %.cpp,$(KERNEL)))
+TESTS := $(sort $(wildcard tests/test_*.py tests/*/test_*.py tests/*/*/test_*.py))
 KERNEL_TESTS := $(addprefix tests/engine/,test_fast_engine.py test_word_engine.py)
 FUZZ_TESTS := $(addprefix tests/engine/,test_fuzzing.py test_drawn_tokenizers.py)
 # About half of the time, so that two processes can share the suite.
@@ -45,26 +46,26 @@ test-half-1:
 test-half-2:
 	$(BIN)/pytest -q $(filter-out $(FIRST_HALF),$(TESTS))
 
-$(SANITIZED).so: $(KERNEL) | $(INSTALLED)
-	mkdir -p build
+$(SANITIZED)-modules/_%.so: tokenize_corpus/kernel/%.cpp $(KERNEL) | $(INSTALLED)
+	mkdir -p $(@D)
 	$(CXX) -std=c++17 -O1 -g1 -ffp-contract=off -fPIC -shared -fvisibility=hidden \
 		-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS \
-		$$($(BIN)/python -m pybind11 --includes) tokenize_corpus/kernel/bindings.cpp -o $@
+		$$($(BIN)/python -m pybind11 --includes) $< -o $@
 
-# A copy of the package gets that kernel. A report goes straight to the terminal, hence -s.
+# A copy of the package gets those modules. A report goes straight to the terminal, hence -s.
 define sanitized_pytest
 	rm -rf $(SANITIZED) && mkdir $(SANITIZED) && cp -R tokenize_corpus $(SANITIZED)
 	rm -f $(SANITIZED)/tokenize_corpus/kernel/*.so
-	cp $(SANITIZED).so $(SANITIZED)/tokenize_corpus/kernel/_kernel.so
+	cp $(SANITIZED_MODULES) $(SANITIZED)/tokenize_corpus/kernel/
 	SANITIZED=1 RUST_BACKTRACE=0 PYTHONPATH=$(CURDIR)/$(SANITIZED) ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0 \
 		LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 		$(1) $(BIN)/pytest -q -s --timeout 0
 endef
 
-test-sanitized: setup $(SANITIZED).so
+test-sanitized: setup $(SANITIZED_MODULES)
 	$(call sanitized_pytest) $(KERNEL_TESTS) $(FUZZ_TESTS) -k 'not (xlmr or hub or every_character)'
 
-fuzz: setup $(SANITIZED).so
+fuzz: setup $(SANITIZED_MODULES)
 	$(call sanitized_pytest,FUZZ_SECONDS=$(FUZZ_SECONDS)) $(FUZZ_TESTS)
 
 test-install: setup
@@ -96,9 +97,10 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/clang-format --dry-run --Werror $(KERNEL)
-	$(CXX) -std=c++17 -O2 -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror \
+	for source in $(filter %.cpp,$(KERNEL)); do $(CXX) -std=c++17 -O2 \
+		-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror \
 		$$($(BIN)/python -m pybind11 --includes | sed 's/-I/-isystem /g') \
-		-c tokenize_corpus/kernel/bindings.cpp -o /dev/null
+		-c $$source -o /dev/null || exit; done
 
 format: setup
 	$(BIN)/ruff check --fix-only --quiet .
