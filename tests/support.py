@@ -18,8 +18,8 @@ import sentencepiece
 import tokenizers
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
+from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.tokenizer.loading import find_model, load_library
-from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 if sys.version_info >= (3, 14):
     from compression import zstd

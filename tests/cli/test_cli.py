@@ -14,10 +14,10 @@ from support import ROOT, SYMBOLS, TOOL, SpmOracle, fields_of, only_message, run
 
 import tokenize_corpus
 from tokenize_corpus import Progress, UsageError, encode
-from tokenize_corpus.cli.commands.encode import encode_command
-from tokenize_corpus.cli.display.progress import ProgressDisplay
+from tokenize_corpus.cli.encode import encode_command
 from tokenize_corpus.cli.main import command_named
-from tokenize_corpus.util.sizes import parse_size
+from tokenize_corpus.cli.progress import ProgressDisplay
+from tokenize_corpus.options import checks
 
 OPTIONS = [name for p in encode_command.params for name in p.opts if name.startswith("--")]
 
@@ -65,7 +65,7 @@ def test_help_is_grouped_shows_examples_and_loads_no_heavy_library():
     command = [sys.executable, "-X", "importtime", "-m", "tokenize_corpus", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     headings = re.findall(r"^(\w+).*:$", done.stdout, re.MULTILINE)
-    assert headings == ["Tokenizer", "Input", "Output", "Speed", "Many", "Other", "Examples"]
+    assert headings == ["Tokenizer", "Input", "Output", "Running", "Other", "Examples", "Other"]
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "click" in imported
     heavy = "numpy pyarrow rich sentencepiece tokenizers transformers huggingface_hub"
@@ -127,10 +127,10 @@ def test_bad_usage(arguments, cause, corpus, model):
 
 def test_sizes():
     sizes = {"100": 100, "4MB": 4 * 10**6, "512KiB": 2**19, "1.5 gb": 15 * 10**8, "2k": 2000, 7: 7}
-    assert {size: parse_size(size, "") for size in sizes} == sizes
+    assert {size: checks.size("", size) for size in sizes} == sizes
     for size in ("", "-1", "0.1", "4XB", "1,5GB", "MB"):
         with pytest.raises(UsageError, match="not a size"):
-            parse_size(size, "")
+            checks.size("", size)
 
 
 def test_a_traceback_only_with_debug(work):
@@ -164,7 +164,7 @@ def test_a_terminal_gets_a_bar_with_speed_and_time_left(corpus, model):
 
 
 def test_a_log_gets_an_occasional_plain_line(capsys):
-    with ProgressDisplay(clock=iter(range(100)).__next__) as display:
+    with ProgressDisplay((), clock=iter(range(100)).__next__) as display:
         for second in range(100):
             done = second * 10**6
             display.show(

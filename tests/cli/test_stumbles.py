@@ -4,16 +4,12 @@ import gzip
 import re
 import textwrap
 from functools import partial
-from pathlib import Path
 
-import click
 import pytest
 from support import ARTICLES, ids_of, load, only_message, run, write_files
 
 from tokenize_corpus import VerificationError, compare, encode, inspect, train
-from tokenize_corpus.cli.display.comparison import report_lines
-from tokenize_corpus.cli.main import command_named
-from tokenize_corpus.cli.mistakes import repeats
+from tokenize_corpus.cli.compare import report_lines
 
 
 def test_one_file_of_an_output_leads_to_its_folder(work, model):
@@ -35,20 +31,16 @@ def test_control_tokens_in_the_text_are_counted(work, models):
     assert job(literal_specials=True).warnings == job(model=models["plain"]).warnings == ()
 
 
-def test_an_option_that_is_given_twice(work, model):
-    Path("in.csv").write_text("title,body\na,b\n")
-    fields = [
-        "--text-field",
-        "title",
-        "--text-field=body",
-        "--special-token=a",
-        "--special-token=b",
-    ]
-    [line] = run("--model", model, "--quiet", *fields, "in.csv", "-").stderr.splitlines()
-    assert line.startswith("warning: --text-field was given 2 times") and "--template" in line
-    context = click.Context(command_named("compare"))
-    [line] = repeats(context, ["--against", "a", "--against", "b", "--model", "--against"])
-    assert line.startswith("--against was given 2 times") and "count" in line
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("--text-field title --text-field=body in.csv -", "--text-field was given 2 .*--template"),
+        ("--model a --model b in.csv -", "--model was given 2 times"),
+        ("compare --against a --against b", "--against was given 2 times.*count"),
+    ],
+)
+def test_an_option_that_takes_one_value_is_refused_twice(line, message, work):
+    assert re.search(message, only_message(run(*line.split(), status=2).stderr))
 
 
 @pytest.mark.parametrize(

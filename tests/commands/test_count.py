@@ -77,6 +77,9 @@ def test_a_pipe_serves_two_tokenizers(files, models):
     ]
 
 
-def test_a_file_named_count_is_still_a_file(work, model):
-    Path("count").write_text("a\nb\n")
-    assert run("count", "-", "--model", model).stdout.count(b"\n") == 2
+def test_a_commands_name_is_the_command_even_beside_such_a_file(corpus, model):
+    Path("count").write_text("one\ntwo\n")
+    before = Path("in.txt").read_bytes()
+    assert b"400" in run("count", "in.txt", "--model", model).stdout
+    assert Path("in.txt").read_bytes() == before
+    assert run("./count", "-", "--model", model).stdout.count(b"\n") == 2

@@ -8,9 +8,9 @@ import time
 from hypothesis import strategies as st
 from support import SYMBOLS, TIES, escaped
 
+from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.tokenizer.framing import Framing
 from tokenize_corpus.tokenizer.loading import find_model, load_library
-from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.util.records import END_OF_TEXT, Records
 
 # They overlap, nest, hold a space or a line break, or are pieces already.
@@ -68,7 +68,7 @@ def add_flagged_tokens(spec):
 def fast_engine_for(path, backend, special=(), **settings):
     from tokenize_corpus.engine.fast_engine import FastEngine
 
-    options = TokenizerOptions(model=str(path), backend=backend, special_tokens=tuple(special))
+    options = TokenizerOptions(model=str(path), backend=backend, special_token=tuple(special))
     library = load_library(find_model(options), options)
     library.finish_loading()
     return FastEngine(library, Framing(), **settings)

@@ -20,9 +20,9 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from support import HfOracle, SpmOracle
 
 from tokenize_corpus.engine.loading import load_tokenizer
+from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.tokenizer.library import is_library_failure
 from tokenize_corpus.tokenizer.loading import find_model
-from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.util.errors import RecordError
 
 pytestmark = pytest.mark.usefixtures("no_sampling_check", "no_self_test")
@@ -96,7 +96,7 @@ def test_sentencepiece_bpe_models(character_map, tmp_path):
         texts = draw_texts(generator)
         path.write_bytes(draw_sentencepiece_bpe(generator, texts, character_map))
         special = generator.choice([(), ("<s>", "b\n")])
-        engines[compare(path, SpmOracle(path, special), texts, seed, special_tokens=special)] += 1
+        engines[compare(path, SpmOracle(path, special), texts, seed, special_token=special)] += 1
     assert engines["fast"] > 0.7 * engines.total(), engines
 
 
@@ -111,7 +111,5 @@ def test_ranks_and_patterns_for_tiktoken(tmp_path):
             write_ranks(tmp_path / "drawn", ranks),
             TiktokenOracle(ranks, pattern, special),
         )
-        engines[
-            compare(path, oracle, texts, seed, pattern=pattern, special_tokens=(*special,))
-        ] += 1
+        engines[compare(path, oracle, texts, seed, pattern=pattern, special_token=(*special,))] += 1
     assert engines["fast"] > 0.7 * engines.total(), engines

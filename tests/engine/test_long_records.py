@@ -27,8 +27,8 @@ from tokenizers import implementations
 
 from tokenize_corpus import InputError
 from tokenize_corpus.engine import long_records
+from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.tokenizer.loading import find_model, load_library
-from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 LINE = " ".join(prose(5, 150)).replace(" und ", " und  <mask> 𓀀 e\u0301 ")
 

@@ -137,6 +137,7 @@ def test_the_manifest_describes_the_run(right_ids, work, model, engine):
         "format": "parquet",
         "bos_token": None,
         "eos_token": None,
+        "rules": 2,
         "skip_empty": False,
         "text_field": "text",
         "record": "line",

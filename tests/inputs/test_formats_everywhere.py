@@ -8,13 +8,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import SpmOracle, json_lines, prose, write_files
+from support import SpmOracle, prose, write_files
 
 from tokenize_corpus import UsageError, compare, count, encode, train, verify
-from tokenize_corpus.inputs.readers.table import FORMAT_BY_SUFFIX
-from tokenize_corpus.run import released_work
-from tokenize_corpus.storage.staging import Staging
-from tokenize_corpus.storage.stores import store_at
 
 TEXTS = [text.replace(" die ", "\ndie ") for text in prose(5, 240)]
 ROWS = [{"id": f"n{number}", "text": text} for number, text in enumerate(TEXTS)]
@@ -82,23 +78,6 @@ def test_another_way_to_read_is_another_job(job):
     for change in ({"quoting": "none"}, {"template": "{id}"}, {"input_format": "text"}):
         with pytest.raises(UsageError, match="unfinished work from another job"):
             job("d/a.csv", "out", **change)
-
-
-def test_released_work_goes_on_reading_tables_and_side_files_as_text(job, monkeypatch):
-    write_files({"e/README": b"About\n", "e/a.csv": Path("d/a.csv").read_bytes()})
-    write_files({"e/b.jsonl": json_lines(TEXTS)})
-    with monkeypatch.context() as released:
-        released.delitem(FORMAT_BY_SUFFIX, ".csv")
-        right = job("e", "whole")
-        with pytest.raises(KeyboardInterrupt):
-            job("e", "out", progress=stop_at(0.3))
-    staging = Staging(store_at("out", "out"))
-    released_work._note_inputs(staging, staging.job().record)
-    result = job("e", "out")
-    assert result.resumed_bytes and "tables as plain text" in result.warnings[0]
-    assert pq.read_table("out") == pq.read_table("whole")
-    assert verify("out", deep=True, workers=1).records == right.records > 320
-    assert job("e", "out", overwrite=True).records == 320
 
 
 def test_per_file_names(job):

@@ -14,7 +14,7 @@ def test_inputs_of_another_kind(inputs, corpus, model, refused):
 
 @pytest.mark.parametrize(
     "wrong",
-    [{"output": None}, {"model": None}, {"workers": 1.5}, {"workers": "2"}, {"shard_size": None}],
+    [{"output": None}, {"model": None}, {"workers": 1.5}, {"workers": "two"}, {"shard_size": None}],
     ids=str,
 )
 def test_options_of_another_kind(wrong, corpus, model, refused):

@@ -10,11 +10,11 @@ from support import ids_of
 
 from tokenize_corpus import EngineError, InputError, encode
 from tokenize_corpus.engine.loading import load_tokenizer
+from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.run.executors.chunk_pool import chunk_pool
 from tokenize_corpus.run.executors.cpus import usable_cpus
 from tokenize_corpus.run.executors.teams import run_on_this_machine
 from tokenize_corpus.tokenizer.loading import find_model
-from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 
 def test_results_keep_their_order_and_one_slow_task_holds_the_rest_back():

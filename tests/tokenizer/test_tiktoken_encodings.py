@@ -12,8 +12,8 @@ from ranks import LLAMA3, TEXTS, TiktokenOracle, ranks_lines, ranks_of, small_ra
 from support import ids_of
 
 from tokenize_corpus import Encoder, TokenizerError, UsageError, decode, encode, verify
+from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.tokenizer.loading import find_model
-from tokenize_corpus.tokenizer.options import TokenizerOptions
 
 R50K_URL = "https://openaipublic.blob.core.windows.net/encodings/r50k_base.tiktoken"
 

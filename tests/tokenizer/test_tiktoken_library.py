@@ -18,8 +18,8 @@ from support import BOM, load, write_files
 from tiktoken_ext import openai_public
 
 from tokenize_corpus import TokenizerError, UsageError
+from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.tokenizer.framing import resolve_framing
-from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.tokenizer.tiktoken.families import ENCODINGS
 from tokenize_corpus.util.errors import RecordError
 
@@ -123,7 +123,7 @@ class TestPattern:
         ],
     )
     def test_a_name_brings_special_ids(self, name, bos, eos, id_count):
-        library = load(write_ranks(), pattern=name, special_tokens=("<new>",))
+        library = load(write_ranks(), pattern=name, special_token=("<new>",))
         framing = resolve_framing(library, TokenizerOptions(bos=bool(bos), eos=True))
         assert (framing.bos and framing.bos.id, framing.eos.id) == (bos, eos)
         assert (library.token_id("<new>"), library.id_count()) == (id_count, id_count + 1)
@@ -158,23 +158,23 @@ class TestPattern:
 class TestSpecialTokens:
     def test_the_models_keep_their_ids_and_new_ones_follow(self):
         special = {"<new>": 128256, "<|begin_of_text|>": 128000, "[INST]": 128257}
-        library = load(write_ranks(), pattern="llama3", special_tokens=tuple(special))
+        library = load(write_ranks(), pattern="llama3", special_token=tuple(special))
         texts = [*TEXTS, "a <new> b<new><new>  \n<new", "<|end_of_text|>"]
         assert_equal(library, TiktokenOracle(special=special), texts)
         assert [library.decode(pieces) for _, pieces in library.encode(texts)] == texts
 
     def test_an_ordinary_token_keeps_its_id_and_its_piece(self):
-        library = load(write_ranks(), pattern=LLAMA3, special_tokens=("\n",))
+        library = load(write_ranks(), pattern=LLAMA3, special_token=("\n",))
         line_feed = small_ranks()[b"\n"]
         assert library.encode(["\n\n"]) == [([line_feed] * 2, ["Ċ"] * 2)]
         assert resolve_framing(library, TokenizerOptions(eos_token="\n")).eos == ("Ċ", line_feed)
 
     def test_one_that_is_spelled_like_a_piece_is_refused(self):
         with pytest.raises(UsageError, match=r"how the piece for b'\\n' is spelled"):
-            load(write_ranks(), pattern=LLAMA3, special_tokens=("Ċ",))
+            load(write_ranks(), pattern=LLAMA3, special_token=("Ċ",))
 
     def test_a_text_that_tiktoken_rejects_is_named_by_its_record(self, capfd):
-        library = load(write_ranks(), pattern=LLAMA3, special_tokens=("<a>",))
+        library = load(write_ranks(), pattern=LLAMA3, special_token=("<a>",))
         with pytest.raises(RecordError, match="tiktoken rejects it") as raised:
             library.encode(["a<a>b<a>c", "d<a>" + " " * 2_000_000, "e"])
         assert (raised.value.index, capfd.readouterr().err) == (1, "")

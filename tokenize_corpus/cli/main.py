@@ -1,5 +1,6 @@
 """Picks the command, and turns whatever ends it into one message and an exit status."""
 
+import difflib
 import os
 import signal
 import sys
@@ -11,8 +12,7 @@ from typing import NoReturn
 
 import click
 
-from tokenize_corpus.cli import mistakes
-from tokenize_corpus.cli.display.messages import say
+from tokenize_corpus.cli.terminal import say
 from tokenize_corpus.engine.loading import keep_tokenizers_loaded
 from tokenize_corpus.util.errors import Advice, PipeClosedError, TokenizeCorpusError, UsageError
 from tokenize_corpus.util.signals import STOP_SIGNALS
@@ -20,8 +20,10 @@ from tokenize_corpus.util.signals import STOP_SIGNALS
 PROGRAM = "tokenize-corpus"
 COMMANDS = ("encode", "count", "mix", "verify", "inspect", "decode", "train", "compare", "export")
 
-# These were once no commands, so a script may have a file of such a name as its first argument.
-_LATER_COMMANDS = ("count", "mix")
+# Other tools have these names for our options.
+_OTHER_NAMES = dict.fromkeys(("--tokenizer", "--tokenizer-name", "--tokenizer-model"), "--model")
+_LEAST_LIKENESS = 0.75
+
 _FAILURE = 1
 _BAD_USAGE = 2
 # Shells report a death by signal N as 128 + N.
@@ -64,35 +66,44 @@ def main() -> NoReturn:
 def command_named(name: str) -> click.Command:
     """Import and return one command. The others are not imported, which saves start-up time."""
     command: click.Command = getattr(
-        import_module(f"tokenize_corpus.cli.commands.{name}"), f"{name}_command"
+        import_module(f"tokenize_corpus.cli.{name}"), f"{name}_command"
     )
     return command
 
 
 def _run(arguments: list[str]) -> int:
     command, name = "encode", PROGRAM
-    if arguments and _is_command(arguments[0]):
+    if arguments and arguments[0] in COMMANDS:
         command, name = arguments[0], f"{PROGRAM} {arguments[0]}"
         arguments = arguments[1:]
     try:
         with command_named(command).make_context(name, list(arguments)) as context:
-            for warning in mistakes.repeats(context, arguments):
-                say(f"warning: {warning}")
             context.command.invoke(context)
     except click.exceptions.Exit as done:
         return done.exit_code
     except (click.UsageError, TokenizeCorpusError) as error:
         if name == PROGRAM and arguments:
-            for advice in mistakes.mistyped_command(arguments[0], COMMANDS):
-                error.add_note(advice)
+            _suggest_command(arguments[0], error)
         if isinstance(error, click.NoSuchOption):
-            raise mistakes.misnamed_option(error, command_named(command)) from None
+            raise _misnamed_option(error, command_named(command)) from None
         raise
     return 0
 
 
-def _is_command(word: str) -> bool:
-    return word in COMMANDS and not (word in _LATER_COMMANDS and os.path.isfile(word))  # noqa: PTH113
+def _misnamed_option(error: click.NoSuchOption, command: click.Command) -> click.NoSuchOption:
+    """Suggest the option that is meant, where the one that is spelled most alike would mislead."""
+    meant = _OTHER_NAMES.get(error.option_name.replace("_", "-"), "")
+    if not any(meant in parameter.opts for parameter in command.params):
+        return error
+    message = f"No such option '{error.option_name}'. Did you mean '{meant}'?"
+    return click.NoSuchOption(error.option_name, message, ctx=error.ctx)
+
+
+def _suggest_command(word: str, error: Exception) -> None:
+    """Add advice if the first argument is no file, but nearly the name of a command."""
+    if not (word.startswith("-") or "." in word or "/" in word or os.path.lexists(word)):
+        for alike in difflib.get_close_matches(word.lower(), COMMANDS, 1, _LEAST_LIKENESS):
+            error.add_note(Advice(f"{word} is neither a file nor a command. Did you mean {alike}?"))
 
 
 def _report(error: BaseException) -> int:

@@ -4,9 +4,9 @@ import operator
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
-from tokenize_corpus.commands.arguments import checked_name
 from tokenize_corpus.commands.stored_tokens import StoredTokens
-from tokenize_corpus.util.paths import StrPath
+from tokenize_corpus.options.base import method_takes
+from tokenize_corpus.options.tokenizer import FinishedOutputOptions
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -19,8 +19,9 @@ class TokenDataset(Sequence["NDArray[Any]"]):
     pieces needs its tokenizer; `model` says where that is, if it has moved.
     """
 
-    def __init__(self, output: StrPath, *, model: StrPath | None = None) -> None:
-        self._stored = StoredTokens(checked_name("OUTPUT", output), model)
+    @method_takes(FinishedOutputOptions)
+    def __init__(self, options: FinishedOutputOptions) -> None:
+        self._stored = StoredTokens(options.output, options.model)
         self._stored.prepare()
 
     def __len__(self) -> int:

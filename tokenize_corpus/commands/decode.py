@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 
-from tokenize_corpus.commands.arguments import checked_name
 from tokenize_corpus.commands.stored_tokens import StoredTokens
-from tokenize_corpus.util.paths import StrPath
+from tokenize_corpus.options.base import takes
+from tokenize_corpus.options.tokenizer import FinishedOutputOptions
 
 
-def decode(output: StrPath, *, model: StrPath | None = None) -> Iterator[str]:
+@takes(FinishedOutputOptions)
+def decode(options: FinishedOutputOptions) -> Iterator[str]:
     """The text of each row of `output`, as its tokenizer's library decodes it.
 
     `model` says where the tokenizer is, if it has moved.
     """
-    stored = StoredTokens(checked_name("OUTPUT", output), model)
+    stored = StoredTokens(options.output, options.model)
     _ = stored.vocabulary  # A missing tokenizer is an error now, not at the first row.
     return map(stored.text, stored.rows())

@@ -9,14 +9,14 @@ from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
-from tokenize_corpus.commands import arguments
 from tokenize_corpus.engine.loading import load_tokenizer
 from tokenize_corpus.engine.vocabulary import Vocabulary
-from tokenize_corpus.options.settings import Backend, IdLayout
+from tokenize_corpus.options.base import Option, method_takes, option
+from tokenize_corpus.options.checks import path
+from tokenize_corpus.options.tokenizer import DEFAULT_MODEL, TextOptions, TokenizerOptions
 from tokenize_corpus.rows import IdArrays
 from tokenize_corpus.tokenizer.loading import find_model
 from tokenize_corpus.tokenizer.model_files import ModelFiles, packed_model, unpacked_model
-from tokenize_corpus.tokenizer.options import DEFAULT_MODEL, EngineChoice, TokenizerOptions
 from tokenize_corpus.util.errors import InputError, RecordError, UsageError
 from tokenize_corpus.util.paths import StrPath
 from tokenize_corpus.util.records import END_OF_TEXT, Records
@@ -29,6 +29,10 @@ if TYPE_CHECKING:
 _CHUNK_SIZE = 1 << 20
 
 
+class EncoderOptions(TextOptions):
+    model: Option[StrPath, str] = option(path, default=DEFAULT_MODEL, kw_only=False)
+
+
 class Encoder:
     """Turns texts into the ids that `encode` would write. Keywords mean what the options do.
 
@@ -39,35 +43,9 @@ class Encoder:
         encoder.encode("hello world")  # [15339, 1917, 100257]
     """
 
-    def __init__(
-        self,
-        model: StrPath = DEFAULT_MODEL,
-        *,
-        backend: Backend | None = None,
-        pattern: str | None = None,
-        special_token: str | Iterable[str] = (),
-        id_layout: IdLayout | None = None,
-        literal_specials: bool = False,
-        bos: bool = False,
-        eos: bool = False,
-        bos_token: str | None = None,
-        eos_token: str | None = None,
-        engine: EngineChoice = "auto",
-    ) -> None:
-        options = TokenizerOptions(
-            model=arguments.checked_name("--model", model),
-            backend=backend,
-            pattern=pattern,
-            special_tokens=arguments.checked_special_tokens(special_token),
-            id_layout=id_layout,
-            literal_specials=literal_specials,
-            bos=bos,
-            eos=eos,
-            bos_token=bos_token,
-            eos_token=eos_token,
-            engine=engine,
-        )
-        arguments.check_options(options)
+    @method_takes(EncoderOptions)
+    def __init__(self, given: EncoderOptions) -> None:
+        options = TokenizerOptions.of(given)
         files = find_model(options)
         self._load(files, options)
         library = self._loaded.library

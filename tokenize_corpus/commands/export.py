@@ -1,22 +1,19 @@
 """The `export` command: a tokenizer in the form that another tool wants."""
 
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Literal, cast
 
-from msgspec.structs import replace
-
-from tokenize_corpus.commands import arguments
-from tokenize_corpus.commands.arguments import ExportTarget
-from tokenize_corpus.options.settings import IdLayout
-from tokenize_corpus.storage.manifest import DICTIONARY_NAME
+from tokenize_corpus.options.base import Option, Plain, option, takes
+from tokenize_corpus.options.checks import OneOf, path
+from tokenize_corpus.options.output import DICTIONARY_NAME
+from tokenize_corpus.options.tokenizer import ModelOption, TokenizerOptions, VocabularyOptions
+from tokenize_corpus.run.options import OverwriteOption
 from tokenize_corpus.storage.small_files import write_small_files
 from tokenize_corpus.tokenizer import fairseq_dictionary, layouts
 from tokenize_corpus.tokenizer.loading import find_model, load_library
 from tokenize_corpus.tokenizer.model_files import ModelFiles
-from tokenize_corpus.tokenizer.options import DEFAULT_MODEL, TokenizerOptions
 from tokenize_corpus.util.errors import TokenizerError, UsageError
 from tokenize_corpus.util.paths import STANDARD_STREAM, StrPath
 
@@ -34,38 +31,33 @@ class ExportResult:
     warnings: tuple[str, ...]
 
 
-def export(
-    dest: StrPath,
-    *,
-    to: ExportTarget,
-    model: StrPath = DEFAULT_MODEL,
-    pattern: str | None = None,
-    special_token: str | Iterable[str] = (),
-    id_layout: IdLayout | None = None,
-    overwrite: bool = False,
-) -> ExportResult:
-    """Write the tokenizer `model` to `dest` in another form. Keywords mean what the options do."""
-    arguments.check_options(to=to, id_layout=id_layout)
-    dest = arguments.checked_name("DEST", dest)
-    if id_layout and to != "hf":
-        raise UsageError(f"--to {to} has only one numbering. Leave out --id-layout.")
-    options = TokenizerOptions(
-        model=arguments.checked_name("--model", model),
-        backend="spm" if to == "spm" else None,
-        pattern=pattern,
-        special_tokens=arguments.checked_special_tokens(special_token),
-        id_layout=id_layout,
+ExportTarget = Literal["fairseq-dict", "hf", "spm"]
+
+
+class ExportOptions(ModelOption, VocabularyOptions, OverwriteOption):
+    dest: Option[StrPath, str] = option(path, "DEST", kw_only=False)
+    to: Plain[ExportTarget] = option(
+        OneOf(ExportTarget), help="The form to write.", heading="Output"
     )
+
+
+@takes(ExportOptions)
+def export(given: ExportOptions) -> ExportResult:
+    """Write the tokenizer `model` to `dest` in another form. Keywords mean what the options do."""
+    to, dest = given.to, given.dest
+    if given.id_layout and to != "hf":
+        raise UsageError(f"--to {to} has only one numbering. Leave out --id-layout.")
+    options = TokenizerOptions.of(given, backend="spm" if to == "spm" else None)
     files = find_model(options)
     convert = {"fairseq-dict": _to_dictionary, "hf": _to_hf, "spm": _to_spm}[to]
     contents, size, warnings = convert(files, options, dest)
-    write_small_files(contents, overwrite=overwrite, sources=files.statuses())
+    write_small_files(contents, overwrite=given.overwrite, sources=files.statuses())
     return ExportResult(files=tuple(contents), vocab_size=size, warnings=warnings)
 
 
 def _to_dictionary(files: ModelFiles, options: TokenizerOptions, dest: str) -> _Exported:
     with fairseq_dictionary.layout_needed_by_fairseq():
-        library = load_library(files, replace(options, id_layout="xlmr"))
+        library = load_library(files, options.replace(id_layout="xlmr"))
     library.finish_loading()
     pieces = fairseq_dictionary.dictionary_pieces(library, options.model)
     content = fairseq_dictionary.dictionary_file(pieces)
@@ -78,7 +70,7 @@ def _to_hf(files: ModelFiles, options: TokenizerOptions, dest: str) -> _Exported
     from tokenize_corpus.tokenizer.model_files import TOKENIZER_JSON
 
     library = load_library(
-        files, options if files.is_for_tiktoken else replace(options, backend="hf")
+        files, options if files.is_for_tiktoken else options.replace(backend="hf")
     )
     if isinstance(library, HfLibrary):
         contents = hf_files(library, files)

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
-from tokenize_corpus.commands.arguments import checked_name
 from tokenize_corpus.commands.stored_tokens import StoredTokens
+from tokenize_corpus.options.base import Plain, option, takes
+from tokenize_corpus.options.checks import whole_number
+from tokenize_corpus.options.tokenizer import FinishedOutputOptions
 from tokenize_corpus.util.errors import UsageError
-from tokenize_corpus.util.paths import StrPath
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,16 +61,22 @@ class InspectResult:
         return int(self.manifest["unknown_tokens"]) / (self.tokens or 1)
 
 
-def inspect(
-    output: StrPath, *, record: int | None = None, model: StrPath | None = None
-) -> InspectResult:
+class InspectOptions(FinishedOutputOptions):
+    record: Plain[int | None] = option(
+        whole_number(0), "N", "Show this record alone. The first is 0.", default=None
+    )
+
+
+@takes(InspectOptions)
+def inspect(options: InspectOptions) -> InspectResult:
     """The manifest of `output`, with the lengths of all its rows, or else with row `record`.
 
     Rows count from 0. Showing one needs the tokenizer; `model` says where it is, if it has moved.
     """
-    if model is not None and record is None:
+    record = options.record
+    if options.model is not None and record is None:
         raise UsageError("--model is used only by --record. Pass that too, or leave it out.")
-    stored = StoredTokens(checked_name("OUTPUT", output), model)
+    stored = StoredTokens(options.output, options.model)
     return InspectResult(
         manifest=stored.manifest_as_written(),
         rows=len(stored),

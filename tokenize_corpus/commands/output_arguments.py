@@ -1,15 +1,22 @@
 """Checks that the options which shape an output go together."""
 
+from typing import Any
+
+from tokenize_corpus.formats.base import Format
 from tokenize_corpus.formats.binary import BinaryFormat
 from tokenize_corpus.formats.parquet import ParquetFormat
-from tokenize_corpus.formats.table import FORMATS
-from tokenize_corpus.options.settings import OutputSettings
-from tokenize_corpus.storage.manifest import DICTIONARY_NAME, MANIFEST_SUFFIX
+from tokenize_corpus.options.output import DICTIONARY_NAME, FormatOptions, OutputOptions
 from tokenize_corpus.util.errors import UsageError
 
 
-def check_output_settings(settings: OutputSettings) -> None:
-    chosen = FORMATS[settings.format]
+def output_options(options: FormatOptions, chosen: Format, **changes: Any) -> OutputOptions:
+    """Return the options with the format that was `chosen`. Refuse those that it has no use for."""
+    settings = OutputOptions.of(
+        options,
+        format=chosen.name,
+        compression=chosen.compression.name if chosen.compression else None,
+        pack_tail=(options.pack_tail or "keep") if options.pack else None,
+    ).replace(**changes)
     if settings.dtype not in (None, chosen.dtype):
         if not isinstance(chosen, BinaryFormat):
             holds = f"always {chosen.dtype}" if chosen.dtype else "text"
@@ -19,12 +26,8 @@ def check_output_settings(settings: OutputSettings) -> None:
                 f"--format {chosen.name} has no {settings.dtype}. "
                 f"Use one of: {', '.join(chosen.dtypes)}."
             )
-    if settings.dictionary_name is not None:
-        if not chosen.has_dictionary:
-            raise UsageError("--dictionary-name is for --format fairseq. Leave it out.")
-        _check_dictionary_name(settings.dictionary_name)
-    if settings.pack_tail and not settings.pack:
-        raise UsageError("--pack-tail is for packed rows. Pass --pack N, or leave it out.")
+    if settings.dictionary_name != DICTIONARY_NAME and not chosen.has_dictionary:
+        raise UsageError("--dictionary-name is for --format fairseq. Leave it out.")
     if settings.pack and not chosen.dtype:
         raise UsageError(
             f"--pack is for trainers' formats, and {chosen.name} has a line for each "
@@ -39,15 +42,4 @@ def check_output_settings(settings: OutputSettings) -> None:
                 f"{option} describes one record, and a packed row holds several. "
                 "Leave out that, or --pack."
             )
-
-
-def _check_dictionary_name(name: object) -> None:
-    if not isinstance(name, str) or not name.isprintable() or name[:1] in "." or "/" in name:
-        raise UsageError(
-            f"--dictionary-name {name!r}: it is written beside the data, as {DICTIONARY_NAME} is. "
-            "Give a plain file name, such as dict.de.txt."
-        )
-    if name.lower().endswith((".bin", ".idx", MANIFEST_SUFFIX)):
-        raise UsageError(
-            f"--dictionary-name {name}: the output's other files end that way. End it in .txt."
-        )
+    return settings

@@ -94,8 +94,8 @@ class StoredTokens:
 
     def text(self, row: bytes) -> str:
         """Decode a row, without the BOS and EOS around a record. A packed row shows them."""
-        pieces, framing = self.pieces(row), self._manifest.settings.tokenizer
-        if not self._manifest.settings.output.pack:
+        pieces, framing = self.pieces(row), self._manifest.settings
+        if not self._manifest.settings.pack:
             # A foreign document in a mix may lack them.
             starts, ends = pieces[:1] == [framing.bos_token], pieces[-1:] == [framing.eos_token]
             pieces = pieces[starts : -1 if ends else None]

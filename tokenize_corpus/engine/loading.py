@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Protocol
 
 from tokenize_corpus.engine.library_engine import LibraryEngine
 from tokenize_corpus.engine.rules.base import UnsupportedError
+from tokenize_corpus.options.tokenizer import EngineChoice, TokenizerOptions
 from tokenize_corpus.rows import Tokens
 from tokenize_corpus.tokenizer.framing import Framing, resolve_framing
 from tokenize_corpus.tokenizer.library import Library
 from tokenize_corpus.tokenizer.loading import load_library
 from tokenize_corpus.tokenizer.model_files import ModelFiles
-from tokenize_corpus.tokenizer.options import EngineChoice, TokenizerOptions
 from tokenize_corpus.util.errors import UsageError
 from tokenize_corpus.util.records import Records
 

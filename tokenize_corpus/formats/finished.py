@@ -9,13 +9,8 @@ from pathlib import Path
 from tokenize_corpus.formats.base import Format, Reader, StoredShard
 from tokenize_corpus.formats.table import FORMATS, format_of
 from tokenize_corpus.inputs.readers.table import INPUT_FORMATS
-from tokenize_corpus.storage.manifest import (
-    MANIFEST_SUFFIX,
-    FileEntry,
-    Manifest,
-    ShardEntry,
-    parse_manifest,
-)
+from tokenize_corpus.options.output import MANIFEST_SUFFIX
+from tokenize_corpus.storage.manifest import FileEntry, Manifest, ShardEntry, parse_manifest
 from tokenize_corpus.storage.staging import Staging
 from tokenize_corpus.storage.stores import Store, store_at
 from tokenize_corpus.util.errors import TokenizeCorpusError, VerificationError
@@ -117,7 +112,7 @@ def has_changed(place: Path | str) -> VerificationError:
 
 def _format_if_sound(manifest: Manifest) -> Format | None:
     try:
-        chosen = format_of(manifest.settings.output)
+        chosen = format_of(manifest.settings)
     except LookupError:
         return None
     has_indexes = all(bool(chosen.index) == bool(shard.index) for shard in manifest.files)
@@ -125,7 +120,7 @@ def _format_if_sound(manifest: Manifest) -> Format | None:
     is_known = all(entry.format in known for entry in manifest.inputs)
     if manifest.mix and len(manifest.mix.sources) != len(manifest.inputs):
         return None
-    is_typed = chosen.dtype == manifest.settings.output.dtype
+    is_typed = chosen.dtype == manifest.settings.dtype
     return chosen if has_indexes and is_known and is_typed else None
 
 

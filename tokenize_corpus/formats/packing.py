@@ -4,14 +4,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from tokenize_corpus.formats.parquet import int32_lists
-from tokenize_corpus.options.settings import OutputSettings, PackTail
+from tokenize_corpus.options.output import OutputOptions, PackTail
 from tokenize_corpus.rows import ID_WIDTHS, IdArrays
 from tokenize_corpus.storage.manifest import TokenizerEntry
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-LONGEST_ROW = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -21,7 +19,7 @@ class Packing:
     pad_id: int | None = None
 
 
-def packing_of(settings: OutputSettings, tokenizer: TokenizerEntry) -> Packing | None:
+def packing_of(settings: OutputOptions, tokenizer: TokenizerEntry) -> Packing | None:
     pad_id = tokenizer.added_tokens.get(settings.pad_token or "")
     return Packing(settings.pack, settings.pack_tail or "keep", pad_id) if settings.pack else None
 

@@ -8,10 +8,9 @@ from typing import Any, Protocol
 from msgspec.structs import replace
 
 from tokenize_corpus.formats.base import Format, Writer
-from tokenize_corpus.options.settings import recast
 from tokenize_corpus.rows import LENGTH_BYTES, Counts, IdArrays
 from tokenize_corpus.storage.files import OutputFile
-from tokenize_corpus.storage.manifest import FileEntry, ShardEntry
+from tokenize_corpus.storage.manifest import FileEntry, ShardEntry, recast
 from tokenize_corpus.storage.receipts import Written
 
 _EMPTY_ROWS_AT_ONCE = 1 << 18

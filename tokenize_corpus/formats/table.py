@@ -11,7 +11,8 @@ from tokenize_corpus.formats.llmc import LlmcFormat
 from tokenize_corpus.formats.nanotron import DocumentEnds, NanotronFormat
 from tokenize_corpus.formats.parquet import ParquetFormat
 from tokenize_corpus.formats.text import TextFormat
-from tokenize_corpus.options.settings import OutputSettings
+from tokenize_corpus.options.checks import OneOf
+from tokenize_corpus.options.output import OutputOptions
 from tokenize_corpus.util.compression import COMPRESSIONS, split_compression
 from tokenize_corpus.util.errors import UsageError
 from tokenize_corpus.util.paths import STANDARD_STREAM
@@ -59,6 +60,8 @@ _NOT_TEXT = re.compile(
 
 
 def choose_format(name: str | None, output: str, *, per_file: bool) -> Format:
+    if name:
+        OneOf(FORMATS)("--format", name)
     if per_file:
         return FORMATS[name or "pieces"]
     bare, compression = split_compression(output)
@@ -71,7 +74,7 @@ def choose_format(name: str | None, output: str, *, per_file: bool) -> Format:
     return TextFormat(chosen.name, compression) if compression else chosen
 
 
-def format_of(settings: OutputSettings) -> Format:
+def format_of(settings: OutputOptions) -> Format:
     """Return the format that the settings describe. Raise LookupError if there is no such one."""
     plain = FORMATS[settings.format]
     if isinstance(plain, BinaryFormat) and settings.dtype:

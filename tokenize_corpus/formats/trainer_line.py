@@ -6,14 +6,14 @@ import os
 import shlex
 from pathlib import Path
 
+from tokenize_corpus.options.mix import TRAIN
 from tokenize_corpus.storage.manifest import Manifest
-from tokenize_corpus.storage.mix_record import TRAIN
 
 _MOST_LISTED = 8
 
 
 def trainer_line(manifest: Manifest, folder: Path) -> str | None:
-    settings = manifest.settings.output
+    settings = manifest.settings
     # No trainer opens a file that has no token.
     if not (paths := [folder / shard.name for shard in manifest.files if shard.tokens]):
         return None
@@ -63,7 +63,7 @@ def _fairseq_command(path: Path, split: str | None) -> str:
 
 
 def _memmap_call(manifest: Manifest, paths: list[Path], is_shards: bool) -> str:
-    settings = manifest.settings.output
+    settings = manifest.settings
     call = f"dtype={settings.dtype!r}, mode='r')"
     if (size := settings.pack) and not any(shard.tokens % size for shard in manifest.files):
         call += f".reshape(-1, {size})"

@@ -5,7 +5,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tokenize_corpus.options.settings import OnError
+from tokenize_corpus.options.inputs import OnError
 from tokenize_corpus.util.errors import InputError, RecordError
 from tokenize_corpus.util.records import END_OF_TEXT
 

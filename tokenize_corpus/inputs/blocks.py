@@ -17,7 +17,7 @@ from tokenize_corpus.inputs.readers.signatures import (
     is_lfs_pointer,
 )
 from tokenize_corpus.inputs.stored_files import StoredFile
-from tokenize_corpus.options.settings import UTF8
+from tokenize_corpus.options.inputs import UTF8
 from tokenize_corpus.util.compression import DamagedArchiveError
 from tokenize_corpus.util.errors import InputError
 

@@ -1,20 +1,16 @@
-"""What a user can say about how inputs are read."""
+"""The input options, with what else the readers need to know."""
 
 from tokenize_corpus.inputs.readers.fields import FIX_THE_FIELD, FIX_THE_TEMPLATE
 from tokenize_corpus.inputs.template import Template, parse_template
-from tokenize_corpus.options.settings import ReadSettings
+from tokenize_corpus.options.base import Plain, derived
+from tokenize_corpus.options.inputs import InputOptions
 
 
-class ReadOptions(ReadSettings, frozen=True, kw_only=True):
-    """The settings, and what else the readers need to know."""
-
-    max_record_size: int
+class ReadOptions(InputOptions):
     # The names of the fields that become columns of the output.
-    keep_fields: tuple[str, ...] = ()
-    # The format that --input-format gave to all files, if it was passed.
-    input_format: str | None = None
+    keep_fields: Plain[tuple[str, ...]] = derived(default=())
     # Inputs that an earlier run has accepted are not refused for what they seem to be.
-    were_accepted: bool = False
+    were_accepted: Plain[bool] = derived(default=False)
 
     @property
     def parsed_template(self) -> Template | None:

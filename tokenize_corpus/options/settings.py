@@ -1,76 +1,44 @@
-"""The options that shape an output's bytes, in three groups.
+"""The settings of an output: the options that shape its bytes, as its manifest records them."""
 
-A field added here is recorded in the manifest, compared when a job resumes, sent to a cluster and
-read back by `verify --deep`. Give it a default under which the tool behaves as it did without it.
-"""
+from collections.abc import Mapping
+from typing import Any, Self
 
-from typing import Literal, TypeVar
+from tokenize_corpus.options.base import Options
+from tokenize_corpus.options.inputs import InputOptions
+from tokenize_corpus.options.output import OutputOptions
+from tokenize_corpus.options.rules import FIRST_RULES
+from tokenize_corpus.options.tokenizer import CorpusOptions
 
-from msgspec import Struct
-
-Backend = Literal["hf", "spm", "tiktoken"]
-IdLayout = Literal["spm", "xlmr"]
-RecordKind = Literal["line", "paragraph", "file"]
-OnError = Literal["stop", "replace", "skip"]
-Quoting = Literal["standard", "none"]
-PackTail = Literal["keep", "pad", "drop"]
-
-UTF8 = "utf-8"
-DEFAULT_TEXT_FIELD = "text"
-
-Target = TypeVar("Target", bound=Struct)
+# Every manifest has these settings. Any other is written only where it differs from its default.
+_ALWAYS_WRITTEN = frozenset(
+    """backend special_tokens id_layout literal_specials bos_token eos_token skip_empty text_field
+    record encoding on_error format compression dtype per_file pack pack_tail pad_token keep_fields
+    provenance shard_size""".split()  # noqa: SIM905
+)
 
 
-class TokenizerSettings(Struct, frozen=True, kw_only=True):
-    backend: Backend | None = None
-    # For a tiktoken ranks file: a model's name, or a regular expression.
-    pattern: str | None = None
-    special_tokens: tuple[str, ...] = ()
-    id_layout: IdLayout | None = None
-    literal_specials: bool = False
-    bos_token: str | None = None
-    eos_token: str | None = None
-    skip_empty: bool = False
+class Settings(CorpusOptions, InputOptions, OutputOptions):
+    """It has only the recorded options of these groups."""
 
+    @classmethod
+    def of(cls, *sources: Options, **changes: Any) -> Self:
+        settings = super().of(*sources, **changes)
+        for name, field in cls.fields.items():
+            if not field.is_recorded:
+                del vars(settings)[name]
+        vars(settings)["_passed"] = ()
+        return settings
 
-class ReadSettings(Struct, frozen=True, kw_only=True):
-    text_field: str = DEFAULT_TEXT_FIELD
-    record: RecordKind = "line"
-    # The codec's canonical name.
-    encoding: str = UTF8
-    on_error: OnError = "stop"
-    # If it is given, the record is this with its fields filled in, and `text_field` is unused.
-    template: str | None = None
-    # These three are for tables. The quoting is None where it is standard.
-    delimiter: str | None = None
-    quoting: Quoting | None = None
-    columns: tuple[str, ...] = ()
+    def recorded(self) -> dict[str, Any]:
+        usual = Settings.of(rules=FIRST_RULES).values()
+        return {
+            name: value
+            for name, value in super().recorded().items()
+            if name in _ALWAYS_WRITTEN or getattr(self, name) != usual[name]
+        }
 
-
-class OutputSettings(Struct, frozen=True, kw_only=True):
-    format: str
-    compression: str | None = None
-    dtype: str | None = None
-    per_file: bool = False
-    pack: int | None = None
-    pack_tail: PackTail | None = None
-    pad_token: str | None = None
-    # Each is NAME or NAME:TYPE.
-    keep_fields: tuple[str, ...] = ()
-    provenance: bool = False
-    # None unless the output is a folder of shards.
-    shard_size: int | None = None
-    # The name of fairseq's dictionary, or None for dict.txt.
-    dictionary_name: str | None = None
-
-
-class Settings(Struct, frozen=True):
-    tokenizer: TokenizerSettings
-    reading: ReadSettings
-    output: OutputSettings
-
-
-def recast(source: Struct, kind: type[Target], **changes: object) -> Target:
-    """Build a `kind` from `changes` and from the fields that it shares with `source`."""
-    shared = set(source.__struct_fields__) & set(kind.__struct_fields__)
-    return kind(**{name: getattr(source, name) for name in shared} | changes)
+    @classmethod
+    def from_recorded(cls, content: Mapping[str, Any]) -> Self:
+        if missing := _ALWAYS_WRITTEN.difference(content):
+            raise KeyError(missing)
+        return super().from_recorded({"rules": FIRST_RULES, **content})

@@ -6,6 +6,7 @@ from functools import partial
 from tokenize_corpus.engine.loading import load_tokenizer
 from tokenize_corpus.formats.table import format_of
 from tokenize_corpus.inputs.units import Unit, units_of
+from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.run.cluster_work import ClusterWork, UnitWork
 from tokenize_corpus.run.destination.placement import StreamOutput
 from tokenize_corpus.run.executors.teams import run_on_this_machine
@@ -39,7 +40,6 @@ from tokenize_corpus.tokenizer.model_files import (
     packed_model,
     unpacked_model,
 )
-from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.util.errors import Advice, DisagreementError, InputError, PipeClosedError
 
 
@@ -88,7 +88,7 @@ class Dispatcher(Work):
         return self._run(self._orders_for(units_of(self.job.plan()), target), None)[0]
 
     def _orders_for(self, units: list[Unit], target: Staging | StreamOutput) -> list[UnitOrder]:
-        record, writing = self.record, self.record.settings.output
+        record, writing = self.record, self.record.settings
         if self.job.run.scheduler is not None:
             load = partial(_work_on_worker, packed_model(self._files), self.job.tokenizer)
             modules = [*record.libraries, *format_of(writing).writer_modules]

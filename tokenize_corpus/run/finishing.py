@@ -8,12 +8,11 @@ from tokenize_corpus.formats.base import Format, StoredShard
 from tokenize_corpus.formats.empty_rows import with_empty_rows
 from tokenize_corpus.formats.shards import Files, ShardWriter
 from tokenize_corpus.formats.table import format_of
-from tokenize_corpus.options.settings import recast
 from tokenize_corpus.run.destination.destination import Destination, name_below
 from tokenize_corpus.run.destination.placement import Placement
 from tokenize_corpus.run.work import Manifests
 from tokenize_corpus.storage.commit import Decision, commit
-from tokenize_corpus.storage.manifest import FileEntry, Manifest, ShardEntry, manifest_bytes
+from tokenize_corpus.storage.manifest import FileEntry, Manifest, ShardEntry, manifest_bytes, recast
 from tokenize_corpus.storage.receipts import Receipt
 from tokenize_corpus.storage.staging import Staging
 
@@ -50,7 +49,7 @@ def _name_shards(
 ) -> dict[str, FileEntry]:
     """Put the shards' own names in `manifest`, and return the staged file that gets each name."""
     moves: dict[str, FileEntry] = {}
-    chosen = format_of(manifest.settings.output)
+    chosen = format_of(manifest.settings)
 
     def named(entry: FileEntry | None, name: str | None) -> FileEntry | None:
         if not entry or not name:

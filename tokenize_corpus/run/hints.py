@@ -10,9 +10,9 @@ from pathlib import Path
 
 from tokenize_corpus.inputs.blocks import first_bytes
 from tokenize_corpus.inputs.readers.base import Input
+from tokenize_corpus.options.output import MANIFEST_SUFFIX
 from tokenize_corpus.run.destination.own_files import own_files
 from tokenize_corpus.run.job import Job
-from tokenize_corpus.storage.manifest import MANIFEST_SUFFIX
 from tokenize_corpus.storage.trained import REPORT_NAME
 from tokenize_corpus.tokenizer.library import Library
 from tokenize_corpus.tokenizer.model_files import TOKENIZER_JSON, ModelFiles

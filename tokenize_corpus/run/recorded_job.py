@@ -8,11 +8,10 @@ from tokenize_corpus.inputs.finding.inputs import input_at
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.plan import Plan
 from tokenize_corpus.inputs.readers.base import Input
-from tokenize_corpus.options.settings import recast
+from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.run.pipeline.columns import kept_fields
 from tokenize_corpus.storage.manifest import InputEntry, Manifest
 from tokenize_corpus.tokenizer.loading import find_model
-from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.util.errors import InputError, TokenizerError, UsageError
 
 
@@ -26,11 +25,11 @@ def recorded_tokenizer(manifest: Manifest, model: str | None) -> LoadedTokenizer
         raise TokenizerError(
             f"the tokenizer is no longer at {recorded.path}. Say where it is with --model."
         )
-    options = recast(
-        manifest.settings.tokenizer,
-        TokenizerOptions,
+    options = TokenizerOptions.of(
+        manifest.settings,
         model=model,
         engine="library",
+        is_raw=manifest.settings.format == "pieces",
         recorded_sha256=recorded.sha256,
     )
     loaded = load_tokenizer(find_model(options), options)
@@ -42,12 +41,12 @@ def recorded_tokenizer(manifest: Manifest, model: str | None) -> LoadedTokenizer
 
 
 def recorded_plan(manifest: Manifest, chunk_size: int) -> Plan:
-    output = manifest.settings.output
-    reading = recast(
-        manifest.settings.reading,
-        ReadOptions,
+    output = manifest.settings
+    reading = ReadOptions.of(
+        manifest.settings,
         max_record_size=sys.maxsize // 2,  # These records have been read before.
         were_accepted=True,
+        is_raw=output.format == "pieces",
         # A fault in a kept field makes a bad record, as one in the text does.
         keep_fields=tuple(
             field.name for field in kept_fields(output.keep_fields, provenance=False)

@@ -9,11 +9,16 @@ import msgspec
 
 from tokenize_corpus.formats.trainer_line import trainer_line
 from tokenize_corpus.inputs.readers.table import INPUT_FORMATS
-from tokenize_corpus.options.settings import recast
 from tokenize_corpus.run.pipeline.bad_records import first_bad_records
 from tokenize_corpus.run.pipeline.tally import Tally
 from tokenize_corpus.run.results import EncodeResult
-from tokenize_corpus.storage.manifest import CountedInput, JobRecord, Manifest, PackingCounts
+from tokenize_corpus.storage.manifest import (
+    CountedInput,
+    JobRecord,
+    Manifest,
+    PackingCounts,
+    recast,
+)
 from tokenize_corpus.storage.receipts import Receipt
 from tokenize_corpus.storage.staging import Staging
 
@@ -55,7 +60,7 @@ def manifest_of(
         **asdict(tally.counts),
         bad_records=tally.bad_records,
         first_bad_records=first_bad_records(tally),
-        packing=packing_counts(receipts) if record.settings.output.pack else None,
+        packing=packing_counts(receipts) if record.settings.pack else None,
         resumed_bytes=resumed_bytes,
         engine=slow.engine,
         engine_reason=slow.engine_reason,
@@ -96,10 +101,10 @@ def result_of(manifest: Manifest, staging: Staging | None, notes: RunNotes) -> E
         resumed_bytes=notes.resumed_bytes,
         unpacked_bytes=notes.unpacked_bytes,
         seconds=time.monotonic() - notes.started,
-        backend=str(manifest.settings.tokenizer.backend),
+        backend=str(manifest.settings.backend),
         engine=manifest.engine,
         engine_reason=manifest.engine_reason,
-        id_layout=manifest.settings.tokenizer.id_layout,
+        id_layout=manifest.settings.id_layout,
         added_tokens=manifest.tokenizer.added_tokens,
         packing=msgspec.to_builtins(manifest.packing),
         trainer_line=trainer_line(manifest, place.parent) if isinstance(place, Path) else None,
@@ -114,9 +119,9 @@ def result_of(manifest: Manifest, staging: Staging | None, notes: RunNotes) -> E
 
 def _shifted_lines(manifest: Manifest) -> str | None:
     """Return a warning if records were dropped from files that may be translations line by line."""
-    if not manifest.settings.output.per_file or len(manifest.inputs) < 2:
+    if not manifest.settings.per_file or len(manifest.inputs) < 2:
         return None
-    skips_bad = manifest.settings.reading.on_error == "skip" and manifest.bad_records
+    skips_bad = manifest.settings.on_error == "skip" and manifest.bad_records
     fixes = ["use --on-error replace"] * bool(skips_bad)
     fixes += ["leave out --skip-empty"] * bool(manifest.skipped_records)
     for entry in manifest.inputs:

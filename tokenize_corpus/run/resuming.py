@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 from tokenize_corpus.inputs.units import Unit
 from tokenize_corpus.storage import differences
-from tokenize_corpus.storage.manifest import InputEntry, JobRecord, flat_settings
+from tokenize_corpus.storage.manifest import InputEntry, JobRecord
 from tokenize_corpus.storage.receipts import Receipt
 from tokenize_corpus.storage.staging import StagedJob, Staging
 from tokenize_corpus.util.errors import UsageError
@@ -31,11 +31,11 @@ class UnitIdentity:
         """One for each input. They are made only when needed, since a share skips most units."""
         plan = self._plan
         # Each receipt says by itself whether --on-error had any effect.
-        settings = flat_settings(self._settings) | {"on_error": None}
+        settings = self._settings.recorded() | {"on_error": None}
         place = [plan.origin, plan.windows.start, plan.windows.stop] if plan.windows else None
         digest, digests = digest_of([settings, self._tokenizer, place]), []
         for entry in self._entries:
-            name = entry.name if self._settings.output.provenance else None
+            name = entry.name if self._settings.provenance else None
             digests.append(digest := digest_of([digest, differences.identity(entry), name]))
         return digests
 
@@ -47,7 +47,7 @@ class UnitIdentity:
         return (
             receipt.digest == self.digest(receipt.cursor.input, is_done=receipt.is_done)
             and self.column_types in (None, receipt.column_types)
-            and (receipt.on_error == self._settings.reading.on_error or not receipt.met_bad_records)
+            and (receipt.on_error == self._settings.on_error or not receipt.met_bad_records)
         )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -11,8 +11,8 @@ from tokenize_corpus.run.destination.destination import Destination
 from tokenize_corpus.run.destination.placement import Placement, StreamOutput, place
 from tokenize_corpus.run.dispatch import Dispatcher
 from tokenize_corpus.run.finishing import commit_outputs
-from tokenize_corpus.run.job import Job, RunOptions
-from tokenize_corpus.run.released_work import as_released_work_read, convert_released_work
+from tokenize_corpus.run.job import Job
+from tokenize_corpus.run.options import RunOptions
 from tokenize_corpus.run.report import RunNotes, result_of
 from tokenize_corpus.run.results import EncodeResult, Progress
 from tokenize_corpus.run.resuming import same_staged_job
@@ -27,17 +27,13 @@ from tokenize_corpus.util.signals import stop_signals_held
 AnyWork = TypeVar("AnyWork", bound=Work)
 
 _KEPT = Advice("The work so far is kept, and the next run carries on from it.")
-_READ_AS_BEFORE = (
-    "an earlier release began this output, so the run carried on reading as that did: tables as "
-    "plain text, and files such as README.md as data. To read only the data, pass --overwrite."
-)
 
 
 def run_job(job: Job, notes: RunNotes, show: Callable[[Progress], object] | None) -> EncodeResult:
     """Run `encode`."""
     target = _place(job)
     if isinstance(target, StreamOutput) or target.fixed_names:
-        job = replace(job, writing=replace(job.writing, shard_size=None))
+        job = replace(job, writing=job.writing.replace(shard_size=None))
     target.protect({source.name: source.status for source in job.inputs})
     files = find_model(job.tokenizer)
     target.protect(files.statuses())
@@ -46,11 +42,6 @@ def run_job(job: Job, notes: RunNotes, show: Callable[[Progress], object] | None
             manifest = dispatcher.do_stream(target)
         return result_of(manifest, None, notes)
     with claimed(target, job.run):
-        if released := as_released_work_read(job, target.staging):
-            if released.inputs != job.inputs:
-                notes.warnings[:] = [_READ_AS_BEFORE]  # The others were about the inputs.
-                target = cast(Placement, _place(released))
-            job = released
         destination = Destination(target, overwrite=job.run.overwrite)
         begin = partial(Dispatcher, job, files, notes, show)
         _, manifests = run_staged(destination, job.run, notes, begin)
@@ -61,7 +52,6 @@ def run_job(job: Job, notes: RunNotes, show: Callable[[Progress], object] | None
 def claimed(placement: Placement, options: RunOptions) -> Iterator[None]:
     """Keep other runs away from the output, unless this one is a share of a job array."""
     with nullcontext() if options.task else placement.locked():
-        convert_released_work(placement.staging)
         yield
 
 

@@ -12,7 +12,7 @@ from tokenize_corpus.formats.shards import Files, ShardWriter
 from tokenize_corpus.formats.table import format_of
 from tokenize_corpus.inputs.plan import Plan
 from tokenize_corpus.inputs.units import Unit
-from tokenize_corpus.options.settings import OutputSettings
+from tokenize_corpus.options.output import OutputOptions
 from tokenize_corpus.run.destination.placement import StreamOutput
 from tokenize_corpus.run.meter import UnitReport
 from tokenize_corpus.run.pipeline.columns import FurtherColumns
@@ -34,7 +34,7 @@ class UnitOrder:
 
     unit: Unit
     identity: UnitIdentity
-    writing: OutputSettings
+    writing: OutputOptions
     tokenizer: TokenizerEntry
     target: Staging | StreamOutput
 
@@ -84,7 +84,7 @@ def writer_for(
     )
 
 
-def column_types_of(loaded: LoadedTokenizer, writing: OutputSettings, plan: Plan) -> str | None:
+def column_types_of(loaded: LoadedTokenizer, writing: OutputOptions, plan: Plan) -> str | None:
     """Let the first records decide the further columns' types, which every unit must know."""
     tally = Tally(plan.inputs)
     if columns := FurtherColumns.of(writing, plan.options, tally):

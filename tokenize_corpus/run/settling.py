@@ -5,20 +5,13 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from tokenize_corpus.engine.loading import LoadedTokenizer, load_tokenizer
 from tokenize_corpus.formats.base import Format
 from tokenize_corpus.formats.binary import BinaryFormat
 from tokenize_corpus.formats.table import FORMATS
 from tokenize_corpus.inputs.readers.base import Input
-from tokenize_corpus.options.settings import (
-    OutputSettings,
-    ReadSettings,
-    Settings,
-    TokenizerSettings,
-    recast,
-)
+from tokenize_corpus.options.output import OutputOptions
+from tokenize_corpus.options.settings import Settings
 from tokenize_corpus.run.hints import hints_for
 from tokenize_corpus.run.job import Job
 from tokenize_corpus.storage.manifest import InputEntry, JobRecord, TokenizerEntry
@@ -47,7 +40,14 @@ def settle(job: Job, files: ModelFiles) -> Settled:
         token.piece if token else None for token in (loaded.framing.bos, loaded.framing.eos)
     )
     pad = pad_token(library, eos, "--pack-tail pad") if writing.pack_tail == "pad" else None
-    resolved = {"backend": library.backend, "id_layout": library.id_layout}
+    resolved = {
+        "backend": library.backend,
+        "id_layout": library.id_layout,
+        "bos_token": bos,
+        "eos_token": eos,
+        "dtype": chosen.dtype,
+        "pad_token": pad,
+    }
     added = [*job.tokenizer.special_tokens, *filter(None, [bos, eos, pad])]
     record = JobRecord(
         engine=loaded.engine.name,
@@ -60,11 +60,7 @@ def settle(job: Job, files: ModelFiles) -> Settled:
             added_tokens={t: n for t in added if (n := library.token_id(t)) is not None},
         ),
         libraries=library.versions,
-        settings=Settings(
-            recast(job.tokenizer, TokenizerSettings, **resolved, bos_token=bos, eos_token=eos),
-            recast(job.reading, ReadSettings),
-            replace(writing, dtype=chosen.dtype, pad_token=pad),
-        ),
+        settings=Settings.of(job.tokenizer, job.reading, writing, **resolved),
         inputs=list(map(_input_entry, job.inputs)),
     )
     hints = list(hints_for(job, files, library))
@@ -81,7 +77,7 @@ def _input_entry(source: Input) -> InputEntry:
 
 
 def typed_format(
-    writing: OutputSettings, library: Library, model: str
+    writing: OutputOptions, library: Library, model: str
 ) -> tuple[Format, bytes | None]:
     """Return the format with the type that its ids need, and its dictionary if it has one."""
     chosen, dictionary = FORMATS[writing.format], None

@@ -10,7 +10,8 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tokenize_corpus.storage.manifest import DICTIONARY_NAME, FileEntry, stays_inside
+from tokenize_corpus.options.output import DICTIONARY_NAME
+from tokenize_corpus.storage.manifest import FileEntry, stays_inside
 from tokenize_corpus.storage.receipts import sealed, unsealed
 from tokenize_corpus.storage.staging import Staging
 from tokenize_corpus.storage.stores import Stamp

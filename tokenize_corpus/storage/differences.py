@@ -3,9 +3,7 @@
 from itertools import zip_longest
 from typing import NamedTuple
 
-from msgspec.structs import asdict
-
-from tokenize_corpus.storage.manifest import InputEntry, JobRecord, flat_settings
+from tokenize_corpus.storage.manifest import InputEntry, JobRecord
 
 
 class ChangedInput(NamedTuple):
@@ -72,7 +70,7 @@ def identity(entry: InputEntry) -> tuple[object, ...]:
 
 
 def _all_settings(record: JobRecord) -> dict[str, object]:
-    return (asdict(record.mix.settings) if record.mix else {}) | flat_settings(record.settings)
+    return (record.mix.settings.recorded() if record.mix else {}) | record.settings.recorded()
 
 
 def _shown(value: object) -> str:

@@ -3,29 +3,21 @@
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import astuple, fields, replace
+from msgspec.structs import replace
 
+from tokenize_corpus.options.base import from_builtins, to_builtins
+from tokenize_corpus.options.output import MANIFEST_SUFFIX
 from tokenize_corpus.options.settings import Settings
 from tokenize_corpus.storage.mix_record import MixRecord
 from tokenize_corpus.util.errors import UsageError
 from tokenize_corpus.util.version import VERSION
 
 FORMAT_VERSION = 1
-# Alone, it is the name of a folder's manifest.
-MANIFEST_SUFFIX = ".manifest.json"
-DICTIONARY_NAME = "dict.txt"
-
 _TOOL = "tokenize-corpus"
-# Every manifest has these settings. Any other is written only when it is in use.
-_ALWAYS_WRITTEN = frozenset(
-    """backend special_tokens id_layout literal_specials bos_token eos_token skip_empty text_field
-    record encoding on_error format compression dtype per_file pack pack_tail pad_token keep_fields
-    provenance shard_size""".split()  # noqa: SIM905
-)
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
 
@@ -107,7 +99,7 @@ class JobRecord(Struct, kw_only=True):
 
     @property
     def is_sharded(self) -> bool:
-        return bool(self.mix.settings.shard_tokens if self.mix else self.settings.output.shard_size)
+        return bool(self.mix.settings.shard_tokens if self.mix else self.settings.shard_size)
 
 
 class Manifest(JobRecord, kw_only=True, omit_defaults=True):
@@ -129,7 +121,7 @@ class Manifest(JobRecord, kw_only=True, omit_defaults=True):
         return [*entries, self.dictionary] if self.dictionary else entries
 
 
-Record = TypeVar("Record", bound=JobRecord)
+Target = TypeVar("Target", bound=Struct)
 
 
 def with_header(content: Mapping[str, object]) -> dict[str, object]:
@@ -150,27 +142,18 @@ def serialize(content: Mapping[str, object]) -> bytes:
     return json.dumps(with_header(content), indent=2).encode() + b"\n"
 
 
-def flat_settings(settings: Settings) -> dict[str, object]:
-    """Return the settings as a manifest has them, without their groups."""
-    groups = msgspec.to_builtins(astuple(settings))
-    return {n: value for g in groups for n, value in g.items() if value or n in _ALWAYS_WRITTEN}
+def recast(source: Struct, kind: type[Target], **changes: object) -> Target:
+    """Build a `kind` from `changes` and from the fields that it shares with `source`."""
+    shared = set(source.__struct_fields__) & set(kind.__struct_fields__)
+    return kind(**{name: getattr(source, name) for name in shared} | changes)
 
 
 def manifest_bytes(manifest: Manifest) -> bytes:
-    content = msgspec.to_builtins(manifest) | {"settings": flat_settings(manifest.settings)}
+    content = to_builtins(manifest)
     for key in (*JobRecord.__struct_fields__, "files", "dictionary"):
         if key in content:  # The totals come first, for a person who opens the file.
             content[key] = content.pop(key)
     return serialize(content)
-
-
-def record_from(content: Any, kind: type[Record]) -> Record:
-    """Convert decoded JSON. Raise a LookupError, TypeError or ValueError if it does not fit."""
-    if missing := _ALWAYS_WRITTEN.difference(content["settings"]):
-        raise KeyError(missing)
-    flat = {name: value for name, value in dict(content["settings"]).items() if value is not None}
-    grouped = {group.name: flat for group in fields(Settings)}
-    return msgspec.convert(content | {"settings": grouped}, kind, strict=False)
 
 
 def parse_manifest(content: bytes | None, name: str, place: object) -> Manifest | None:
@@ -179,7 +162,7 @@ def parse_manifest(content: bytes | None, name: str, place: object) -> Manifest 
         decoded = json.loads(content or b"")
         if not is_ours(decoded, place):
             return None
-        manifest = record_from(decoded, Manifest)
+        manifest = from_builtins(decoded, Manifest)
         manifest.files[0] = _renamed(manifest.files[0], name.removesuffix(MANIFEST_SUFFIX))
     except (ValueError, LookupError, TypeError, RecursionError):
         return None

@@ -1,42 +1,10 @@
 """What the manifest of a mix holds beyond that of any output. Its keys are in docs/mixing.md."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from msgspec import Struct
 
-Overflow = Literal["split", "truncate", "drop"]
-PackMode = Literal["concat", "best-fit"]
-
-TRAIN = "train"
-
-
-class MixSettings(Struct, frozen=True, kw_only=True):
-    """The options that shape a mix, other than those which `encode` has too."""
-
-    seed: int
-    shuffle: bool
-    weights: dict[str, float] | None
-    alpha: float | None
-    max_tokens: int | None
-    max_epochs: int
-    # The name and the fraction of each held-out split. Their order matters.
-    splits: tuple[tuple[str, float], ...]
-    min_length: int | None
-    max_length: int | None
-    overflow: Overflow | None
-    pack_mode: PackMode | None
-    # None for an output that is one file.
-    shard_tokens: int | None
-
-    @property
-    def is_weighted(self) -> bool:
-        return self.weights is not None or self.alpha is not None
-
-    @property
-    def split_names(self) -> list[str]:
-        """A split's number is its position in this list."""
-        return [TRAIN, *(name for name, _ in self.splits)]
+from tokenize_corpus.options.mix import MixSettings
 
 
 class SourceEntry(Struct, frozen=True):

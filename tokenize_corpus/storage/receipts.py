@@ -9,7 +9,8 @@ import msgspec
 import xxhash
 from msgspec import Struct
 
-from tokenize_corpus.options.settings import OnError
+from tokenize_corpus.options.base import from_builtins, to_builtins
+from tokenize_corpus.options.inputs import OnError
 from tokenize_corpus.rows import Counts
 from tokenize_corpus.storage.manifest import (
     FileEntry,
@@ -98,7 +99,7 @@ class Receipt(Struct):
 
 def sealed(value: Struct) -> bytes:
     """Return one line: a checksum, and then `value` as JSON."""
-    text = json.dumps(with_header(msgspec.to_builtins(value, str_keys=True))).encode()
+    text = json.dumps(with_header(to_builtins(value))).encode()
     return b"%s %s\n" % (xxhash.xxh3_64_hexdigest(text).encode(), text)
 
 
@@ -109,4 +110,4 @@ def unsealed(content: bytes | None, kind: type[Value], place: object) -> Iterato
         if checksum != xxhash.xxh3_64_hexdigest(text).encode():
             return
         if is_ours(decoded := json.loads(text), place):
-            yield msgspec.convert(decoded, kind, str_keys=True)
+            yield from_builtins(decoded, kind)

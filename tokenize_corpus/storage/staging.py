@@ -12,8 +12,9 @@ from itertools import groupby, takewhile
 
 from msgspec import Struct
 
+from tokenize_corpus.options.output import MANIFEST_SUFFIX
 from tokenize_corpus.storage.files import Checksum, OutputFile
-from tokenize_corpus.storage.manifest import MANIFEST_SUFFIX, FileEntry, JobRecord
+from tokenize_corpus.storage.manifest import FileEntry, JobRecord
 from tokenize_corpus.storage.receipts import Receipt, sealed, unsealed
 from tokenize_corpus.storage.stores import DiskStore, Store
 from tokenize_corpus.util.background import Background

@@ -3,8 +3,9 @@
 import json
 from pathlib import Path
 
+from tokenize_corpus.options.output import DICTIONARY_NAME
 from tokenize_corpus.storage.files import writing
-from tokenize_corpus.storage.manifest import DICTIONARY_NAME, is_ours
+from tokenize_corpus.storage.manifest import is_ours
 from tokenize_corpus.storage.small_files import check_writable
 from tokenize_corpus.tokenizer.model_files import TRAINING_REPORT
 from tokenize_corpus.util.errors import UsageError

@@ -3,11 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from msgspec.structs import replace
-
+from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.tokenizer.layouts import MASK, XLMR_HEAD, LayoutError
 from tokenize_corpus.tokenizer.library import Library
-from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.util.errors import TokenizerError, UsageError
 
 _EOS = "</s>"
@@ -24,7 +22,7 @@ def fairseq_options(options: TokenizerOptions) -> TokenizerOptions:
             f"fairseq numbers pieces in the xlmr layout, ends each line in {_EOS}, and adds <s> "
             f"itself. Leave out {option}."
         )
-    return replace(options, id_layout="xlmr", eos_token=_EOS)
+    return options.replace(id_layout="xlmr", eos_token=_EOS)
 
 
 @contextmanager

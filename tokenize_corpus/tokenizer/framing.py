@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.tokenizer.library import Boundary, Library, Token
-from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.util.errors import UsageError
 
 

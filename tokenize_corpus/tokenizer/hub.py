@@ -20,7 +20,7 @@ from huggingface_hub.utils.tqdm import (
     enable_progress_bars,
 )
 
-from tokenize_corpus.options.settings import Backend
+from tokenize_corpus.options.tokenizer import Backend
 from tokenize_corpus.tokenizer.model_files import (
     CONFIGS,
     META_RANKS,

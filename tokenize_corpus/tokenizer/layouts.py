@@ -6,7 +6,7 @@ xlmr   <s> <pad> </s> <unk> a b ... <mask>
 
 from collections.abc import Sequence
 
-from tokenize_corpus.options.settings import IdLayout
+from tokenize_corpus.options.tokenizer import IdLayout
 from tokenize_corpus.util.errors import TokenizerError
 
 PAD = "<pad>"

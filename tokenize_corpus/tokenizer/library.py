@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, MutableSequence, Sequence
 from typing import Literal, NamedTuple
 
-from tokenize_corpus.options.settings import Backend, IdLayout
+from tokenize_corpus.options.tokenizer import Backend, IdLayout
 
 Boundary = Literal["bos", "eos", "pad"]
 # This is shown the content of a tokenizer.json that the library is about to load as it is.

@@ -1,9 +1,8 @@
 """Chooses the backend for a model, and loads the model with that backend's library."""
 
-from tokenize_corpus.options.settings import Backend
+from tokenize_corpus.options.tokenizer import Backend, TokenizerOptions
 from tokenize_corpus.tokenizer.library import Library, Preview
 from tokenize_corpus.tokenizer.model_files import ModelFiles, locate_model
-from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.util.errors import UsageError
 from tokenize_corpus.util.extras import require_extra
 

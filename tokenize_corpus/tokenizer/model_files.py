@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tokenize_corpus.options.settings import Backend
+from tokenize_corpus.options.tokenizer import Backend
 from tokenize_corpus.tokenizer.tiktoken.encodings import NamedEncoding, is_encoding_name
 from tokenize_corpus.tokenizer.tiktoken.recognition import (
     RANKS_SUFFIX,

@@ -10,9 +10,10 @@ from mixes import rows_in, tokens_in
 from support import only_message, page, run
 
 import tokenize_corpus
-from tokenize_corpus.cli.commands.mix import mix_command
 from tokenize_corpus.cli.main import COMMANDS, command_named
-from tokenize_corpus.commands.mix.arguments import checked_count, labelled
+from tokenize_corpus.cli.mix import mix_command
+from tokenize_corpus.commands.mix.arguments import labelled
+from tokenize_corpus.options.checks import token_count
 
 
 def printed(capfd, line):
@@ -33,7 +34,7 @@ def test_the_plan_and_the_summary_show_what_was_asked_and_got(web, code, capfd):
     done = json.loads(printed(capfd, f"{line} --json").out)
     assert done["sources"] == planned["sources"] and done["up_to_date"]
     assert printed(capfd, f"{line} --quiet") == ("", "")
-    assert "are padding (" in printed(capfd, "web --pack 1k --pack-mode best-fit packed").err
+    assert "are padding (" in printed(capfd, "web --pack 1000 --pack-mode best-fit packed").err
     assert "share of the scatter stage" in printed(capfd, "web code --task 0/2 shared").err
 
 
@@ -43,7 +44,12 @@ def test_a_refusal_is_one_line_in_which_a_label_stays_text(web):
 
 
 def test_every_option_is_a_keyword():
-    options = {option.name for option in mix_command.params} - {"paths", "json", "quiet", "debug"}
+    options = {option.opts[0].lstrip("-").replace("-", "_") for option in mix_command.params} - {
+        "paths",
+        "json",
+        "quiet",
+        "debug",
+    }
     keywords = signature(tokenize_corpus.mix).parameters.keys() - {"sources", "output", "progress"}
     assert options == keywords
 
@@ -51,7 +57,7 @@ def test_every_option_is_a_keyword():
 def test_counts_and_labels(work):
     given = ["7", "2k", "1.5M", "10B", "10t", "1_000", 3e9, 1e16, np.int64(5)]
     right = [7, 2000, 1_500_000, 10**10, 10**13, 1000, 3 * 10**9, 10**16, 5]
-    assert [checked_count("--max-tokens", count) for count in given] == right
+    assert [token_count("--max-tokens", count) for count in given] == right
     (work / "lang=en").mkdir()
     names = ["tok/web/", "a=tok/b", "c.bin", "d.txt.gz", "e/.manifest.json", "lang=en", "s3://b/f/"]
     assert [each.label for each in labelled(names)] == ["web", "a", "c", "d", "e", "lang=en", "f"]

@@ -16,12 +16,12 @@ from tokenize_corpus.commands.compare.findings import (
 )
 from tokenize_corpus.inputs.plan import Plan
 from tokenize_corpus.inputs.readers.base import total_size
+from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.rows import Counts
 from tokenize_corpus.run.pipeline import bad_records
 from tokenize_corpus.run.pipeline.parts import Processed, parts_of
 from tokenize_corpus.run.pipeline.tally import Part, Tally
 from tokenize_corpus.run.results import Progress
-from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.util.efficiency import Efficiency
 from tokenize_corpus.util.errors import InputError
 from tokenize_corpus.util.records import Records

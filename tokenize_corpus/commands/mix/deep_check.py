@@ -12,12 +12,11 @@ from tokenize_corpus.commands.mix.work import MixWork
 from tokenize_corpus.formats.base import Format, StoredShard
 from tokenize_corpus.formats.finished import FinishedOutput, reading
 from tokenize_corpus.formats.parquet import ParquetFormat, row_groups
-from tokenize_corpus.options.settings import recast
-from tokenize_corpus.run.job import RunOptions
+from tokenize_corpus.run.options import RunOptions
 from tokenize_corpus.run.report import RunNotes
 from tokenize_corpus.run.results import Progress
 from tokenize_corpus.storage.files import using_scratch
-from tokenize_corpus.storage.manifest import InputEntry, JobRecord
+from tokenize_corpus.storage.manifest import InputEntry, JobRecord, recast
 from tokenize_corpus.storage.staging import Staging
 from tokenize_corpus.storage.stores import store_at
 from tokenize_corpus.util.errors import InputError, VerificationError
@@ -32,7 +31,7 @@ def compare_with_new_mix(
     manifest = finished.manifest
     assert manifest.mix
     sources = list(map(_recorded_source, manifest.inputs))
-    record, options = recast(manifest, JobRecord), RunOptions(workers=workers, overwrite=False)
+    record, options = recast(manifest, JobRecord), RunOptions(workers=workers)
     with using_scratch():
         scratch = tempfile.TemporaryDirectory()
     with scratch as folder, MixWork(sources, record, None, options, RunNotes(), progress) as work:

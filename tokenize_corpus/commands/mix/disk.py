@@ -18,7 +18,7 @@ _INDEX_BYTES_PER_ROW = 24
 def disk_needed(record: JobRecord, plan: MixPlan) -> tuple[int, int]:
     """Return about how many bytes the output takes, and the scratch files until it is committed."""
     assert record.mix
-    writing, chosen = record.settings.output, format_of(record.settings.output)
+    writing, chosen = record.settings, format_of(record.settings)
     tokens = sum(split.tokens for split in plan.splits)
     documents = sum(split.documents for split in plan.splits)
     id_bytes = tokens * id_type(record.mix.id_bound).itemsize

@@ -3,10 +3,10 @@
 from msgspec import Struct
 
 from tokenize_corpus.commands.mix.sources.source import Source
-from tokenize_corpus.options.settings import OutputSettings
-from tokenize_corpus.run.job import RunOptions
-from tokenize_corpus.storage.mix_record import MixSettings
-from tokenize_corpus.tokenizer.options import TokenizerOptions
+from tokenize_corpus.options.mix import MixSettings
+from tokenize_corpus.options.output import OutputOptions
+from tokenize_corpus.options.tokenizer import TokenizerOptions
+from tokenize_corpus.run.options import RunOptions
 
 
 class MixJob(Struct, frozen=True, kw_only=True):
@@ -17,6 +17,6 @@ class MixJob(Struct, frozen=True, kw_only=True):
     # That of the foreign sources, or the place that the others' has moved to.
     tokenizer: TokenizerOptions | None
     mixing: MixSettings
-    writing: OutputSettings
+    writing: OutputOptions
     run: RunOptions
     is_dry_run: bool

@@ -12,12 +12,12 @@ from tokenize_corpus.commands.mix.disk import disk_needed
 from tokenize_corpus.commands.mix.planning.plan import MixPlan, PlannedSplit
 from tokenize_corpus.commands.mix.results import MixResult, SplitResult
 from tokenize_corpus.formats.trainer_line import trainer_line
-from tokenize_corpus.options.settings import recast
+from tokenize_corpus.options.mix import TRAIN
 from tokenize_corpus.rows import Counts
 from tokenize_corpus.run.destination.destination import Destination
 from tokenize_corpus.run.report import RunNotes, emptiness_of, packing_counts
-from tokenize_corpus.storage.manifest import CountedInput, JobRecord, Manifest, ShardEntry
-from tokenize_corpus.storage.mix_record import TRAIN, SourcePlan
+from tokenize_corpus.storage.manifest import CountedInput, JobRecord, Manifest, ShardEntry, recast
+from tokenize_corpus.storage.mix_record import SourcePlan
 from tokenize_corpus.storage.receipts import Receipt
 from tokenize_corpus.util.errors import InputError
 
@@ -51,7 +51,7 @@ def manifest_of(
         **asdict(total),
         bad_records=0,
         first_bad_records=[],
-        packing=packing_counts(receipts) if record.settings.output.pack else None,
+        packing=packing_counts(receipts) if record.settings.pack else None,
         resumed_bytes=resumed_bytes,
         inputs=[
             recast(entry, CountedInput, bad_records=0, **asdict(own))

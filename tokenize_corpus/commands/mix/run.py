@@ -19,7 +19,7 @@ from tokenize_corpus.run.run import claimed, run_staged
 def run_mix(job: MixJob, notes: RunNotes, show: Callable[[Progress], object] | None) -> MixResult:
     destination = MixDestination(job)
     if not destination.placement.is_folder:
-        job = replace(job, mixing=replace(job.mixing, shard_tokens=None))
+        job = replace(job, mixing=job.mixing.replace(shard_tokens=None))
     destination.protect({n: s for source in job.sources for n, s in source.statuses().items()})
 
     def begin() -> MixWork:

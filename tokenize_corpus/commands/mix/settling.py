@@ -14,7 +14,8 @@ from tokenize_corpus.commands.mix.sources.shared_tokenizer import (
 )
 from tokenize_corpus.formats.binary import NARROW, NARROW_IDS, BinaryFormat
 from tokenize_corpus.formats.table import FORMATS
-from tokenize_corpus.options.settings import ReadSettings, Settings
+from tokenize_corpus.options.inputs import InputOptions
+from tokenize_corpus.options.settings import Settings
 from tokenize_corpus.run.report import RunNotes
 from tokenize_corpus.run.settling import pad_token, typed_format
 from tokenize_corpus.storage.manifest import JobRecord
@@ -53,10 +54,15 @@ def settle(job: MixJob, notes: RunNotes) -> tuple[JobRecord, bytes | None]:
         engine_reason=made_by.engine_reason if made_by else None,
         tokenizer=replace(entry, added_tokens=added),
         libraries=made_by.libraries if made_by else library.versions if library else {},
-        settings=Settings(
-            replace(settings, bos_token=bos, eos_token=eos, skip_empty=False),
-            ReadSettings(),
-            replace(job.writing, dtype=chosen.dtype, pad_token=pad),
+        settings=Settings.of(
+            settings,
+            InputOptions.of(rules=settings.rules),
+            job.writing,
+            bos_token=bos,
+            eos_token=eos,
+            skip_empty=False,
+            dtype=chosen.dtype,
+            pad_token=pad,
         ),
         inputs=[source.entry for source in job.sources],
         mix=MixRecord(job.mixing, id_bound, sources),
@@ -122,7 +128,7 @@ def _source_warnings(job: MixJob) -> Iterator[str]:
             "To repeat a source, pass --weight and --max-epochs."
         )
     for source in job.sources:
-        writing = source.manifest and source.manifest.settings.output
+        writing = source.manifest and source.manifest.settings
         if writing and (writing.keep_fields or writing.provenance):
             yield f"{source.name} has further columns. The mix holds only its ids."
 

@@ -21,8 +21,8 @@ from tokenize_corpus.formats.table import format_of
 from tokenize_corpus.run.cluster_work import ClusterWork, UnitWork, versions_of
 from tokenize_corpus.run.executors.teams import run_on_this_machine
 from tokenize_corpus.run.finishing import all_shards
-from tokenize_corpus.run.job import RunOptions
 from tokenize_corpus.run.meter import Meter, UnitReport
+from tokenize_corpus.run.options import RunOptions
 from tokenize_corpus.run.report import RunNotes
 from tokenize_corpus.run.results import Progress
 from tokenize_corpus.run.work import Manifests, Work
@@ -58,7 +58,7 @@ class MixWork(Work):
         self._files = [file for source in sources for file in source.files]
         self._options, self._notes = options, notes
         self._cluster: ClusterWork | None = None
-        self._format = format_of(writing := record.settings.output)
+        self._format = format_of(writing := record.settings)
         libraries = versions_of(self._format.writer_modules)
         recipe = ShardRecipe(writing, record.tokenizer, self._mix.settings, libraries)
         self._stages = Stages(self._mix, stretches_of(sources, self._mix), recipe, None)

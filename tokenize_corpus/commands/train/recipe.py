@@ -1,9 +1,18 @@
 """What to train: the options that reach a trainer, and the trainers that each applies to."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable
 from typing import Any
 
-from tokenize_corpus.options.settings import Backend, IdLayout
+from tokenize_corpus.options.base import Flag, Option, Plain, derived, option
+from tokenize_corpus.options.checks import (
+    OneOf,
+    comma_separated,
+    real_number,
+    switch,
+    text,
+    whole_number,
+)
+from tokenize_corpus.options.tokenizer import Backend, IdLayout, SpecialTokenOption
 from tokenize_corpus.util.errors import UsageError
 
 ALGORITHMS = {"spm": ("unigram", "bpe"), "hf": ("bpe", "unigram", "wordpiece", "wordlevel")}
@@ -19,70 +28,178 @@ SPLITTERS = (
     "byte-level",
 )
 
-_SPM = {f"spm {name}" for name in ALGORITHMS["spm"]}
-_HF = {f"hf {name}" for name in ALGORITHMS["hf"]}
-_MERGING = {"hf bpe", "hf wordpiece"}
-_APPLIES_TO = {
-    "id_layout": _SPM,
-    "byte_fallback": _SPM,
-    "character_coverage": _SPM,
-    "normalization_rule_name": _SPM,
-    "split_digits": _SPM,
-    "keep_whitespace": _SPM,
-    "max_sentence_length": _SPM,
-    "unicode_normalizer": _HF,
-    "lowercase": _HF,
-    "strip_accents": _HF,
-    "pre_tokenizer": _HF,
-    "pad_token": _HF,
-    "unk_token": _HF,
-    "bos_token": _HF,
-    "eos_token": _HF,
-    "mask_token": _HF,
-    "template_single": _HF,
-    "template_pair": _HF,
-    "min_frequency": _MERGING | {"hf wordlevel"},
-    "limit_alphabet": _MERGING,
-    "initial_alphabet": _MERGING | {"hf unigram"},
-    "continuing_subword_prefix": _MERGING,
-    "end_of_word_suffix": _MERGING,
-}
+SHORTEST_CUT = 10
+
+_SPM = tuple(f"spm {name}" for name in ALGORITHMS["spm"])
+_HF = tuple(f"hf {name}" for name in ALGORITHMS["hf"])
+_MERGING = ("hf bpe", "hf wordpiece")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Recipe:
+def _splitters(flag: str, given: str | Iterable[str]) -> tuple[str, ...]:
+    return tuple(OneOf(SPLITTERS)(flag, name) for name in comma_separated(flag, given))
+
+
+def _any_text(flag: str, given: str) -> str:
+    return given and text(flag, given)
+
+
+class Recipe(SpecialTokenOption):
     """The options of one training. None, False and () stand for options that were not given."""
 
-    backend: Backend
-    algorithm: str
-    vocab_size: int
-    special_tokens: tuple[str, ...]
-    num_threads: int | None
-    id_layout: IdLayout | None
-    byte_fallback: bool
-    character_coverage: float | None
-    normalization_rule_name: str | None
-    split_digits: bool
-    keep_whitespace: bool
-    max_sentence_length: int | None
-    unicode_normalizer: str | None
-    lowercase: bool
-    strip_accents: bool
-    pre_tokenizer: tuple[str, ...]
-    pad_token: str | None
-    unk_token: str | None
-    bos_token: str | None
-    eos_token: str | None
-    mask_token: str | None
-    template_single: str | None
-    template_pair: str | None
-    min_frequency: int | None
-    limit_alphabet: int | None
-    initial_alphabet: str | None
-    continuing_subword_prefix: str | None
-    end_of_word_suffix: str | None
+    backend: Plain[Backend] = option(OneOf(Backend), "hf|spm", "The library whose trainer is used.")
+    algorithm: Plain[str] = derived(default="")
+    vocab_size: Plain[int] = option(
+        whole_number(1, 10_000_000), "N", "The number of entries, special tokens included."
+    )
+    num_threads: Plain[int | None] = option(
+        whole_number(1, 1024),
+        "N",
+        "The trainer's threads. By default 16 for spm, and all for hf.",
+        default=None,
+    )
+    id_layout: Plain[IdLayout | None] = option(
+        OneOf(IdLayout),
+        help="The numbering of the tokenizer.json. By default xlmr.",
+        default=None,
+        heading="For spm",
+        applies_to=_SPM,
+    )
+    byte_fallback: Flag = option(
+        switch,
+        help="Spell unknown characters as bytes.",
+        default=False,
+        heading="For spm",
+        applies_to=_SPM,
+    )
+    character_coverage: Plain[float | None] = option(
+        real_number(0.98, 1),
+        "C",
+        "The share of the text whose characters get a piece. By default 0.9995.",
+        default=None,
+        heading="For spm",
+        applies_to=_SPM,
+    )
+    normalization_rule_name: Plain[str | None] = option(
+        OneOf(NORMALIZATION_RULES),
+        help="How text is normalised. By default nmt_nfkc.",
+        default=None,
+        heading="For spm",
+        applies_to=_SPM,
+    )
+    split_digits: Flag = option(
+        switch, help="Make each digit a piece.", default=False, heading="For spm", applies_to=_SPM
+    )
+    keep_whitespace: Flag = option(
+        switch,
+        help="Keep indentation and line breaks, as source code needs.",
+        default=False,
+        heading="For spm",
+        applies_to=_SPM,
+    )
+    max_sentence_length: Plain[int | None] = option(
+        whole_number(SHORTEST_CUT, 65_535),
+        "N",
+        "Split records over N bytes. By default 4192.",
+        default=None,
+        heading="For spm",
+        applies_to=_SPM,
+    )
+    unicode_normalizer: Plain[str | None] = option(
+        OneOf(UNICODE_FORMS),
+        help="The Unicode form that text is put in. By default none.",
+        default=None,
+        heading="For hf",
+        applies_to=_HF,
+    )
+    lowercase: Flag = option(
+        switch, help="Lowercase the text.", default=False, heading="For hf", applies_to=_HF
+    )
+    strip_accents: Flag = option(
+        switch, help="Remove accents. Implies nfd.", default=False, heading="For hf", applies_to=_HF
+    )
+    pre_tokenizer: Option[str | Iterable[str], tuple[str, ...]] = option(
+        _splitters,
+        "P[,P]",
+        f"The steps that cut text into words, of: {', '.join(SPLITTERS)}.",
+        default=(),
+        repeatable=True,
+        heading="For hf",
+        applies_to=_HF,
+    )
+    pad_token: Plain[str | None] = option(
+        text, "T", "The padding token.", default=None, heading="For hf", applies_to=_HF
+    )
+    unk_token: Plain[str | None] = option(
+        text, "T", "The unknown token.", default=None, heading="For hf", applies_to=_HF
+    )
+    bos_token: Plain[str | None] = option(
+        text, "T", "The BOS token.", default=None, heading="For hf", applies_to=_HF
+    )
+    eos_token: Plain[str | None] = option(
+        text, "T", "The EOS token.", default=None, heading="For hf", applies_to=_HF
+    )
+    mask_token: Plain[str | None] = option(
+        text, "T", "The mask token.", default=None, heading="For hf", applies_to=_HF
+    )
+    template_single: Plain[str | None] = option(
+        _any_text,
+        "T",
+        "What surrounds one text, as in '[CLS] $A [SEP]'.",
+        default=None,
+        heading="For hf",
+        applies_to=_HF,
+    )
+    template_pair: Plain[str | None] = option(
+        _any_text,
+        "T",
+        "What surrounds two texts, as in '[CLS] $A [SEP] $B:1 [SEP]:1'.",
+        default=None,
+        heading="For hf",
+        applies_to=_HF,
+    )
+    min_frequency: Plain[int | None] = option(
+        whole_number(0, 1 << 32),
+        "N",
+        "How often a pair must occur to be merged, or a word to be kept.",
+        default=None,
+        heading="For hf",
+        applies_to=(*_MERGING, "hf wordlevel"),
+    )
+    limit_alphabet: Plain[int | None] = option(
+        whole_number(1, 1 << 32),
+        "N",
+        "Keep only the N commonest characters.",
+        default=None,
+        heading="For hf",
+        applies_to=_MERGING,
+    )
+    initial_alphabet: Plain[str | None] = option(
+        _any_text,
+        "CHARS",
+        "Keep these characters, even if the text lacks them.",
+        default=None,
+        heading="For hf",
+        applies_to=(*_MERGING, "hf unigram"),
+    )
+    continuing_subword_prefix: Plain[str | None] = option(
+        _any_text,
+        "P",
+        "Marks a token inside a word, as ## does.",
+        default=None,
+        heading="For hf",
+        applies_to=_MERGING,
+    )
+    end_of_word_suffix: Plain[str | None] = option(
+        _any_text,
+        "S",
+        "Marks a token that ends a word.",
+        default=None,
+        heading="For hf",
+        applies_to=_MERGING,
+    )
 
-    def __post_init__(self) -> None:
+    def refuse_misfits(self) -> None:
+        """Refuse an algorithm that the backend lacks, and an option that it has no use for."""
         if self.backend not in ALGORITHMS:
             raise UsageError(
                 f"{self.backend} has no trainer. For a tokenizer of its kind, which is byte-level "
@@ -94,7 +211,7 @@ class Recipe:
                 f"Use one of: {', '.join(choices)}."
             )
         for name in self.given():
-            if self.kind not in (kinds := _APPLIES_TO.get(name, {self.kind})):
+            if self.kind not in (kinds := Recipe.fields[name].applies_to or [self.kind]):
                 raise UsageError(
                     f"--{name.replace('_', '-')} does not apply to {self.kind}, only to "
                     f"{', '.join(sorted(kinds))}. Leave it out."
@@ -108,6 +225,6 @@ class Recipe:
         """Return the options that were given. If there are `names`, return only those."""
         return {
             name: value
-            for name, value in asdict(self).items()
+            for name, value in self.values().items()
             if (name in names or not names) and value not in (None, ()) and value is not False
         }

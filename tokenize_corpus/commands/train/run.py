@@ -25,7 +25,8 @@ from tokenize_corpus.commands.train.trainer import Trainer
 from tokenize_corpus.inputs.finding.inputs import FoundInputs
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.readers.base import total_size
-from tokenize_corpus.options.settings import ReadSettings, recast
+from tokenize_corpus.options.inputs import InputOptions
+from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.run.executors.isolated import run_isolated
 from tokenize_corpus.run.pipeline import bad_records
 from tokenize_corpus.storage import trained
@@ -34,7 +35,6 @@ from tokenize_corpus.storage.manifest import serialize
 from tokenize_corpus.storage.small_files import refuse_to_destroy, write_small_files
 from tokenize_corpus.tokenizer.library import Library
 from tokenize_corpus.tokenizer.loading import find_model, load_library
-from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.util.efficiency import Efficiency
 
 _LOADED_FIRST = ("tokenizer.json", "tokenizer_config.json")
@@ -135,8 +135,8 @@ class TrainJob:
         languages = self._try_out(library, trainer, list(corpus.languages.values()))
         report = {
             "settings": trainer.settings()
-            | asdict(self.balance)
-            | msgspec.to_builtins(recast(self.reading, ReadSettings)),
+            | self.balance.values()
+            | InputOptions.of(self.reading).recorded(),
             "libraries": trainer.versions(),
             "seconds": round(seconds, 3),
             "memory_estimate": memory_needed,

@@ -3,9 +3,12 @@
 import random
 from array import array
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
+
+from tokenize_corpus.commands.train.recipe import SHORTEST_CUT
+from tokenize_corpus.options.base import Option, Options, Plain, option
+from tokenize_corpus.options.checks import real_number, size, whole_number
 
 _CONTINUATION_BYTES = range(0x80, 0xC0)
 _GLANCE = 4000
@@ -17,14 +20,34 @@ class Amount(NamedTuple):
     bytes: int
 
 
-@dataclass(frozen=True)
-class Balance:
-    alpha: float
-    fraction: float
-    max_records: int
-    max_bytes: int
-    seed: int
-    truncate: int | None
+def _cut(flag: str, given: int | str) -> int:
+    return int(whole_number(SHORTEST_CUT)(flag, size(flag, given)))
+
+
+class Balance(Options):
+    heading: ClassVar[str] = "Sample"
+
+    alpha: Plain[float] = option(
+        real_number(0, 10),
+        "A",
+        "A language's share follows its number of records to this power.",
+        default=1.0,
+    )
+    fraction: Plain[float] = option(
+        real_number(1e-12, 1), "F", "Scale every language's part by this.", default=1.0
+    )
+    max_records: Plain[int] = option(
+        whole_number(1), "N", "The most records to train on.", default=10_000_000
+    )
+    max_bytes: Option[int | str, int] = option(
+        size, "SIZE", "The most text to train on.", default="1GB"
+    )
+    seed: Plain[int] = option(
+        whole_number(0), "S", "The seed of the draw and of the shuffle.", default=0
+    )
+    truncate: Option[int | str | None, int | None] = option(
+        _cut, "SIZE", "Use only this much of each record.", default=None
+    )
 
     def quotas(self, available: Sequence[Amount]) -> tuple[list[Amount], str | None]:
         """Return how much each language may give, and the option whose cap scaled that down."""

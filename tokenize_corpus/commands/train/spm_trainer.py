@@ -12,13 +12,13 @@ import sentencepiece
 
 from tokenize_corpus.commands.train.recipe import Recipe
 from tokenize_corpus.commands.train.trainer import Trainer
-from tokenize_corpus.storage.manifest import DICTIONARY_NAME
+from tokenize_corpus.options.output import DICTIONARY_NAME
+from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.fairseq_dictionary import dictionary_file, dictionary_pieces
 from tokenize_corpus.tokenizer.hf.library import HfLibrary
 from tokenize_corpus.tokenizer.hf.saving import hf_files
 from tokenize_corpus.tokenizer.model_files import ModelFiles
-from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.tokenizer.spm.editing import check_symbols
 from tokenize_corpus.tokenizer.spm.library import SpmLibrary
 from tokenize_corpus.tokenizer.spm.model import load_spm_model
@@ -151,9 +151,7 @@ class SpmTrainer(Trainer):
 
     def _hf_files(self, files: ModelFiles) -> dict[str, bytes]:
         """Return the files for transformers, or none if they would give other tokens."""
-        options = TokenizerOptions(
-            special_tokens=self.recipe.special_tokens, id_layout=self._layout
-        )
+        options = TokenizerOptions(special_token=self.recipe.special_tokens, id_layout=self._layout)
         if not self.recipe.keep_whitespace:
             return hf_files(HfLibrary(files, options), files)
         with suppress(TokenizerError):

@@ -1,17 +1,17 @@
 """The `verify` command: is an output what its manifest says?"""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tokenize_corpus.commands import arguments
 from tokenize_corpus.commands.verify.checks import check_files
 from tokenize_corpus.commands.verify.deep_check import compare_with_library
 from tokenize_corpus.formats.finished import open_finished
+from tokenize_corpus.options.base import Flag, option, takes
+from tokenize_corpus.options.checks import switch
+from tokenize_corpus.options.tokenizer import FinishedOutputOptions
+from tokenize_corpus.run.options import ProgressOptions
 from tokenize_corpus.run.recorded_job import recorded_tokenizer
-from tokenize_corpus.run.results import Progress
 from tokenize_corpus.util.errors import UsageError
-from tokenize_corpus.util.paths import StrPath
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,24 +27,23 @@ class VerifyResult:
     compared_with: str | None = None
 
 
-def verify(
-    output: StrPath,
-    *,
-    deep: bool = False,
-    model: StrPath | None = None,
-    workers: int | None = None,
-    progress: Callable[[Progress], object] | None = None,
-) -> VerifyResult:
+class VerifyOptions(FinishedOutputOptions, ProgressOptions):
+    deep: Flag = option(
+        switch, help="Also make the output again from its inputs, and compare.", default=False
+    )
+
+
+@takes(VerifyOptions)
+def verify(options: VerifyOptions) -> VerifyResult:
     """Check the files, checksums and counts of `output` against its manifest.
 
     With `deep`, also tokenize the inputs again with the library engine, and compare every
     record; a mix is made again from its sources. Raises `VerificationError` if anything differs.
     """
-    count = arguments.checked_workers(workers)
-    if model is not None and not deep:
+    deep, moved, count, progress = options.deep, options.model, options.workers, options.progress
+    if moved is not None and not deep:
         raise UsageError("--model is used only by --deep. Pass that too, or leave it out.")
-    moved = None if model is None else arguments.checked_name("--model", model)
-    finished = open_finished(arguments.checked_name("OUTPUT", output))
+    finished = open_finished(options.output)
     check_files(finished)
     compared_with = None
     if deep and finished.manifest.mix:

@@ -39,7 +39,7 @@ def compare_with_library(
             if found != row:
                 raise _differs(f"record {number:,} of {path} is not what it gives for {name}")
 
-    packing = packing_of(manifest.settings.output, manifest.tokenizer)
+    packing = packing_of(manifest.settings, manifest.tokenizer)
     packer = Packer(packing, plain.dtype) if packing and plain.dtype else None
     with parts_of(plan, tokenizing(loaded.engine, plain.render), tally, workers) as parts:
         for _, shard in groupby(parts, lambda part: part.shard):

@@ -19,7 +19,7 @@ from tokenize_corpus.inputs.readers.table import (
     with_array_recognised,
 )
 from tokenize_corpus.inputs.stored_files import RemoteFile, local_file
-from tokenize_corpus.options.settings import RecordKind
+from tokenize_corpus.options.inputs import RecordKind
 from tokenize_corpus.util.errors import InputError, UsageError
 from tokenize_corpus.util.extras import require_extra
 from tokenize_corpus.util.paths import STANDARD_STREAM, StrPath, names_descriptor

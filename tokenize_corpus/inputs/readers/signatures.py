@@ -4,7 +4,7 @@ import re
 from codecs import BOM_UTF8
 
 from tokenize_corpus.inputs.options import ReadOptions
-from tokenize_corpus.options.settings import UTF8
+from tokenize_corpus.options.inputs import UTF8
 from tokenize_corpus.util.errors import InputError, RecordError
 
 HEAD_SIZE = 1 << 16

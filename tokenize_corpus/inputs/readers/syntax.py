@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tokenize_corpus.inputs.batches import Batch, BatchBuilder, Blocks
 from tokenize_corpus.inputs.options import ReadOptions
-from tokenize_corpus.options.settings import UTF8
+from tokenize_corpus.options.inputs import UTF8
 from tokenize_corpus.util.errors import InputError, RecordError
 from tokenize_corpus.util.records import END_OF_TEXT, LINE_FEED
 from tokenize_corpus.util.sizes import format_size

@@ -12,7 +12,7 @@ from tokenize_corpus.inputs.readers.json_lines import JsonLinesInput
 from tokenize_corpus.inputs.readers.parquet import ParquetInput
 from tokenize_corpus.inputs.readers.strings import StringsInput
 from tokenize_corpus.inputs.readers.text import TextInput
-from tokenize_corpus.options.settings import RecordKind
+from tokenize_corpus.options.inputs import RecordKind
 from tokenize_corpus.util.compression import Compression, split_compression
 
 INPUT_FORMATS: dict[str, InputFormat] = {
@@ -29,6 +29,8 @@ INPUT_FORMATS: dict[str, InputFormat] = {
     )
 }
 # The later format gets a suffix that two have. A .json is JSON Lines until its content is seen.
+# These are the choices of --input-format.
+INPUT_FORMAT_NAMES = tuple(name for name, entry in INPUT_FORMATS.items() if entry.suffixes)
 FORMAT_BY_SUFFIX = {
     suffix: name for name, entry in INPUT_FORMATS.items() for suffix in entry.suffixes
 }

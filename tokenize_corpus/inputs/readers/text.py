@@ -8,7 +8,7 @@ from tokenize_corpus.inputs.blocks import read_blocks
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.readers.base import Input, InputFormat, Segment
 from tokenize_corpus.inputs.readers.syntax import Syntax
-from tokenize_corpus.options.settings import DEFAULT_TEXT_FIELD, UTF8
+from tokenize_corpus.options.inputs import DEFAULT_TEXT_FIELD, UTF8
 from tokenize_corpus.util.records import LINE_FEED
 
 _BEFORE_BLANK_LINE = re.compile(rb"\n(?=[ \t\r]{0,100}\n)")

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from tokenize_corpus.run.released_work import names_being_committed
+from tokenize_corpus.options.output import MANIFEST_SUFFIX
 from tokenize_corpus.storage.commit import parse_decision
-from tokenize_corpus.storage.manifest import MANIFEST_SUFFIX, parse_manifest
-from tokenize_corpus.storage.staging import DECISION_SUFFIX, UNFINISHED
+from tokenize_corpus.storage.manifest import parse_manifest
+from tokenize_corpus.storage.staging import DECISION_SUFFIX
 from tokenize_corpus.storage.stores import store_at
 from tokenize_corpus.storage.trained import REPORT_NAME, earlier_files
 from tokenize_corpus.util.errors import InputError
@@ -16,8 +16,6 @@ def own_files(folder: Path, names: list[str]) -> set[Path]:
     """Return the files that the manifests and unfinished commits among `names` claim."""
     store, claimed = store_at(str(folder.absolute()), str(folder), InputError), set[str]()
     for name in names:
-        if UNFINISHED in name:
-            claimed |= names_being_committed(store, name)
         if name.endswith(DECISION_SUFFIX):
             claimed |= own_names(name, lambda: store.read(name))  # noqa: B023
         elif name.endswith(MANIFEST_SUFFIX) and (manifest := store.manifest(name)):

@@ -12,10 +12,10 @@ from tokenize_corpus.formats.base import Format
 from tokenize_corpus.formats.table import format_of
 from tokenize_corpus.inputs.readers.base import Input
 from tokenize_corpus.inputs.readers.table import FORMAT_BY_SUFFIX
-from tokenize_corpus.options.settings import OutputSettings
-from tokenize_corpus.run.job import RunOptions
+from tokenize_corpus.options.output import DICTIONARY_NAME, MANIFEST_SUFFIX, OutputOptions
+from tokenize_corpus.run.options import RunOptions
 from tokenize_corpus.storage.files import OutputFile, writing
-from tokenize_corpus.storage.manifest import DICTIONARY_NAME, MANIFEST_SUFFIX, FileEntry
+from tokenize_corpus.storage.manifest import FileEntry
 from tokenize_corpus.storage.small_files import refuse_to_destroy
 from tokenize_corpus.storage.staging import Staging
 from tokenize_corpus.storage.stores import store_at
@@ -137,7 +137,7 @@ class Placement:
 
 def place(
     named: str,
-    settings: OutputSettings,
+    settings: OutputOptions,
     run: RunOptions,
     inputs: Sequence[Input] = (),
     chosen: Format | None = None,
@@ -178,7 +178,7 @@ def place(
             f"{output} is a file, but shards need a folder. "
             f"Choose another OUTPUT, or end it in {suffix} to get one file."
         )
-    dictionary_name = settings.dictionary_name or DICTIONARY_NAME
+    dictionary_name = settings.dictionary_name
     if names or is_sharded:
         return Placement(Staging(store_at(named, output)), chosen, names, dictionary_name)
     if is_folder:

@@ -9,7 +9,7 @@ from tokenize_corpus.formats import column_types
 from tokenize_corpus.formats.column_types import COLUMN_TYPES, MisfitError
 from tokenize_corpus.formats.parquet import IDS_COLUMN
 from tokenize_corpus.inputs.options import ReadOptions
-from tokenize_corpus.options.settings import OutputSettings
+from tokenize_corpus.options.output import OutputOptions
 from tokenize_corpus.run.pipeline.tally import Failure, Origins, Part, Tally
 from tokenize_corpus.util.errors import InputError, RecordError, UsageError
 from tokenize_corpus.util.records import MISSING
@@ -52,14 +52,14 @@ class _Located(NamedTuple):
 class FurtherColumns:
     """Adds the columns to parts. Their types are kept in `tally`, for a resumed run to use."""
 
-    def __init__(self, writing: OutputSettings, reading: ReadOptions, tally: Tally) -> None:
+    def __init__(self, writing: OutputOptions, reading: ReadOptions, tally: Tally) -> None:
         self._kept = kept_fields(writing.keep_fields, provenance=writing.provenance)
         self._provenance = _PROVENANCE if writing.provenance else {}
         self._reading = reading
         self._tally = tally
 
     @classmethod
-    def of(cls, writing: OutputSettings, reading: ReadOptions, tally: Tally) -> Self | None:
+    def of(cls, writing: OutputOptions, reading: ReadOptions, tally: Tally) -> Self | None:
         return cls(writing, reading, tally) if writing.keep_fields or writing.provenance else None
 
     def fields(self) -> list[Any]:

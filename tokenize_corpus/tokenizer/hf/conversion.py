@@ -8,7 +8,7 @@ import base64
 import re
 from typing import Any
 
-from tokenize_corpus.options.settings import IdLayout
+from tokenize_corpus.options.tokenizer import IdLayout
 from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.hf.spec import (
     BYTE_NAME_GUARD,

@@ -10,7 +10,7 @@ import msgspec
 import tokenizers
 from tokenizers import models
 
-from tokenize_corpus.options.settings import IdLayout
+from tokenize_corpus.options.tokenizer import IdLayout, TokenizerOptions
 from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.hf.loading import load_tokenizer
 from tokenize_corpus.tokenizer.library import (
@@ -22,7 +22,6 @@ from tokenize_corpus.tokenizer.library import (
     is_library_failure,
 )
 from tokenize_corpus.tokenizer.model_files import ModelFiles
-from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.util.errors import InputError, RecordError
 
 _PARALLELISM = "TOKENIZERS_PARALLELISM"

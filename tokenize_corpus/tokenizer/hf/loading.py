@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, get_args
 from msgspec.structs import asdict
 from tokenizers import AddedToken, Tokenizer, models
 
+from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.config_tokens import checksum, config_tokens
 from tokenize_corpus.tokenizer.hf import spec as hf_spec
@@ -20,7 +21,6 @@ from tokenize_corpus.tokenizer.hf.disagreements import disagreements
 from tokenize_corpus.tokenizer.hf.spec import KIND, Spec
 from tokenize_corpus.tokenizer.library import Boundary, Preview, is_library_failure
 from tokenize_corpus.tokenizer.model_files import ModelFiles, read_model_file, unloadable
-from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.tokenizer.tiktoken.families import END_OF_TEXT
 from tokenize_corpus.util.errors import TokenizeCorpusError, TokenizerError
 

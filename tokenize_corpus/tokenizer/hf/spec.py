@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from tokenize_corpus.options.settings import IdLayout
+from tokenize_corpus.options.tokenizer import IdLayout
 from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.config_tokens import ConfigToken, config_tokens
 from tokenize_corpus.tokenizer.model_files import (

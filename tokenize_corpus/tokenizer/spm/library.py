@@ -6,7 +6,7 @@ from itertools import compress, groupby
 
 import sentencepiece
 
-from tokenize_corpus.options.settings import IdLayout
+from tokenize_corpus.options.tokenizer import IdLayout, TokenizerOptions
 from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.config_tokens import ConfigToken, checksum
 from tokenize_corpus.tokenizer.cutting import SpecialCuts
@@ -19,7 +19,6 @@ from tokenize_corpus.tokenizer.library import (
     WordJoins,
 )
 from tokenize_corpus.tokenizer.model_files import CONFIGS, ModelFiles
-from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.tokenizer.spm.model import (
     CONTROL,
     UNKNOWN,

@@ -5,6 +5,7 @@ from functools import cache, cached_property
 
 import tiktoken
 
+from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.tokenizer.byte_alphabet import bytes_of, spell
 from tokenize_corpus.tokenizer.cutting import SpecialCuts
 from tokenize_corpus.tokenizer.layouts import LayoutError
@@ -16,7 +17,6 @@ from tokenize_corpus.tokenizer.library import (
     is_library_failure,
 )
 from tokenize_corpus.tokenizer.model_files import ModelFiles
-from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.tokenizer.tiktoken.families import END_OF_TEXT
 from tokenize_corpus.tokenizer.tiktoken.loading import load_definition
 from tokenize_corpus.util.errors import InputError, RecordError, UsageError

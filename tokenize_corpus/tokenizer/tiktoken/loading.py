@@ -4,8 +4,8 @@ import hashlib
 from codecs import BOM_UTF8
 from dataclasses import replace
 
+from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.tokenizer.model_files import ModelFiles, read_model_file
-from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.tokenizer.tiktoken.definition import Definition
 from tokenize_corpus.tokenizer.tiktoken.families import FAMILIES
 from tokenize_corpus.tokenizer.tiktoken.patterns import check_pattern

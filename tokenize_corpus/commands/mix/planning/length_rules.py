@@ -7,7 +7,7 @@ import numpy as np
 
 from tokenize_corpus.commands.mix.documents import Array, bounds_of, numbered_parts
 from tokenize_corpus.formats.base import Block
-from tokenize_corpus.storage.mix_record import Overflow
+from tokenize_corpus.options.mix import Overflow
 
 
 class Parts(NamedTuple):

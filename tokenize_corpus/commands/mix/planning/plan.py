@@ -11,7 +11,8 @@ from tokenize_corpus.commands.mix.planning.sample import choose_sample
 from tokenize_corpus.commands.mix.planning.selection import Selection
 from tokenize_corpus.commands.mix.planning.survey import Survey, documents_of_rank
 from tokenize_corpus.commands.mix.sources.stretches import Stretch
-from tokenize_corpus.storage.mix_record import MixRecord, MixSettings, SourcePlan
+from tokenize_corpus.options.mix import MixSettings
+from tokenize_corpus.storage.mix_record import MixRecord, SourcePlan
 from tokenize_corpus.util.errors import UsageError
 
 MOST_SHARDS = 1_000_000

@@ -5,7 +5,7 @@ from fractions import Fraction
 from math import ceil, floor
 from typing import NamedTuple
 
-from tokenize_corpus.storage.mix_record import MixSettings
+from tokenize_corpus.options.mix import MixSettings
 from tokenize_corpus.util.errors import UsageError
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from tokenize_corpus.commands.mix.documents import Array, Documents, documents_of
@@ -12,7 +11,7 @@ from tokenize_corpus.commands.mix.hashes import seeded_hashes
 from tokenize_corpus.commands.mix.planning.sample import Sample, ranks_of
 from tokenize_corpus.commands.mix.planning.survey import Judged, judged_blocks, rules_of
 from tokenize_corpus.commands.mix.sources.stretches import Stretch
-from tokenize_corpus.storage.mix_record import MixSettings
+from tokenize_corpus.options.mix import MixSettings
 from tokenize_corpus.util.errors import InputError
 
 
@@ -35,7 +34,7 @@ class Selection:
 
     @property
     def identity(self) -> list[object]:
-        return [self.stretch.identity, msgspec.to_builtins(self.settings), self.epochs, self.sample]
+        return [self.stretch.identity, self.settings.recorded(), self.epochs, self.sample]
 
     def blocks(self) -> Iterator[Selected]:
         stretch, settings = self.stretch, self.settings

@@ -12,7 +12,7 @@ from tokenize_corpus.commands.mix.planning.length_rules import LengthRules, Part
 from tokenize_corpus.commands.mix.planning.sample import RANKS, ranks_of
 from tokenize_corpus.commands.mix.sources.stretches import Stretch
 from tokenize_corpus.formats.base import Block
-from tokenize_corpus.storage.mix_record import MixSettings
+from tokenize_corpus.options.mix import MixSettings
 
 
 class Survey(Struct):

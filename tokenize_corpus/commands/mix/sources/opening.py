@@ -6,8 +6,9 @@ from tokenize_corpus.commands.mix.sources.foreign import foreign_files, sampled_
 from tokenize_corpus.commands.mix.sources.source import Source, source_file
 from tokenize_corpus.formats.base import StoredShard
 from tokenize_corpus.formats.finished import FinishedOutput, name_a_split, open_finished, splits_in
+from tokenize_corpus.options.output import MANIFEST_SUFFIX
 from tokenize_corpus.run.resuming import digest_of
-from tokenize_corpus.storage.manifest import MANIFEST_SUFFIX, InputEntry
+from tokenize_corpus.storage.manifest import InputEntry
 from tokenize_corpus.storage.staging import UNFINISHED, Staging
 from tokenize_corpus.storage.stores import Store, store_at
 from tokenize_corpus.util.errors import InputError, UsageError
@@ -63,7 +64,7 @@ def _unfinished(name: str) -> UsageError:
 
 def _our_source(name: str, finished: FinishedOutput) -> Source:
     manifest, store = finished.manifest, finished.store
-    if manifest.settings.output.pack:
+    if manifest.settings.pack:
         raise UsageError(
             f"{name} is packed, so its rows are not documents. "
             "Tokenize it again without --pack, and pass --pack to mix."

@@ -14,12 +14,12 @@ from tokenize_corpus.engine.loading import load_tokenizer
 from tokenize_corpus.formats.base import Block, Format
 from tokenize_corpus.formats.binary import NARROW, NARROW_IDS, BinaryFormat
 from tokenize_corpus.formats.finished import reading
-from tokenize_corpus.options.settings import TokenizerSettings, recast
+from tokenize_corpus.options.settings import Settings
+from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.run.recorded_job import recorded_tokenizer
 from tokenize_corpus.storage.manifest import Manifest, TokenizerEntry
 from tokenize_corpus.tokenizer.library import Boundary, Library
 from tokenize_corpus.tokenizer.loading import find_model
-from tokenize_corpus.tokenizer.options import TokenizerOptions
 from tokenize_corpus.util.errors import TokenizerError, UsageError
 
 _DOCUMENTS_LOOKED_AT = 1000
@@ -33,7 +33,7 @@ class Described(NamedTuple):
 
     library: Library
     entry: TokenizerEntry
-    settings: TokenizerSettings
+    settings: Settings
 
 
 class SharedTokenizer(NamedTuple):
@@ -42,7 +42,7 @@ class SharedTokenizer(NamedTuple):
     # None if it has not been loaded.
     library: Library | None
     entry: TokenizerEntry
-    settings: TokenizerSettings
+    settings: Settings
     # Every id lies below this number.
     id_bound: int
     # For each source: the BOS and the EOS of its documents.
@@ -70,7 +70,7 @@ def unloaded_tokenizer(sources: Sequence[Source], written_as: Format) -> SharedT
     else:
         return None
     added = {token: n for each in manifests for token, n in each.tokenizer.added_tokens.items()}
-    entry, settings = manifests[0].tokenizer, manifests[0].settings.tokenizer
+    entry, settings = manifests[0].tokenizer, manifests[0].settings
     frames = list(map(_frame_of, manifests))
     return SharedTokenizer(None, replace(entry, added_tokens=added), settings, id_bound, frames)
 
@@ -79,7 +79,7 @@ def shared_tokenizer(sources: Sequence[Source], given: TokenizerOptions | None) 
     """`given` is the tokenizer of the foreign sources, or says where one of the others' is now."""
     tokenizers = _tokenizers(sources, given)
     described = tokenizers[0][1] if len(tokenizers) == 1 else _widest(tokenizers)
-    ours = [source.manifest.settings.tokenizer for source in sources if source.manifest]
+    ours = [source.manifest.settings for source in sources if source.manifest]
     frames = []
     for source in sources:
         if source.manifest:
@@ -92,7 +92,7 @@ def shared_tokenizer(sources: Sequence[Source], given: TokenizerOptions | None) 
 
 
 def _frame_of(manifest: Manifest) -> Frame:
-    return manifest.settings.tokenizer.bos_token, manifest.settings.tokenizer.eos_token
+    return manifest.settings.bos_token, manifest.settings.eos_token
 
 
 def _tokenizers(
@@ -129,13 +129,8 @@ def _tokenizers(
 
 
 def _vocabulary_key(manifest: Manifest) -> tuple[object, ...]:
-    unframed = replace(
-        manifest.settings.tokenizer,
-        bos_token=None,
-        eos_token=None,
-        skip_empty=False,
-        literal_specials=False,
-    )
+    settings = manifest.settings
+    unframed = settings.backend, settings.pattern, settings.special_tokens, settings.id_layout
     return manifest.tokenizer.sha256, unframed
 
 
@@ -148,7 +143,7 @@ def _recorded(manifest: Manifest, model: str | None) -> Described:
     library, entry = recorded_tokenizer(manifest, model).library, manifest.tokenizer
     if model:
         entry = replace(entry, model=model, path=_path_of(model))
-    return Described(library, entry, manifest.settings.tokenizer)
+    return Described(library, entry, manifest.settings)
 
 
 def _given(given: TokenizerOptions) -> Described:
@@ -157,7 +152,7 @@ def _given(given: TokenizerOptions) -> Described:
         given.model, _path_of(given.model), library.sha256, library.unknown_id, {}
     )
     resolved = {"backend": library.backend, "id_layout": library.id_layout}
-    return Described(library, entry, recast(given, TokenizerSettings, **resolved))
+    return Described(library, entry, Settings.of(given, **resolved))
 
 
 def _path_of(model: str) -> str | None:
@@ -186,7 +181,7 @@ def _found_at(
     source: Source,
     described: Described,
     given: TokenizerOptions,
-    ours: Sequence[TokenizerSettings],
+    ours: Sequence[Settings],
 ) -> str | None:
     """Return the BOS or the EOS that a foreign source's first documents all have, if any."""
     library, named = described.library, getattr(given, f"{end}_token")

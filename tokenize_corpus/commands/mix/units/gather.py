@@ -8,7 +8,6 @@ from functools import cached_property
 from itertools import chain, groupby
 from operator import itemgetter
 
-import msgspec
 import numpy as np
 
 from tokenize_corpus.commands.mix.documents import Array, Documents, bounds_of, joined
@@ -22,11 +21,12 @@ from tokenize_corpus.formats.packing import packing_of
 from tokenize_corpus.formats.parquet import ParquetFormat
 from tokenize_corpus.formats.shards import Files, ShardWriter
 from tokenize_corpus.formats.table import format_of
-from tokenize_corpus.options.settings import OutputSettings
+from tokenize_corpus.options.base import to_builtins
+from tokenize_corpus.options.mix import MixSettings
+from tokenize_corpus.options.output import OutputOptions
 from tokenize_corpus.rows import Counts
 from tokenize_corpus.run import run_unit
 from tokenize_corpus.storage.manifest import PackingCounts, TokenizerEntry
-from tokenize_corpus.storage.mix_record import MixSettings
 from tokenize_corpus.storage.receipts import InputTally, Receipt, Written
 from tokenize_corpus.storage.staging import Attempt
 from tokenize_corpus.util.records import Cursor
@@ -42,7 +42,7 @@ _ROWS_PER_WINDOW = 512
 class ShardRecipe:
     """How the documents of a mix become shards."""
 
-    writing: OutputSettings
+    writing: OutputOptions
     tokenizer: TokenizerEntry
     settings: MixSettings
     libraries: dict[str, str | None]
@@ -80,7 +80,7 @@ class GatherOrder(Order):
     content_digest: str
 
     def identity(self) -> object:
-        recipe, shards = msgspec.to_builtins(self.recipe), [self.shards.start, self.shards.stop]
+        recipe, shards = to_builtins(self.recipe), [self.shards.start, self.shards.stop]
         return [recipe, self.split, shards, self.content_digest]
 
     def fraction_done(self, checkpoint: Receipt) -> float:

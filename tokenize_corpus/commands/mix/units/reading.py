@@ -14,7 +14,7 @@ from tokenize_corpus.commands.mix.sources.source import SourceFile
 from tokenize_corpus.commands.mix.sources.stretches import Stretch, check_file
 from tokenize_corpus.commands.mix.units.buckets import BucketFile, BucketWriter, bucket_numbers
 from tokenize_corpus.commands.mix.units.order import Advance, Order
-from tokenize_corpus.storage.mix_record import MixSettings
+from tokenize_corpus.options.mix import MixSettings
 from tokenize_corpus.storage.receipts import Receipt, Written
 from tokenize_corpus.storage.staging import Attempt
 
@@ -27,7 +27,7 @@ class SurveyOrder(Order):
     settings: MixSettings
 
     def identity(self) -> object:
-        return [self.stretch.identity, msgspec.to_builtins(self.settings)]
+        return [self.stretch.identity, self.settings.recorded()]
 
     def do(self, attempt: Attempt | None, kept: list[Receipt], advance: Advance) -> Receipt:
         survey = survey_of(self.stretch, self.settings, advance)

@@ -1,17 +1,14 @@
-"""The options of `inspect`, and what it shows."""
+"""The command line of `inspect`, and what it prints."""
 
 import json
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-import click
-
-from tokenize_corpus.cli.display.messages import show
-from tokenize_corpus.cli.display.summary import describe_added, describe_packing
-from tokenize_corpus.cli.display.tables import bar, labelled, table
-from tokenize_corpus.cli.options import HELP_SETTINGS, debug_option, moved_model_option
-from tokenize_corpus.commands.inspect import InspectResult, Lengths, Record, inspect
+from tokenize_corpus.cli.flags import command
+from tokenize_corpus.cli.summary import describe_added, describe_packing
+from tokenize_corpus.cli.terminal import bar, labelled, show, table
+from tokenize_corpus.commands.inspect import InspectOptions, InspectResult, Lengths, Record, inspect
 from tokenize_corpus.util.sizes import format_size
 
 _INPUTS_SHOWN = 40
@@ -24,20 +21,16 @@ _SHOWN_ELSEWHERE = {
     "special_tokens",
     "pack",
     "pack_tail",
+    "rules",
 }
 _USUAL = {"text_field": "text", "record": "line", "encoding": "utf-8", "on_error": "stop"}
 
 
-@click.command(context_settings=HELP_SETTINGS)
-@click.argument("output")
-@click.option("--record", metavar="N", type=int, help="Show this record alone. The first is 0.")
-@click.option("--json", "as_json", is_flag=True, help="Print the manifest and the figures as JSON.")
-@moved_model_option
-@debug_option
-def inspect_command(output: str, as_json: bool, **options: Any) -> None:
+@command(InspectOptions, "OUTPUT", "json")
+def inspect_command(paths: tuple[str, ...], given: dict[str, Any], flags: set[str]) -> None:
     """Show how OUTPUT was made, and what it holds."""
-    result = inspect(output, **options)
-    if as_json:
+    result = inspect(output := paths[0], **given)
+    if "json" in flags:
         figures = asdict(result)
         report = figures.pop("manifest") | {"unknown_rate": result.unknown_rate} | figures
         show(json.dumps(report, indent=2).splitlines())

@@ -1,19 +1,51 @@
-"""A comparison in the terminal: both sides' pieces, one above the other."""
+"""The command line of `compare`, and what it prints."""
 
+import json
 import os
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
 
 import click
 
-from tokenize_corpus.cli.display.tables import bar, table
+from tokenize_corpus.cli.flags import command
+from tokenize_corpus.cli.progress import ProgressDisplay
+from tokenize_corpus.cli.summary import show_warnings
+from tokenize_corpus.cli.terminal import bar, table, write_lines
 from tokenize_corpus.commands.compare import wording
+from tokenize_corpus.commands.compare.command import CompareOptions, compare
 from tokenize_corpus.commands.compare.findings import CompareResult, Example, Probe
 from tokenize_corpus.commands.compare.wording import shown
+from tokenize_corpus.options.tokenizer import DEFAULT_MODEL
 
+_EXAMPLES = """\
+Examples:
+  Raw SentencePiece, and Hugging Face with a token added:
+    tokenize-corpus compare --model swiss.model --special-token '<medium>' corpus.txt
+  Which of two vocabularies fits each language better:
+    tokenize-corpus compare --model sweep/bpe --against sweep/unigram de.txt fr.txt
+"""
 _EXAMPLES_SHOWN = 3
 _COLOURS = ("cyan", "yellow")
+
+
+@command(CompareOptions, "[INPUT...]", "json", "check", "quiet", examples=_EXAMPLES)
+def compare_command(paths: tuple[str, ...], given: dict[str, Any], flags: set[str]) -> None:
+    """Show where SentencePiece and Hugging Face disagree, why, and what to do.
+
+    An INPUT is as for encode. With none, built-in probes are compared.
+    """
+    models = filter(None, [given.get("model", DEFAULT_MODEL), given.get("against")])
+    with ProgressDisplay(flags, *models) as display:
+        result = compare(paths or None, progress=display.show, **given)
+    show_warnings(result, given)
+    if given.get("html") != "-":
+        as_json = "json" in flags
+        write_lines([json.dumps(asdict(result), indent=2)] if as_json else report_lines(result))
+    if "check" in flags and result.differing:
+        raise click.exceptions.Exit(1)
 
 
 def report_lines(result: CompareResult) -> Iterator[str]:

@@ -1,18 +1,43 @@
-"""Prints the progress of a training, and its summary."""
+"""The command line of `train`, and what it prints."""
 
 import os
 from datetime import timedelta
+from typing import Any
 
-from tokenize_corpus.cli.display.messages import say
-from tokenize_corpus.cli.display.progress import StatusDisplay, reading_status
-from tokenize_corpus.cli.display.tables import table
+from tokenize_corpus.cli.flags import command, split_off_last
+from tokenize_corpus.cli.progress import StatusDisplay, reading_status
+from tokenize_corpus.cli.summary import show_warnings
+from tokenize_corpus.cli.terminal import say, table
+from tokenize_corpus.commands.train.command import TrainOptions, train
 from tokenize_corpus.commands.train.results import Trained, TrainProgress
 from tokenize_corpus.util.sizes import format_size
 
+_EXAMPLES = """\
+Examples:
+  Byte-level BPE:
+    tokenize-corpus train --backend hf --algorithm bpe --vocab-size 32000 corpus/ out/
+  SentencePiece Unigram, with the smaller language repeated:
+    tokenize-corpus train --backend spm --algorithm unigram --vocab-size 32000 \\
+        --alpha 0.3 de=de.txt rm=rm.txt out/
+"""
 _HEADINGS = [
     *("language", "found", "bytes", "share", "used", "bytes", "share"),
     *("tokens/word", "bytes/token", "unknown"),
 ]
+
+
+@command(TrainOptions, "[LABEL=]INPUT... OUTDIR", "quiet", examples=_EXAMPLES)
+def train_command(paths: tuple[str, ...], given: dict[str, Any], flags: set[str]) -> None:
+    """Train a tokenizer with SentencePiece's or Hugging Face's own trainer.
+
+    An INPUT is as for encode. Each is a language, unless several share a LABEL.
+    """
+    (inputs, outdir), quiet = split_off_last(paths, "INPUT", "OUTDIR"), "quiet" in flags
+    with TrainDisplay() as display:
+        result = train(inputs, outdir, progress=None if quiet else display.show, **given)
+    for trained in () if quiet else result.tokenizers:
+        show_trained(trained)
+    show_warnings(result, given)
 
 
 class TrainDisplay(StatusDisplay):

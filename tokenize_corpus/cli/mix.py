@@ -1,13 +1,33 @@
-"""The plan of a mix, and the summary of a finished one."""
+"""The command line of `mix`, and what it prints."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
 
-from tokenize_corpus.cli.display.summary import describe_packing
-from tokenize_corpus.cli.display.tables import labelled, table
+from tokenize_corpus.cli.flags import command, split_off_last
+from tokenize_corpus.cli.progress import ProgressDisplay
+from tokenize_corpus.cli.summary import describe_packing
+from tokenize_corpus.cli.terminal import labelled, say, show, table
+from tokenize_corpus.commands.mix.command import MixOptions, mix
 from tokenize_corpus.commands.mix.results import MixResult, SplitResult
 from tokenize_corpus.storage.mix_record import SourcePlan
+from tokenize_corpus.util.remote import without_secrets
 from tokenize_corpus.util.sizes import format_size
 
+_EXAMPLES = """\
+Examples:
+  Shuffle the documents of two sources together:
+    tokenize-corpus mix tok/web tok/code run1/
+  Ten billion tokens, four fifths from the web, and a validation split:
+    tokenize-corpus mix web=tok/web code=tok/code --weight web=0.8 --weight code=0.2 \\
+        --max-tokens 10B --split valid=0.001 run1/
+  Megatron files from elsewhere, converted in their order:
+    tokenize-corpus mix --model gpt2 --no-shuffle --format llmc pile_text_document llmc/
+
+--max-tokens and --shard-tokens may end in k, M, B or T.
+A run that was stopped carries on when the same command is given again.
+"""
 _COLUMNS: dict[str, Callable[[SourcePlan], str]] = {
     "source": lambda source: source.label,
     "tokens": lambda source: f"{source.tokens:,}",
@@ -23,8 +43,36 @@ _COLUMNS: dict[str, Callable[[SourcePlan], str]] = {
 _ALWAYS_SHOWN = ("source", "tokens", "taken")
 
 
+@command(MixOptions, "[LABEL=]SOURCE... OUTPUT", "json", "quiet", examples=_EXAMPLES)
+def mix_command(paths: tuple[str, ...], given: dict[str, Any], flags: set[str]) -> None:
+    """Shuffle, weight, split and pack tokenized sources into a training set.
+
+    A SOURCE is an unpacked output of this tool that holds ids, or Megatron files from elsewhere (a
+    prefix or a folder, with --model). Its label is its name, unless one is given.
+    """
+    sources, output = split_off_last(paths, "SOURCE", "OUTPUT")
+    with ProgressDisplay(flags) as display:
+        result = mix(sources, output, progress=display.show, **given)
+    lines = summary_lines(
+        result,
+        without_secrets(output),
+        pack=int(given.get("pack", 0)),
+        pack_mode=given.get("pack_mode"),
+        is_dry_run="dry_run" in given,
+    )
+    if "json" in flags:
+        show(json.dumps(asdict(result), indent=2, default=str).splitlines())
+    elif "dry_run" in given:
+        show(lines)
+    elif "quiet" not in flags:
+        for line in lines:
+            say(line)
+    for warning in result.warnings:
+        say(f"warning: {warning}")
+
+
 def summary_lines(
-    result: MixResult, output: str, *, pack: int | None, pack_mode: str, is_dry_run: bool
+    result: MixResult, output: str, *, pack: int | None, pack_mode: str | None, is_dry_run: bool
 ) -> Iterator[str]:
     yield _headline(result, output, is_dry_run)
     if result.sources:

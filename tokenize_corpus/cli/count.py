@@ -1,22 +1,17 @@
-"""The options of `count`, and its tables."""
+"""The command line of `count`, and what it prints."""
 
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, astuple
 from typing import Any
 
-import click
-
-from tokenize_corpus.cli import options
-from tokenize_corpus.cli.display.messages import show
-from tokenize_corpus.cli.display.progress import ProgressDisplay
-from tokenize_corpus.cli.display.summary import show_warnings
-from tokenize_corpus.cli.display.tables import table
-from tokenize_corpus.cli.grouped_help import GroupedCommand
-from tokenize_corpus.cli.options import HELP_SETTINGS, debug_option, option
-from tokenize_corpus.commands.count.command import count
+from tokenize_corpus.cli.flags import command
+from tokenize_corpus.cli.progress import ProgressDisplay
+from tokenize_corpus.cli.summary import show_warnings
+from tokenize_corpus.cli.terminal import show, table
+from tokenize_corpus.commands.count.command import CountOptions, count
 from tokenize_corpus.commands.count.results import CountResult, Figures, TokenizerCount
-from tokenize_corpus.tokenizer.options import DEFAULT_MODEL
+from tokenize_corpus.options.tokenizer import DEFAULT_MODEL
 from tokenize_corpus.util.sizes import format_size
 
 _EXAMPLES = """\
@@ -29,45 +24,17 @@ Examples:
 _HEADINGS = ["records", "bytes", "tokens", "bytes/token", "unknown", "p50", "p90", "p99", "longest"]
 _INPUTS_SHOWN = 40
 
-_OPTIONS = [
-    option(
-        "Tokenizer",
-        "--model",
-        "M",
-        f"As for encode. Repeatable.  [default: {DEFAULT_MODEL}]",
-        multiple=True,
-    ),
-    options.BACKEND,
-    options.PATTERN,
-    options.SPECIAL_TOKEN,
-    options.LITERAL_SPECIALS,
-    *options.framing_options("Tokenizer"),
-    *options.INPUT_OPTIONS,
-    *options.SPEED_OPTIONS,
-    option("Other", "--json", None, "Print the figures as JSON."),
-    option("Other", "--quiet", None, "Show no progress."),
-]
 
-
-@click.command(
-    cls=GroupedCommand, params=[*_OPTIONS], epilog=_EXAMPLES, context_settings=HELP_SETTINGS
-)
-@click.argument("inputs", nargs=-1, metavar="INPUT...")
-@debug_option
-def count_command(
-    inputs: tuple[str, ...], model: tuple[str, ...], quiet: bool, **given: Any
-) -> None:
+@command(CountOptions, "INPUT...", "json", "quiet", examples=_EXAMPLES)
+def count_command(paths: tuple[str, ...], given: dict[str, Any], flags: set[str]) -> None:
     """Count the tokens of a corpus under each tokenizer, and write nothing.
 
     An INPUT is as for encode. It is read once for all tokenizers, so it may be a pipe.
     """
-    as_json, models = given.pop("json"), model or (DEFAULT_MODEL,)
-    with ProgressDisplay() as display:
-        if not quiet:
-            display.loading(*models)
-        result = count(inputs, model=models, progress=None if quiet else display.show, **given)
-    show(json.dumps(asdict(result), indent=2).splitlines() if as_json else _report(result))
-    show_warnings(result, given["on_error"])
+    with ProgressDisplay(flags, *given.get("model", [DEFAULT_MODEL])) as display:
+        result = count(paths, progress=display.show, **given)
+    show(json.dumps(asdict(result), indent=2).splitlines() if "json" in flags else _report(result))
+    show_warnings(result, given)
 
 
 def _report(result: CountResult) -> Iterator[str]:

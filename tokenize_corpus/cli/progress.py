@@ -2,12 +2,12 @@
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from datetime import timedelta
 from typing import Self
 
-from tokenize_corpus.cli.display.messages import say
+from tokenize_corpus.cli.terminal import say
 from tokenize_corpus.run.results import Progress
 from tokenize_corpus.util.sizes import format_size
 from tokenize_corpus.util.visible import visible
@@ -53,14 +53,18 @@ class StatusDisplay:
 
 
 class ProgressDisplay(StatusDisplay):
-    _has_begun = False
-
-    def loading(self, *models: str) -> None:
-        """On a terminal, say what the run waits for until its first progress replaces that."""
-        if self._on_terminal:
+    def __init__(
+        self, flags: Container[str], *models: str, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        """On a terminal, name the `models` that the run waits for, until it has begun."""
+        super().__init__(clock)
+        self._is_quiet, self._has_begun = "quiet" in flags, False
+        if models and self._on_terminal and not self._is_quiet:
             self.draw(0, None, visible(f"loading {', '.join(models)}"))
 
     def show(self, progress: Progress) -> None:
+        if self._is_quiet:
+            return
         if not self._has_begun:
             self.restart()
             # Hints come first, and not after hours of work that the user would then want to redo.

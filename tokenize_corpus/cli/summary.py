@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from tokenize_corpus.cli.display.messages import say
-from tokenize_corpus.cli.display.tables import labelled
+from tokenize_corpus.cli.terminal import labelled, say
 from tokenize_corpus.commands.train.results import TrainResult
+from tokenize_corpus.options.tokenizer import DEFAULT_MODEL
 from tokenize_corpus.run.results import EncodeResult
 from tokenize_corpus.util.sizes import format_size
 
@@ -20,10 +20,10 @@ def show_summary(result: EncodeResult, output: str, options: Mapping[str, Any]) 
         "records": f"{result.records:,}{skipped}",
         "tokens": f"{result.tokens:,}",
         "unknown": f"{result.unknown_tokens:,} ({result.unknown_rate:.4%})",
-        "packed": describe_packing(result.packing, options["pack"]),
+        "packed": describe_packing(result.packing, int(options.get("pack", 0))),
         "resumed": f"after {format_size(result.resumed_bytes)}" if result.resumed_bytes else "",
         "speed": _speed(result) if result.unpacked_bytes else "",
-        "model": options["model"],
+        "model": options.get("model", DEFAULT_MODEL),
         "engine": result.engine + (f" ({result.engine_reason})" if result.engine_reason else ""),
         "backend": result.backend,
         "id layout": result.id_layout or "the tokenizer's own",
@@ -31,7 +31,7 @@ def show_summary(result: EncodeResult, output: str, options: Mapping[str, Any]) 
         "open with": result.trainer_line or "",
     }
     place = "standard output" if output == "-" else output
-    noun = "files" if options["per_file"] else "shards"
+    noun = "files" if "per_file" in options else "shards"
     shards = f" ({len(result.files):,} {noun})" if len(result.files) > 1 else ""
     if (missing := result.missing_shards) is not None:
         rest = f"{missing:,} shards of others are missing" if missing else "no shard is missing"
@@ -66,11 +66,11 @@ def describe_packing(
 
 
 def show_warnings(
-    result: "EncodeResult | TrainResult | CompareResult | CountResult", on_error: str
+    result: "EncodeResult | TrainResult | CompareResult | CountResult", options: Mapping[str, Any]
 ) -> None:
     if count := result.bad_records:
         what = "1 bad record was" if count == 1 else f"{count:,} bad records were"
-        fate = "skipped" if on_error == "skip" else "replaced"
+        fate = "skipped" if options["on_error"] == "skip" else "replaced"
         which = ". The first:" if count > len(result.first_bad_records) else ":"
         say(f"warning: {what} {fate}{which}")
         for place in result.first_bad_records:

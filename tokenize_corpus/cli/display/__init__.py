@@ -1,1 +1,0 @@
-"""What the commands print: progress, summaries, tables and messages."""

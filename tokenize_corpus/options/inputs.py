@@ -1,0 +1,110 @@
+"""What a user can say about how inputs are read."""
+
+import codecs
+from collections.abc import Sequence
+from typing import ClassVar, Literal
+
+from tokenize_corpus.options.base import Option, Plain, option
+from tokenize_corpus.options.checks import OneOf, size, text
+from tokenize_corpus.options.rules import RulesOption
+from tokenize_corpus.util.errors import UsageError
+
+RecordKind = Literal["line", "paragraph", "file"]
+OnError = Literal["stop", "replace", "skip"]
+Quoting = Literal["standard", "none"]
+
+UTF8 = "utf-8"
+DEFAULT_TEXT_FIELD = "text"
+
+
+def _text_field(flag: str, given: str | None) -> str:
+    return DEFAULT_TEXT_FIELD if given is None else given
+
+
+def _delimiter(flag: str, given: str) -> str:
+    delimiter = "\t" if text(flag, given) in ("\\t", "tab") else given
+    if len(delimiter) > 1 or delimiter in '"\r\n':
+        raise UsageError(
+            f"{flag} {given!r}: give one character that is no quote or line break, "
+            "or \\t for a tab."
+        )
+    return delimiter
+
+
+def _column_names(flag: str, given: str | Sequence[str]) -> tuple[str, ...]:
+    names = given.split(",") if isinstance(given, str) else given
+    return tuple(name and text(flag, name).strip() for name in names)
+
+
+def _codec_name(flag: str, encoding: str) -> str:
+    try:
+        "".encode(encoding)  # Unlike a look-up, this refuses such codecs as hex and zlib.
+        return codecs.lookup(encoding).name.removesuffix("-sig")
+    except (LookupError, ValueError, TypeError):
+        raise UsageError(
+            f"{flag} {encoding}: no such encoding. "
+            "Use Python's name for it, such as latin-1, cp1252, utf-16 or shift_jis."
+        ) from None
+
+
+class InputOptions(RulesOption):
+    heading: ClassVar[str] = "Input"
+
+    input_format: Plain[str | None] = option(
+        text, "F", "The format of every input. By default its suffix decides.", default=None
+    )
+    text_field: Option[str | None, str] = option(
+        _text_field,
+        "F",
+        "The field or column that holds the text, as in meta.body.",
+        default=DEFAULT_TEXT_FIELD,
+        recorded=True,
+    )
+    template: Plain[str | None] = option(
+        text,
+        "T",
+        "Make a record of several fields, as in '{title}\\n{body}'.",
+        default=None,
+        recorded=True,
+    )
+    delimiter: Plain[str | None] = option(
+        _delimiter,
+        "C",
+        "The character between a table's cells. By default , ; tab or |, as its header shows.",
+        default=None,
+        recorded=True,
+    )
+    quoting: Plain[Quoting] = option(
+        OneOf(Quoting),
+        help="How a table's cells are quoted. With none, a quote is text.",
+        default="standard",
+        recorded=True,
+    )
+    columns: Option[str | Sequence[str] | None, tuple[str, ...]] = option(
+        _column_names,
+        "A,B,C",
+        "The names of the columns of a table that has no header.",
+        default=(),
+        recorded=True,
+    )
+    record: Plain[RecordKind] = option(
+        OneOf(RecordKind), help="What one record of a text file is.", default="line", recorded=True
+    )
+    encoding: Plain[str] = option(
+        _codec_name,
+        "E",
+        "The character encoding of text, JSON and tables.",
+        default=UTF8,
+        recorded=True,
+    )
+    on_error: Plain[OnError] = option(
+        OneOf(OnError), help="What to do with a bad record.", default="stop", recorded=True
+    )
+    max_record_size: Option[int | str, int] = option(
+        size, "SIZE", "A larger record stops the run.", default="256MB"
+    )
+
+    def refuse_conflicts(self) -> None:
+        super().refuse_conflicts()
+        if self.template is not None and self.was_passed("text_field"):
+            raise UsageError("--template names its own fields. Leave out --text-field.")

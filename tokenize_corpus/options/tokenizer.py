@@ -1,0 +1,130 @@
+"""What a user can ask of a tokenizer, in the groups that different commands take."""
+
+from collections.abc import Iterable
+from typing import ClassVar, Literal
+
+from tokenize_corpus.options.base import Flag, Option, Options, Plain, derived, option
+from tokenize_corpus.options.checks import OneOf, path, path_or_url, switch, text, texts
+from tokenize_corpus.options.rules import RulesOption
+from tokenize_corpus.util.errors import UsageError
+from tokenize_corpus.util.paths import StrPath
+
+Backend = Literal["hf", "spm", "tiktoken"]
+IdLayout = Literal["spm", "xlmr"]
+EngineChoice = Literal["auto", "fast", "library"]
+
+DEFAULT_MODEL = "FacebookAI/xlm-roberta-base"
+
+
+class _Group(Options):
+    heading: ClassVar[str] = "Tokenizer"
+
+
+class ModelOption(_Group):
+    model: Option[StrPath, str] = option(
+        path,
+        "M",
+        "A tokenizer's file or folder, a tiktoken encoding, or a hub name with optional @revision.",
+        default=DEFAULT_MODEL,
+    )
+
+
+class SpecialTokenOption(_Group):
+    special_tokens: Option[str | Iterable[str], tuple[str, ...]] = option(
+        texts,
+        "T",
+        "Keep T as one token, and cut the text at it.",
+        default=(),
+        alias="special_token",
+        repeatable=True,
+        recorded=True,
+    )
+
+
+class VocabularyOptions(SpecialTokenOption, RulesOption):
+    """These decide which tokens there are, and their ids."""
+
+    pattern: Plain[str | None] = option(
+        None,
+        "P",
+        "How a tiktoken ranks file cuts text into words: llama3, llama4, qwen2, an encoding's "
+        "name or a regular expression.",
+        default=None,
+        recorded=True,
+    )
+    id_layout: Plain[IdLayout | None] = option(
+        OneOf(IdLayout),
+        help="How a SentencePiece model's pieces are numbered. By default as in its "
+        "tokenizer.json; for a bare .model, spm under spm and xlmr under hf.",
+        default=None,
+        recorded=True,
+    )
+
+
+class EngineOption(_Group):
+    engine: Plain[EngineChoice] = option(
+        OneOf(EngineChoice),
+        help="What does the work. fast refuses a tokenizer that it cannot match exactly.",
+        default="auto",
+        heading="Running",
+    )
+
+
+class BackendOptions(VocabularyOptions, EngineOption):
+    backend: Plain[Backend | None] = option(
+        OneOf(Backend),
+        help="The library whose result the output equals. By default spm for a SentencePiece "
+        ".model, tiktoken for an encoding, a ranks file or tekken.json, and else hf.",
+        default=None,
+        recorded=True,
+    )
+
+
+class TextOptions(BackendOptions):
+    """All that decides the tokens of one text, but for the model."""
+
+    literal_specials: Flag = option(
+        switch,
+        help="Spell out control tokens such as <s> in the text.",
+        default=False,
+        recorded=True,
+    )
+    bos: Flag = option(switch, help="Put one BOS token before each record.", default=False)
+    eos: Flag = option(switch, help="Put one EOS token after each record.", default=False)
+    bos_token: Plain[str | None] = option(
+        text, "T", "Use T as BOS. Implies --bos.", default=None, recorded=True
+    )
+    eos_token: Plain[str | None] = option(
+        text, "T", "Use T as EOS. Implies --eos.", default=None, recorded=True
+    )
+
+
+class CorpusOptions(TextOptions):
+    """All that decides the tokens of a corpus, but for the model."""
+
+    skip_empty: Flag = option(
+        switch, help="Drop, and count, records that give no token.", default=False, recorded=True
+    )
+
+
+class TokenizerOptions(ModelOption, CorpusOptions):
+    # When an output is read back, this is its tokenizer's checksum. If that covers the model file
+    # alone, the output was made without the added tokens that only a config lists.
+    recorded_sha256: Plain[str | None] = derived(default=None)
+
+    def refuse_pattern(self) -> None:
+        """Raise UsageError if there is a pattern, for a model that has no use for one."""
+        if self.pattern is not None:
+            raise UsageError(
+                f"--pattern is only for a tiktoken ranks file, and {self.model} is not one. "
+                "Leave it out."
+            )
+
+
+class FinishedOutputOptions(Options):
+    """What the commands that read an output back are told."""
+
+    output: Option[StrPath, str] = option(path_or_url, "OUTPUT", kw_only=False)
+    model: Option[StrPath | None, str | None] = option(
+        path, "M", "Where the output's tokenizer is, if it has moved.", default=None
+    )

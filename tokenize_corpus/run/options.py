@@ -1,0 +1,91 @@
+"""The options that say how the work is done. None of them changes the output."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+from tokenize_corpus.inputs.readers.base import Input
+from tokenize_corpus.options.base import Flag, Option, Options, Plain, option
+from tokenize_corpus.options.checks import size, switch, whole_number
+from tokenize_corpus.run.executors.cpus import usable_cpus
+from tokenize_corpus.run.results import Progress
+from tokenize_corpus.util.errors import UsageError
+from tokenize_corpus.util.extras import require_extra
+from tokenize_corpus.util.remote import is_url
+
+
+def _scheduler(flag: str, given: object) -> object:
+    require_extra("distributed", flag)
+    return given
+
+
+def _task(flag: str, task: object) -> tuple[int, int]:
+    text = "/".join(map(str, task)) if isinstance(task, tuple | list) else str(task)
+    found = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text)
+    if not found or int(found[1]) >= int(found[2]):
+        raise UsageError(f"{flag} {text}: give I/N, with I from 0 to N - 1, as in 0/16.")
+    return int(found[1]), int(found[2])
+
+
+class _Group(Options):
+    heading: ClassVar[str] = "Running"
+
+
+class WorkersOption(_Group):
+    workers: Option[int | None, int] = option(
+        whole_number(1),
+        "N",
+        "The number of worker processes. By default one for each CPU.",
+        default=None,
+        when_unset=usable_cpus,
+    )
+
+
+class ProgressOptions(WorkersOption):
+    progress: Plain[Callable[[Progress], object] | None] = option(None, default=None)
+
+
+class ChunkOptions(ProgressOptions):
+    chunk_size: Option[int | str | None, int | None] = option(
+        size,
+        "SIZE",
+        "How much input a worker takes at a time. By default 1MiB, and 8MiB for URLs.",
+        default=None,
+    )
+
+    def chunk_size_for(self, inputs: Sequence[Input]) -> int:
+        # Behind a URL each chunk costs two requests.
+        return self.chunk_size or (8 << 20 if any(is_url(s.name) for s in inputs) else 1 << 20)
+
+
+class OverwriteOption(Options):
+    overwrite: Flag = option(
+        switch,
+        help="Replace what would otherwise be refused: another program's file, an earlier result, "
+        "or another job's unfinished work.",
+        default=False,
+        heading="Output",
+    )
+
+
+class RunOptions(ProgressOptions, OverwriteOption):
+    """The options of a job that can resume, and that several machines can share."""
+
+    # An address, or a Dask Client.
+    scheduler: Plain[Any] = option(
+        _scheduler, "ADDRESS", "Have a Dask cluster do the work.", default=None
+    )
+    task: Option[str | tuple[int, int] | None, tuple[int, int] | None] = option(
+        _task,
+        "I/N",
+        "In a job array, do share I of N, counting from 0. A run without it finishes the job.",
+        default=None,
+    )
+
+    def refuse_conflicts(self) -> None:
+        super().refuse_conflicts()
+        if self.task and self.overwrite:
+            raise UsageError(
+                "--overwrite does not go with --task, since each share would undo the others. "
+                "Empty OUTPUT first."
+            )
