@@ -88,6 +88,8 @@ class Format(ABC):
     # The type of its ids, unless it is text.
     dtype: str | None = None
     index: Index | None = None
+    # Whether a trainer reads its ids as one stream, in which only a token can end a record.
+    is_flat = False
     has_dictionary = False
     # The libraries whose versions shape its bytes.
     writer_modules: tuple[str, ...] = ()

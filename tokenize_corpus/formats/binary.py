@@ -43,6 +43,7 @@ class BinaryFormat(Format):
     shard_suffix = ".bin"
     # The bytes in a file before its first id.
     header_size = 0
+    is_flat = True
 
     @property
     def is_streamable(self) -> bool:

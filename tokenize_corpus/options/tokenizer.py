@@ -90,13 +90,26 @@ class TextOptions(BackendOptions):
         recorded=True,
     )
     bos: Flag = option(switch, help="Put one BOS token before each record.", default=False)
-    eos: Flag = option(switch, help="Put one EOS token after each record.", default=False)
+    eos: Flag = option(
+        switch,
+        help="Put one EOS token after each record. Flat and packed outputs get it by default, "
+        "unless they have a BOS.",
+        default=False,
+    )
+    no_eos: Flag = option(
+        switch, help="Add no EOS, even where it is the default.", default=False, recorded=True
+    )
     bos_token: Plain[str | None] = option(
         text, "T", "Use T as BOS. Implies --bos.", default=None, recorded=True
     )
     eos_token: Plain[str | None] = option(
         text, "T", "Use T as EOS. Implies --eos.", default=None, recorded=True
     )
+
+    def refuse_conflicts(self) -> None:
+        super().refuse_conflicts()
+        if self.no_eos and (self.eos or self.eos_token):
+            raise UsageError("--no-eos does not go with --eos or --eos-token. Leave out one.")
 
 
 class CorpusOptions(TextOptions):
@@ -111,6 +124,8 @@ class TokenizerOptions(ModelOption, CorpusOptions):
     # When an output is read back, this is its tokenizer's checksum. If that covers the model file
     # alone, the output was made without the added tokens that only a config lists.
     recorded_sha256: Plain[str | None] = derived(default=None)
+    # The output shows a trainer no boundary between records, so a token has to.
+    needs_separator: Flag = derived(default=False)
 
     def refuse_pattern(self) -> None:
         """Raise UsageError if there is a pattern, for a model that has no use for one."""

@@ -63,10 +63,7 @@ def settle(job: Job, files: ModelFiles) -> Settled:
         settings=Settings.of(job.tokenizer, job.reading, writing, **resolved),
         inputs=list(map(_input_entry, job.inputs)),
     )
-    hints = list(hints_for(job, files, library))
-    if (writing.pack or chosen.index) and not (bos or eos):
-        hints.append("no token tells the model where a record ends; --eos adds one.")
-    return Settled(loaded, record, dictionary, tuple(hints))
+    return Settled(loaded, record, dictionary, tuple(hints_for(job, files, library)))
 
 
 def _input_entry(source: Input) -> InputEntry:

@@ -15,6 +15,7 @@ def fairseq_options(options: TokenizerOptions) -> TokenizerOptions:
     conflicts = {
         "--id-layout spm": options.id_layout == "spm",
         "--bos": options.bos or options.bos_token,
+        "--no-eos": options.no_eos,
         "--eos-token": options.eos_token not in (None, _EOS),
     }
     if option := next(filter(conflicts.get, conflicts), None):

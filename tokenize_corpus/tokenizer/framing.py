@@ -15,9 +15,17 @@ class Framing:
 
 
 def resolve_framing(library: Library, options: TokenizerOptions) -> Framing:
+    is_decided = options.bos or options.bos_token or options.eos_token or options.no_eos
+    by_default = options.needs_separator and not is_decided
+    if by_default and library.boundary_token("eos") is None:
+        raise UsageError(
+            "this output needs a token between its records, and the tokenizer does not say which "
+            "is its EOS. Name one with --eos-token, or pass --no-eos to let the records run "
+            "together."
+        )
     return Framing(
         _boundary(library, "bos", options.bos, options.bos_token),
-        _boundary(library, "eos", options.eos, options.eos_token),
+        _boundary(library, "eos", options.eos or by_default, options.eos_token),
         options.skip_empty,
     )
 

@@ -39,7 +39,9 @@ def encode(options: EncodeOptions) -> EncodeResult:
     chosen = choose_format(
         options.format, without_secrets(options.output), per_file=options.per_file
     )
-    options = options.replace(is_raw=chosen.name == "pieces")
+    options = options.replace(
+        is_raw=chosen.name == "pieces", needs_separator=chosen.is_flat or bool(options.pack)
+    )
     tokenizer, found = TokenizerOptions.of(options), inputs_named(options, options.inputs)
     job = Job(
         inputs=found.inputs,
