@@ -1,6 +1,6 @@
-"""The jobs that release 0.1.0 finished, or left unfinished, in `0.1.0.tar.xz`.
+"""The jobs that commit 5802272 finished, or left unfinished, in `5802272.tar.xz`.
 
-To write that archive again, run this file with that release first on PYTHONPATH. It uses only the
+To write that archive again, run this file with that commit first on PYTHONPATH. It uses only the
 public API, apart from asking for a checkpoint after every chunk.
 """
 
@@ -20,7 +20,7 @@ from sentencepiece import SentencePieceTrainer
 
 from tokenize_corpus import encode
 
-ARCHIVE = Path(__file__).with_name("0.1.0.tar.xz").absolute()
+ARCHIVE = Path(__file__).with_name("5802272.tar.xz").absolute()
 
 _SHARDS = {"output": "o/out", "shard_size": 1500}
 JOBS = {
