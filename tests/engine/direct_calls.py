@@ -74,10 +74,27 @@ def fast_engine_for(path, backend, special=(), **settings):
     return FastEngine(library, Framing(), **settings)
 
 
+_turns = itertools.count()
+
+
+def each_kind_of_vectors():
+    """Switch to each instruction set that this processor has. They take turns to go first."""
+    from tokenize_corpus.kernel._kernel import Vectors, use_vectors
+
+    kinds = [kind for kind in Vectors.__members__.values() if use_vectors(kind) == kind]
+    first = next(_turns) % len(kinds)
+    try:
+        yield from map(use_vectors, kinds[first:] + kinds[:first])
+    finally:
+        use_vectors(kinds[-1])
+
+
 def encoded(engine, records):
-    data = b"".join(text.encode() + END_OF_TEXT for text in records)
-    tokens = engine.encode(Records(data, END_OF_TEXT))
-    outputs = (tokens.id_lines(), tokens.piece_lines())
+    """Return the ids and the pieces of each record, on which all instruction sets must agree."""
+    data = Records(b"".join(text.encode() + END_OF_TEXT for text in records), END_OF_TEXT)
+    kinds = each_kind_of_vectors() if engine.name == "fast" else [None]
+    results = (engine.encode(data) for _ in kinds)
+    (outputs,) = {(tokens.id_lines(), tokens.piece_lines()) for tokens in results}
     return list(zip(*(output.decode().split("\n")[:-1] for output in outputs), strict=True))
 
 

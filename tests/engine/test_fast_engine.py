@@ -95,8 +95,7 @@ def case(request, models, tmp_path_factory):
     elif edit:
         path = edited_json(models.json(name), folder / "edited.json", edit)
     oracle = (SpmOracle if backend == "spm" else HfOracle)(path, special)
-    # Half of the cases scan without vectors.
-    return fast_engine_for(path, backend, special, portable=len(request.param) % 2 == 0), oracle
+    return fast_engine_for(path, backend, special), oracle
 
 
 @given(records=texts)
@@ -181,16 +180,15 @@ def test_pieces_longer_than_a_lattice_and_words_that_overflow_one(tmp_path):
 
 
 @pytest.mark.parametrize("backend", ["spm", "hf"])
-@pytest.mark.parametrize("portable", [False, True])
 @pytest.mark.parametrize("cache_bytes", [0, 3000, 100_000])
-def test_cache_size_and_scanner_never_change_the_output(backend, portable, cache_bytes, models):
+def test_cache_size_never_changes_the_output(backend, cache_bytes, models):
     generator = random.Random(5)
     stems = prose(6, 1, 3000)[0].split() + AWKWARD
     # Far more distinct words than these caches hold, of every length, many of them repeated.
     words = ["".join(generator.choices(stems, k=generator.randint(1, 9))) for _ in range(5000)]
     records = [" ".join(generator.choices(words + stems, k=20)) for _ in range(800)]
     path = models["swiss"]
-    engine = fast_engine_for(path, backend, ["<year>"], cache_bytes=cache_bytes, portable=portable)
+    engine = fast_engine_for(path, backend, ["<year>"], cache_bytes=cache_bytes)
     right = expected((SpmOracle if backend == "spm" else HfOracle)(path, ["<year>"]), records)
     assert encoded(engine, records) == right
     assert encoded(engine, records[::-1]) == right[::-1]

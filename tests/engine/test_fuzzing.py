@@ -11,7 +11,15 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from direct_calls import AWKWARD, encoded, expected, fast_engine_for, rounds, text_of
+from direct_calls import (
+    AWKWARD,
+    each_kind_of_vectors,
+    encoded,
+    expected,
+    fast_engine_for,
+    rounds,
+    text_of,
+)
 from pipelines import PIPELINES, trained
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from support import HfOracle, SpmOracle, edited_json, prose
@@ -55,10 +63,7 @@ def test_arbitrary_bytes(name, models, tmp_path):
     backend, name = name.split(" ", 1)
     path = trained(tmp_path, *PIPELINES[name]) if name in PIPELINES else models[name]
     oracle = (SpmOracle if backend == "spm" else HfOracle)(path, ["<year>"])
-    engines = [
-        fast_engine_for(path, backend, ["<year>"], cache_bytes=50_000, portable=portable)
-        for portable in (False, True)
-    ]
+    engine = fast_engine_for(path, backend, ["<year>"], cache_bytes=50_000)
     outcomes = set()
     for seed, generator in rounds(400):
         data = damaged(generator, text_of(generator, ATOMS).encode(), generator.randrange(3))
@@ -68,13 +73,12 @@ def test_arbitrary_bytes(name, models, tmp_path):
             records = [data.decode()]
         except UnicodeDecodeError:
             outcomes.add("invalid")
-            for engine in engines:
+            for _ in each_kind_of_vectors():
                 with pytest.raises(InvalidTextError):
                     engine.encode(Records(data + b"\n"))
         else:
             outcomes.add("valid")
-            right = expected(oracle, records)
-            assert [encoded(engine, records) for engine in engines] == [right, right], seed
+            assert encoded(engine, records) == expected(oracle, records), seed
     assert outcomes == {"valid", "invalid"}
 
 
@@ -107,7 +111,7 @@ def test_damaged_character_maps(name, models, tmp_path, monkeypatch):
     for seed, generator in rounds(120):
         model = model_with(damaged(generator, sound, generator.choice([1, 3, 10, 40])))
         try:
-            engine = fast_engine_for(model, backend, cache_bytes=9000, portable=seed % 2 == 0)
+            engine = fast_engine_for(model, backend, cache_bytes=9000)
         except (UnsupportedError, TokenizerError):
             outcomes.add("refused")
             continue

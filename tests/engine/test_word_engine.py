@@ -65,10 +65,9 @@ def case(request, tmp_path_factory):
         path = request.getfixturevalue("hub_file")(name, "tokenizer.json")
     if request.param.endswith("flagged"):
         path = edited_json(path, folder / "flagged.json", add_flagged_tokens)
-    # The small cache is overrun many times. Half of the cases scan without vectors.
-    settings = {"cache_bytes": 20_000, "portable": len(request.param) % 2 == 0}
     oracle = (SpmOracle if backend == "spm" else HfOracle)(path, special)
-    return fast_engine_for(path, backend, special, **settings), oracle
+    # The small cache is overrun many times.
+    return fast_engine_for(path, backend, special, cache_bytes=20_000), oracle
 
 
 @given(records=texts)

@@ -48,8 +48,8 @@ class FastTokens:
 class _Encoder:
     """This holds the cache and the buffers of one caller."""
 
-    def __init__(self, tokenizer: _kernel.Tokenizer, cache_bytes: int, portable: bool) -> None:
-        self.kernel = _kernel.Encoder(tokenizer, portable)
+    def __init__(self, tokenizer: _kernel.Tokenizer, cache_bytes: int) -> None:
+        self.kernel = _kernel.Encoder(tokenizer)
         self.kernel.start_cache(min(cache_bytes, 4 * _WORTH_THE_CACHE))
         self._cache_bytes, self._bytes_seen = cache_bytes, 0
 
@@ -78,7 +78,6 @@ class FastEngine:
         head_start: HeadStart | None = None,
         *,
         cache_bytes: int = CACHE_BYTES,
-        portable: bool = False,
     ) -> None:
         self._library = library
         bos, eos = (token.id if token else None for token in (framing.bos, framing.eos))
@@ -88,7 +87,7 @@ class FastEngine:
             # It must not refer to the engine, since a cycle through the kernel is never collected.
             ask = partial(encode_text, library)
             tokenizer = _kernel.Tokenizer(rules.vocabulary, rules.steps, rules.model, ask)
-            self._new_encoder = partial(_Encoder, tokenizer, cache_bytes, portable)
+            self._new_encoder = partial(_Encoder, tokenizer, cache_bytes)
             self._idle = [self._new_encoder()]
         except _kernel.Unsupported as reason:
             raise UnsupportedError(str(reason)) from None

@@ -8,6 +8,14 @@ class InvalidUtf8(Exception): ...
 def unquote_lines(lines: bytes, values: bytes, terminator: int, /) -> bytes | None:
     """Return the strings in `values` as records, or None unless each of `lines` gave just one."""
 
+class Vectors(Enum):
+    Portable = ...
+    Avx2 = ...
+    Avx512 = ...
+
+def use_vectors(wanted: Vectors, /) -> Vectors:
+    """Make this process use no wider instructions than these. Return the ones that it now uses."""
+
 # Steps. kernel/steps/ describes each of them.
 
 class Step: ...
@@ -148,7 +156,7 @@ class Tokenizer:
 class Encoder:
     """An encoder serves one call at a time, and releases the GIL while it works."""
 
-    def __init__(self, tokenizer: Tokenizer, portable: bool, /) -> None: ...
+    def __init__(self, tokenizer: Tokenizer, /) -> None: ...
     def start_cache(self, size: int, /) -> None:
         """Replace the small initial cache with an empty one of `size` bytes."""
     def encode(self, records: bytes, terminator: int, /) -> Tokens:

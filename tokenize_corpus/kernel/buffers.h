@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <new>
 #include <utility>
 #include <vector>
@@ -70,6 +71,10 @@ class Pages {
   T* data_;
 };
 
+// `append_padded` may read this many values past those that it is given.
+template <typename T>
+constexpr size_t kPadding = 64 / sizeof(T);
+
 // A growing array that can be written past its end: ask for room, write, then keep a part.
 template <typename T>
 class Appender {
@@ -90,6 +95,15 @@ class Appender {
   }
   void append(const T* values, size_t count) {
     std::copy_n(values, count, room(count));
+    size_ += count;
+  }
+  // Copying whole blocks is quicker for a few values, since it takes no branch on their number.
+  void append_padded(const T* values, size_t count) {
+    T* const end = room(count + kPadding<T>);
+    size_t done = 0;
+    do {
+      std::memcpy(end + done, values + done, kPadding<T> * sizeof(T));
+    } while ((done += kPadding<T>) < count);
     size_ += count;
   }
   void truncate(size_t size) { size_ = size; }

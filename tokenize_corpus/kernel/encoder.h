@@ -32,7 +32,7 @@ struct Tokenizer {
 // An encoder has the cache and the buffers of one caller, and serves one call at a time.
 class Encoder final : WordQueue {
  public:
-  Encoder(std::shared_ptr<const Tokenizer> tokenizer, bool portable)
+  explicit Encoder(std::shared_ptr<const Tokenizer> tokenizer)
       : tokenizer_(std::move(tokenizer)),
         word_encoder_(tokenizer_->model->new_encoder()),
         score_(tokenizer_->model->score_steps) {
@@ -40,7 +40,7 @@ class Encoder final : WordQueue {
       throw Unsupported("its vocabulary is inconsistent");
     }
     for (auto step = tokenizer_->steps.rbegin(); step != tokenizer_->steps.rend(); ++step) {
-      first_ = steps_.emplace_back(step->make({*first_, *this, portable})).get();
+      first_ = steps_.emplace_back(step->make({*first_, *this})).get();
     }
   }
 
@@ -65,11 +65,11 @@ class Encoder final : WordQueue {
       end = records.find(terminator, start);
       const std::string_view record{start < tail ? &records[start] : &padded_[start - tail],
                                     end - start};
-      if (!is_valid_utf8(record)) throw InvalidUtf8();
+      if (!is_valid_padded_utf8(record)) throw InvalidUtf8();
       is_at_record_start_ = true;
       if (!record.empty()) first_->take(record);
       tokens_->text_ends.push_back(end);
-      enqueue({{record, {}, nullptr}, kRecordEnd});
+      enqueue(Lookup::uncached(record, kRecordEnd));
     }
     flush();
     if (padded_.size() > kMostScratchKept) std::string().swap(padded_);
@@ -79,26 +79,31 @@ class Encoder final : WordQueue {
  private:
   // Words wait in the queue while their cache lines arrive.
   static constexpr size_t kQueueLength = 256;
-  static constexpr int32_t kWord = -2, kRecordEnd = -3;
+  // The queue also holds the ends of records, and added tokens. Each is noted in an uncached
+  // lookup.
+  static constexpr uint32_t kWord = 0, kRecordEnd = 1, kFirstToken = 3;
+  using Lookup = WordCache::Lookup;
 
-  struct Item : WordCache::Lookup {
-    int32_t kind;  // This is kWord, kRecordEnd, kAskLibrary or the id of an added token.
-  };
+  static uint32_t kind_of(const Lookup& item) {
+    return item.is_cacheable() ? kWord : static_cast<uint32_t>(item.key.tail);
+  }
 
-  void take(std::string_view word) override { take_all(&word, 1); }
+  void take(std::string_view word) override {
+    cache_.preparer()(word, queue_[queued_]);
+    count_queued(1);
+  }
 
-  void take_all(const std::string_view* words, size_t count) override {
-    while (count) {
-      const size_t taken = std::min(count, kQueueLength - queued_);
-      Item* const items = queue_ + queued_;
-      for (size_t i = 0; i < taken; ++i) {
-        cache_.prepare(words[i], items[i]);
-        items[i].kind = kWord;
-      }
-      words += taken;
-      count -= taken;
-      is_at_record_start_ = false;
-      if ((queued_ += taken) == kQueueLength) flush();
+  void take_all(const Parts& parts) override {
+    for (Parts words = parts; words.count;) {
+      const size_t taken = std::min(words.count, kQueueLength - queued_);
+      with_vectors([words, taken, items = queue_ + queued_, prepare = cache_.preparer()](auto) {
+        const auto own = prepare;
+        const Parts some = words;
+        Lookup* const first = items;
+        for (size_t i = 0, count = taken; i < count; ++i) own(some[i], first[i]);
+      });
+      words = {words.text, words.starts + taken, words.ends + taken, words.count - taken};
+      count_queued(taken);
     }
   }
 
@@ -106,53 +111,99 @@ class Encoder final : WordQueue {
     if (id != kAskLibrary && static_cast<size_t>(id) >= tokenizer_->vocabulary->size()) {
       throw std::out_of_range("an added token is not in the vocabulary");
     }
-    enqueue({{}, id});
+    enqueue(Lookup::uncached({}, kFirstToken + static_cast<uint32_t>(id)));
   }
 
   bool is_at_record_start() const override { return is_at_record_start_; }
 
-  void enqueue(const Item& item) {
-    is_at_record_start_ = false;
+  void enqueue(const Lookup& item) {
     queue_[queued_] = item;
-    if (++queued_ == kQueueLength) flush();
+    count_queued(1);
   }
 
+  void count_queued(size_t count) {
+    is_at_record_start_ = false;
+    if ((queued_ += count) == kQueueLength) flush();
+  }
+
+  // The ids of the words that are whole in their cache lines are gathered first, with no branch.
+  // Whatever else the queue holds is then fitted in between.
   void flush() override {
-    const Item* const end = queue_ + std::exchange(queued_, 0);
-    Appender<uint32_t>& entries = tokens_->entries;
+    const size_t count = std::exchange(queued_, 0);
+    const size_t others = has_scores() ? gather<true>(count) : gather<false>(count);
     std::string_view missing[kQueueLength];
-    size_t count = 0;
-    for (const Item* item = queue_; item != end; ++item) {
-      missing[count] = item->text;
-      count += !cache_.peek(*item) && item->kind == kWord;
+    size_t missed = 0;
+    for (size_t i = 0; i < others; ++i) {
+      const Lookup& item = queue_[others_[i]];
+      missing[missed] = item.text();
+      missed += !cache_.peek(item) & (kind_of(item) == kWord);
     }
-    word_encoder_->look_ahead(missing, count);
-    for (const Item* item = queue_; item != end; ++item) {
-      const WordCache::Slot* slot = cache_.find(*item);
-      if (slot && score_.is_surely_under(slot->limit, entries.size())) {
-        cache_.append(*slot, *item, entries);
-      } else if (item->kind == kWord) {
-        work_out(*item, slot);
-      } else if (item->kind == kRecordEnd) {
-        end_record(item->text);
-      } else if (item->kind == kAskLibrary) {
-        needs_library_ = true;
-      } else {
-        entries.push(static_cast<uint32_t>(item->kind));
-        score_.set(0, entries.size());
-      }
+    word_encoder_->look_ahead(missing, missed);
+    size_t done = 0;
+    for (size_t i = 0; i < others; ++i) {
+      append_gathered(done, others_[i]);
+      append_other(queue_[others_[i]]);
+      done = others_[i] + size_t{1};
+    }
+    append_gathered(done, count);
+  }
+
+  bool has_scores() const { return !tokenizer_->model->score_steps.by_id.empty(); }
+
+  // Returns the number of other items.
+  template <bool kHasScores>
+  size_t gather(size_t count) {
+    size_t place = 0, others = 0;
+    for (size_t i = 0; i < count; ++i) {
+      const WordCache::Slot& slot = WordCache::probe(queue_[i]);
+      const size_t ids = slot.count;
+      if (kHasScores) limits_[i] = slot.limit;
+      // One wide copy takes the slot's last bytes too, which the next ids overwrite.
+      std::memcpy(gathered_ + place, reinterpret_cast<const char*>(&slot) + sizeof slot.key, 16);
+      places_[i] = static_cast<uint16_t>(place);
+      others_[others] = static_cast<uint16_t>(i);
+      place += ids;
+      others += !ids;
+    }
+    places_[count] = static_cast<uint16_t>(place);
+    return others;
+  }
+
+  // Appends the ids of the items in [first, last).
+  void append_gathered(size_t first, size_t last) {
+    Appender<uint32_t>& entries = tokens_->entries;
+    const auto ids_before = [&](size_t i) { return size_t{places_[i]} - places_[first]; };
+    for (size_t i = has_scores() ? first : last; i < last; ++i) {
+      if (score_.is_surely_under(limits_[i], entries.size() + ids_before(i))) continue;
+      entries.append_padded(gathered_ + places_[first], ids_before(i));
+      append_word(queue_[i]);
+      first = i + 1;
+    }
+    entries.append_padded(gathered_ + places_[first], ids_before(last));
+  }
+
+  void append_other(const Lookup& item) {
+    const uint32_t kind = kind_of(item);
+    if (kind == kWord) return append_word(item);
+    if (kind == kRecordEnd) return end_record(item.text());
+    if (static_cast<int32_t>(kind - kFirstToken) == kAskLibrary) {
+      needs_library_ = true;
+    } else {
+      tokens_->entries.push(kind - kFirstToken);
+      score_.set(0, tokens_->entries.size());
     }
   }
 
-  [[gnu::noinline]] void work_out(const Item& word, const WordCache::Slot* slot) {
+  void append_word(const Lookup& word) {
     Appender<uint32_t>& entries = tokens_->entries;
     const size_t start = entries.size();
+    const WordCache::Slot* const slot = cache_.find(word);
     if (slot) {
-      score_.catch_up(entries);
-      if (score_.is_surely_under(slot->limit, start)) return cache_.append(*slot, word, entries);
+      if (!score_.is_surely_under(slot->limit, start)) score_.catch_up(entries);
+      if (score_.is_surely_under(slot->limit, start)) return cache_.append(*slot, entries);
     }
-    const bool to_cache = word.bucket && !slot;
-    const Outcome outcome = word_encoder_->encode(word.text, to_cache, score_, *tokens_);
+    const bool to_cache = word.is_cacheable() && !slot;
+    const Outcome outcome = word_encoder_->encode(word.text(), to_cache, score_, *tokens_);
     needs_library_ |= outcome.needs_library;
     if (to_cache && outcome.limit) {
       cache_.insert(word, entries.data() + start, entries.size() - start, *outcome.limit);
@@ -183,8 +234,11 @@ class Encoder final : WordQueue {
 
   std::string padded_;
   std::unique_ptr<Tokens> tokens_;
-  Item queue_[kQueueLength] = {};
+  Lookup queue_[kQueueLength];
   size_t queued_ = 0;
+  // `gather` leaves the ids, where each item's start, each item's limit, and which items had none.
+  uint32_t gathered_[kQueueLength * WordCache::kInlineIds + kPadding<uint32_t>];
+  uint16_t places_[kQueueLength + 1], limits_[kQueueLength], others_[kQueueLength];
   bool is_at_record_start_ = true, needs_library_ = false;
 };
 

@@ -160,6 +160,15 @@ py::object unquote(const py::bytes& lines, const py::bytes& values, uint8_t term
   return py::bytes(out);
 }
 
+void bind_vectors(py::module_& module) {
+  py::enum_<Vectors>(module, "Vectors")
+      .value("Portable", Vectors::kPortable)
+      .value("Avx2", Vectors::kAvx2)
+      .value("Avx512", Vectors::kAvx512);
+  module.def("use_vectors",
+             [](Vectors wanted) { return chosen_vectors = std::min(wanted, widest_vectors()); });
+}
+
 void bind_steps(py::module_& module) {
   py::enum_<Behavior>(module, "Behavior")
       .value("Isolated", Behavior::kIsolated)
@@ -289,7 +298,7 @@ void bind_encoder(py::module_& module) {
       .def(py::init(&tokenizer_of));
 
   py::class_<Encoder>(module, "Encoder")
-      .def(py::init<std::shared_ptr<Tokenizer>, bool>())
+      .def(py::init<std::shared_ptr<Tokenizer>>())
       .def("start_cache", &Encoder::start_cache)
       .def("encode", [](Encoder& encoder, const py::bytes& records, uint8_t terminator) {
         const std::string_view text = records;
@@ -304,6 +313,7 @@ PYBIND11_MODULE(_kernel, module) {
   py::register_exception<Unsupported>(module, "Unsupported");
   py::register_exception<InvalidUtf8>(module, "InvalidUtf8");
   module.def("unquote_lines", &unquote);
+  bind_vectors(module);
   bind_steps(module);
   bind_models(module);
   bind_encoder(module);

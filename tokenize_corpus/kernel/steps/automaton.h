@@ -72,14 +72,6 @@ class Automaton {
     bool is_known;
   };
 
-  // With these a loop runs from match to match without a branch. Where a match must end, the move
-  // leads into the next one, or to kStart if a gap follows. `next` is kDead where the loop cannot
-  // go on: the move is not worked out yet, or the end of the match lies further back.
-  struct ChainedMove {
-    uint16_t next;
-    bool ends_match, starts_match;
-  };
-
   explicit Automaton(std::shared_ptr<const Program> program)
       : program_(std::move(program)), states_{{}, {program_->entry}, {program_->entry}} {}
 
@@ -95,9 +87,7 @@ class Automaton {
 
   // Past the start of a text, a match can start only at these.
   const Openings& openings() const { return openings_; }
-  const uint8_t* classes() const { return classes_.data(); }
-  const ChainedMove* chained_moves() const { return chained_moves_.data(); }
-  static size_t index(size_t state, size_t kind) { return kind * kStride + state; }
+  size_t class_count() const { return signatures_.size(); }
 
  private:
   // The stride is no power of two, so that the rows fall on different lines of the L1 cache.
@@ -106,6 +96,8 @@ class Automaton {
 
   // The sets that hold a character, and the character itself if the pattern names it.
   using Signature = std::pair<uint64_t, char32_t>;
+
+  static size_t index(size_t state, size_t kind) { return kind * kStride + state; }
 
   [[gnu::noinline]] void learn_block(char32_t member) {
     const std::u32string block = block_around(member);
@@ -136,16 +128,7 @@ class Automaton {
   [[gnu::noinline]] Move work_out(uint16_t state, uint8_t kind) {
     std::vector<uint32_t> reached;
     const bool ends_match = advance(state, kind, reached);
-    const Move found{number_of(reached), ends_match, true};
-    const bool is_between = state == kStart || state == kAtTextStart;
-    if (found.next != kDead) {
-      chained_moves_[index(state, kind)] = {found.next, false, is_between};
-    } else if (ends_match || is_between) {
-      const uint16_t next = is_between ? kDead : move(kStart, kind).next;
-      chained_moves_[index(state, kind)] = {next == kDead ? kStart : next, ends_match,
-                                            next != kDead};
-    }
-    return moves_[index(state, kind)] = found;
+    return moves_[index(state, kind)] = {number_of(reached), ends_match, true};
   }
 
   // Collects the places after a character of this class. Says whether a match ends before it, in
@@ -190,7 +173,6 @@ class Automaton {
   std::vector<Signature> signatures_ = std::vector<Signature>(2, {0, kNoLiteral});
   Pages<uint8_t> classes_{kCodePoints};
   Pages<Move> moves_{kMostClasses * kStride};
-  Pages<ChainedMove> chained_moves_{kMostClasses * kStride};
   Openings openings_ = Openings::of_all_characters();
 };
 

@@ -8,7 +8,6 @@
 #include "../vocabulary.h"
 #include "literals.h"
 #include "matcher.h"
-#include "spaces.h"
 #include "step.h"
 
 namespace kernel {
@@ -35,33 +34,45 @@ class CutAtTokens final : public Step {
 class CutAtSpaces final : public Step {
  public:
   CutAtSpaces(const Wiring& wiring, bool drops_spaces, const std::string& joiners)
-      : Step(wiring), dropped_(drops_spaces), portable_(wiring.portable) {
+      : Step(wiring), dropped_(drops_spaces) {
     for (const char byte : joiners) joins_[static_cast<uint8_t>(byte)] = true;
   }
 
   void take(std::string_view text) override {
-    std::string_view parts[2 * kScanBytes + 1];
-    size_t start = 0, count = 0;
-    for (size_t block = 0; block < text.size(); block += kScanBytes) {
-      const char* bytes = text.data() + block;
-      uint64_t spaces = portable_ ? portable_spaces(bytes) : vector_spaces(bytes);
-      if (text.size() - block < kScanBytes) spaces &= (uint64_t{1} << (text.size() - block)) - 1;
-      for (; spaces; spaces &= spaces - 1) {
-        const size_t end = block + static_cast<size_t>(__builtin_ctzll(spaces));
+    uint32_t starts[kWindow + 1], ends[kWindow + kScanBytes];
+    // The text is cut down to start with the part that is not finished yet.
+    for (size_t at = 0; at < text.size();) {
+      if (at > UINT32_MAX - kWindow) throw std::bad_alloc();
+      const size_t limit = std::min(text.size(), at + kWindow);
+      const size_t spaces = with_vectors([&](auto vectors) {
+        size_t found = 0;
+        for (size_t block = at; block < limit; block += kScanBytes) {
+          const uint64_t bits = vectors.equal(text.data() + block, ' ') & first_bits(limit - block);
+          found += vectors.list(bits, static_cast<uint32_t>(block), ends + found);
+        }
+        return found;
+      });
+      uint32_t start = 0;
+      size_t count = 0;
+      for (size_t i = 0; i < spaces; ++i) {
+        const uint32_t end = ends[count] = ends[i];
         if (end && joins_[byte_at(text, end - 1)]) continue;
-        parts[count] = {text.data() + start, end - start};
+        starts[count] = start;
         count += end > start;
         start = end + dropped_;
       }
-      if (count >= kScanBytes) next_.take_all(parts, std::exchange(count, 0));
+      starts[count] = start;
+      ends[count] = static_cast<uint32_t>(limit);
+      next_.take_all({text.data(), starts, ends, count + (limit == text.size() && limit > start)});
+      text.remove_prefix(start);
+      at = limit - start;
     }
-    if (start < text.size()) parts[count++] = text.substr(start);
-    next_.take_all(parts, count);
   }
 
  private:
-  const size_t dropped_;
-  const bool portable_;
+  static constexpr size_t kWindow = 2048;
+
+  const uint32_t dropped_;
   std::array<bool, 256> joins_{};
 };
 
@@ -82,15 +93,18 @@ class Split final : public Step {
       : Step(wiring), matcher_(pattern), behavior_(behavior), invert_(invert) {}
 
   void take(std::string_view text) override {
-    const bool drops_gaps = behavior_ == Behavior::kRemoved && invert_;
-    const bool passes_matches = behavior_ == Behavior::kIsolated || drops_gaps;
+    using Gaps = Matcher::Gaps;
+    const Gaps gaps = behavior_ == Behavior::kIsolated             ? Gaps::kTakenAsMatches
+                      : behavior_ == Behavior::kRemoved && invert_ ? Gaps::kDropped
+                                                                   : Gaps::kToldApart;
     pending_ = {};
     const bool is_done = matcher_.scan(
-        text, drops_gaps,
-        [&](const std::string_view* matches, size_t count) {
-          if (passes_matches) return next_.take_all(matches, count);
-          for (size_t i = 0; i < count; ++i) add(matches[i], !invert_);
+        text, gaps,
+        [&](const Parts& matches) {
+          if (gaps != Gaps::kToldApart) return next_.take_all(matches);
+          for (size_t i = 0; i < matches.count; ++i) add(matches[i], !invert_);
         },
+        [&](std::string_view match) { add(match, !invert_); },
         [&](std::string_view gap) { add(gap, invert_); });
     pass(pending_);
     if (!is_done) queue_.take_token(kAskLibrary);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstring>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,6 +9,8 @@
 #include <variant>
 
 #include "automaton.h"
+#include "scanner.h"
+#include "step.h"
 
 namespace kernel {
 
@@ -26,22 +27,31 @@ class Matcher {
     }
   }
 
-  // Calls on_matches(matches, count) and on_gap(text between them), in the order of the text. With
-  // `drops_gaps`, the latter may be left out. Returns false if it had to give up.
-  template <typename OnMatches, typename OnGap>
-  bool scan(std::string_view text, bool drops_gaps, OnMatches on_matches, OnGap on_gap) {
+  // What the caller does with the text between matches.
+  enum class Gaps { kToldApart, kDropped, kTakenAsMatches };
+
+  // Calls on_matches(parts), on_match(text) and on_gap(text), in the order of the text. Unless gaps
+  // are told apart, they may be left out or come among the parts. Returns false if it gave up.
+  template <typename OnMatches, typename OnMatch, typename OnGap>
+  bool scan(std::string_view text, Gaps gaps, OnMatches on_matches, OnMatch on_match,
+            OnGap on_gap) {
     try {
-      for (size_t at = 0; at < text.size();) {
-        if (is_dense()) {
-          const char* const start = text.data() + at;
-          const size_t count = chain(text, at);
-          drops_gaps ? on_matches(matches_, count) : pass_runs(start, count, on_matches, on_gap);
-          if (at == text.size()) break;
+      // Where the scanner was lost, it rests for a window, so that it never does the same work
+      // twice.
+      for (size_t at = 0, rest_until = 0; at < text.size();) {
+        if (at >= rest_until && is_dense()) {
+          const auto [count, is_lost] = scanner_->scan(text, at);
+          const uint32_t* const bounds = scanner_->bounds();
+          if (is_lost) rest_until = at + Scanner::kWindow;
+          if (count) {
+            pass_scanned({text.data() + at, bounds, bounds + 1, count}, gaps, on_matches, on_gap);
+            at += bounds[count];
+            continue;
+          }
         }
         const auto [start, end] = find(text, at);
         if (start > at) on_gap(text.substr(at, start - at));
-        const std::string_view match = text.substr(start, end - start);
-        if (!match.empty()) on_matches(&match, 1);
+        if (end > start) on_match(text.substr(start, end - start));
         at = end;
       }
     } catch (const TooManyStates&) {
@@ -51,61 +61,34 @@ class Matcher {
   }
 
  private:
-  static constexpr size_t kWindow = 1024;
-
   struct Span {
     size_t start, end;
   };
 
-  // A pattern that takes in letters is likely to match nearly all of a text.
+  // A pattern that takes in letters is likely to match nearly all of a text, so it gets a scanner.
   bool is_dense() {
-    if (!is_dense_) {
-      is_dense_ =
-          automaton_ && automaton_->move(Automaton::kStart, automaton_->class_of('e')).next != 0;
+    if (automaton_ && !std::exchange(is_judged_, true) &&
+        automaton_->move(Automaton::kStart, automaton_->class_of('e')).next != Automaton::kDead) {
+      scanner_ = std::make_unique<Scanner>(*automaton_);
     }
-    return *is_dense_;
+    return scanner_ != nullptr;
   }
 
-  // Collects matches from `at` on, and moves `at` past the last. It stops at a match that needs
-  // backtracking, and at a move that has not been worked out yet.
-  size_t chain(std::string_view text, size_t& at) {
-    const uint8_t* const classes = automaton_->classes();
-    const Automaton::ChainedMove* const moves = automaton_->chained_moves();
-    const size_t limit = std::min(text.size(), at + kWindow);
-    size_t starts[kWindow + 1], ends[kWindow + 1], started = 0, count = 0, position = at;
-    size_t state = at ? Automaton::kStart : Automaton::kAtTextStart;
-    while (position < limit) {
-      size_t next = position;
-      const auto* row = moves + Automaton::index(0, classes[decode(text, next)]);
-      asm("" : "+r"(row));  // Otherwise the compiler adds to `state`, the loop's critical path.
-      uint32_t move;        // One load is quicker than one for each field.
-      std::memcpy(&move, row + state, sizeof move);
-      if (static_cast<uint16_t>(move) == Automaton::kDead) break;
-      starts[started] = ends[count] = position;
-      count += move >> 16 & 1;
-      started += move >> 24;
-      state = static_cast<uint16_t>(move);
-      position = next;
-    }
-    if (position == text.size() &&
-        automaton_->move(static_cast<uint16_t>(state), Automaton::kEndOfText).ends_match) {
-      ends[count++] = position;
-    }
-    for (size_t i = 0; i < count; ++i) matches_[i] = {text.data() + starts[i], ends[i] - starts[i]};
-    if (count) at = ends[count - 1];
-    return count;
-  }
-
-  // Passes on what `chain` found after `end`: runs of matches that touch, and the gaps between.
   template <typename OnMatches, typename OnGap>
-  void pass_runs(const char* end, size_t count, OnMatches& on_matches, OnGap& on_gap) const {
-    for (size_t first = 0, next = 0; first < count; first = next) {
-      const char* const start = matches_[first].data();
-      if (start != end) on_gap(std::string_view(end, static_cast<size_t>(start - end)));
-      for (end = start; next < count && matches_[next].data() == end;)
-        end += matches_[next++].size();
-      on_matches(matches_ + first, next - first);
+  void pass_scanned(const Parts& all, Gaps gaps, OnMatches& on_matches, OnGap& on_gap) const {
+    if (gaps == Gaps::kTakenAsMatches || !scanner_->may_have_gaps()) return on_matches(all);
+    uint32_t starts[Scanner::kWindow], ends[Scanner::kWindow];
+    size_t count = 0;
+    for (size_t i = 0; i < all.count; ++i) {
+      starts[count] = all.starts[i];
+      ends[count] = all.ends[i];
+      count += !scanner_->is_gap(i);
+      if (gaps == Gaps::kToldApart && scanner_->is_gap(i)) {
+        on_matches(Parts{all.text, starts, ends, std::exchange(count, 0)});
+        on_gap(all[i]);
+      }
     }
+    on_matches(Parts{all.text, starts, ends, count});
   }
 
   // Returns the first match from `at` on, or an empty one at the end of the text.
@@ -146,8 +129,8 @@ class Matcher {
 
   std::string literal_;
   std::optional<Automaton> automaton_;
-  std::optional<bool> is_dense_;
-  std::string_view matches_[kWindow + 1];
+  std::unique_ptr<Scanner> scanner_;
+  bool is_judged_ = false;
 };
 
 }  // namespace kernel

@@ -65,17 +65,17 @@ class NormalizeClusters final : public Rewriter {
   }
 
   std::string_view normalized(std::string_view cluster) {
-    WordCache::Lookup lookup{};
-    clusters_.prepare(cluster, lookup);
+    WordCache::Lookup lookup;
+    clusters_.preparer()(cluster, lookup);
     characters_.truncate(0);
     if (const WordCache::Slot* slot = clusters_.find(lookup)) {
-      clusters_.append(*slot, lookup, characters_);
+      clusters_.append(*slot, characters_);
       result_.clear();
       for (size_t i = 0; i < characters_.size(); ++i) append_utf8(result_, characters_[i]);
       return result_;
     }
     result_ = normalize_(cluster);
-    if (lookup.bucket) {
+    if (lookup.is_cacheable()) {
       for (size_t at = 0; at < result_.size();) characters_.push(decode(result_, at));
       clusters_.insert(lookup, characters_.data(), characters_.size(), 0);
     }

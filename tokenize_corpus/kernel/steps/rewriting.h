@@ -42,10 +42,11 @@ class Replace final : public Rewriter {
     rewritten_.clear();
     bool is_unchanged = false;
     const bool is_done = matcher_.scan(
-        text, false,
-        [&](const std::string_view*, size_t count) {
-          while (count--) rewritten_ += content_;
+        text, Matcher::Gaps::kToldApart,
+        [&](const Parts& matches) {
+          for (size_t i = 0; i < matches.count; ++i) rewritten_ += content_;
         },
+        [&](std::string_view) { rewritten_ += content_; },
         [&](std::string_view gap) {
           is_unchanged = gap.size() == text.size();
           if (!is_unchanged) rewritten_ += gap;

@@ -10,17 +10,26 @@
 #include <string_view>
 
 #include "../buffers.h"
-#include "spaces.h"
+#include "../vectors.h"
 
 namespace kernel {
+
+// Several parts of one text, in their order.
+struct Parts {
+  const char* text;
+  const uint32_t *starts, *ends;
+  size_t count;
+
+  std::string_view operator[](size_t i) const { return {text + starts[i], ends[i] - starts[i]}; }
+};
 
 // A part is valid UTF-8, is never empty, and has kScanBytes readable bytes after it.
 class Receiver {
  public:
   virtual ~Receiver() = default;
   virtual void take(std::string_view part) = 0;
-  virtual void take_all(const std::string_view* parts, size_t count) {
-    for (size_t i = 0; i < count; ++i) take(parts[i]);
+  virtual void take_all(const Parts& parts) {
+    for (size_t i = 0; i < parts.count; ++i) take(parts[i]);
   }
 };
 
@@ -36,7 +45,6 @@ class WordQueue : public Receiver {
 struct Wiring {
   Receiver& next;
   WordQueue& queue;
-  bool portable;  // Tests set this to scan without vector instructions.
 };
 
 // Makes one caller's copy of a step.
