@@ -153,6 +153,78 @@ def test_damaged_tokenizer_files(tmp_path):
     assert outcomes >= {"fast", "refused"}
 
 
+def draw_json(generator, depth=0):
+    kind = generator.randrange(2, 4) if depth == 0 else generator.randrange(4 if depth < 3 else 2)
+    if kind == 0:
+        return generator.choice([0, -12, 1.5, -2e-30, 1e30, True, False, None])
+    if kind == 1:
+        return text_of(generator, [*ATOMS, "\\", '"'])
+    names = generator.sample(["a", "é", "aa", ""], generator.randrange(5))
+    members = {name: draw_json(generator, depth + 1) for name in names}
+    return list(members.values()) if kind == 2 and depth else members
+
+
+def strings_at(path, lines):
+    """Return what Python's parser finds, with bytes that are not UTF-8 left as they are."""
+
+    def string_in(line):
+        value = json.loads(line.decode(errors="surrogateescape"))
+        for name in path:
+            value = value[name]
+        return str.encode(value, errors="surrogateescape") + b"\xff"
+
+    with suppress(ValueError, KeyError, TypeError):
+        return b"".join(map(string_in, lines.removesuffix(b"\n").split(b"\n")))
+    return None
+
+
+def test_the_texts_of_json_lines():
+    from tokenize_corpus.kernel._kernel import json_texts
+
+    outcomes = set()
+    for seed, generator in rounds(2000):
+        path, sound = generator.choices(["a", "é"], k=generator.randint(1, 2)), b""
+        for _ in range(generator.randint(1, 2)):
+            record = text_of(generator, [*ATOMS, "\\", '"'])
+            for name in reversed(path):
+                others = [draw_json(generator), {name: record}]
+                record = dict.__or__(*others[:: generator.choice([1, 1, 1, -1])])
+            spacing = generator.choice([(",", ":"), (", ", ": "), ("\t,\r", " :  ")])
+            line = json.dumps(record, ensure_ascii=seed % 2 == 0, separators=spacing)
+            sound += line.encode() + generator.choice([b"\n", b"\r\n"])
+        lines = bytearray(damaged(generator, sound, generator.randrange(2)) or b" ")
+        if generator.random() < 0.3:
+            signs = [at for at, byte in enumerate(lines) if byte in b'{}[]:,"0.e-'] or [0]
+            at = generator.choice(signs)
+            lines[at : at + generator.randrange(2)] = generator.sample(b'{}[]:,"0.e-\n', seed % 2)
+        lines = bytes(lines)
+        (found,) = {json_texts(lines, path) for _ in each_kind_of_vectors()}
+        assert found == strings_at(path, lines) or (found is None and lines != sound), seed
+        outcomes.add((found is None, lines == sound))
+    assert len(outcomes) == 4
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        b'{"a": "x", "a": "y"}',
+        b'{"a": "x"} {"a": "y"}',
+        b'{"a": "x",\n"b": 1}',
+        b'{"a": "x", "b": 01}',
+        b'{"a": "x",}',
+        b'{"a": "\xff"}',
+        b'{"a": "\\udc80"}',
+        b'{"a": "x"}\n\n',
+        b'{"a": "x"}\0',
+        b'{"a": "x", "b": %b%b}' % (b"[" * 70, b"]" * 70),
+    ],
+)
+def test_unusual_json_lines_are_left_to_python(line):
+    from tokenize_corpus.kernel._kernel import json_texts
+
+    assert {json_texts(line, ["a"]) for _ in each_kind_of_vectors()} == {None}
+
+
 def test_json_strings():
     from tokenize_corpus.kernel import _kernel
 

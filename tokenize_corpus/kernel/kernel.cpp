@@ -6,7 +6,7 @@
 #include <future>
 
 #include "encoder.h"
-#include "json_strings.h"
+#include "json_lines.h"
 #include "models/byte_pairs.h"
 #include "models/json_tables.h"
 #include "models/unigram.h"
@@ -158,6 +158,17 @@ py::object unquote(const py::bytes& lines, const py::bytes& values, uint8_t term
   out.reserve(std::string_view(values).size());
   if (!unquote_lines(lines, values, static_cast<char>(terminator), out)) return py::none();
   return py::bytes(out);
+}
+
+py::object json_texts(const py::bytes& data, const std::vector<std::string>& path) {
+  const std::string_view lines = data;  // Python ends its bytes with a zero.
+  PyObject* texts = py::bytes(nullptr, lines.size() + kScanBytes).release().ptr();
+  char* const start = PyBytes_AS_STRING(texts);
+  const char* const end = with_vectors(
+      [&](auto vectors) { return JsonLines<decltype(vectors)>(lines, path, start).read(); });
+  if (_PyBytes_Resize(&texts, end ? end - start : 0)) throw py::error_already_set();
+  const auto owned = py::reinterpret_steal<py::object>(texts);
+  return end ? owned : py::none();
 }
 
 void bind_vectors(py::module_& module) {
@@ -313,6 +324,7 @@ PYBIND11_MODULE(_kernel, module) {
   py::register_exception<Unsupported>(module, "Unsupported");
   py::register_exception<InvalidUtf8>(module, "InvalidUtf8");
   module.def("unquote_lines", &unquote);
+  module.def("json_texts", &json_texts);
   bind_vectors(module);
   bind_steps(module);
   bind_models(module);

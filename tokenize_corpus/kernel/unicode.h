@@ -51,12 +51,19 @@ inline char32_t decode(std::string_view text, size_t& position) {
   return (character << 6 | (text[position++] & 0x3F)) & 0x1FFFFF;
 }
 
-inline void append_utf8(std::string& text, char32_t character) {
+// Returns the end of what it wrote.
+inline char* write_utf8(char* out, char32_t character) {
   const int extra = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
   constexpr uint8_t kLeads[] = {0x00, 0xC0, 0xE0, 0xF0};
-  text += static_cast<char>(kLeads[extra] | character >> 6 * extra);
+  *out++ = static_cast<char>(kLeads[extra] | character >> 6 * extra);
   for (int i = extra - 1; i >= 0; --i)
-    text += static_cast<char>(0x80 | (character >> 6 * i & 0x3F));
+    *out++ = static_cast<char>(0x80 | (character >> 6 * i & 0x3F));
+  return out;
+}
+
+inline void append_utf8(std::string& text, char32_t character) {
+  char bytes[4];
+  for (const char *byte = bytes, *end = write_utf8(bytes, character); byte != end;) text += *byte++;
 }
 
 // This is an automaton for UTF-8. A state is an offset into a byte's row, where six bits hold the
