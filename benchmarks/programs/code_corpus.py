@@ -1,4 +1,4 @@
-"""Writes the source files under a folder as JSON Lines, a file a record, and none of them twice.
+"""Writes the Python files under a folder as JSON Lines, a file a record, and none of them twice.
 
 usage: code_corpus.py FOLDER OUTPUT
 """
@@ -7,7 +7,6 @@ import json
 import sys
 from pathlib import Path
 
-SUFFIXES = {".py", ".pyi", ".c", ".cc", ".cpp", ".h", ".rs", ".go", ".java", ".js", ".ts"}
 # A larger file is generated or minified.
 LARGEST_FILE = 1 << 18
 
@@ -15,8 +14,8 @@ if __name__ == "__main__":
     folder, target = map(Path, sys.argv[1:])
     seen = {hash("")}
     with target.open("w", encoding="utf-8") as output:
-        for path in sorted(folder.rglob("*")):
-            if path.suffix in SUFFIXES and path.is_file() and path.stat().st_size <= LARGEST_FILE:
+        for path in sorted(folder.rglob("*.py")):
+            if path.is_file() and path.stat().st_size <= LARGEST_FILE:
                 text = path.read_bytes().decode(errors="replace")
                 if hash(text) not in seen:
                     seen.add(hash(text))
