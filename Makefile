@@ -105,4 +105,5 @@ lint: setup
 format: setup
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format .
+	$(BIN)/python tests/options_page.py
 	$(BIN)/clang-format -i $(KERNEL)

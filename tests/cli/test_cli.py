@@ -1,6 +1,5 @@
 """What the command line says, and that Python can do the same."""
 
-import inspect
 import json
 import os
 import re
@@ -10,16 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from support import ROOT, SYMBOLS, TOOL, SpmOracle, fields_of, only_message, run
+from support import SYMBOLS, TOOL, SpmOracle, fields_of, only_message, run
 
 import tokenize_corpus
 from tokenize_corpus import Progress, UsageError, encode
-from tokenize_corpus.cli.encode import encode_command
-from tokenize_corpus.cli.main import command_named
+from tokenize_corpus.cli.main import COMMANDS
 from tokenize_corpus.cli.progress import ProgressDisplay
 from tokenize_corpus.options import checks
-
-OPTIONS = [name for p in encode_command.params for name in p.opts if name.startswith("--")]
 
 
 def test_the_main_job_and_its_summary(corpus, models, kernel):
@@ -66,6 +62,9 @@ def test_help_is_grouped_shows_examples_and_loads_no_heavy_library():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     headings = re.findall(r"^(\w+).*:$", done.stdout, re.MULTILINE)
     assert headings == ["Tokenizer", "Input", "Output", "Running", "Other", "Examples", "Other"]
+    assert all(
+        re.search(rf"\b{name}\b", done.stdout.split("Other commands")[1]) for name in COMMANDS[1:]
+    )
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "click" in imported
     heavy = "numpy pyarrow rich sentencepiece tokenizers transformers huggingface_hub"
@@ -74,36 +73,6 @@ def test_help_is_grouped_shows_examples_and_loads_no_heavy_library():
 
 def test_version():
     assert run("--version").stdout.decode() == f"tokenize-corpus {tokenize_corpus.__version__}\n"
-
-
-@pytest.mark.parametrize(
-    ("name", "manual"),
-    [
-        ("train", "training"),
-        ("compare", "compare"),
-        ("count", "count"),
-        ("export", "tokenizers"),
-        ("inspect", "reading-back"),
-    ],
-)
-def test_the_other_commands_options_are_keywords_and_in_the_manual(name, manual):
-    options = {p.opts[0] for p in command_named(name).params if p.opts[0].startswith("--")}
-    keywords = inspect.signature(getattr(tokenize_corpus, name)).parameters
-    assert options - {f"--{k.replace('_', '-')}" for k in keywords} <= {
-        "--quiet",
-        "--debug",
-        "--json",
-        "--check",
-    }
-    text = (ROOT / "docs" / f"{manual}.md").read_text()
-    assert [option for option in options - set(OPTIONS) if option not in text] == []
-
-
-def test_every_option_is_a_keyword_and_is_in_the_manual():
-    keywords = {f"--{name.replace('_', '-')}" for name in inspect.signature(encode).parameters}
-    assert set(OPTIONS) - keywords == {"--quiet", "--debug", "--version"}
-    manual = (ROOT / "docs" / "usage.md").read_text()
-    assert [name for name in OPTIONS if not re.search(f"`{name}[` ]", manual)] == []
 
 
 @pytest.mark.parametrize(

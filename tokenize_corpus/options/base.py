@@ -5,7 +5,6 @@ A command's options are one class, which inherits the groups that it shares with
 """
 
 import inspect
-import itertools
 from collections.abc import Callable, Mapping
 from functools import cache, wraps
 from typing import (
@@ -37,7 +36,6 @@ REQUIRED: Any = inspect.Parameter.empty
 class Option(Generic[Given, Value]):
     """One declaration. Users pass a `Given`, and the code reads the checked `Value`."""
 
-    _numbers = itertools.count()
     name: str
     keyword: str | None
     heading: str
@@ -51,7 +49,6 @@ class Option(Generic[Given, Value]):
 
     def __init__(self, **attributes: Any) -> None:
         vars(self).update(attributes)
-        self.number = next(self._numbers)
 
     def __set_name__(self, owner: type["Options"], name: str) -> None:
         self.name, self.owner = name, owner
@@ -137,13 +134,15 @@ class Options(_Declared):
 
     # The heading that --help lists the group's options under.
     heading: ClassVar[str] = "Other"
-    # The declarations by name, in the order in which they were made.
+    # The declarations by name, those of the bases first.
     fields: ClassVar[dict[str, Option[Any, Any]]]
 
     def __init_subclass__(cls) -> None:
-        members = {name: value for base in cls.__mro__[::-1] for name, value in vars(base).items()}
-        fields = (member for member in members.values() if isinstance(member, Option))
-        cls.fields = {field.name: field for field in sorted(fields, key=lambda field: field.number)}
+        inherited = [
+            field for base in cls.__bases__ for field in vars(base).get("fields", {}).values()
+        ]
+        own = [member for member in vars(cls).values() if isinstance(member, Option)]
+        cls.fields = {field.name: field for field in [*inherited, *own]}
 
     if not TYPE_CHECKING:
 

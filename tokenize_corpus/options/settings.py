@@ -30,7 +30,7 @@ class Settings(CorpusOptions, InputOptions, OutputOptions):
         return settings
 
     def recorded(self) -> dict[str, Any]:
-        usual = Settings.of(rules=FIRST_RULES).values()
+        usual = self.of(rules=FIRST_RULES).values()
         return {
             name: value
             for name, value in super().recorded().items()
