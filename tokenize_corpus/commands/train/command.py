@@ -1,18 +1,16 @@
 """The `train` command: its arguments."""
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from tokenize_corpus.commands.input_arguments import inputs_named, read_options
+from tokenize_corpus.commands.input_arguments import read_options
+from tokenize_corpus.commands.labels import LabelledInputs, labelled_inputs
 from tokenize_corpus.commands.train import tracking
-from tokenize_corpus.commands.train.corpus import labelled_inputs
 from tokenize_corpus.commands.train.recipe import Recipe
 from tokenize_corpus.commands.train.results import TrainProgress, TrainResult
 from tokenize_corpus.commands.train.run import TrainJob
 from tokenize_corpus.commands.train.sampling import Balance
 from tokenize_corpus.commands.train.trainer import Trainer
-from tokenize_corpus.inputs.finding.inputs import Inputs
 from tokenize_corpus.options.base import Option, Plain, option, takes
 from tokenize_corpus.options.checks import comma_separated, path, text
 from tokenize_corpus.options.inputs import InputOptions
@@ -22,7 +20,7 @@ from tokenize_corpus.util.paths import StrPath
 
 
 class TrainOptions(Recipe, Balance, InputOptions, WorkersOption, OverwriteOption):
-    inputs: Plain[Inputs | Mapping[str, Inputs]] = option(None, "INPUT", kw_only=False)
+    inputs: Plain[LabelledInputs] = option(None, "INPUT", kw_only=False)
     outdir: Option[StrPath, str] = option(path, "OUTDIR", kw_only=False)
     algorithms: Option[str | Iterable[str], tuple[str, ...]] = option(
         comma_separated,
@@ -61,7 +59,7 @@ def train(options: TrainOptions) -> TrainResult:
     elif options.wandb_alias:
         raise UsageError("--wandb-alias is used only by --wandb. Pass that too, or leave it out.")
     trainers = [_trainer_for(Recipe.of(options, algorithm=name)) for name in options.algorithms]
-    found, labels = labelled_inputs(options.inputs, partial(inputs_named, options))
+    found, labels = labelled_inputs(options, options.inputs)
     return TrainJob(
         found=found,
         labels=labels,

@@ -1,17 +1,14 @@
 """The text of a training, by language: counted in one reading, and drawn from in a second."""
 
-import os
 import pickle
-import re
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 from tokenize_corpus.commands.train.sampling import Amount, Balance, Draw, Sample, whole_characters
 from tokenize_corpus.commands.train.trainer import Trainer
-from tokenize_corpus.inputs.finding.inputs import FoundInputs, Inputs
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.plan import Plan
 from tokenize_corpus.inputs.readers.base import Input
@@ -19,11 +16,9 @@ from tokenize_corpus.rows import Counts
 from tokenize_corpus.run.pipeline.parts import Processed, parts_of
 from tokenize_corpus.run.pipeline.tally import Tally
 from tokenize_corpus.storage.files import using_scratch
-from tokenize_corpus.util.errors import InputError, UsageError
+from tokenize_corpus.util.errors import InputError
 from tokenize_corpus.util.records import END_OF_TEXT, Records
-from tokenize_corpus.util.remote import without_secrets
 
-_LABELLED = re.compile(r"([\w.-]+)=(.+)", re.DOTALL)
 _CHUNK_SIZE = 1 << 20
 # The tokenizer is tried on this much of each language.
 _TRIAL_RECORDS = 500
@@ -52,33 +47,6 @@ class _Texts(NamedTuple):
     data: bytes
     bytes_found: int
     bytes_cut: int
-
-
-def labelled_inputs(
-    inputs: Inputs | Mapping[str, Inputs], find: Callable[[Inputs], FoundInputs]
-) -> tuple[FoundInputs, list[str]]:
-    """Return the inputs and the language of each. One with no label is a language of its own."""
-    groups: list[tuple[str | None, Any]] = []
-    if isinstance(inputs, Mapping):
-        groups = [(str(label), named) for label, named in inputs.items()]
-    else:
-        for item in inputs if isinstance(inputs, list | tuple) else [inputs]:
-            name = os.fspath(item) if isinstance(item, str | os.PathLike) else None
-            match = (
-                isinstance(item, str) and not os.path.lexists(item) and _LABELLED.fullmatch(item)
-            )
-            groups.append(
-                (match[1], match[2]) if match else (name and without_secrets(name), [item])
-            )
-    if not groups:
-        raise UsageError("no input was given. Name at least one file.")
-    found, labels = FoundInputs(), []
-    for number, (label, named) in enumerate(groups, 1):
-        own = find(named)
-        found.inputs += own.inputs
-        found.warnings += own.warnings
-        labels += [label or f"input {number}"] * len(own.inputs)
-    return found, labels
 
 
 class Corpus:
