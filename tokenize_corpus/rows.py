@@ -1,11 +1,11 @@
 """Rows of token ids: what an engine makes, a format writes and reads back, and a mix rearranges."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -212,24 +212,49 @@ def _taken(values: Array, offsets: Array, positions: Array) -> Array:
     return np.frombuffer(taken.buffers()[2], values.dtype, taken.total_values_length // width)
 
 
-class IdArrays(NamedTuple):
-    """All ids back to back, and the number of ids in each row, as int32."""
+def first_difference(found: Iterable[Rows], right: Iterable[Rows]) -> int | None:
+    """Return the number of the first row that differs or is missing, however both are batched."""
+    sides, done = (filter(len, found), filter(len, right)), 0
+    first, second = (next(side, None) for side in sides)
+    while first and second:
+        count = min(len(first), len(second))
+        if not _equal(first[:count], second[:count]):
+            pairs = ((first[n : n + 1], second[n : n + 1]) for n in range(count))
+            return done + next(n for n, pair in enumerate(pairs) if not _equal(*pair))
+        first = first[count:] or next(sides[0], None)
+        second = second[count:] or next(sides[1], None)
+        done += count
+    return done if first or second else None
 
-    ids: bytes
-    lengths: bytes
-    # For Parquet: Arrow arrays, with a value for each row.
-    columns: tuple[Any, ...] = ()
+
+def _equal(first: Any, second: Any) -> bool:
+    """Compare two arrays, or two `Rows` with the columns that both have."""
+    import numpy as np
+
+    if not isinstance(first, Rows):
+        return bool(
+            first.equals(second) if hasattr(first, "equals") else np.array_equal(first, second)
+        )
+    pairs = [
+        (first.lengths, second.lengths),
+        (first.ids, second.ids),
+        (first.trained, second.trained),
+    ]
+    pairs += [(first.columns[n], second.columns[n]) for n in first.columns.keys() & second.columns]
+    return all(_equal(*pair) for pair in pairs)
 
 
 class Tokens(Protocol):
+    """What an engine makes of a chunk. It is rendered only in the form that is asked for."""
+
     def counts(self) -> Counts: ...
 
     def piece_lines(self) -> bytes: ...
 
     def id_lines(self) -> bytes: ...
 
-    def arrays(self, id_width: int = ID_BYTES) -> IdArrays:
-        """Each id takes `id_width` bytes. The caller knows that all of them fit."""
+    def rows(self, dtype: str = "int32") -> Rows:
+        """The caller has chosen a `dtype` in which all ids fit."""
 
     def kept_records(self) -> list[int]:
         """Return the places in the chunk of the records that `skip_empty` did not drop."""

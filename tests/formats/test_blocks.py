@@ -5,8 +5,9 @@ import pytest
 
 from tokenize_corpus import encode
 from tokenize_corpus.formats import binary, parquet, text
-from tokenize_corpus.formats.base import Block, StoredShard
+from tokenize_corpus.formats.base import StoredShard
 from tokenize_corpus.formats.finished import open_finished
+from tokenize_corpus.rows import Rows
 from tokenize_corpus.storage.files import Checksum
 
 OUTPUTS = {"o.bin": "megatron", "c.bin": "llmc", "o.parquet": "parquet", "o.txt": "ids"}
@@ -25,7 +26,8 @@ def finished(request, right_ids, model, monkeypatch):
 def test_a_range_of_rows(finished, right_ids):
     reader = finished.reader(finished.manifest.files[0])
     for rows in (range(400), range(1), range(399, 400), range(69, 301)):
-        ids, lengths = map(np.concatenate, zip(*reader.arrays(rows), strict=True))
+        found = Rows.joined(list(reader.rows(rows)))
+        ids, lengths = found.ids, found.lengths
         right = right_ids[rows.start : rows.stop]
         assert ids.tolist() == [number for row in right for number in row]
         assert lengths.tolist() == list(map(len, right))
@@ -34,13 +36,13 @@ def test_a_range_of_rows(finished, right_ids):
 
 def test_reading_all_rows_leaves_at_most_a_footer_for_the_checksum(finished):
     entry, checksum = finished.manifest.files[0], Checksum()
-    list(finished.format.reader(StoredShard(finished.store, entry, checksum)).arrays(range(400)))
+    list(finished.format.reader(StoredShard(finished.store, entry, checksum)).rows(range(400)))
     assert checksum.size > 0.8 * entry.bytes
     assert str(finished.store.checksum_of(entry, checksum)) == entry.checksum
 
 
 @pytest.mark.parametrize("rows", [[[7, 70_000], [], [0]], [[], []]])
 def test_ids_become_lines(rows):
-    block = Block(np.array([n for row in rows for n in row]), np.array(list(map(len, rows))))
+    block = Rows(np.array([n for row in rows for n in row]), np.array(list(map(len, rows))))
     lines = "".join(" ".join(map(str, row)) + "\n" for row in rows)
-    assert text.TextFormat("ids").render_block(block) == lines.encode()
+    assert text._id_lines(block) == lines.encode()

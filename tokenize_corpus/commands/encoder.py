@@ -6,7 +6,7 @@ import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from tokenize_corpus.engine.loading import load_tokenizer
@@ -14,7 +14,7 @@ from tokenize_corpus.engine.vocabulary import Vocabulary
 from tokenize_corpus.options.base import Option, method_takes, option
 from tokenize_corpus.options.checks import path
 from tokenize_corpus.options.tokenizer import DEFAULT_MODEL, TextOptions, TokenizerOptions
-from tokenize_corpus.rows import IdArrays
+from tokenize_corpus.rows import Rows
 from tokenize_corpus.tokenizer.loading import find_model
 from tokenize_corpus.tokenizer.model_files import ModelFiles, packed_model, unpacked_model
 from tokenize_corpus.util.errors import InputError, RecordError, UsageError
@@ -66,30 +66,27 @@ class Encoder:
 
     def encode(self, text: str) -> list[int]:
         """Return the ids of one text."""
-        ids, _, _ = self._encode_chunk([_utf8(text, 0)], 0)
+        ids = self._encode_chunk([_utf8(text, 0)], 0).id_bytes()
         return memoryview(ids).cast("i").tolist()
 
     def encode_batch(self, texts: Iterable[str]) -> list["NDArray[np.int32]"]:
         """Return an int32 array of ids for each text. This is much faster than a loop."""
-        import numpy as np
-
         if isinstance(texts, str | bytes):
             raise UsageError("encode_batch takes a list of texts. For one text, call encode.")
         rows: list[NDArray[np.int32]] = []
         for chunk in _chunks(texts):
-            arrays = self._encode_chunk(chunk, len(rows))
-            ids = np.frombuffer(arrays.ids, np.int32).copy()  # PyTorch wants it writable.
-            bounds = accumulate(memoryview(arrays.lengths).cast("i"), initial=0)
-            rows += [ids[start:end] for start, end in pairwise(bounds)]
+            batch = self._encode_chunk(chunk, len(rows))
+            ids = batch.ids.copy()  # PyTorch wants it writable.
+            rows += [ids[start:end] for start, end in pairwise(batch.offsets.tolist())]
         return rows
 
-    def _encode_chunk(self, texts: list[bytes], first: int) -> IdArrays:
+    def _encode_chunk(self, texts: list[bytes], first: int) -> Rows:
         data = END_OF_TEXT.join([*texts, b""])
         with self._lock:
             records = Records(data, END_OF_TEXT, self._offset)
             self._offset += len(data)
         try:
-            return self._loaded.engine.encode(records).arrays()
+            return self._loaded.engine.encode(records).rows()
         except RecordError as error:
             raise error.kind(f"text {first + error.index}: {error.problem}") from error
 

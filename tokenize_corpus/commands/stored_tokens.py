@@ -6,15 +6,25 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 from tokenize_corpus.engine.vocabulary import Vocabulary
 from tokenize_corpus.formats.finished import open_finished, reading
+from tokenize_corpus.formats.text import LINE_COLUMN
+from tokenize_corpus.rows import Array, Rows
 from tokenize_corpus.run.recorded_job import recorded_tokenizer
 from tokenize_corpus.util.paths import StrPath
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
+
+class Row(NamedTuple):
+    batch: Rows
+    position: int
+
+    @property
+    def tokens(self) -> slice:
+        """Where the row lies in the batch's ids and mask."""
+        offsets = self.batch.offsets
+        return slice(offsets[self.position], offsets[self.position + 1])
 
 
 class StoredTokens:
@@ -31,14 +41,14 @@ class StoredTokens:
         self._dtype = finished.format.dtype
         self._holds_pieces = finished.format.name == "pieces"
         self._first_rows = list(accumulate((shard.records for shard in manifest.files), initial=0))
-        self._last_read: tuple[int, list[bytes]] = (0, [])
+        self._last_read: tuple[int, Rows] | None = None
 
     def __len__(self) -> int:
         return self._first_rows[-1]
 
     def __getstate__(self) -> dict[str, Any]:
         kept = {name: value for name, value in vars(self).items() if name != "vocabulary"}
-        return kept | {"_last_read": (0, [])}
+        return kept | {"_last_read": None}
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -54,45 +64,41 @@ class StoredTokens:
         if self._holds_pieces:
             _ = self.vocabulary
 
-    def rows(self) -> Iterator[bytes]:
-        for place, reader in zip(self._places, self._readers, strict=True):
-            with reading(place):
-                for block in reader.blocks():
-                    yield from block.rows
+    def rows(self) -> Iterator[Row]:
+        for number, shard in enumerate(self._manifest.files):
+            with reading(self._places[number]):
+                for rows in self._readers[number].rows(range(shard.records)):
+                    yield from (Row(rows, position) for position in range(len(rows)))
 
-    def lengths(self) -> Iterator["NDArray[Any]"]:
+    def lengths(self) -> Iterator[Array]:
         for number, shard in enumerate(self._manifest.files):
             with reading(self._places[number]):
                 yield from self._readers[number].lengths(range(shard.records))
 
-    def row(self, number: int) -> bytes:
-        first, rows = self._last_read
-        if not first <= number < first + len(rows):
+    def row(self, number: int) -> Row:
+        read = self._last_read
+        if not read or not 0 <= number - read[0] < len(read[1]):
             shard = bisect_right(self._first_rows, number) - 1
             with reading(self._places[shard]):
                 first, rows = self._readers[shard].rows_around(number - self._first_rows[shard])
-            first += self._first_rows[shard]
-            self._last_read = first, rows
-        return rows[number - first]
+            self._last_read = read = first + self._first_rows[shard], rows
+        return Row(read[1], number - read[0])
 
-    def ids(self, row: bytes) -> "NDArray[Any]":
+    def ids(self, row: Row) -> Array:
         import numpy as np
 
-        if self._dtype:
-            return np.frombuffer(row, self._dtype).astype(np.int64)
         if self._holds_pieces:
             return np.array(self.vocabulary.ids_of_pieces(self.pieces(row)), np.int64)
-        with reading(self._store.label):
-            return np.array(list(map(int, row.split())), np.int64)
+        return row.batch.ids[row.tokens].astype(np.int64)
 
-    def pieces(self, row: bytes) -> list[str]:
+    def pieces(self, row: Row) -> list[str]:
         vocabulary = self.vocabulary
         with reading(self._store.label):
             if self._holds_pieces:
-                return vocabulary.pieces_of_line(row)
-            return vocabulary.pieces_of_ids(self.ids(row).tolist())
+                return vocabulary.pieces_of_line(row.batch.columns[LINE_COLUMN][row.position])
+            return vocabulary.pieces_of_ids(row.batch.ids[row.tokens].tolist())
 
-    def text(self, row: bytes) -> str:
+    def text(self, row: Row) -> str:
         """Decode a row, without the BOS and EOS around a record. A packed row shows them."""
         pieces, framing = self.pieces(row), self._manifest.settings
         if not self._manifest.settings.pack:

@@ -8,7 +8,7 @@ from tokenize_corpus.engine.rules.base import UnsupportedError
 from tokenize_corpus.engine.rules.choice import HeadStart, kernel_rules
 from tokenize_corpus.engine.samples import probes_for, sample_of
 from tokenize_corpus.kernel import _kernel
-from tokenize_corpus.rows import ID_BYTES, Counts, IdArrays
+from tokenize_corpus.rows import ID_BYTES, ID_WIDTHS, Counts, Rows
 from tokenize_corpus.tokenizer.framing import Framing
 from tokenize_corpus.tokenizer.library import Library
 from tokenize_corpus.util.errors import DisagreementError, InvalidTextError, RecordError
@@ -34,8 +34,8 @@ class FastTokens:
     def id_lines(self) -> bytes:
         return self._tokens.lines(False, self._framing)
 
-    def arrays(self, id_width: int = ID_BYTES) -> IdArrays:
-        return IdArrays(*self._tokens.arrays(self._framing, id_width))
+    def rows(self, dtype: str = "int32") -> Rows:
+        return Rows.from_bytes(*self._tokens.arrays(self._framing, ID_WIDTHS[dtype]), dtype)
 
     def kept_records(self) -> list[int]:
         counts = self.counts()

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from tokenize_corpus.engine.long_records import encode_texts
-from tokenize_corpus.rows import ID_BYTES, Counts, IdArrays
+from tokenize_corpus.rows import ID_WIDTHS, Counts, Rows
 from tokenize_corpus.tokenizer.framing import Framing
 from tokenize_corpus.tokenizer.library import Encoded, Library
 from tokenize_corpus.util.records import Records
@@ -68,10 +68,12 @@ class LibraryTokens:
     def id_lines(self) -> bytes:
         return b"".join(id_line(row.ids) for row in self._rows)
 
-    def arrays(self, id_width: int = ID_BYTES) -> IdArrays:
-        ids = array(_TYPE_CODES[id_width], chain.from_iterable(row.ids for row in self._rows))
+    def rows(self, dtype: str = "int32") -> Rows:
+        ids = array(
+            _TYPE_CODES[ID_WIDTHS[dtype]], chain.from_iterable(row.ids for row in self._rows)
+        )
         lengths = array("i", (len(row.ids) for row in self._rows))
-        return IdArrays(ids.tobytes(), lengths.tobytes())
+        return Rows.from_bytes(ids.tobytes(), lengths.tobytes(), dtype)
 
     def kept_records(self) -> list[int]:
         return self._kept

@@ -2,38 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, Protocol, cast
+from typing import Any, BinaryIO, NamedTuple, Protocol, cast
 
 from tokenize_corpus.formats.indexes import Index
 from tokenize_corpus.formats.summed_file import SummedFile
-from tokenize_corpus.rows import ID_WIDTHS, IdArrays, Tokens
+from tokenize_corpus.rows import Array, Rows, Tokens
 from tokenize_corpus.storage.files import Checksum, OutputFile
 from tokenize_corpus.storage.manifest import ShardEntry
 from tokenize_corpus.storage.stores import Store
 from tokenize_corpus.util.compression import Compression
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-
-class Rows(NamedTuple):
-    """Rows in one form for all formats: a line without its end, or the bytes of its ids."""
-
-    rows: list[bytes]
-    tokens: int
-
-
-class Block(NamedTuple):
-    """Rows as numpy arrays: all ids back to back, and the number of ids in each row."""
-
-    ids: "NDArray[Any]"
-    lengths: "NDArray[Any]"
-
-    def part(self, start: int, stop: int) -> "Block":
-        """Return the rows from `start` up to `stop`, without copying them."""
-        first, lengths = int(self.lengths[:start].sum()), self.lengths[start:stop]
-        return Block(self.ids[first : first + int(lengths.sum())], lengths)
 
 
 class StoredShard(NamedTuple):
@@ -48,7 +25,7 @@ class StoredShard(NamedTuple):
 
 
 class Writer(Protocol):
-    def write(self, rendered: Any) -> None: ...
+    def write(self, rendered: Any, /) -> None: ...
 
     def finish(self) -> None: ...
 
@@ -56,20 +33,25 @@ class Writer(Protocol):
 class Reader(ABC):
     """Reads one shard back. It holds no open file, so it can be forked and pickled."""
 
-    @abstractmethod
-    def blocks(self) -> Iterator[Rows]: ...
+    def __init__(self, shard: StoredShard) -> None:
+        self._shard = shard
 
     @abstractmethod
-    def arrays(self, rows: range) -> Iterator[Block]:
-        """Yield these rows, with no Python object for each. The format must hold ids."""
+    def rows(self, wanted: range) -> Iterator[Rows]:
+        """Yield these rows in batches, with their mask if they have one."""
 
-    @abstractmethod
-    def lengths(self, rows: range) -> Iterator["NDArray[Any]"]:
-        """Yield the number of tokens in each of these rows, in blocks."""
+    def all_rows(self) -> Iterator[Rows]:
+        """Yield every row, with any further columns too."""
+        return self.rows(range(self._shard.entry.records))
 
-    @abstractmethod
-    def rows_around(self, row: int) -> tuple[int, list[bytes]]:
-        """Return the number of some row, and the rows from that one to `row` or beyond."""
+    def lengths(self, wanted: range) -> Iterator[Array]:
+        """Yield the number of tokens in each of these rows, in batches."""
+        return (rows.lengths for rows in self.rows(wanted))
+
+    def rows_around(self, row: int) -> tuple[int, Rows]:
+        """Return a batch that holds `row`, after the number of its first row."""
+        (rows,) = self.rows(range(row, row + 1))
+        return row, rows
 
     @abstractmethod
     def row_count(self) -> int:
@@ -99,14 +81,13 @@ class Format(ABC):
         """Whether one file, written from start to end, is all that its readers need."""
         return True
 
-    @abstractmethod
     def render(self, tokens: Tokens) -> Any:
-        """Turn a chunk's tokens into what the writer takes. This runs in a worker."""
+        """Turn a chunk's tokens into what the writer takes. This runs in a worker.
 
-    def render_block(self, block: Block) -> Any:
-        """Turn rows of ids into what the writer takes."""
-        ids, lengths = block.ids.astype(self.dtype, copy=False), block.lengths.astype("int32")
-        return IdArrays(ids.tobytes(), lengths.tobytes())
+        Every writer takes `Rows`. That of text also takes finished lines, which is faster.
+        """
+        assert self.dtype
+        return tokens.rows(self.dtype)
 
     @abstractmethod
     def writer(self, file: OutputFile) -> Writer: ...
@@ -114,8 +95,9 @@ class Format(ABC):
     @abstractmethod
     def reader(self, shard: StoredShard) -> Reader: ...
 
-    def rows(self, rendered: Any) -> Rows:
-        return rows_of_arrays(rendered, self.dtype or "int32")
+    def rows_of(self, rendered: Any) -> Rows:
+        """Return the rows that a reader would find, once `rendered` is written."""
+        return cast(Rows, rendered)
 
     def check_tokens(self, count: int, label: str) -> None:  # noqa: B027 (most have no limit)
         """Raise OutputError if one file cannot hold so many tokens."""
@@ -135,10 +117,3 @@ class Format(ABC):
     def is_shard_like(self, name: str, stem: str) -> bool:
         """Say whether a reader of the folder would take that file for a shard."""
         return name.endswith(str(self.shard_suffix)) and name[0] != "." and "/" not in name
-
-
-def rows_of_arrays(arrays: IdArrays, dtype: str) -> Rows:
-    width = ID_WIDTHS[dtype]
-    ends = accumulate(memoryview(arrays.lengths).cast("i"), initial=0)
-    rows = [arrays.ids[start * width : end * width] for start, end in pairwise(ends)]
-    return Rows(rows, len(arrays.ids) // width)

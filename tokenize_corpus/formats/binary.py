@@ -3,24 +3,13 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, BinaryIO, Self
+from typing import BinaryIO, Self
 
-from tokenize_corpus.formats.base import (
-    Block,
-    Format,
-    Reader,
-    Rows,
-    StoredShard,
-    Writer,
-    rows_of_arrays,
-)
+from tokenize_corpus.formats.base import Format, Reader, StoredShard, Writer
 from tokenize_corpus.formats.indexes import Index
-from tokenize_corpus.rows import ID_WIDTHS, IdArrays, Tokens
+from tokenize_corpus.rows import ID_WIDTHS, Array, Rows
 from tokenize_corpus.storage.files import OutputFile
 from tokenize_corpus.util.errors import UsageError
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 NARROW = "uint16"
 NARROW_IDS = 1 << 16
@@ -59,11 +48,8 @@ class BinaryFormat(Format):
         fitting = NARROW if size <= self.narrow_up_to else self.dtype
         return replace(self, dtype=forced or fitting)
 
-    def render(self, tokens: Tokens) -> IdArrays:
-        return tokens.arrays(ID_WIDTHS[self.dtype])
-
     def writer(self, file: OutputFile) -> Writer:
-        return _IdWriter(file)
+        return _IdWriter(file, self.dtype)
 
     def reader(self, shard: StoredShard) -> Reader:
         return _IndexedReader(shard, self)
@@ -82,11 +68,12 @@ class FairseqFormat(BinaryFormat):
 
 
 class _IdWriter:
-    def __init__(self, file: OutputFile) -> None:
+    def __init__(self, file: OutputFile, dtype: str) -> None:
         self._file = file
+        self._dtype = dtype
 
-    def write(self, rendered: IdArrays) -> None:
-        self._file.write(rendered.ids)
+    def write(self, rows: Rows) -> None:
+        self._file.write(rows.id_bytes(self._dtype))
 
     def finish(self) -> None:
         return
@@ -94,38 +81,31 @@ class _IdWriter:
 
 class _IndexedReader(Reader):
     def __init__(self, shard: StoredShard, stored_as: BinaryFormat) -> None:
-        self._shard = shard
+        super().__init__(shard)
         self._index = stored_as.index
         self._dtype = stored_as.dtype
         self._header_size = stored_as.header_size
 
-    def blocks(self) -> Iterator[Rows]:
-        return map(self._rows, self.arrays(range(self._shard.entry.records)))
-
-    def arrays(self, rows: range) -> Iterator[Block]:
-        with self._shard.open(_READ_AHEAD) as file:
-            for bounds in self._all_bounds(rows):
+    def rows(self, wanted: range) -> Iterator[Rows]:
+        with self._shard.open(_READ_AHEAD * (len(wanted) > 1)) as file:
+            for bounds in self._all_bounds(wanted):
                 while len(bounds) > 1:
                     count = max(bounds.searchsorted(bounds[0] + _TOKENS_AT_ONCE, "right") - 1, 1)
-                    yield self._block(file, bounds[: count + 1])
+                    yield self._read(file, bounds[: count + 1])
                     bounds = bounds[count:]
 
-    def lengths(self, rows: range) -> Iterator["NDArray[Any]"]:
-        return (bounds[1:] - bounds[:-1] for bounds in self._all_bounds(rows))
-
-    def rows_around(self, row: int) -> tuple[int, list[bytes]]:
-        with self._shard.open() as file:
-            return row, [self._block(file, self._bounds(range(row, row + 1))).ids.tobytes()]
+    def lengths(self, wanted: range) -> Iterator[Array]:
+        return (bounds[1:] - bounds[:-1] for bounds in self._all_bounds(wanted))
 
     def row_count(self) -> int:
         assert self._shard.entry.index
         return self._index.row_count(self._shard.entry.index.bytes)
 
-    def _all_bounds(self, rows: range) -> Iterator["NDArray[Any]"]:
+    def _all_bounds(self, rows: range) -> Iterator[Array]:
         starts = range(0, len(rows), _ROWS_AT_ONCE)
         return (self._bounds(rows[start : start + _ROWS_AT_ONCE]) for start in starts)
 
-    def _bounds(self, wanted: range) -> "NDArray[Any]":
+    def _bounds(self, wanted: range) -> Array:
         store, entry, _ = self._shard
         assert entry.index
         with store.open(entry.index.name) as file:
@@ -136,13 +116,9 @@ class _IndexedReader(Reader):
             raise ValueError("the index does not fit the data")
         return bounds
 
-    def _block(self, file: BinaryIO, bounds: "NDArray[Any]") -> Block:
+    def _read(self, file: BinaryIO, bounds: Array) -> Rows:
         import numpy as np
 
         width, count = ID_WIDTHS[self._dtype], int(bounds[-1] - bounds[0])
         file.seek(self._header_size + int(bounds[0]) * width)
-        return Block(np.frombuffer(file.read(count * width), self._dtype, count), np.diff(bounds))
-
-    def _rows(self, block: Block) -> Rows:
-        lengths = block.lengths.astype("int32").tobytes()
-        return rows_of_arrays(IdArrays(block.ids.tobytes(), lengths), self._dtype)
+        return Rows(np.frombuffer(file.read(count * width), self._dtype, count), np.diff(bounds))

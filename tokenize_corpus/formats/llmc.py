@@ -4,7 +4,7 @@ import struct
 
 from tokenize_corpus.formats.base import Writer
 from tokenize_corpus.formats.binary import BinaryFormat
-from tokenize_corpus.rows import ID_WIDTHS, IdArrays
+from tokenize_corpus.rows import Rows
 from tokenize_corpus.storage.files import OutputFile
 from tokenize_corpus.util.errors import OutputError
 
@@ -36,10 +36,10 @@ class _LlmcWriter:
         self._tokens = 0
         file.write(bytes(output_format.header_size))
 
-    def write(self, rendered: IdArrays) -> None:
-        self._tokens += len(rendered.ids) // ID_WIDTHS[self._format.dtype]
+    def write(self, rows: Rows) -> None:
+        self._tokens += rows.tokens
         self._format.check_tokens(self._tokens, self._file.label)
-        self._file.write(rendered.ids)
+        self._file.write(rows.id_bytes(self._format.dtype))
 
     def finish(self) -> None:
         header = struct.pack("<3i", *_MAGIC_AND_VERSION[self._format.dtype], self._tokens)

@@ -9,7 +9,7 @@ from tokenize_corpus.formats.base import Format
 from tokenize_corpus.formats.packing import Packer, Packing, document_start_fields
 from tokenize_corpus.formats.parquet import ParquetFormat
 from tokenize_corpus.formats.shards import Files, ShardWriter
-from tokenize_corpus.rows import LENGTH_BYTES, Counts, IdArrays
+from tokenize_corpus.rows import Counts, Rows
 from tokenize_corpus.storage.files import OutputFile
 from tokenize_corpus.storage.manifest import PackingCounts
 from tokenize_corpus.storage.receipts import Written
@@ -66,7 +66,7 @@ class PackedShardWriter(ShardWriter):
             self._packer_key = key
         return super().close_before(key, counts)
 
-    def write(self, key: int, rendered: IdArrays, counts: Counts) -> None:
+    def write(self, key: int, rendered: Rows, counts: Counts) -> None:
         self._write_rows(self._packer.add(rendered))
 
     def finish(self) -> Written:
@@ -99,10 +99,7 @@ class PackedShardWriter(ShardWriter):
                 self._counts.dropped_tokens += tokens
             self._write_rows(self._packer.end())
 
-    def _write_rows(self, rows: IdArrays) -> None:
-        import numpy as np
-
-        ids = np.frombuffer(rows.ids, self._format.dtype)
-        unknown = 0 if self._unknown_id is None else int(np.count_nonzero(ids == self._unknown_id))
-        counts = Counts(len(rows.lengths) // LENGTH_BYTES, len(ids), unknown)
+    def _write_rows(self, rows: Rows) -> None:
+        unknown = 0 if self._unknown_id is None else int((rows.ids == self._unknown_id).sum())
+        counts = Counts(len(rows), rows.tokens, unknown)
         super().write(self._packer_key, rows, counts)

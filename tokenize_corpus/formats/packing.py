@@ -1,15 +1,11 @@
 """Joins records, in order, into rows of one length."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tokenize_corpus.formats.parquet import int32_lists
 from tokenize_corpus.options.output import OutputOptions, PackTail
-from tokenize_corpus.rows import ID_WIDTHS, IdArrays
+from tokenize_corpus.rows import ID_WIDTHS, Array, Rows
 from tokenize_corpus.storage.manifest import TokenizerEntry
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 
 @dataclass(frozen=True)
@@ -42,24 +38,23 @@ class Packer:
         self._marks_starts = marks_starts
         # The ids of the row that is not full yet, and the places in it where records start.
         self.begun = bytearray()
-        self._starts: NDArray[Any] = np.empty(0, np.int64)
+        self._starts: Array = np.empty(0, np.int64)
 
     @property
     def begun_tokens(self) -> int:
         return len(self.begun) // self._width
 
-    def add(self, records: IdArrays) -> IdArrays:
+    def add(self, records: Rows) -> Rows:
         """Add some records, and return the rows that they fill."""
         import numpy as np
 
         if self._marks_starts:
-            lengths = np.frombuffer(records.lengths, np.int32)
-            starts = self.begun_tokens + lengths.cumsum(dtype=np.int64) - lengths
-            self._starts = np.concatenate((self._starts, starts[lengths > 0]))
-        self.begun += records.ids
+            starts = self.begun_tokens + records.offsets[:-1][records.lengths > 0]
+            self._starts = np.concatenate((self._starts, starts))
+        self.begun += records.id_bytes(self._dtype)
         return self._take(self.begun_tokens // self._packing.size, self._packing.size)
 
-    def end(self) -> IdArrays:
+    def end(self) -> Rows:
         """End a shard. Return its short last row, kept or padded, or no row if it is dropped."""
         import numpy as np
 
@@ -73,16 +68,16 @@ class Packer:
             self.begun += padding.tobytes()
         return self._take(1, self.begun_tokens)
 
-    def _take(self, rows: int, length: int) -> IdArrays:
+    def _take(self, rows: int, length: int) -> Rows:
         import numpy as np
 
         with memoryview(self.begun) as view:
             ids = bytes(view[: rows * length * self._width])
         del self.begun[: len(ids)]
-        packed = IdArrays(ids, np.full(rows, length, np.int32).tobytes())
+        packed = Rows.from_bytes(ids, np.full(rows, length, np.int32).tobytes(), self._dtype)
         if not self._marks_starts:
             return packed
         offsets = self._starts.searchsorted(np.arange(rows + 1) * length)
         taken, rest = np.split(self._starts, offsets[-1:])
         self._starts = rest - rows * length
-        return packed._replace(columns=(int32_lists(offsets, (taken % length).astype(np.int32)),))
+        return packed.with_columns({"document_starts": Rows(taken % length, np.diff(offsets))})

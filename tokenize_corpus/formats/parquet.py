@@ -7,16 +7,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
-from tokenize_corpus.formats.base import Block, Format, Reader, Rows, StoredShard, rows_of_arrays
+from tokenize_corpus.formats.base import Format, Reader, StoredShard
 from tokenize_corpus.formats.parquet_joiner import ParquetJoiner
-from tokenize_corpus.rows import ID_BYTES, LENGTH_BYTES, IdArrays, Tokens
+from tokenize_corpus.rows import Array, Rows
 from tokenize_corpus.storage.files import OutputFile
 from tokenize_corpus.util.errors import OutputError
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 IDS_COLUMN = "input_ids"
 # A row group ends with the row that brings it to this weight, of which an id has 1. The file's
@@ -24,11 +21,12 @@ IDS_COLUMN = "input_ids"
 _ROW_GROUP_WEIGHT = 1 << 21
 # Further columns may be large where the text is small, so they limit the rows of a group.
 _WEIGHT_WITH_COLUMNS = 128
+_MOST_IDS = 2**31 - 1
 
 
 @dataclass(frozen=True)
 class ParquetFormat(Format):
-    # Gives the Arrow fields of `IdArrays.columns`, which may be known only once work has begun.
+    # Gives the Arrow fields of further columns, which may be known only once work has begun.
     further_fields: Callable[[], list[Any]] = list
     # So many threads encode row groups. With none, the caller of `write` does.
     threads: int = 0
@@ -41,9 +39,6 @@ class ParquetFormat(Format):
     writer_modules = ("pyarrow",)
     dtype = "int32"
 
-    def render(self, tokens: Tokens) -> IdArrays:
-        return tokens.arrays()
-
     def writer(self, file: OutputFile) -> "_ParquetWriter":
         return _ParquetWriter(file, self.further_fields(), self.threads)
 
@@ -51,32 +46,19 @@ class ParquetFormat(Format):
         return _ParquetReader(shard)
 
 
-def int32_lists(offsets: "NDArray[Any]", values: Any) -> Any:
-    """Build a list array from buffers, since pyarrow's other constructors import pandas."""
-    return _lists(offsets, _int32s(values, int(offsets[-1])))
+def arrow_array(values: "Array | Rows", kind: Any) -> Any:
+    """Build an array of integers, or of lists of them, from buffers.
 
-
-def _int32s(values: Any, count: int) -> Any:
+    pyarrow's other constructors import pandas, which takes longer than a small run.
+    """
     import pyarrow as pa
 
-    return pa.Array.from_buffers(pa.int32(), count, [None, pa.py_buffer(values)])
-
-
-def _lists(offsets: "NDArray[Any]", flat: Any) -> Any:
-    import pyarrow as pa
-
-    buffers = [None, pa.py_buffer(offsets.astype("int32"))]
-    return pa.Array.from_buffers(pa.list_(pa.int32()), len(offsets) - 1, buffers, children=[flat])
-
-
-def row_groups(shard: StoredShard) -> Iterator[Any]:
-    """Yield each row group as an Arrow table, with all its columns."""
-    import pyarrow.parquet as pq
-
-    with shard.open() as file:
-        reader = pq.ParquetFile(file, pre_buffer=False)
-        for group in range(reader.num_row_groups):
-            yield reader.read_row_group(group, use_threads=False)
+    if isinstance(values, Rows):
+        buffers = [None, pa.py_buffer(values.offsets.astype("int32"))]
+        items = arrow_array(values.ids, kind.value_type)
+        return pa.Array.from_buffers(kind, len(values), buffers, children=[items])
+    typed = values.astype(str(kind), copy=False)
+    return pa.Array.from_buffers(kind, len(typed), [None, pa.py_buffer(typed)])
 
 
 class _ParquetWriter:
@@ -90,23 +72,23 @@ class _ParquetWriter:
         self._pool = ThreadPoolExecutor(threads) if threads else None
         self._encoding: deque[Future[memoryview]] = deque()
         self._row_weight = _WEIGHT_WITH_COLUMNS if further_fields else 1
-        # The rows that wait for their group to be full. The ids and each column are Arrow arrays.
-        self._lengths = bytearray()
-        self._ids: list[Any] = []
-        self._id_count = 0
-        self._columns: list[list[Any]] = [[] for _ in further_fields]
+        # The rows that wait for their group to be full, and their weight.
+        self._waiting: list[Rows] = []
+        self._weight = 0
 
-    def write(self, rendered: IdArrays) -> None:
-        self._ids.append(_int32s(rendered.ids, len(rendered.ids) // ID_BYTES))
-        self._id_count += len(self._ids[-1])
-        self._lengths += rendered.lengths
-        for waiting, values in zip(self._columns, rendered.columns, strict=True):
-            waiting.append(values)
-        while self._weight() >= _ROW_GROUP_WEIGHT:
-            self._write_row_group()
+    def write(self, rows: Rows) -> None:
+        import numpy as np
+
+        while rows:
+            weights = self._weight + (rows.lengths + self._row_weight).cumsum()
+            count = min(len(rows), int(np.searchsorted(weights, _ROW_GROUP_WEIGHT)) + 1)
+            self._waiting.append(rows[:count])
+            self._weight, rows = int(weights[count - 1]), rows[count:]
+            if self._weight >= _ROW_GROUP_WEIGHT:
+                self._write_row_group()
 
     def finish(self) -> None:
-        if self._lengths:
+        if self._waiting:
             self._write_row_group()
         self._add_encoded(leaving=0)
         if self._pool:
@@ -115,24 +97,10 @@ class _ParquetWriter:
             self._joiner.add(_encoded(self._schema))
         self._joiner.finish()
 
-    def _weight(self) -> int:
-        return self._id_count + len(self._lengths) // LENGTH_BYTES * self._row_weight
-
     def _write_row_group(self) -> None:
-        import numpy as np
-        import pyarrow as pa
-
-        ends = np.cumsum(np.frombuffer(self._lengths, np.int32), dtype=np.int64)
-        weights = ends + np.arange(1, len(ends) + 1) * self._row_weight
-        rows = min(len(ends), int(np.searchsorted(weights, _ROW_GROUP_WEIGHT)) + 1)
-        count = int(ends[rows - 1])
-        if count > np.iinfo(np.int32).max:
+        group, self._waiting, self._weight = self._waiting, [], 0
+        if sum(rows.tokens for rows in group) > _MOST_IDS:
             raise OutputError(f"{self._label}: a record has too many tokens for Parquet. Split it.")
-        ids, further = pa.chunked_array(self._ids), list(map(pa.chunked_array, self._columns))
-        group = _Group(np.concatenate(([0], ends[:rows])), ids[:count], [c[:rows] for c in further])
-        self._ids, self._id_count = ids[count:].chunks, self._id_count - count
-        self._lengths = self._lengths[rows * LENGTH_BYTES :]
-        self._columns = [column[rows:].chunks for column in further]
         if self._pool:
             self._add_encoded(leaving=self._threads - 1)
             self._encoding.append(self._pool.submit(_encoded, self._schema, group))
@@ -144,14 +112,7 @@ class _ParquetWriter:
             self._joiner.add(self._encoding.popleft().result())
 
 
-class _Group(NamedTuple):
-    offsets: "NDArray[Any]"
-    # These are Arrow's chunked arrays.
-    ids: Any
-    further: list[Any]
-
-
-def _encoded(schema: Any, group: _Group | None = None) -> memoryview:
+def _encoded(schema: Any, group: list[Rows] | None = None) -> memoryview:
     """Return a Parquet file of one row group, or of none. pyarrow does this without the GIL."""
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -171,35 +132,34 @@ def _encoded(schema: Any, group: _Group | None = None) -> memoryview:
         memory_pool=pool,
     ) as writer:
         if group:
-            flat = pa.concat_arrays([_int32s(b"", 0), *group.ids.chunks], pool)
-            ids = _lists(group.offsets, flat)
-            table = pa.Table.from_arrays([ids, *group.further], schema=schema)
-            writer.write_table(table.combine_chunks(pool), row_group_size=len(table))
+            table = _table(Rows.joined(group), schema)
+            writer.write_table(table, row_group_size=len(table))
     return memoryview(sink.getvalue()).cast("B")
 
 
+def _table(rows: Rows, schema: Any) -> Any:
+    import pyarrow as pa
+
+    columns = [(rows.columns | {IDS_COLUMN: rows})[name] for name in schema.names]
+    arrays = [
+        values if isinstance(values, pa.Array) else arrow_array(values, kind)
+        for values, kind in zip(columns, schema.types, strict=True)
+    ]
+    return pa.Table.from_arrays(arrays, schema=schema)
+
+
 class _ParquetReader(Reader):
-    def __init__(self, shard: StoredShard) -> None:
-        self._shard = shard
-
-    def blocks(self) -> Iterator[Rows]:
-        return map(self._rows, range(self._metadata.num_row_groups))
-
-    def arrays(self, rows: range) -> Iterator[Block]:
-        import numpy as np
-
+    def rows(self, wanted: range) -> Iterator[Rows]:
         for group, (first, end) in enumerate(pairwise(self._first_rows)):
-            if first < rows.stop and rows.start < end:
-                arrays = self._arrays(group)
-                block = Block(*(np.frombuffer(each, np.int32) for each in arrays[:2]))
-                yield block.part(max(rows.start - first, 0), rows.stop - first)
+            if first < wanted.stop and wanted.start < end:
+                yield self._read(group)[max(wanted.start - first, 0) : wanted.stop - first]
 
-    def lengths(self, rows: range) -> Iterator["NDArray[Any]"]:
-        return (block.lengths for block in self.arrays(rows))
+    def all_rows(self) -> Iterator[Rows]:
+        return (self._read(n, with_columns=True) for n in range(self._metadata.num_row_groups))
 
-    def rows_around(self, row: int) -> tuple[int, list[bytes]]:
+    def rows_around(self, row: int) -> tuple[int, Rows]:
         group = bisect_right(self._first_rows, row) - 1
-        return self._first_rows[group], self._rows(group).rows
+        return self._first_rows[group], self._read(group)
 
     def row_count(self) -> int:
         return self._first_rows[-1]
@@ -216,18 +176,26 @@ class _ParquetReader(Reader):
         groups = map(self._metadata.row_group, range(self._metadata.num_row_groups))
         return list(accumulate((group.num_rows for group in groups), initial=0))
 
-    def _rows(self, group: int) -> Rows:
-        return rows_of_arrays(self._arrays(group), ParquetFormat.dtype)
-
-    def _arrays(self, group: int) -> IdArrays:
-        import numpy as np
+    def _read(self, group: int, *, with_columns: bool = False) -> Rows:
         import pyarrow.parquet as pq
 
         # No threads: a DataLoader forks, and those of Arrow's pools would be missing.
         with self._shard.open() as file:
             reader = pq.ParquetFile(file, metadata=self._metadata, pre_buffer=False)
-            table = reader.read_row_group(group, [IDS_COLUMN], use_threads=False)
-        column = table[0].combine_chunks()
-        _, offsets, _, ids = column.buffers()
-        bounds = np.frombuffer(offsets, np.int32, len(column) + 1)
-        return IdArrays(bytes(ids or b"")[: int(bounds[-1]) * ID_BYTES], np.diff(bounds).tobytes())
+            names = None if with_columns else [IDS_COLUMN]
+            table = reader.read_row_group(group, names, use_threads=False)
+        columns = {name: _column(table[name].combine_chunks()) for name in table.column_names}
+        rows: Rows = columns.pop(IDS_COLUMN)
+        return rows.with_columns(columns)
+
+
+def _column(array: Any) -> Any:
+    """Return an Arrow array of lists of int32 as `Rows`, and any other as it is."""
+    import numpy as np
+    import pyarrow as pa
+
+    if array.type != pa.list_(pa.int32()) or array.null_count or array.values.null_count:
+        return array
+    _, offsets, _, values = array.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(array) + 1)
+    return Rows(np.frombuffer(values or b"", np.int32, bounds[-1]), np.diff(bounds))

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from msgspec.structs import replace
 
 from tokenize_corpus.formats.base import Format, Writer
-from tokenize_corpus.rows import LENGTH_BYTES, Counts, IdArrays
+from tokenize_corpus.rows import LENGTH_BYTES, Counts, Rows
 from tokenize_corpus.storage.files import OutputFile
 from tokenize_corpus.storage.manifest import FileEntry, ShardEntry, recast
 from tokenize_corpus.storage.receipts import Written
@@ -80,7 +80,8 @@ class ShardWriter:
         elif counts.records or self._keep_empty:
             self._key, shard = key, self._open or self.open_shard()
             while count := min(self._empty_waiting, _EMPTY_ROWS_AT_ONCE):
-                self._write(shard, IdArrays(b"", bytes(count * LENGTH_BYTES)), Counts(count))
+                empty = Rows.from_bytes(b"", bytes(count * LENGTH_BYTES), "int32")
+                self._write(shard, empty, Counts(count))
                 self._empty_waiting -= count
             if counts.records:
                 self._write(shard, rendered, counts)
@@ -127,7 +128,7 @@ class ShardWriter:
     def _write(self, shard: _OpenShard, rendered: Any, counts: Counts) -> None:
         shard.writer.write(rendered)
         if self._lengths:
-            self._lengths.write(rendered.lengths)
+            self._lengths.write(rendered.length_bytes())
         shard.counts += counts
 
     def _close(self, shard: _OpenShard) -> None:

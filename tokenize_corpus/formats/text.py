@@ -1,20 +1,19 @@
-"""Space-joined pieces or ids. The lines arrive finished, and compressed, from the workers."""
+"""Text with a line for each row: its pieces, or its ids, with a space between them."""
 
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
 
-from tokenize_corpus.formats.base import Block, Format, Reader, Rows, StoredShard
-from tokenize_corpus.formats.parquet import int32_lists
-from tokenize_corpus.rows import Tokens
+from tokenize_corpus.formats.base import Format, Reader, StoredShard, Writer
+from tokenize_corpus.formats.parquet import arrow_array
+from tokenize_corpus.rows import Array, Rows, Tokens
 from tokenize_corpus.storage.files import OutputFile
 from tokenize_corpus.util.compression import COMPRESSIONS, Compression
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
+# Pieces do not tell their ids without the tokenizer, so their rows have this column in their place.
+LINE_COLUMN = "line"
 
 _BLOCK_SIZE = 1 << 16
 _READ_AHEAD = 1 << 20
@@ -31,26 +30,14 @@ class TextFormat(Format):
         lines = tokens.piece_lines() if self.name == "pieces" else tokens.id_lines()
         return self.compression.compress(lines) if self.compression else lines
 
-    def render_block(self, block: Block) -> bytes:
-        import numpy as np
-        import pyarrow as pa
-        import pyarrow.compute as pc
-
-        bounds = np.concatenate(([0], block.lengths.cumsum()))
-        rows = int32_lists(bounds, block.ids.astype(np.int32)).cast(pa.list_(pa.string()))
-        _, offsets, text = pc.binary_join(rows, " ").buffers()
-        ends = np.frombuffer(offsets, np.int32, len(bounds))[1:]
-        lines = np.insert(np.frombuffer(text, np.uint8, ends[-1]), ends, ord("\n")).tobytes()
-        return self.compression.compress(lines) if self.compression else lines
-
-    def writer(self, file: OutputFile) -> "_TextWriter":
+    def writer(self, file: OutputFile) -> Writer:
         return _TextWriter(file, self.compression)
 
     def reader(self, shard: StoredShard) -> Reader:
-        return _TextReader(shard, self.compression.name if self.compression else None)
+        return _TextReader(shard, self.name, self.compression.name if self.compression else None)
 
-    def rows(self, rendered: bytes) -> Rows:
-        return _rows_of(rendered)
+    def rows_of(self, rendered: bytes) -> Rows:
+        return _parsed(rendered, self.name)
 
 
 class _TextWriter:
@@ -58,7 +45,10 @@ class _TextWriter:
         self._file = file
         self._compression = compression
 
-    def write(self, rendered: bytes) -> None:
+    def write(self, rendered: bytes | Rows) -> None:
+        if isinstance(rendered, Rows):
+            lines = _id_lines(rendered)
+            rendered = self._compression.compress(lines) if self._compression else lines
         self._file.write(rendered)
 
     def finish(self) -> None:
@@ -66,32 +56,34 @@ class _TextWriter:
             self._file.write(self._compression.compress(b""))
 
 
+def _id_lines(rows: Rows) -> bytes:
+    import numpy as np
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    fields = arrow_array(rows, pa.list_(pa.int32())).cast(pa.list_(pa.string()))
+    _, offsets, text = pc.binary_join(fields, " ").buffers()
+    ends = np.frombuffer(offsets, np.int32, len(rows) + 1)[1:]
+    return np.insert(np.frombuffer(text, np.uint8, ends[-1]), ends, ord("\n")).tobytes()
+
+
 class _TextReader(Reader):
-    def __init__(self, shard: StoredShard, compression: str | None) -> None:
-        self._shard = shard
+    def __init__(self, shard: StoredShard, format_name: str, compression: str | None) -> None:
+        super().__init__(shard)
+        self._format_name = format_name
         self._compression = compression
 
-    def blocks(self) -> Iterator[Rows]:
-        return (_rows_of(lines) for _, lines in self._lines_from(0))
+    def rows(self, wanted: range) -> Iterator[Rows]:
+        return (_parsed(lines, self._format_name)[part] for lines, part in self._blocks_of(wanted))
 
-    def arrays(self, rows: range) -> Iterator[Block]:
-        import numpy as np
+    def lengths(self, wanted: range) -> Iterator[Array]:
+        return (_token_counts(lines)[part] for lines, part in self._blocks_of(wanted))
 
-        for lines, start, stop in self._lines_around(rows):
-            lengths = _token_counts(lines)
-            ids = np.fromstring(lines, np.int64, sep=" ") if lengths.any() else lengths[:0]
-            if len(ids) != lengths.sum():
-                raise ValueError("a line holds something other than ids")
-            yield Block(ids, lengths).part(start, stop)
-
-    def lengths(self, rows: range) -> Iterator["NDArray[Any]"]:
-        return (_token_counts(lines)[start:stop] for lines, start, stop in self._lines_around(rows))
-
-    def rows_around(self, row: int) -> tuple[int, list[bytes]]:
+    def rows_around(self, row: int) -> tuple[int, Rows]:
         first_rows, offsets = self._landmarks
         block = bisect_right(first_rows, row) - 1
         _, lines = next(self._lines_from(offsets[block]))
-        return first_rows[block], lines.split(b"\n")[:-1]
+        return first_rows[block], _parsed(lines, self._format_name)
 
     def row_count(self) -> int:
         return self._landmarks[0][-1]
@@ -105,13 +97,13 @@ class _TextReader(Reader):
             offsets.append(end)
         return first_rows, offsets
 
-    def _lines_around(self, rows: range) -> Iterator[tuple[bytes, int, int]]:
-        """Yield each block that has some of these rows, and where they start and stop in it."""
+    def _blocks_of(self, wanted: range) -> Iterator[tuple[bytes, slice]]:
+        """Yield each block that has some of these rows, and which of its lines they are."""
         end = 0
         for _, lines in self._lines_from(0):
             first, end = end, end + lines.count(b"\n")
-            if first < rows.stop and rows.start < end:
-                yield lines, max(rows.start - first, 0), rows.stop - first
+            if first < wanted.stop and wanted.start < end:
+                yield lines, slice(max(wanted.start - first, 0), wanted.stop - first)
 
     def _lines_from(self, offset: int) -> Iterator[tuple[int, bytes]]:
         """Yield blocks of whole lines, each with its end in the file. A member is one block."""
@@ -128,16 +120,24 @@ class _TextReader(Reader):
                     yield file.tell(), lines
 
 
-def _token_counts(lines: bytes) -> "NDArray[Any]":
+def _token_counts(lines: bytes) -> Array:
     import numpy as np
 
     text = np.frombuffer(lines, np.uint8)
     ends = np.flatnonzero(text == ord("\n"))
     spaces = np.flatnonzero(text == ord(" ")).searchsorted(ends)
-    counts: NDArray[Any] = np.diff(spaces, prepend=0) + (np.diff(ends, prepend=-1) > 1)
+    counts: Array = np.diff(spaces, prepend=0) + (np.diff(ends, prepend=-1) > 1)
     return counts
 
 
-def _rows_of(lines: bytes) -> Rows:
-    rows = lines.split(b"\n")[:-1]
-    return Rows(rows, lines.count(b" ") + len(rows) - rows.count(b""))
+def _parsed(lines: bytes, format_name: str) -> Rows:
+    import numpy as np
+
+    lengths = _token_counts(lines)
+    if format_name == "pieces":
+        column = np.array(lines.split(b"\n")[:-1], object)
+        return Rows(lengths[:0], lengths, columns={LINE_COLUMN: column})
+    ids = np.fromstring(lines, np.int64, sep=" ") if lengths.any() else lengths[:0]
+    if len(ids) != lengths.sum():
+        raise ValueError("a line holds something other than ids")
+    return Rows(ids, lengths)

@@ -14,7 +14,7 @@ from mixes import BOS, EOS, PAD, bodies, rows_in, shards_in, source, tokens_in
 from tokenize_corpus import verify
 from tokenize_corpus.commands.mix.units import gather
 from tokenize_corpus.commands.mix.units.best_fit import pack_best_fit
-from tokenize_corpus.formats.base import Block
+from tokenize_corpus.rows import Rows
 
 
 @pytest.mark.parametrize("overflow", ["split", "truncate", "drop"])
@@ -63,7 +63,7 @@ def test_best_fit_fills_rows_as_the_plain_algorithm_does(lengths, size):
             right.remove(fullest)
         right.append(fullest + length)
     ids = np.arange(1, sum(lengths) + 1, dtype=np.uint16)
-    packed = pack_best_fit(Block(ids, np.array(lengths)), size, 0, ["seed"])
+    packed = pack_best_fit(Rows(ids, np.array(lengths)), size, 0, ["seed"])
     rows = packed.block.ids.reshape(-1, size)
     assert sorted(packed.real_lengths) == sorted(right) == sorted(np.count_nonzero(rows, axis=1))
     assert sorted(rows[rows > 0]) == ids.tolist()
@@ -94,7 +94,7 @@ def test_best_fit_cuts_nothing_that_fits_and_marks_every_part(mix, web, code, mo
 def test_best_fit_pads_little_and_does_not_sort_the_rows_by_length():
     generator = random.Random(0)
     lengths = np.array([int(generator.lognormvariate(4.5, 1.2)) + 1 for _ in range(8000)])
-    packed = pack_best_fit(Block(np.ones(lengths.sum(), np.uint16), lengths), 512, 0, ["seed"])
+    packed = pack_best_fit(Rows(np.ones(lengths.sum(), np.uint16), lengths), 512, 0, ["seed"])
     assert lengths.sum() > 0.99 * len(packed.block.ids)
     parts = np.diff(packed.start_bounds)
     assert abs(np.corrcoef(parts, np.arange(len(parts)))[0, 1]) < 0.06

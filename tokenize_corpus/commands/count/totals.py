@@ -21,7 +21,7 @@ class Totals:
     def of_chunk(cls, tokens: Tokens, size: int) -> Self:
         """`size` is that of the chunk's records with the terminator of each."""
         counts = tokens.counts()
-        lengths = Counter(memoryview(tokens.arrays().lengths).cast("i"))
+        lengths = Counter(memoryview(tokens.rows().length_bytes()).cast("i"))
         return cls(counts, size - counts.records_read, lengths)
 
     def add(self, other: "Totals") -> None:

@@ -2,16 +2,14 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator
-from itertools import zip_longest
-from typing import Any
+from collections.abc import Callable
 
 from tokenize_corpus.commands.mix.sources.opening import open_source
 from tokenize_corpus.commands.mix.sources.source import Source
 from tokenize_corpus.commands.mix.work import MixWork
 from tokenize_corpus.formats.base import Format, StoredShard
 from tokenize_corpus.formats.finished import FinishedOutput, reading
-from tokenize_corpus.formats.parquet import ParquetFormat, row_groups
+from tokenize_corpus.rows import first_difference
 from tokenize_corpus.run.options import RunOptions
 from tokenize_corpus.run.report import RunNotes
 from tokenize_corpus.run.results import Progress
@@ -65,17 +63,10 @@ def _recorded_source(entry: InputEntry) -> Source:
 
 
 def _compare_contents(output_format: Format, found: StoredShard, right: StoredShard) -> None:
-    def rows_of(shard: StoredShard) -> Iterator[Any]:
-        return (row for block in output_format.reader(shard).blocks() for row in block.rows)
-
     with reading(place := found.store.place_of(found.entry.name)):
-        for number, (row, right_row) in enumerate(zip_longest(*map(rows_of, (found, right))), 1):
-            if row != right_row:
-                raise _differs(f"row {number:,} of {place} is not what they give")
-        if isinstance(output_format, ParquetFormat):
-            groups = zip_longest(row_groups(found), row_groups(right))
-            if any(group != right_group for group, right_group in groups):
-                raise _differs(f"the further columns of {place} are not what they give")
+        row = first_difference(*(output_format.reader(each).all_rows() for each in (found, right)))
+    if row is not None:
+        raise _differs(f"row {row + 1:,} of {place} is not what they give")
 
 
 def _differs(how: str) -> VerificationError:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenize_corpus.formats.base import Block
 from tokenize_corpus.formats.binary import NARROW_IDS
+from tokenize_corpus.rows import Rows
 
 Array = NDArray[Any]
 
@@ -26,8 +26,8 @@ class Documents(NamedTuple):
         return self.headers["length"].astype(np.int64)
 
     @property
-    def block(self) -> Block:
-        return Block(self.ids, self.lengths)
+    def block(self) -> Rows:
+        return Rows(self.ids, self.lengths)
 
     @property
     def memory(self) -> int:
@@ -45,7 +45,7 @@ class Documents(NamedTuple):
         return list(map(Documents, np.split(self.ids, id_cuts), np.split(self.headers, positions)))
 
 
-def documents_of(block: Block, input_number: int) -> Documents:
+def documents_of(block: Rows, input_number: int) -> Documents:
     headers = np.zeros(len(block.lengths), HEADER)
     headers["length"], headers["input"] = block.lengths, input_number
     return Documents(block.ids, headers)
@@ -80,7 +80,7 @@ def numbered_parts(counts: Array) -> tuple[Array, Array]:
     return items, np.arange(len(items)) - bounds_of(counts)[items]
 
 
-def ids_at(block: Block, positions: Array) -> Array:
+def ids_at(block: Rows, positions: Array) -> Array:
     """Return the ids of the rows at these positions, back to back.
 
     Arrow copies a row with one `memcpy`, where numpy would need an index for each id.

@@ -12,7 +12,7 @@ import numpy as np
 import xxhash
 
 from tokenize_corpus.commands.mix.documents import Array
-from tokenize_corpus.formats.base import Block
+from tokenize_corpus.rows import Rows
 
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
@@ -30,7 +30,7 @@ def seeded_hashes(seed: Sequence[object], numbers: Array, parts: Array | None = 
 
 
 def split_numbers(
-    block: Block, fractions: Sequence[float], bos_id: int | None, eos_id: int | None
+    block: Rows, fractions: Sequence[float], bos_id: int | None, eos_id: int | None
 ) -> Array:
     """Return each document's split: 0 for training, and from 1 on those of the `fractions`.
 
@@ -41,7 +41,7 @@ def split_numbers(
     return (ranges + 1) % (len(ends) + 1)
 
 
-def _content_hashes(block: Block, bos_id: int | None, eos_id: int | None) -> Array:
+def _content_hashes(block: Rows, bos_id: int | None, eos_id: int | None) -> Array:
     """Return the XXH3-64 of each document's ids as uint32, without its BOS and EOS."""
     ids, stops = block.ids.astype("<u4", copy=False), block.lengths.cumsum()
     starts = stops - block.lengths

@@ -47,12 +47,9 @@ def _damage(store: Store, entry: FileEntry) -> Iterator[str]:
 def _miscount(finished: FinishedOutput, shard: ShardEntry) -> Iterator[str]:
     reader = finished.reader(shard)
     with reading(finished.store.place_of(shard.name)):
-        # Text tells its number of rows only by being read, and once is enough.
-        records, tokens = reader.row_count() if finished.format.dtype else shard.records, 0
+        records, tokens = reader.row_count(), 0
         if records == shard.records:
-            records = 0
-            for block in reader.blocks():
-                records, tokens = records + len(block.rows), tokens + block.tokens
+            tokens = sum(int(lengths.sum()) for lengths in reader.lengths(range(records)))
     if records != shard.records:
         yield f"{shard.name} holds {records:,} records, not {shard.records:,}"
     elif tokens != shard.tokens:

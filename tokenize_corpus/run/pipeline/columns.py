@@ -106,9 +106,7 @@ class FurtherColumns:
             head.append(item)
             if isinstance(item, Failure):
                 break
-            lengths = memoryview(item.part.rendered.lengths).cast("i")[
-                : _DECIDING_RECORDS - records
-            ]
+            lengths = item.part.rendered.lengths[: _DECIDING_RECORDS - records].tolist()
             *before_each, tokens = accumulate(lengths, initial=tokens)
             count = sum(before < _DECIDING_TOKENS for before in before_each)
             for sample, values in zip(samples, item.origins.values, strict=True):
@@ -134,19 +132,19 @@ class FurtherColumns:
             name = self._tally.sources[part.end.input].name.encode(errors="backslashreplace")
             numbers = [lines_before + line + 1 for line in lines]
             values = [*values, [name.decode()] * len(lines), numbers]
-        columns, source = [], self._tally.sources[part.end.input]
+        columns, source = {}, self._tally.sources[part.end.input]
         for number, (field, column) in enumerate(zip(fields, values, strict=True)):
             if source.format.is_untyped and number < len(self._kept):
                 column = _from_cells(column, field.type)
             try:
-                columns.append(column_types.fitted(column, field.type))
+                columns[field.name] = column_types.fitted(column, field.type)
             except MisfitError as misfit:
                 problem = (
                     f"the field {field.name!r} does not fit its column, which is {field.type}. "
                     f"Give a type that does, as in --keep-field {field.name}:string."
                 )
                 return Failure(part.end.input, RecordError(InputError, lines[misfit.row], problem))
-        return part._replace(rendered=part.rendered._replace(columns=tuple(columns)))
+        return part._replace(rendered=part.rendered.with_columns(columns))
 
 
 def _from_cells(cells: list[Any], kind: Any) -> Any:

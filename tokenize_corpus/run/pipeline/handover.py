@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tokenize_corpus.inputs.plan import Chunk
-from tokenize_corpus.rows import IdArrays
+from tokenize_corpus.rows import Rows
 from tokenize_corpus.run.pipeline.tally import Failure, Part
 from tokenize_corpus.storage.files import Gap, SharedBytes
 
@@ -59,7 +59,7 @@ class Handover:
         outcome, slot = work(task.chunk), task.slot
         if isinstance(outcome, Failure) or slot is None:
             return _Answer(outcome, 0, has_written)
-        data = outcome.rendered.ids if isinstance(outcome.rendered, IdArrays) else outcome.rendered
+        data = rendered.id_bytes() if isinstance(rendered := outcome.rendered, Rows) else rendered
         if len(data) > self._slot_size:
             return _Answer(outcome, 0, has_written)
         self._memory[slot : slot + len(data)] = data
@@ -91,5 +91,5 @@ class Handover:
 
 
 def _with_bytes(part: Part, data: Any) -> Part:
-    is_arrays = isinstance(part.rendered, IdArrays)
-    return part._replace(rendered=part.rendered._replace(ids=data) if is_arrays else data)
+    is_rows = isinstance(part.rendered, Rows)
+    return part._replace(rendered=part.rendered.with_id_bytes(data) if is_rows else data)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tokenize_corpus.commands.mix.documents import Array, bounds_of, numbered_parts
-from tokenize_corpus.formats.base import Block
 from tokenize_corpus.options.mix import Overflow
+from tokenize_corpus.rows import Rows
 
 
 class Parts(NamedTuple):
@@ -62,19 +62,19 @@ class LengthRules:
         given_again = len(self.frame) * (parts.number > 0)
         return int(lengths.sum() - ((parts.length - given_again) * parts.is_kept).sum())
 
-    def is_framed(self, block: Block, parts: Parts) -> bool:
+    def is_framed(self, block: Rows, parts: Parts) -> bool:
         """Say whether every document that is to be cut has the BOS and EOS that it should."""
         bounds, cut = bounds_of(block.lengths), parts.document[parts.number == 1]
         ends = ((self.bos_id, bounds[cut]), (self.eos_id, bounds[cut + 1] - 1))
         return all(token is None or (block.ids[at] == token).all() for token, at in ends)
 
-    def cut(self, block: Block, parts: Parts) -> Block:
+    def cut(self, block: Rows, parts: Parts) -> Rows:
         """Return all the parts as rows, also those that are not kept."""
         later, frame = np.flatnonzero(parts.number), self.frame
         if not len(later) or not frame:
-            return Block(block.ids, parts.length)
+            return Rows(block.ids, parts.length)
         # Where each later part starts, less the ids that are inserted before it.
         cuts = bounds_of(parts.length)[later] - np.arange(len(later)) * len(frame)
         cuts -= self.eos_id is not None
         ids = np.insert(block.ids, cuts.repeat(len(frame)), np.tile(frame, len(later)))
-        return Block(ids, parts.length)
+        return Rows(ids, parts.length)

@@ -11,8 +11,8 @@ from tokenize_corpus.commands.mix.hashes import split_numbers
 from tokenize_corpus.commands.mix.planning.length_rules import LengthRules, Parts
 from tokenize_corpus.commands.mix.planning.sample import RANKS, ranks_of
 from tokenize_corpus.commands.mix.sources.stretches import Stretch
-from tokenize_corpus.formats.base import Block
 from tokenize_corpus.options.mix import MixSettings
+from tokenize_corpus.rows import Rows
 
 
 class Survey(Struct):
@@ -29,7 +29,7 @@ class Survey(Struct):
 class Judged(NamedTuple):
     """A block of documents, with the number and the split of each, and their parts."""
 
-    block: Block
+    block: Rows
     numbers: Array
     splits: Array
     parts: Parts
@@ -51,7 +51,7 @@ def judged_blocks(stretch: Stretch, settings: MixSettings, *, with_ids: bool) ->
     """Without `with_ids`, a block has its ids only if they decide the splits."""
     rules, first, records = rules_of(stretch, settings), stretch.first, stretch.records
     fractions = [fraction for _, fraction in settings.splits]
-    without_ids = (Block(np.empty(0), lengths) for lengths in stretch.lengths())
+    without_ids = (Rows(np.empty(0), lengths) for lengths in stretch.lengths())
     for block in stretch.blocks() if with_ids or fractions else without_ids:
         numbers = np.arange(first, first := first + len(block.lengths))
         splits = np.zeros_like(numbers)
@@ -68,7 +68,8 @@ def survey_of(stretch: Stretch, settings: MixSettings, advance: Callable[[float]
     takes_samples = settings.is_weighted or settings.max_tokens
     survey = Survey([], [])
     for judged in judged_blocks(stretch, settings, with_ids=False):
-        (_, lengths), numbers, splits, parts, fraction_done = judged
+        block, numbers, splits, parts, fraction_done = judged
+        lengths = block.lengths
         totals[0] += _sums(splits[parts.document], parts.is_kept, split_count)
         totals[1] += _sums(splits, parts.kept_tokens(), split_count)
         if settings.min_length or settings.max_length:

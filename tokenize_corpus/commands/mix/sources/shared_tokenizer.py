@@ -11,11 +11,12 @@ from msgspec.structs import replace
 from tokenize_corpus.commands.mix.documents import bounds_of
 from tokenize_corpus.commands.mix.sources.source import Source
 from tokenize_corpus.engine.loading import load_tokenizer
-from tokenize_corpus.formats.base import Block, Format
+from tokenize_corpus.formats.base import Format
 from tokenize_corpus.formats.binary import NARROW, NARROW_IDS, BinaryFormat
 from tokenize_corpus.formats.finished import reading
 from tokenize_corpus.options.settings import Settings
 from tokenize_corpus.options.tokenizer import TokenizerOptions
+from tokenize_corpus.rows import Rows
 from tokenize_corpus.run.recorded_job import recorded_tokenizer
 from tokenize_corpus.storage.manifest import Manifest, TokenizerEntry
 from tokenize_corpus.tokenizer.library import Boundary, Library
@@ -188,19 +189,20 @@ def _found_at(
     if named and library.token_id(named) is None:
         raise UsageError(f"--{end}-token {named!r} is not in the vocabulary. Name another.")
     usual = [*(getattr(each, f"{end}_token") for each in ours), library.boundary_token(end)]
-    ids, lengths = _first_block(source)
+    block = _first_block(source)
+    ids, lengths = block.ids, block.lengths
     bounds = bounds_of(lengths[lengths > 0])
     found = set(ids[bounds[:-1] if end == "bos" else bounds[1:] - 1].tolist())
     tokens = filter(None, [named] if named else usual)
     return next((library.piece_of(t) for t in tokens if found == {library.token_id(t)}), None)
 
 
-def _first_block(source: Source) -> Block:
+def _first_block(source: Source) -> Rows:
     """Return the first documents that hold any tokens."""
     for file in source.files:
         rows = range(min(file.shard.entry.records, _DOCUMENTS_LOOKED_AT))
         with reading(file.place):
-            for block in file.format.reader(file.shard).arrays(rows):
+            for block in file.format.reader(file.shard).rows(rows):
                 if len(block.ids):
                     return block
-    return Block(np.empty(0, np.int64), np.empty(0, np.int64))
+    return Rows(np.empty(0, np.int64), np.empty(0, np.int64))

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from tokenize_corpus.commands.mix.documents import Array, id_type
 from tokenize_corpus.commands.mix.sources.source import Source, SourceFile
-from tokenize_corpus.formats.base import Block
 from tokenize_corpus.formats.finished import has_changed, reading
+from tokenize_corpus.rows import Rows
 from tokenize_corpus.storage.files import Checksum
 from tokenize_corpus.storage.mix_record import MixRecord, SourceEntry
 from tokenize_corpus.util.errors import InputError
@@ -68,16 +68,15 @@ class Stretch:
                 for lengths in file.format.reader(file.shard).lengths(rows):
                     yield lengths.astype("int64", copy=False)
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[Rows]:
         """Yield the documents. A whole file is checked against its checksum on the way."""
         for span in self.spans:
             file, checksum = span.file, Checksum() if span.is_whole else None
             with reading(file.place):
                 reader = file.format.reader(file.shard._replace(checksum=checksum))
-                for ids, lengths in reader.arrays(span.rows):
-                    self._check_ids(file, ids)
-                    typed = ids.astype(id_type(self.id_bound), copy=False)
-                    yield Block(typed, lengths.astype("int64", copy=False))
+                for rows in reader.rows(span.rows):
+                    self._check_ids(file, rows.ids)
+                    yield rows.astype(id_type(self.id_bound))
             if checksum:
                 check_file(file, checksum)
 

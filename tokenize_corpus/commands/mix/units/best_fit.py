@@ -8,23 +8,22 @@ import numpy as np
 
 from tokenize_corpus.commands.mix.documents import Array, bounds_of, ids_at, numbered_parts
 from tokenize_corpus.commands.mix.hashes import seeded_hashes
-from tokenize_corpus.formats.base import Block
 from tokenize_corpus.formats.packing import document_start_fields
-from tokenize_corpus.formats.parquet import int32_lists
+from tokenize_corpus.rows import Rows
 
 
 class PackedRows(NamedTuple):
-    block: Block
+    block: Rows
     # The tokens of each row before its padding.
     real_lengths: Array
     # Where each document or part starts in its row, and where each row's starts begin among those.
     starts: Array
     start_bounds: Array
 
-    def columns(self) -> tuple[Any, ...]:
-        """Return the Arrow arrays of `best_fit_fields`."""
-        lengths = int32_lists(np.array([0, len(self.real_lengths)]), self.real_lengths).values
-        return int32_lists(self.start_bounds, self.starts), lengths
+    def columns(self) -> dict[str, Any]:
+        """Return the columns of `best_fit_fields`."""
+        starts = Rows(self.starts, np.diff(self.start_bounds))
+        return {"document_starts": starts, "length": self.real_lengths}
 
 
 def best_fit_fields() -> list[Any]:
@@ -33,9 +32,7 @@ def best_fit_fields() -> list[Any]:
     return [*document_start_fields(), pa.field("length", pa.int32())]
 
 
-def pack_best_fit(
-    block: Block, size: int, pad_id: int, seed: Sequence[object] | None
-) -> PackedRows:
+def pack_best_fit(block: Rows, size: int, pad_id: int, seed: Sequence[object] | None) -> PackedRows:
     """Pack documents that hold at least one token among them. A row keeps theirs in order.
 
     The rows are shuffled by `seed`, or without one, come in the order of their first documents.
@@ -51,10 +48,10 @@ def pack_best_fit(
     real_lengths = np.diff(bounds[start_bounds]).astype(np.int32)
     ids = np.full((len(keys), size), pad_id, block.ids.dtype)
     ids[np.arange(size, dtype=np.int32) < real_lengths[:, None]] = ids_at(
-        Block(block.ids, lengths), order
+        Rows(block.ids, lengths), order
     )
     starts = (bounds[:-1] - bounds[start_bounds][rows[order]]).astype(np.int32)
-    packed = Block(ids.ravel(), np.full(len(keys), size))
+    packed = Rows(ids.ravel(), np.full(len(keys), size))
     return PackedRows(packed, real_lengths, starts, start_bounds)
 
 

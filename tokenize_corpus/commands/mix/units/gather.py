@@ -15,16 +15,14 @@ from tokenize_corpus.commands.mix.planning.plan import PlannedSplit
 from tokenize_corpus.commands.mix.units.best_fit import best_fit_fields, pack_best_fit
 from tokenize_corpus.commands.mix.units.order import Advance, Order
 from tokenize_corpus.commands.mix.units.segments import Segment
-from tokenize_corpus.formats.base import Block
 from tokenize_corpus.formats.packed_shards import shard_writer
 from tokenize_corpus.formats.packing import packing_of
-from tokenize_corpus.formats.parquet import ParquetFormat
 from tokenize_corpus.formats.shards import Files, ShardWriter
 from tokenize_corpus.formats.table import format_of
 from tokenize_corpus.options.base import to_builtins
 from tokenize_corpus.options.mix import MixSettings
 from tokenize_corpus.options.output import OutputOptions
-from tokenize_corpus.rows import Counts
+from tokenize_corpus.rows import Counts, Rows
 from tokenize_corpus.run import run_unit
 from tokenize_corpus.storage.manifest import PackingCounts, TokenizerEntry
 from tokenize_corpus.storage.receipts import InputTally, Receipt, Written
@@ -123,7 +121,6 @@ class GatherOrder(Order):
 class _Gathering:
     def __init__(self, order: GatherOrder, attempt: Attempt, kept: list[Receipt]) -> None:
         self._order, self._recipe, self._attempt = order, order.recipe, attempt
-        self._format = format_of(order.recipe.writing)
         self._writer = order.recipe.writer(attempt)
         self._inputs: dict[int, InputTally] = defaultdict(InputTally)
         self._padding = PackingCounts()
@@ -153,12 +150,10 @@ class _Gathering:
             advance((self._window + 1) / len(order.windows))
         return self._receipt(self._writer.finish(), is_done=True)
 
-    def _write(self, shard: int, block: Block, columns: tuple[object, ...] = ()) -> None:
-        counts, rendered = self._counts_of(block), self._format.render_block(block)
+    def _write(self, shard: int, rows: Rows) -> None:
+        counts = self._counts_of(rows)
         self._writer.close_before(shard, counts)
-        self._writer.write(
-            shard, rendered._replace(columns=columns) if columns else rendered, counts
-        )
+        self._writer.write(shard, rows, counts)
 
     def _write_best_fit(self, shard: int, documents: Documents) -> None:
         self._count(documents)
@@ -171,8 +166,7 @@ class _Gathering:
         rows = pack_best_fit(documents.block, packing.size, packing.pad_id, seed)
         self._padding.short_rows += int((rows.real_lengths < packing.size).sum())
         self._padding.padding_tokens += len(rows.block.ids) - len(documents.ids)
-        has_columns = isinstance(self._format, ParquetFormat)
-        self._write(shard, rows.block, rows.columns() if has_columns else ())
+        self._write(shard, rows.block.with_columns(rows.columns()))
 
     def _count(self, documents: Documents) -> None:
         """Add the documents to the tally of the input that each came from."""
@@ -184,7 +178,7 @@ class _Gathering:
         for n in np.flatnonzero(records).tolist():
             self._inputs[n].counts += Counts(int(records[n]), int(tokens[n]), int(unknown[n]))
 
-    def _counts_of(self, block: Block) -> Counts:
+    def _counts_of(self, block: Rows) -> Counts:
         return Counts(len(block.lengths), len(block.ids), len(self._unknowns(block.ids)))
 
     def _unknowns(self, ids: Array) -> Array:
