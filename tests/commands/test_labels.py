@@ -19,5 +19,6 @@ from tokenize_corpus.options.inputs import InputOptions
 )
 def test_a_path_that_exists_wins(argument, label, names, work):
     write_files(dict.fromkeys(["lang=de/a.txt", "lang=fr/a.txt", "de/b.txt"], b"text\n"))
-    found, labels = labelled_inputs(InputOptions(), argument)
+    found, labels, given = labelled_inputs(InputOptions(), argument)
     assert ([source.name for source in found.inputs], set(labels)) == (names, {label})
+    assert given == {label} - {argument}

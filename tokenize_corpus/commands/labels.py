@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from tokenize_corpus.commands.input_arguments import inputs_named
 from tokenize_corpus.inputs.finding.inputs import FoundInputs, Inputs
@@ -28,27 +28,30 @@ def split_label(argument: str) -> tuple[str | None, str]:
     return match[1], match[2]
 
 
-def labelled_inputs(options: InputOptions, named: LabelledInputs) -> tuple[FoundInputs, list[str]]:
-    """Find the inputs, and give the label of each. An argument with no label is its own label."""
+class Labelled(NamedTuple):
+    found: FoundInputs
+    # One for each input. An argument that has no label stands as its own.
+    labels: list[str]
+    # The labels that the user gave.
+    given: set[str]
+
+
+def labelled_inputs(options: InputOptions, named: LabelledInputs) -> Labelled:
     groups: list[tuple[str | None, Any]]
     if isinstance(named, Mapping):
         groups = [(str(label), inputs) for label, inputs in named.items()]
     else:
-        groups = list(map(_group, named if isinstance(named, list | tuple) else [named]))
+        items = named if isinstance(named, list | tuple) else [named]
+        groups = [split_label(item) if isinstance(item, str) else (None, item) for item in items]
     if not groups:
         raise UsageError("no input was given. Name at least one file.")
     found, labels = FoundInputs(), []
     for number, (label, inputs) in enumerate(groups, 1):
-        own = inputs_named(options, inputs)
+        own = inputs_named(options, inputs if isinstance(named, Mapping) else [inputs])
         found.inputs += own.inputs
         found.listed += own.listed
         found.warnings += own.warnings
-        labels += [label or f"input {number}"] * len(own.inputs)
-    return found, labels
-
-
-def _group(item: object) -> tuple[str | None, list[object]]:
-    if not isinstance(item, str | os.PathLike):
-        return None, [item]
-    label, name = split_label(item) if isinstance(item, str) else (None, os.fspath(item))
-    return label or without_secrets(name), [name]
+        is_path = isinstance(inputs, str | os.PathLike)
+        name = without_secrets(os.fspath(inputs)) if is_path else f"input {number}"
+        labels += [label or name] * len(own.inputs)
+    return Labelled(found, labels, {label for label, _ in groups if label})

@@ -59,7 +59,7 @@ def train(options: TrainOptions) -> TrainResult:
     elif options.wandb_alias:
         raise UsageError("--wandb-alias is used only by --wandb. Pass that too, or leave it out.")
     trainers = [_trainer_for(Recipe.of(options, algorithm=name)) for name in options.algorithms]
-    found, labels = labelled_inputs(options, options.inputs)
+    found, labels, _ = labelled_inputs(options, options.inputs)
     return TrainJob(
         found=found,
         labels=labels,
