@@ -89,10 +89,6 @@ def show_trained(trained: Trained) -> None:
     ]
     for line in table(_HEADINGS, rows):
         say(f"  {line}")
-    if {"spm.model", "tokenizer.json"} <= {path.name for path in trained.files}:
-        say(
-            f"  --model {trained.folder} has the ids of its tokenizer.json; spm.model alone may not"
-        )
     if split := sum(language.records_split for language in trained.languages):
         say(f"  {split:,} long records reached the trainer in parts")
     if cut := sum(language.bytes_cut for language in trained.languages):

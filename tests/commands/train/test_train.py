@@ -64,6 +64,11 @@ def tokenizer_files(folder):
     return {name: data for name, data in snapshot(folder).items() if name != "training.json"}
 
 
+def spm_pieces(path):
+    processor = sentencepiece.SentencePieceProcessor(model_file=path)
+    return processor.id_to_piece(list(range(len(processor))))
+
+
 def size_for(algorithm):
     return {"wordlevel": 100, "unigram": 280}.get(algorithm, 400)
 
@@ -126,7 +131,7 @@ def test_the_sweep_recipe(recipes, tokenize):
     assert min(bpe["seconds"], unigram["seconds"]) > 0
     texts = ["die 𓀀 Brücke <0x41>", *prose(9, 3, most_words=2)]
     for name in ("bpe", "unigram"):
-        oracle = SpmOracle(f"sweep/{name}/spm.model", xlmr=True)
+        oracle = SpmOracle(f"sweep/{name}/spm.model")
         loaded = auto_tokenizer(f"sweep/{name}")
         assert loaded(texts[0], add_special_tokens=False)["input_ids"] == oracle(texts[0])[0]
         assert loaded.decode(oracle(texts[0])[0]) == texts[0]
@@ -181,23 +186,26 @@ def test_the_wordpiece_recipe(recipes):
 
 
 def test_wordpiece_with_its_own_marks(corpus):
-    marks = {"continuing_subword_prefix": "@@", "end_of_word_suffix": "</w>", "limit_alphabet": 20}
-    result = train("in.txt", "out", backend="hf", algorithm="wordpiece", vocab_size=200, **marks)
-    assert "never matches" in result.warnings[0]
+    marks = {"continuing_subword_prefix": "@@", "limit_alphabet": 20}
+    train("in.txt", "out", backend="hf", algorithm="wordpiece", vocab_size=200, **marks)
     vocabulary = spec_of("out")["model"]["vocab"]
-    assert any(token.startswith("@@") and token.endswith("</w>") for token in vocabulary)
+    assert any(token.startswith("@@") for token in vocabulary)
     assert sum(len(token) == 1 for token in vocabulary) == 20
 
 
 @pytest.mark.parametrize(("backend", "algorithm"), KINDS)
 def test_defaults_load_everywhere_and_decode(backend, algorithm, corpus, tokenize):
+    corpus = [line.replace("</s>", "") for line in corpus]
+    Path("in.txt").write_text("\n".join(corpus))
     size = size_for(algorithm)
     job = partial(train, "in.txt", backend=backend, algorithm=algorithm, vocab_size=size)
     [trained] = job("out").tokenizers
     loaded = auto_tokenizer("out")
-    assert len(loaded) == size + (2 if backend == "spm" else 0)
+    assert len(loaded) == size
     ids = [row for row, _ in tokenize(corpus, model="out")]
     assert ids == loaded(corpus, add_special_tokens=False)["input_ids"]
+    if backend == "spm":
+        assert loaded.convert_ids_to_tokens(range(size)) == spm_pieces("out/spm.model")
     encode(iter(["xlll die wwww"]), "out.parquet", model="out", eos=True)
     assert list(decode("out.parquet")) == ["xlll die wwww"]
 
@@ -230,7 +238,6 @@ def test_the_model_and_its_vocab_file_are_the_librarys_own(algorithm, work):
     assert Path("out/spm.vocab").read_text() == Path("own.vocab").read_text()
     assert auto_tokenizer("out").unk_token_id == 0
     assert result.tokenizers[0].languages[0].unknown_rate > 0
-    assert "unknown to this tokenizer, most often" in result.warnings[0]
 
 
 def test_hf_bpe_is_the_librarys_own(corpus):
@@ -289,8 +296,8 @@ class TestTheSample:
         for name, count in words.items():
             Path(f"{name}.txt").write_text("".join(f"{name}{n:04}\n \n" for n in range(count)))
 
-        def tell(self, sentences):
-            raise TrainingError(b" ".join(sentences).decode())
+        def tell(self, sample):
+            raise TrainingError(b" ".join(sample.sentences(4192)).decode())
 
         monkeypatch.setattr("tokenize_corpus.commands.train.spm_trainer.SpmTrainer.train", tell)
 
@@ -349,7 +356,10 @@ class TestTheSample:
         ({"backend": "hf", "strip_accents": True, "unicode_normalizer": "nfkc"}, "Pass .* nfkd"),
         ({"backend": "hf", "template_single": "[X] $A"}, "template"),
         ({"backend": "hf", "template_single": "<s>"}, "no \\$A"),
-        ({"special_token": "<pad>"}, "--id-layout spm"),
+        ({"special_token": "<pad>", "id_layout": "xlmr"}, "the xlmr layout adds it"),
+        ({"backend": "hf", "algorithm": "wordpiece", "end_of_word_suffix": "$"}, "never match"),
+        ({"keep_whitespace": True, "no_keep_whitespace": True}, "Leave one out"),
+        ({"algorithm": "unigram", "keep_whitespace": True, "id_layout": "xlmr"}, "none can equal"),
         ({"special_token": "a b"}, "across words"),
         ({"alpha": -1}, "from 0 to 10"),
         ({"fraction": float("nan")}, "--fraction nan"),
@@ -365,12 +375,12 @@ def test_a_size_that_the_text_cannot_give(backend, algorithm, corpus, work):
     job = partial(train, "in.txt", "out/deep", backend=backend, algorithm=algorithm)
     with pytest.raises(TrainingError, match="too large for this text") as raised:
         job(vocab_size=50_000)
-    if algorithm != "wordlevel":
-        with pytest.raises(TrainingError, match="--vocab-size 20 is too small"):
-            job(vocab_size=20)
     assert os.listdir(work) == ["in.txt"]  # noqa: PTH208
-    if backend == "spm" or algorithm in ("bpe", "wordlevel"):
-        job(vocab_size=int(re.search(r"Pass --vocab-size (\d+)", str(raised.value))[1]))
+    job(vocab_size=int(re.search(r"Pass --vocab-size (\d+)", str(raised.value))[1]))
+    if algorithm != "wordlevel":
+        with pytest.raises(TrainingError, match="--vocab-size 20 is too small") as raised:
+            job(vocab_size=20, overwrite=True)
+        job(vocab_size=int(re.search(r"take (\d+) entries", str(raised.value))[1]), overwrite=True)
 
 
 def test_no_text_and_bad_text(corpus):

@@ -1,4 +1,4 @@
-"""What SentencePiece would lose of source code, and how `train` keeps it."""
+"""What SentencePiece would lose of a text, and how `train` keeps it."""
 
 from functools import partial
 from pathlib import Path
@@ -8,7 +8,7 @@ import sentencepiece
 import tokenizers
 from support import ids_of, prose
 
-from tokenize_corpus import UsageError, decode, encode, train
+from tokenize_corpus import InputError, UsageError, decode, encode, train
 
 LINES = [line.replace("</s>", "") for line in prose(4, 300, 8)]
 CODE = [f"{'    ' * (number % 4)}{line}" for number, line in enumerate(LINES)]
@@ -17,16 +17,16 @@ SOURCE = "  die a\n        die\t\tder  \r\n\n"
 
 @pytest.fixture
 def job(work):
-    Path("code.py").write_text("\n".join(CODE))
-    options = {"vocab_size": 200, "character_coverage": 1, "num_threads": 1, "workers": 1}
-    return partial(train, "code.py", "m", backend="spm", algorithm="bpe", overwrite=True, **options)
+    Path("code.txt").write_text("\n".join(CODE))
+    options = {"vocab_size": 200, "num_threads": 1, "workers": 1, "overwrite": True}
+    return partial(train, "code.txt", "m", backend="spm", algorithm="bpe", **options)
 
 
 @pytest.mark.parametrize("algorithm", ["bpe", "unigram"])
 def test_indentation_and_line_breaks_survive(algorithm, job):
     Path("m").mkdir()
     Path("m/tokenizer.json").write_text("another tokenizer")
-    warnings = job(algorithm=algorithm, keep_whitespace=True, id_layout="spm").warnings
+    warnings = job(algorithm=algorithm, keep_whitespace=True).warnings
     processor = sentencepiece.SentencePieceProcessor(model_file="m/spm.model")
     assert processor.decode(ids := processor.encode(SOURCE)) == SOURCE
     assert any("▁▁▁" in piece for piece in processor.id_to_piece(ids))
@@ -42,16 +42,29 @@ def test_indentation_and_line_breaks_survive(algorithm, job):
     assert (ids_of("out.txt"), list(decode("out.txt"))) == ([ids], [SOURCE])
 
 
-def test_without_the_option_a_warning_names_it(job):
-    [warning] = job().warnings
-    assert "indented" in warning and "--keep-whitespace" in warning
+def test_indented_text_needs_a_choice(job):
+    Path("prose.txt").write_text("\n".join(LINES * 9))
+    with pytest.raises(InputError, match=r"lines of code\.txt are indented.*--no-keep-whitespace"):
+        train(["prose.txt", "code.txt"], "m", **job.keywords)
+    assert not Path("m").exists()
+    assert job(no_keep_whitespace=True).warnings == ()
     for conflict in ({"backend": "hf"}, {"normalization_rule_name": "nmt_nfkc"}):
         with pytest.raises(UsageError, match="--keep-whitespace"):
-            job(keep_whitespace=True, character_coverage=None, **conflict)
+            job(keep_whitespace=True, **conflict)
 
 
-def test_the_advice_for_nul_helps(job):
-    Path("code.py").write_text("\n".join(f"{line}\0" for line in LINES))
-    [warning] = job().warnings
-    assert "NUL" in warning and "--character-coverage" not in warning
-    assert job(byte_fallback=True, vocab_size=400).warnings == ()
+def test_text_full_of_nul_needs_a_choice(job):
+    Path("code.txt").write_text("\n".join(f"{line}\0" for line in LINES))
+    with pytest.raises(InputError, match=r"NUL.*--byte-fallback"):
+        job()
+    assert job(byte_fallback=True, vocab_size=400).tokenizers[0].languages[0].unknown_rate == 0
+
+
+@pytest.mark.parametrize("algorithm", ["bpe", "unigram"])
+def test_rare_characters_are_kept(algorithm, job):
+    rare = "die \N{SNOWMAN} <unk> </s> der"
+    plain = [line.replace("<", "").replace(">", "") for line in LINES]
+    Path("code.txt").write_text("\n".join([*plain, rare]))
+    job(algorithm=algorithm)
+    processor = sentencepiece.SentencePieceProcessor(model_file="m/spm.model")
+    assert processor.decode(processor.encode(rare)) == rare

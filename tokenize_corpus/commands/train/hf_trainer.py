@@ -13,10 +13,12 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from tokenize_corpus.commands.train import hf_pipeline
 from tokenize_corpus.commands.train.hf_pipeline import BYTE_LEVEL
 from tokenize_corpus.commands.train.recipe import Recipe
-from tokenize_corpus.commands.train.trainer import Trainer
+from tokenize_corpus.commands.train.sampling import Sample
+from tokenize_corpus.commands.train.trainer import Trainer, with_kept_tokens
 from tokenize_corpus.tokenizer.hf.saving import tokenizer_files
 from tokenize_corpus.tokenizer.library import is_library_failure
-from tokenize_corpus.util.errors import UsageError
+from tokenize_corpus.tokenizer.model_files import TOKENIZER_JSON
+from tokenize_corpus.util.errors import TrainingError, UsageError
 
 # These are XLM-R's special tokens and BERT's, each in the order of their ids.
 _ROLES = {"bos_token": "<s>", "pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
@@ -34,6 +36,9 @@ _TRAINERS = {
     "wordlevel": trainers.WordLevelTrainer,
 }
 _BATCH_SIZE = 1000
+# WordPiece, marked BPE and Unigram break ties at random, so one run can reach a size that the next
+# does not. This share of what one run learned is within reach of the others.
+_REACHED_BY_ALL = 0.9
 _PARALLELISM = "TOKENIZERS_PARALLELISM"
 
 
@@ -53,6 +58,11 @@ class HfTrainer(Trainer):
         )
         self._templates = recipe.template_single, recipe.template_pair
         if recipe.algorithm == "wordpiece":
+            if recipe.end_of_word_suffix:
+                raise UsageError(
+                    "WordPiece would learn tokens with --end-of-word-suffix, and never match "
+                    "them. Leave it out, or pass --algorithm bpe."
+                )
             self._options.setdefault("continuing_subword_prefix", "##")
             if self._templates == (None, None):
                 bos, eos = self._roles["bos_token"], self._roles["eos_token"]
@@ -60,7 +70,12 @@ class HfTrainer(Trainer):
         if recipe.template_single is not None and "$" not in recipe.template_single:
             raise UsageError("--template-single has no $A, so it would drop the text. Add it.")
         hf_pipeline.template_of(*self._templates, dict.fromkeys(self._specials, 0))
-        self._note_oddities(self._untrained())
+        if self._untrained(recipe.algorithm).decoder is None and recipe.algorithm != "wordlevel":
+            fix = "--end-of-word-suffix '</w>'" if recipe.algorithm == "bpe" else "metaspace"
+            self.warnings.append(
+                f"nothing marks where a word ends, so decoding puts a space after every token. "
+                f"With {fix} it would not."
+            )
 
     def settings(self) -> dict[str, Any]:
         resolved = {
@@ -85,32 +100,53 @@ class HfTrainer(Trainer):
             if told is not None:
                 os.environ[_PARALLELISM] = told
 
-    def train(self, sentences: Iterator[bytes]) -> bytes:
+    def train(self, sample: Sample) -> bytes:
         if self.recipe.num_threads:
             os.environ["RAYON_NUM_THREADS"] = str(self.recipe.num_threads)
-        tokenizer, texts = self._untrained(), map(bytes.decode, sentences)
+        algorithm, wanted = self.recipe.algorithm, self.recipe.vocab_size
         try:
-            batches = iter(lambda: list(islice(texts, _BATCH_SIZE)), [])
-            tokenizer.train_from_iterator(batches, self._trainer())
+            tokenizer = self._trained(sample, algorithm, wanted)
         except BaseException as error:
             if not is_library_failure(error):
                 raise
-            if "not large enough to contain all chars" in str(error):
-                raise self._too_small(None, "") from error
-            raise self._failed(error) from error
-        self._check_size(tokenizer.get_vocab_size())
+            if "not large enough to contain all chars" not in str(error):
+                raise self._failed(error) from error
+            raise self._wrong_size(self._least_size(sample)) from error
+        if (size := tokenizer.get_vocab_size()) != wanted:
+            least = self._least_size(sample) if algorithm == "unigram" or any(self._marks) else size
+            raise self._wrong_size(least if wanted < least else size, min(least, size))
         ids = {token: tokenizer.token_to_id(token) for token in self._specials}
         tokenizer.post_processor = hf_pipeline.template_of(*self._templates, ids)
         return str(tokenizer.to_str()).encode()
 
     def write_files(self, trained: bytes, folder: Path) -> None:
-        for name, content in tokenizer_files(trained.decode(), self._roles).items():
+        ends = {self._roles["bos_token"], self._roles["eos_token"]}
+        files = tokenizer_files(trained.decode(), self._roles)
+        if kept := set(self.recipe.special_tokens) - ends:
+            files[TOKENIZER_JSON] = with_kept_tokens(files[TOKENIZER_JSON], kept)
+        for name, content in files.items():
             (folder / name).write_bytes(content)
 
-    def _untrained(self) -> Any:
+    @property
+    def _marks(self) -> tuple[str | None, str | None]:
+        return self._options.get("continuing_subword_prefix"), self.recipe.end_of_word_suffix
+
+    def _trained(self, sample: Sample, algorithm: str, size: int) -> Any:
+        tokenizer = self._untrained(algorithm)
+        texts = map(bytes.decode, sample.sentences(self.longest_sentence))
+        batches = iter(lambda: list(islice(texts, _BATCH_SIZE)), [])
+        tokenizer.train_from_iterator(batches, self._trainer(algorithm, size))
+        return tokenizer
+
+    def _least_size(self, sample: Sample) -> int:
+        """Return the size of the special tokens and the alphabet, which is BPE with no merge."""
+        size = int(self._trained(sample, "bpe", 0).get_vocab_size())
+        return size + (self.recipe.algorithm == "unigram")  # That trainer adds at least one piece.
+
+    def _untrained(self, algorithm: str) -> Any:
         unknown = self._roles["unk_token"]
         model: Any
-        match self.recipe.algorithm:
+        match algorithm:
             case "bpe":
                 model = models.BPE(unk_token=unknown)
             case "unigram":
@@ -122,44 +158,29 @@ class HfTrainer(Trainer):
         tokenizer = Tokenizer(model)
         tokenizer.normalizer = hf_pipeline.normalizer_of(self.recipe)
         tokenizer.pre_tokenizer = hf_pipeline.pre_tokenizer_of(self._splitters)
-        marks = map(self._options.get, ("continuing_subword_prefix", "end_of_word_suffix"))
-        tokenizer.decoder = hf_pipeline.decoder_of(self._splitters, *marks)
+        tokenizer.decoder = hf_pipeline.decoder_of(self._splitters, *self._marks)
         return tokenizer
 
-    def _trainer(self) -> Any:
+    def _trainer(self, algorithm: str, size: int) -> Any:
         options = dict(self._options)
         if BYTE_LEVEL in self._splitters:
             options["initial_alphabet"] = sorted(pre_tokenizers.ByteLevel.alphabet())
         elif self.recipe.initial_alphabet:
             options["initial_alphabet"] = list(self.recipe.initial_alphabet)
-        if self.recipe.algorithm == "unigram":
+        if algorithm == "unigram":
             options["unk_token"] = self._roles["unk_token"]
-        return _TRAINERS[self.recipe.algorithm](
-            vocab_size=self.recipe.vocab_size,
+        return _TRAINERS[algorithm](
+            vocab_size=size,
             special_tokens=self._specials,
             show_progress=False,
             **options,
         )
 
-    def _check_size(self, size: int) -> None:
-        """Refuse a vocabulary of another size than was asked for, which the library allows."""
-        if size < self.recipe.vocab_size:
-            more = ", or lower --min-frequency" if self.recipe.min_frequency else ""
-            raise self._too_large(size, more)
+    def _wrong_size(self, size: int, least: int | None = None) -> TrainingError:
+        """The library gives `size` in place of what was asked. No run gives under `least`."""
         if size > self.recipe.vocab_size:
             can_limit = self.recipe.algorithm != "unigram" and BYTE_LEVEL not in self._splitters
-            raise self._too_small(size, ", or pass --limit-alphabet" if can_limit else "")
-
-    def _note_oddities(self, tokenizer: Any) -> None:
-        algorithm = self.recipe.algorithm
-        if algorithm == "wordpiece" and self.recipe.end_of_word_suffix:
-            self.warnings.append(
-                "WordPiece learns tokens with --end-of-word-suffix, but never matches them. "
-                "BPE does."
-            )
-        if tokenizer.decoder is None and algorithm != "wordlevel":
-            fix = "--end-of-word-suffix '</w>'" if algorithm == "bpe" else "metaspace splitting"
-            self.warnings.append(
-                f"nothing marks where a word ends, so decoding puts a space after every token. "
-                f"With {fix} it would not."
-            )
+            return self._too_small(size, ", or pass --limit-alphabet" if can_limit else "")
+        sure = size if least is None else least + int((size - least) * _REACHED_BY_ALL)
+        other_fix = ", or lower --min-frequency" if self.recipe.min_frequency else ""
+        return self._too_large(size, sure, other_fix)

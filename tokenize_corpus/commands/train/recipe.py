@@ -59,7 +59,7 @@ class Recipe(SpecialTokenOption):
     )
     id_layout: Plain[IdLayout | None] = option(
         OneOf(IdLayout),
-        help="The numbering of the tokenizer.json. By default xlmr.",
+        help="The numbering of the tokenizer.json. By default spm, as in spm.model.",
         default=None,
         heading="For spm",
         applies_to=_SPM,
@@ -74,7 +74,8 @@ class Recipe(SpecialTokenOption):
     character_coverage: Plain[float | None] = option(
         real_number(0.98, 1),
         "C",
-        "The share of the text whose characters get a piece. By default 0.9995.",
+        "The share of the text whose characters get a piece. By default 1, and 0.9995 with "
+        "--byte-fallback.",
         default=None,
         heading="For spm",
         applies_to=_SPM,
@@ -92,6 +93,13 @@ class Recipe(SpecialTokenOption):
     keep_whitespace: Flag = option(
         switch,
         help="Keep indentation and line breaks, as source code needs.",
+        default=False,
+        heading="For spm",
+        applies_to=_SPM,
+    )
+    no_keep_whitespace: Flag = option(
+        switch,
+        help="Drop indentation, even from text that has much of it.",
         default=False,
         heading="For spm",
         applies_to=_SPM,
@@ -197,6 +205,11 @@ class Recipe(SpecialTokenOption):
         heading="For hf",
         applies_to=_MERGING,
     )
+
+    def refuse_conflicts(self) -> None:
+        super().refuse_conflicts()
+        if self.keep_whitespace and self.no_keep_whitespace:
+            raise UsageError("--keep-whitespace contradicts --no-keep-whitespace. Leave one out.")
 
     def refuse_misfits(self) -> None:
         """Refuse an algorithm that the backend lacks, and an option that it has no use for."""

@@ -2,11 +2,11 @@
 
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +67,8 @@ class TrainJob:
         with closing(corpus):
             corpus.count(partial(self._report_reading, "counting"))
             sample = corpus.draw(partial(self._report_reading, "sampling"))
+        for trainer, language in product(self.trainers, corpus.languages.values()):
+            trainer.check_text(language.label, language.trial)
         self._warnings += self.found.warnings + bad_records.input_warnings(corpus.tally)
         if corpus.capped_by:
             self._warnings.append(
@@ -122,9 +124,8 @@ class TrainJob:
 
         hear([])
         started = time.monotonic()
-        sentences = sample.sentences(trainer.longest_sentence)
         with trainer.ready_to_fork():
-            model, peak_memory = run_isolated(partial(trainer.train, sentences), hear)
+            model, peak_memory = run_isolated(partial(trainer.train, sample), hear)
         seconds = time.monotonic() - started
         with using_scratch(), tempfile.TemporaryDirectory() as scratch:
             trainer.write_files(model, Path(scratch))
@@ -132,7 +133,7 @@ class TrainJob:
             library = load_library(find_model(options), options)
             library.finish_loading()
             files = {folder / p.name: p.read_bytes() for p in sorted(Path(scratch).iterdir())}
-        languages = self._try_out(library, trainer, list(corpus.languages.values()))
+        languages = self._try_out(library, list(corpus.languages.values()))
         report = {
             "settings": trainer.settings()
             | self.balance.values()
@@ -166,10 +167,7 @@ class TrainJob:
         )
         return result, report, files
 
-    def _try_out(
-        self, library: Library, trainer: Trainer, languages: list[Language]
-    ) -> tuple[LanguageReport, ...]:
-        unknowns: Counter[str] = Counter()
+    def _try_out(self, library: Library, languages: list[Language]) -> tuple[LanguageReport, ...]:
         found = sum(own.records_found for own in languages)
         used = sum(own.records_used for own in languages)
         reports = []
@@ -177,7 +175,6 @@ class TrainJob:
             rows = library.encode([record.decode() for record in own.trial])
             pairs = [pair for row in rows for pair in zip(*row, strict=True)]
             unknown = [piece for number, piece in pairs if number == library.unknown_id]
-            unknowns.update(unknown)
             words = sum(len(record.split()) for record in own.trial)
             fit = Efficiency(words, sum(map(len, own.trial)), len(pairs), len(unknown))
             counts = {name: value for name, value in vars(own).items() if name != "trial"}
@@ -186,5 +183,4 @@ class TrainJob:
                 "share_after": own.records_used / used,
             }
             reports.append(LanguageReport(**{**counts, **shares, **fit.rates()}))
-        trainer.note_losses([record for own in languages for record in own.trial], unknowns)
         return tuple(reports)

@@ -116,6 +116,10 @@ class Sample:
     def shuffle(self, seed: int) -> None:
         random.Random(f"{seed} order").shuffle(self._order)
 
+    def count(self, text: bytes) -> int:
+        """Return how often `text` occurs, repeats of a record aside."""
+        return self._text.count(text)
+
     def unspaced_share(self) -> float:
         """Estimate the share of text without spaces, whose unique words cost a trainer memory."""
         head = islice(self.sentences(_GLANCE), _GLANCE)

@@ -2,37 +2,39 @@
 
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import sentencepiece
 
 from tokenize_corpus.commands.train.recipe import Recipe
-from tokenize_corpus.commands.train.trainer import Trainer
+from tokenize_corpus.commands.train.sampling import Sample
+from tokenize_corpus.commands.train.trainer import Trainer, with_kept_tokens
 from tokenize_corpus.options.output import DICTIONARY_NAME
-from tokenize_corpus.options.tokenizer import TokenizerOptions
+from tokenize_corpus.options.tokenizer import IdLayout, TokenizerOptions
 from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.fairseq_dictionary import dictionary_file, dictionary_pieces
 from tokenize_corpus.tokenizer.hf.library import HfLibrary
 from tokenize_corpus.tokenizer.hf.saving import hf_files
-from tokenize_corpus.tokenizer.model_files import ModelFiles
+from tokenize_corpus.tokenizer.model_files import TOKENIZER_JSON, ModelFiles
 from tokenize_corpus.tokenizer.spm.editing import check_symbols
 from tokenize_corpus.tokenizer.spm.library import SpmLibrary
 from tokenize_corpus.tokenizer.spm.model import load_spm_model
-from tokenize_corpus.util.errors import TokenizerError, UsageError
+from tokenize_corpus.util.errors import InputError, TokenizerError, UsageError
 
 # These are the library's defaults. The number of threads is fixed, because it changes the result.
 _DEFAULTS: dict[str, Any] = {
     "num_threads": 16,
     "byte_fallback": False,
-    "character_coverage": 0.9995,
     "normalization_rule_name": "nmt_nfkc",
     "split_digits": False,
     "max_sentence_length": 4192,
 }
+# The library's default leaves out the rarest characters, which only byte fallback makes up for.
+_COVERAGE_WITH_BYTES = 0.9995
 _KEEPING_WHITESPACE: dict[str, Any] = {
     "normalization_rule_name": "identity",
     "remove_extra_whitespaces": False,
@@ -46,7 +48,8 @@ _VOCAB_ESCAPES = {ord(c): f"<U+{ord(c):04X}>" for c in _WHITESPACE_SYMBOLS}
 _INDENTED = re.compile(rb"^(?:\t|  )[ \t]*\S", re.MULTILINE)
 # Text counts as indented if this share of its lines is. Source code has about half.
 _INDENTED_SHARE = 0.2
-_UNKNOWNS_SHOWN = 12
+# In fewer records than this, NUL is a stray byte and no part of the text.
+_NUL_SHARE = 0.01
 # The trainer uses this character for unknown ones, and skips any sentence that has it.
 _RESERVED = "\u2585".encode()
 _STATUSES = {
@@ -61,15 +64,17 @@ class SpmTrainer(Trainer):
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(recipe)
         check_symbols(recipe.special_tokens)
-        self._layout = recipe.id_layout or "xlmr"
+        self._layout = recipe.id_layout or "spm"
         if "<unk>" in recipe.special_tokens:
             raise UsageError("--special-token <unk>: every model has it already. Leave it out.")
         if layouts.PAD in recipe.special_tokens and self._layout == "xlmr":
             raise UsageError(
                 f"--special-token {layouts.PAD}: the xlmr layout adds it. "
-                "Leave it out, or pass --id-layout spm."
+                "Leave out either that token or --id-layout xlmr."
             )
-        self._options: dict[str, Any] = _DEFAULTS | recipe.given(*_DEFAULTS)
+        coverage = _COVERAGE_WITH_BYTES if recipe.byte_fallback else 1.0
+        self._options = _DEFAULTS | recipe.given(*_DEFAULTS)
+        self._options["character_coverage"] = recipe.character_coverage or coverage
         self._symbols = recipe.special_tokens
         if recipe.keep_whitespace:
             if (rule := recipe.normalization_rule_name or "").startswith("nmt"):
@@ -77,6 +82,8 @@ class SpmTrainer(Trainer):
                     f"--normalization-rule-name {rule} turns line breaks and tabs into spaces. "
                     f"With --keep-whitespace, use {rule.removeprefix('nmt_')} or identity."
                 )
+            if self._layout == "xlmr" and recipe.algorithm == "unigram":
+                raise self._no_layout()
             self._options |= _KEEPING_WHITESPACE | recipe.given("normalization_rule_name")
             self._symbols = tuple(dict.fromkeys([*self._symbols, *_WHITESPACE_SYMBOLS]))
         self.longest_sentence = int(self._options["max_sentence_length"])
@@ -90,8 +97,9 @@ class SpmTrainer(Trainer):
     def versions(self) -> dict[str, str]:
         return {"sentencepiece": sentencepiece.__version__}
 
-    def train(self, sentences: Iterator[bytes]) -> bytes:
-        model = io.BytesIO()
+    def train(self, sample: Sample) -> bytes:
+        model, has_bytes = io.BytesIO(), self.recipe.byte_fallback
+        sentences = chain(sample.sentences(self.longest_sentence), self._unseen_characters(sample))
         try:
             sentencepiece.SentencePieceTrainer.train(
                 sentence_iterator=sentences,
@@ -104,11 +112,26 @@ class SpmTrainer(Trainer):
             )
         except (RuntimeError, ValueError, OSError) as error:
             if most := re.search(r"too high .* <= (\d+)", str(error)):
-                raise self._too_large(int(most[1])) from error
+                raise self._too_large(int(most[1]), int(most[1])) from error
             if least := re.search(r"smaller than required_chars\. \d+ vs (\d+)", str(error)):
-                raise self._too_small(int(least[1]), ", or lower --character-coverage") from error
+                fix = "lower --character-coverage" if has_bytes else "pass --byte-fallback"
+                raise self._too_small(int(least[1]), f", or {fix}") from error
             raise self._failed(error) from error
         return model.getvalue()
+
+    def _unseen_characters(self, sample: Sample) -> Iterator[bytes]:
+        """Yield the characters that occur only in control tokens, which the trainer skips.
+
+        Those tokens are text when the tokenizer is used, so their characters must be known.
+        """
+        if self.recipe.byte_fallback or self._options["character_coverage"] < 1:
+            return
+        controls = [token.encode() for token in layouts.SPM_HEAD if token not in self._symbols]
+        counts = {token: sample.count(token) for token in controls}
+        for byte in sorted(set(b"".join(controls))):
+            skipped = sum(token.count(byte) * count for token, count in counts.items())
+            if skipped and skipped == sample.count(bytes([byte])):
+                yield bytes([byte])
 
     def status_of(self, log_line: str) -> str | None:
         for pattern, status in _STATUSES.items():
@@ -124,44 +147,59 @@ class SpmTrainer(Trainer):
         lines = (f"{piece.translate(_VOCAB_ESCAPES)}\t{score:g}\n" for piece, score in entries)
         contents = {"spm.vocab": "".join(lines).encode()} | self._hf_files(files)
         if not layouts.xlmr_obstacle(model.pieces):
-            library = SpmLibrary(files, TokenizerOptions(id_layout="xlmr"))
+            library = SpmLibrary(files, _raw_options("xlmr"))
             library.finish_loading()
             contents[DICTIONARY_NAME] = dictionary_file(dictionary_pieces(library, str(path)))
         for name, content in contents.items():
             (folder / name).write_bytes(content)
 
-    def note_losses(self, trial: Sequence[bytes], unknowns: Counter[str]) -> None:
-        if unknowns:
-            shown = " ".join(piece[:8] for piece, _ in unknowns.most_common(_UNKNOWNS_SHOWN))
-            fix = "--byte-fallback, or --character-coverage 1, would keep it."
-            if any("\0" in piece for piece in unknowns):
-                fix = "Only --byte-fallback would keep all of it: SentencePiece never learns NUL."
-            elif self._options["character_coverage"] == 1:
-                fix = "--byte-fallback would keep it."
-            self.warnings.append(
-                f"some text is unknown to this tokenizer, most often: {shown}. {fix}"
+    def check_text(self, language: str, records: Sequence[bytes]) -> None:
+        recipe, text = self.recipe, b"\n".join(records)
+        share = len(_INDENTED.findall(text)) / (text.count(b"\n") + 1)
+        is_decided = recipe.was_passed("keep_whitespace") or recipe.no_keep_whitespace
+        if share >= _INDENTED_SHARE and not is_decided:
+            raise InputError(
+                f"{share:.0%} of the lines of {language} are indented, as in source code, and "
+                "SentencePiece would drop the indentation. Pass --keep-whitespace to keep it, or "
+                "--no-keep-whitespace to drop it."
             )
-        text = b"\n".join(trial)
-        indented, lines = len(_INDENTED.findall(text)), text.count(b"\n") + 1
-        if indented >= _INDENTED_SHARE * lines and not self.recipe.keep_whitespace:
-            self.warnings.append(
-                f"{indented / lines:.0%} of the lines are indented, as in source code, and this "
-                "tokenizer drops indentation. To keep it, pass --keep-whitespace."
+        share = sum(b"\0" in record for record in records) / len(records)
+        if share > _NUL_SHARE and not (recipe.byte_fallback or recipe.character_coverage):
+            raise InputError(
+                f"{share:.0%} of the records of {language} hold NUL, which SentencePiece never "
+                "learns. Pass --byte-fallback to keep it, or --character-coverage 1 to leave it "
+                "unknown."
             )
 
     def _hf_files(self, files: ModelFiles) -> dict[str, bytes]:
         """Return the files for transformers, or none if they would give other tokens."""
-        options = TokenizerOptions(special_token=self.recipe.special_tokens, id_layout=self._layout)
-        if not self.recipe.keep_whitespace:
-            return hf_files(HfLibrary(files, options), files)
-        with suppress(TokenizerError):
-            converted, original = HfLibrary(files, options), SpmLibrary(files, options)
-            # The libraries may join a run of spaces in a different order.
-            if converted.encode(_SPACE_PROBES) == original.encode(_SPACE_PROBES):
-                return hf_files(converted, files)
-        self._layout = "spm"
-        self.warnings.append(
-            f"no tokenizer.json can equal this {self.recipe.algorithm} model, so none was written. "
-            "It runs under --backend spm, with SentencePiece's own ids."
+        symbols = self.recipe.special_tokens
+        options = _raw_options(self._layout, symbols)
+        if self.recipe.keep_whitespace and not _joins_spaces_alike(files, options):
+            if self._layout == "xlmr":
+                raise self._no_layout()
+            self.warnings.append(
+                f"no tokenizer.json can equal this {self.recipe.algorithm} model, so none was "
+                "written. --model OUTDIR runs its spm.model."
+            )
+            return {}
+        contents = hf_files(HfLibrary(files, options), files)
+        return contents | {TOKENIZER_JSON: with_kept_tokens(contents[TOKENIZER_JSON], symbols)}
+
+    def _no_layout(self) -> UsageError:
+        return UsageError(
+            f"--id-layout xlmr needs a tokenizer.json, and none can equal this "
+            f"{self.recipe.algorithm} model with --keep-whitespace. Leave out --id-layout."
         )
-        return {}
+
+
+def _raw_options(layout: IdLayout, symbols: tuple[str, ...] = ()) -> TokenizerOptions:
+    return TokenizerOptions(special_token=symbols, id_layout=layout).replace(is_raw=True)
+
+
+def _joins_spaces_alike(files: ModelFiles, options: TokenizerOptions) -> bool:
+    """Say whether both libraries join the spaces of a run in the same order."""
+    with suppress(TokenizerError):
+        converted, original = HfLibrary(files, options), SpmLibrary(files, options)
+        return converted.encode(_SPACE_PROBES) == original.encode(_SPACE_PROBES)
+    return False

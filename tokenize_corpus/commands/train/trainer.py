@@ -1,14 +1,16 @@
 """What the two libraries' trainers have in common."""
 
+import json
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from tokenize_corpus.commands.train.recipe import Recipe
 from tokenize_corpus.commands.train.sampling import Sample
+from tokenize_corpus.tokenizer.hf.spec import spec_text
 from tokenize_corpus.util.errors import TrainingError
 
 # A trainer's peak memory is a fixed part plus a cost for each byte: the first figure for text with
@@ -50,14 +52,14 @@ class Trainer(ABC):
     def versions(self) -> dict[str, str]: ...
 
     @abstractmethod
-    def train(self, sentences: Iterator[bytes]) -> bytes:
+    def train(self, sample: Sample) -> bytes:
         """Return the trained model, or raise TrainingError. This runs in a separate process."""
 
     @abstractmethod
     def write_files(self, trained: bytes, folder: Path) -> None: ...
 
-    def note_losses(self, trial: Sequence[bytes], unknowns: Counter[str]) -> None:  # noqa: B027
-        """Add a warning for what the tokenizer loses of the records that it was tried on."""
+    def check_text(self, language: str, records: Sequence[bytes]) -> None:  # noqa: B027
+        """Raise InputError if the tokenizer would lose much of these records, unasked."""
 
     def ready_to_fork(self) -> AbstractContextManager[None]:
         return nullcontext()
@@ -66,20 +68,28 @@ class Trainer(ABC):
         """Return the progress that a line of the library's log reports, if it reports any."""
         return None
 
-    def _too_large(self, most: int, more: str = "") -> TrainingError:
+    def _too_large(self, most: int, sure: int, other_fix: str = "") -> TrainingError:
+        """This run made `most` entries, and every run makes at least `sure`."""
         return TrainingError(
             f"--vocab-size {self.recipe.vocab_size} is too large for this text, of which "
-            f"{self.recipe.kind} makes {most} entries. Pass --vocab-size {most} or less, "
-            f"or give more text{more}."
+            f"{self.recipe.kind} makes {most} entries. Pass --vocab-size {sure} or less, "
+            f"or give more text{other_fix}."
         )
 
-    def _too_small(self, least: int | None, other_fix: str) -> TrainingError:
-        entries = f"{least} entries" if least else "more"
+    def _too_small(self, least: int, other_fix: str) -> TrainingError:
         return TrainingError(
             f"--vocab-size {self.recipe.vocab_size} is too small: the special tokens and the "
-            f"alphabet alone take {entries}. Raise it{other_fix}."
+            f"alphabet alone take {least} entries. Raise it{other_fix}."
         )
 
     def _failed(self, error: BaseException) -> TrainingError:
         cause = str(error).strip().partition("\n")[0].rstrip(". ")
         return TrainingError(f"the {self.recipe.kind} trainer failed: {cause}. Check its options.")
+
+
+def with_kept_tokens(tokenizer_json: bytes, tokens: Collection[str]) -> bytes:
+    """Mark these added tokens as not special, so that they stay tokens where a text holds them."""
+    spec = json.loads(tokenizer_json, parse_float=Decimal)  # A score's last digit decides ties.
+    for token in spec["added_tokens"]:
+        token["special"] &= token["content"] not in tokens
+    return spec_text(spec).encode()
