@@ -1,38 +1,35 @@
 """Draws the speed of this tool and of its peers as bars, in SVG."""
 
-from collections.abc import Iterator
 from html import escape
-from itertools import groupby
+from typing import Any
 
-from measuring import rate
 from peers import TOOL
-from results import Results, Row, rows_of
 
-# A title, and the sides that were compared under it.
-Group = tuple[str, list[Row]]
-
-_ZOO_TITLES = {
-    "llama3.json": "Llama 3 as hf",
-    "qwen2.json": "Qwen 2 as hf",
-    "deepseek.json": "DeepSeek as hf",
-    "llama3.tiktoken": "Llama 3 as tiktoken",
-}
-_LABEL_WIDTH, _BAR_WIDTH, _NOTE_WIDTH, _LINE = 205, 180, 75, 19
+_LABEL_WIDTH, _BAR_WIDTH, _NOTE_WIDTH, _LINE = 130, 230, 60, 19
 _COLUMN_WIDTH = _LABEL_WIDTH + _BAR_WIDTH + _NOTE_WIDTH
 
 
-def chart(results: Results) -> str:
-    columns = [list(_zoo_groups(results)), list(_peer_groups(results))]
-    fastest = max(side["rate"] for groups in columns for _, sides in groups for side in sides)
+def chart(columns: dict[str, list[dict[str, Any]]]) -> str:
+    """Each column has a title and findings of steady.py. Only their first tokenizer is drawn."""
+    speeds = [s for own in columns.values() for f in own for s in f["figures"]["speeds"].values()]
+    # The groups of all columns line up.
+    lines = 1 + max(
+        (len(own[0]["figures"]["speeds"]) for own in columns.values() if own), default=0
+    )
     shapes, height = [], 0
-    for number, groups in enumerate(columns):
-        x, y = 10 + number * _COLUMN_WIDTH, 0
-        for title, sides in groups:
-            y += _LINE + 8
-            shapes.append(f'<text x="{x}" y="{y}" font-weight="bold">{escape(title)}</text>')
-            for side in sorted(sides, key=lambda side: -side["rate"]):
-                y += _LINE
-                shapes += _bar(side, x, y, _BAR_WIDTH * side["rate"] / fastest)
+    for number, (title, findings) in enumerate(columns.items()):
+        x, y = 10 + number * _COLUMN_WIDTH, _LINE
+        shapes.append(_heading(f"{title}, in MB a CPU second", x, y))
+        for finding in findings:
+            row = finding["row"]
+            if row["tokenizer"] != findings[0]["row"]["tokenizer"]:
+                break
+            y += 8
+            shapes.append(_heading(f"{row['tokenizer']}, {row['text']}", x, y + _LINE))
+            ranked = sorted(finding["figures"]["speeds"].items(), key=lambda side: -side[1])
+            for line, (name, speed) in enumerate(ranked, 2):
+                shapes += _bar(name, speed, x, y + line * _LINE, _BAR_WIDTH * speed / max(speeds))
+            y += lines * _LINE
         height = max(height, y + _LINE)
     size = f'width="{len(columns) * _COLUMN_WIDTH + 10}" height="{height}"'
     opening = (
@@ -41,26 +38,14 @@ def chart(results: Results) -> str:
     return "\n".join([opening, f'<rect {size} fill="white"/>', *shapes, "</svg>\n"])
 
 
-def _zoo_groups(results: Results) -> Iterator[Group]:
-    rows = {row["case"]: row for row in rows_of(results, "zoo")}
-    for case, title in _ZOO_TITLES.items():
-        if row := rows.get(case):
-            sides = [row[name] for name in ("tool", "gigatoken", "pool") if name in row]
-            yield title, [side | {"rate": rate(row["bytes"], side["seconds"])} for side in sides]
+def _heading(text: str, x: int, y: int) -> str:
+    return f'<text x="{x}" y="{y}" font-weight="bold">{escape(text)}</text>'
 
 
-def _peer_groups(results: Results) -> Iterator[Group]:
-    rows = [row | {"rate": rate(row["bytes"], row["seconds"])} for row in rows_of(results, "peers")]
-    for title, group in groupby(rows, lambda row: f"{row['case']} as {row['backend']}"):
-        yield title, list(group)
-
-
-def _bar(side: Row, x: int, y: int, width: float) -> list[str]:
-    wrong, start = side["differing"], x + _LABEL_WIDTH
-    colour = "#1f6feb" if side["peer"] == TOOL else "#d9822b" if wrong else "#9aa4af"
-    note = f"{side['rate']:.1f} MB/s" + (f", {wrong:,} records differ" if wrong else "")
+def _bar(name: str, speed: float, x: int, y: int, width: float) -> list[str]:
+    start, colour = x + _LABEL_WIDTH, "#1f6feb" if name == TOOL else "#9aa4af"
     return [
-        f'<text x="{x + 8}" y="{y}">{escape(side["peer"])}</text>',
+        f'<text x="{x + 8}" y="{y}">{escape(name)}</text>',
         f'<rect x="{start}" y="{y - 11}" width="{width:.1f}" height="14" fill="{colour}"/>',
-        f'<text x="{start + width + 6:.1f}" y="{y}">{note}</text>',
+        f'<text x="{start + width + 6:.1f}" y="{y}">{speed:.0f}</text>',
     ]

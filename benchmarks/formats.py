@@ -29,7 +29,7 @@ FORMAT_TARGETS = {"megatron": 1.0, "fairseq": 1.0, "bin": 1.0, "parquet": 1.5}
 MEMORY_LIMIT_MB = 600
 # How many workers the driver should be able to keep busy.
 FEEDING_TARGET, PARQUET_FEEDING_TARGET = 32, 16
-_SINGLE_FILES = {"pieces": "out.txt", "ids": "out.txt", "parquet": "out.parquet"}
+_SINGLE_FILES = {"pieces": "out.txt", "megatron": "out.bin", "parquet": "out.parquet"}
 _CHUNK_SIZES = {"one file": None, "one file, `--chunk-size 4MiB`": 4 << 20}
 # Workers write whole shards themselves when there are at least as many shards as workers.
 _SHARDS_PER_WORKER = 4
@@ -75,32 +75,29 @@ def memory(bench: Bench) -> Iterator[Finding]:
 
 def parent_time(bench: Bench) -> Iterator[Finding]:
     bench = replace(bench, workers=max(bench.workers, 2))  # One worker is the parent itself.
-    for name in ("pieces", "ids", *FORMAT_TARGETS):
-        output = bench.output.with_name(_SINGLE_FILES.get(name, "out.bin"))
-        for place, chunk_size in _CHUNK_SIZES.items():
-            yield _feeding(bench, name, place, output, workers=bench.workers, chunk_size=chunk_size)
     shard_size = -(-bench.corpus.stat().st_size // (_SHARDS_PER_WORKER * bench.workers))
-    for name in FORMAT_TARGETS:
-        yield _feeding(
-            bench, name, "a folder", bench.output, workers=bench.workers, shard_size=shard_size
-        )
+    for name, file_name in _SINGLE_FILES.items():
+        output = bench.output.with_name(file_name)
+        target = PARQUET_FEEDING_TARGET if name == "parquet" else FEEDING_TARGET
+        fed = {place: _fed(bench, name, output, chunk_size=n) for place, n in _CHUNK_SIZES.items()}
+        met = fed["one file"] >= target
+        if name in FORMAT_TARGETS:
+            fed["a folder"] = _fed(bench, name, bench.output, shard_size=shard_size)
+            met &= fed["a folder"] >= FEEDING_TARGET
+        cells = {place: f"{workers:.0f}" for place, workers in fed.items()}
+        text = "; ".join(f"{cell} as {place}" for place, cell in cells.items())
+        row = {"format": f"`{name}`"} | cells
+        yield Finding(f"{name}: the driver could feed {text} (target {target})", met, fed, row)
 
 
-def _feeding(bench: Bench, name: str, place: str, output: Path, **options: int | None) -> Finding:
-    settings = json.dumps(
-        {"backend": bench.backend, "model": bench.model, "format": name} | options
-    )
-    result, runs = bench.scratch / "cpu.json", []
+def _fed(bench: Bench, name: str, output: Path, **options: int | None) -> float:
+    """Return how many workers the driver could keep busy."""
+    common = {"backend": bench.backend, "model": bench.model, "workers": bench.workers}
+    settings = json.dumps(common | {"format": name} | options)
+    result, ratios = bench.scratch / "cpu.json", []
     for _ in range(bench.rounds):
         bench.clear()
         measure(script("cpu_time"), settings, bench.corpus, output, result)
-        runs.append(json.loads(result.read_text()))
-    gigabytes = bench.corpus.stat().st_size / 1e9
-    parent, workers = (statistics.median(side) / gigabytes for side in zip(*runs, strict=True))
-    target = PARQUET_FEEDING_TARGET if output.suffix == ".parquet" else FEEDING_TARGET
-    return Finding(
-        f"{name} as {place}: {parent:.2f} CPU seconds a GB in the driver and {workers:.1f} in the "
-        f"workers, so it could feed {workers / parent:.0f} (target {target})",
-        workers / parent >= target,
-        {"format": name, "place": place, "parent": round(parent, 3), "workers": round(workers, 3)},
-    )
+        driver, workers = json.loads(result.read_text())
+        ratios.append(workers / driver)
+    return round(float(statistics.median(ratios)), 1)

@@ -22,4 +22,11 @@ def one_letter(bench: Bench, size: int) -> Finding:
         f"(target {BYTES_PER_BYTE_TARGET}); {long.cpu_seconds:.1f} CPU seconds, or {ratio:.1f} "
         f"times those for a quarter of it (target {TIME_TARGET:g})",
         per_byte <= BYTES_PER_BYTE_TARGET and ratio <= TIME_TARGET,
+        row={
+            "tokenizer": f"`{bench.backend}` {bench.name}",
+            "MB of one letter": f"{size / 1e6:g}",
+            "bytes of memory a byte": f"{per_byte:.1f}",
+            "CPU seconds": f"{long.cpu_seconds:.1f}",
+            "times those for a quarter of it": f"{ratio:.1f}",
+        },
     )

@@ -29,8 +29,11 @@ class Run:
 class Finding:
     text: str
     met: bool
-    # For a row of a table; see report.py.
+    # The numbers behind it, for the results file.
     figures: dict[str, Any] = field(default_factory=dict)
+    # Its row in the part's table in docs/performance.md, by the heads of the columns. The manual
+    # states no targets.
+    row: dict[str, str] = field(default_factory=dict)
 
 
 def measure(*arguments: object, program: Path | str = sys.executable) -> Run:

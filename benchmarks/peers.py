@@ -1,6 +1,7 @@
 """Other tools on the same text and cores, each writing ids, and how many records they get wrong.
 
-`python benchmarks/peers.py` installs those that need an environment of their own.
+`python benchmarks/peers.py [NAME...]` installs those that need an environment of their own, under
+build/peers or the folder that BENCHMARK_PEERS names.
 """
 
 import json
@@ -12,21 +13,33 @@ from array import array
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import chain, islice, pairwise, starmap, zip_longest
 from operator import ne
 from pathlib import Path
 from typing import Any
 
 from bench import Bench
-from measuring import Finding, Run, figures_of, measure, rate, runs_in_alternation, script, spread
+from measuring import (
+    Finding,
+    Run,
+    figures_of,
+    measure,
+    rate,
+    runs_in_alternation,
+    script,
+    spread,
+    tool,
+)
 
-ENVIRONMENTS = Path(__file__).parent.parent / "build" / "peers"
+_BUILD = Path(__file__).parent.parent / "build"
+ENVIRONMENTS = Path(os.environ.get("BENCHMARK_PEERS") or _BUILD / "peers")
 REQUIREMENTS = {
     "datatrove": ["datatrove", "tokenizers<1", "orjson"],
-    "tokenizers-1": ["tokenizers>=1,<2"],
+    "tokenizers-1": ["tokenizers>=1,<2", "numpy"],
     "tokie": ["tokie", "numpy"],
     "gigatoken": ["gigatoken"],
+    "fastokens": ["fastokens", "numpy"],
 }
 TOOL = "tokenize-corpus"
 # The first of each is the reference.
@@ -48,36 +61,36 @@ def beside_peers(bench: Bench, names: list[str]) -> Iterator[Finding]:
     bench = replace(bench, corpus=without_blank_lines(bench))
     size = bench.corpus.stat().st_size
     for name, side in timed_beside(bench, names).items():
-        seconds, differing = side["seconds"], side["differing"]
+        seconds, wrong = side["seconds"], side["differing"]
         yield Finding(
             f"{bench.name}, {side['peer']}: {rate(size, seconds):.1f} MB/s, "
-            f"{spread(seconds)}; {differing:,} records differ",
-            name != TOOL or not differing,
+            f"{spread(seconds)}; {wrong:,} records differ",
+            name != TOOL or not wrong,
             {"case": bench.name, "bytes": size} | side,
         )
 
 
 def timed_beside(bench: Bench, names: list[str]) -> dict[str, dict[str, Any]]:
     """Return the figures of the tool and of each installed peer. The first is the reference."""
-    os.environ.update(RAYON_NUM_THREADS=str(bench.workers), TRANSFORMERS_VERBOSITY="error")
-    programs = {name: program for name in names if (program := _program(name))}
-    jobs = {name: partial(_run, bench, name, program) for name, program in programs.items()}
+    jobs = {name: partial(run, bench, name) for name in [*installed(names), TOOL]}
     if bench.reference_step > 1:
-        jobs[names[0]] = partial(_scaled_run, bench, names[0], programs[names[0]])
-    runs = runs_in_alternation(jobs | {TOOL: partial(_run_tool, bench)}, bench.rounds)
-    labels = {name: _label(name, program) for name, program in programs.items()} | {TOOL: TOOL}
+        jobs[names[0]] = partial(_scaled_run, bench, names[0])
     return {
-        name: {"peer": labels[name], "differing": _differing(bench, names[0], name)}
-        | figures_of(own)
-        for name, own in runs.items()
+        name: {"peer": label(name), "differing": differing(bench, names[0], name)} | figures_of(own)
+        for name, own in runs_in_alternation(jobs, bench.rounds).items()
     }
 
 
-def _differing(bench: Bench, reference: str, name: str) -> int:
+def differing(bench: Bench, reference: str, name: str) -> int:
+    """Count the records on which the last outputs of two sides differ."""
     if name == reference:
         return 0
     found = _records(bench, name, bench.reference_step)
     return sum(starmap(ne, zip_longest(_records(bench, reference, 1), found)))
+
+
+def note_of(differing_records: int) -> str:
+    return f" (records that differ: {differing_records:,})" if differing_records else ""
 
 
 def without_blank_lines(bench: Bench) -> Path:
@@ -96,22 +109,35 @@ def without_blank_lines(bench: Bench) -> Path:
     return plain
 
 
-def _program(name: str) -> str | None:
+def program_of(name: str) -> str:
+    """Return the program that runs a side, or nothing if that is not installed."""
     if name in REQUIREMENTS:
-        return shutil.which(ENVIRONMENTS / name / "bin" / "python")
-    return shutil.which(name) if name == "spm_encode" else sys.executable
+        return shutil.which(ENVIRONMENTS / name / "bin" / "python") or ""
+    return (shutil.which(name) or "") if name == "spm_encode" else sys.executable
 
 
-def _label(name: str, program: str) -> str:
+def installed(names: list[str]) -> list[str]:
+    return list(filter(program_of, names))
+
+
+@cache
+def label(name: str) -> str:
+    if name == TOOL:
+        return name
     package = name.removesuffix("-1")
     asking = ["-c", f"from importlib.metadata import version; print(version({package!r}))"]
-    command = [program, *(["--version"] if name == "spm_encode" else asking)]
+    command = [program_of(name), *(["--version"] if name == "spm_encode" else asking)]
     version = subprocess.run(command, capture_output=True, text=True).stdout.split()[-1]
     return f"{package} {version}{_MANNERS.get(name, '')}"
 
 
-def _run(bench: Bench, name: str, program: str) -> Run:
+def run(bench: Bench, name: str) -> Run:
+    """Have one side write the ids of the corpus, and nothing else."""
+    if name == TOOL:
+        return tool(*bench.prepare("bin", name="out.bin"), "--no-eos")
+    os.environ.update(RAYON_NUM_THREADS=str(bench.workers), TRANSFORMERS_VERBOSITY="error")
     output, model, source = bench.scratch / name, bench.model, bench.corpus
+    program = program_of(name)
     if name == "spm_encode":
         options = [f"--model={model}", "--output_format=id", f"--output={output}"]
         return measure(*options, source, program=program)
@@ -124,16 +150,20 @@ def _run(bench: Bench, name: str, program: str) -> Run:
     return measure(script("peer"), *arguments, program=program)
 
 
-def _scaled_run(bench: Bench, name: str, program: str) -> Run:
-    """Run on a part of the corpus, and scale that time up. Start-up is left out of it."""
-    part = replace(bench, corpus=bench.scratch / f"part{bench.corpus.suffix}")
-    runs = []
-    for stop in (1, None):
-        with bench.corpus.open("rb") as lines, part.corpus.open("wb") as file:
-            file.writelines(islice(lines, 0, stop, bench.reference_step))
-        runs.append(_run(part, name, program))
-    scale = bench.corpus.stat().st_size / part.corpus.stat().st_size
-    return Run((runs[1].seconds - runs[0].seconds) * scale, runs[1].megabytes)
+def run_on_sample(bench: Bench, name: str, stop: int | None = None) -> Run:
+    """Run on one record in `reference_step`, up to the record `stop`."""
+    sample = replace(bench, corpus=bench.scratch / f"sample{bench.corpus.suffix}")
+    with bench.corpus.open("rb") as lines, sample.corpus.open("wb") as file:
+        file.writelines(islice(lines, 0, stop, bench.reference_step))
+    return run(sample, name)
+
+
+def _scaled_run(bench: Bench, name: str) -> Run:
+    """Run on a sample of the corpus, and scale that time up. Start-up is left out of it."""
+    start, whole = run_on_sample(bench, name, 1), run_on_sample(bench, name)
+    sample = bench.scratch / f"sample{bench.corpus.suffix}"
+    scale = bench.corpus.stat().st_size / sample.stat().st_size
+    return Run((whole.seconds - start.seconds) * scale, whole.megabytes)
 
 
 def _without_template(bench: Bench) -> str:
@@ -144,12 +174,8 @@ def _without_template(bench: Bench) -> str:
     return edited
 
 
-def _run_tool(bench: Bench) -> Run:
-    return bench.tool("bin", name="out.bin")
-
-
 def _records(bench: Bench, name: str, step: int) -> Iterator["array[int]"]:
-    """Only the zoo has a step over 1, and it runs neither spm_encode nor datatrove."""
+    """No part with a step over 1 runs spm_encode or datatrove."""
     output = bench.output.with_suffix(".bin") if name == TOOL else bench.scratch / name
     if name == "spm_encode":
         with output.open("rb") as lines:
@@ -171,7 +197,7 @@ def _rows(ids: Path, index: Path, step: int) -> Iterator["array[int]"]:
 
 
 if __name__ == "__main__":
-    for peer, requirements in REQUIREMENTS.items():
+    for peer in sys.argv[1:] or REQUIREMENTS:
         subprocess.run([sys.executable, "-m", "venv", ENVIRONMENTS / peer], check=True)
         pip = ENVIRONMENTS / peer / "bin" / "pip"
-        subprocess.run([pip, "install", "--quiet", *requirements], check=True)
+        subprocess.run([pip, "install", "--quiet", *REQUIREMENTS[peer]], check=True)

@@ -2,10 +2,14 @@
 
 Exits with 1 if an output differs from the library's, or a target is missed. The targets are
 stated for 2 workers, with a corpus of 100 MB or more that does not repeat itself.
+
+A new part is a function that yields findings, and a row in PARTS. The rows of its findings fill
+the table that has its name in docs/performance.md.
 """
 
 import argparse
 import json
+import os
 import platform
 import re
 import sys
@@ -13,6 +17,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import cluster
 import formats
@@ -21,12 +26,21 @@ import mixing
 import other_commands
 import peers
 import speed
+import steady
 import tables
 import zoo
 from bench import GPT2, MODEL_FILES, XLMR, Bench, hub_model
 from measuring import Finding
 
-Part = Callable[[Bench, argparse.Namespace], Iterable[Finding]]
+BACKENDS = (*MODEL_FILES, "tiktoken")
+
+
+class Part(NamedTuple):
+    run: Callable[[Bench, argparse.Namespace], Iterable[Finding]]
+    # It runs once for each of these, with XLM-R as the model where the backend has it.
+    backends: tuple[str, ...] = tuple(MODEL_FILES)
+    # Without these options it is left out. A part that is given tokenizers gets no XLM-R.
+    needs: tuple[str, ...] = ()
 
 
 def beside_peers(bench: Bench, options: argparse.Namespace) -> Iterator[Finding]:
@@ -49,41 +63,41 @@ def endless_word(bench: Bench, options: argparse.Namespace) -> Iterator[Finding]
         yield long_word.one_letter(case, options.word_size)
 
 
-PARTS: dict[str, Part] = {
-    "zoo": lambda bench, options: zoo.on_text(options.zoo, sampled(bench, options)),
-    "code": lambda bench, options: zoo.on_documents(
-        options.zoo, sampled(bench, options), options.code
+def steady_part(measure: Callable[[Bench], Finding]) -> Part:
+    def run(bench: Bench, options: argparse.Namespace) -> Iterator[Finding]:
+        return map(measure, steady.cases(bench, options.tokenizer, options.documents))
+
+    return Part(run, ("hf",), ("tokenizer", "documents"))
+
+
+_ONCE = ("spm",)
+PARTS = {
+    "files": steady_part(steady.from_a_file),
+    "batches": steady_part(steady.in_memory),
+    "zoo": Part(lambda b, o: zoo.on_text(o.zoo, sampled(b, o)), BACKENDS, ("zoo",)),
+    "code": Part(
+        lambda b, o: zoo.on_documents(o.zoo, sampled(b, o), o.code), BACKENDS, ("zoo", "code")
     ),
-    "encoder": lambda bench, options: map(zoo.in_process, first_in_zoo(bench, options)),
-    "word": endless_word,
-    "earlier": lambda bench, options: speed.beside_an_earlier_version(bench, options.earlier),
-    "library": lambda bench, _: speed.on_the_library_engine(bench),
-    "speed": lambda bench, _: speed.on_the_corpus(bench),
-    "tokenizers": lambda bench, options: speed.with_other_tokenizers(bench, options.vocab_size),
-    "worst": lambda bench, _: speed.on_the_worst_texts(bench),
-    "peers": beside_peers,
-    "parent": lambda bench, _: formats.parent_time(bench),
-    "inputs": lambda bench, _: formats.inputs(bench),
-    "tables": lambda bench, _: tables.speed(bench),
-    "table-memory": lambda bench, _: tables.memory(bench),
-    "count": lambda bench, _: tables.counting(bench),
-    "formats": lambda bench, _: formats.outputs(bench),
-    "memory": lambda bench, _: formats.memory(bench),
-    "compare": lambda bench, _: other_commands.comparing(bench),
-    "train": lambda bench, options: other_commands.training(bench, options.vocab_size),
-    "mix": lambda bench, _: mixing.shuffling(bench),
-    "mix-scaling": lambda bench, _: mixing.scaling(bench),
-    "cluster": lambda bench, options: cluster.sharing(bench, options.cluster_seconds),
+    "word": Part(endless_word, BACKENDS),
+    "earlier": Part(lambda b, o: speed.beside_an_earlier_version(b, o.earlier), needs=("earlier",)),
+    "library": Part(lambda b, _: speed.on_the_library_engine(b)),
+    "speed": Part(lambda b, _: speed.on_the_corpus(b)),
+    "tokenizers": Part(lambda b, o: speed.with_other_tokenizers(b, o.vocab_size)),
+    "worst": Part(lambda b, _: speed.on_the_worst_texts(b)),
+    "peers": Part(beside_peers),
+    "parent": Part(lambda b, _: formats.parent_time(b), _ONCE),
+    "inputs": Part(lambda b, _: formats.inputs(b)),
+    "tables": Part(lambda b, _: tables.speed(b), _ONCE),
+    "table-memory": Part(lambda b, _: tables.memory(b), _ONCE),
+    "count": Part(lambda b, _: tables.counting(b), _ONCE),
+    "formats": Part(lambda b, _: formats.outputs(b)),
+    "memory": Part(lambda b, _: formats.memory(b)),
+    "compare": Part(lambda b, _: other_commands.comparing(b), _ONCE),
+    "train": Part(lambda b, o: other_commands.training(b, o.vocab_size)),
+    "mix": Part(lambda b, _: mixing.shuffling(b), _ONCE),
+    "mix-scaling": Part(lambda b, _: mixing.scaling(b), _ONCE),
+    "cluster": Part(lambda b, o: cluster.sharing(b, o.cluster_seconds), _ONCE),
 }
-BACKENDS = [*MODEL_FILES, "tiktoken"]
-# Any other part runs under the backends of XLM-R.
-_BACKENDS_OF = {
-    **dict.fromkeys(("parent", "compare", "cluster", "tables", "table-memory", "count"), ("spm",)),
-    **dict.fromkeys(("mix", "mix-scaling"), ("spm",)),
-    **dict.fromkeys(("zoo", "code", "encoder", "word"), tuple(BACKENDS)),
-}
-# Without these options a part is left out.
-_NEEDS = {"zoo": ["zoo"], "code": ["zoo", "code"], "encoder": ["zoo"], "earlier": ["earlier"]}
 
 
 def parse_options() -> argparse.Namespace:
@@ -91,6 +105,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("corpus", type=Path, help="a UTF-8 text file")
     parser.add_argument("--only", choices=PARTS, action="append", help="this part; repeatable")
     parser.add_argument("--backend", choices=BACKENDS, help="only this one")
+    parser.add_argument("--tokenizer", type=Path, nargs="+", help=".json files, beside the peers")
+    parser.add_argument("--documents", type=Path, nargs="+", help=".jsonl files, beside the peers")
     parser.add_argument("--zoo", type=Path, help="a folder of tokenizers")
     parser.add_argument("--code", type=Path, help="a .jsonl file of source code, for the zoo")
     parser.add_argument("--pool-step", type=int, default=1, help="the pool takes 1 record in N")
@@ -106,7 +122,7 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     if not options.corpus.is_file() or options.rounds < 1:
         parser.error("give a corpus file that exists, and at least one round")
-    lacking = {p: name for p, names in _NEEDS.items() for name in names if not vars(options)[name]}
+    lacking = {p: name for p in PARTS for name in PARTS[p].needs if not vars(options)[name]}
     for part in lacking.keys() & (options.only or ()):
         parser.error(f"the part {part} needs --{lacking[part]}")
     options.only = options.only or [part for part in PARTS if part not in lacking]
@@ -114,8 +130,8 @@ def parse_options() -> argparse.Namespace:
 
 
 def model_for(part: str, backend: str, options: argparse.Namespace) -> tuple[str, str]:
-    """Return a name and a path, or neither if the part takes its models from the zoo alone."""
-    if backend not in MODEL_FILES or "zoo" in _NEEDS.get(part, ()):
+    """Return a name and a path, or neither if the part is given its models."""
+    if backend not in MODEL_FILES or {"zoo", "tokenizer"} & set(PARTS[part].needs):
         return "", ""
     given = getattr(options, f"{backend}_model")
     return (Path(given).name, given) if given else ("XLM-R", hub_model(XLMR, backend))
@@ -126,7 +142,7 @@ def run_part(part: str, backend: str, options: argparse.Namespace) -> Iterator[F
     with tempfile.TemporaryDirectory() as scratch:
         where = Path(scratch)
         bench = Bench(name, options.corpus, backend, model, options.workers, options.rounds, where)
-        for finding in PARTS[part](bench, options):
+        for finding in PARTS[part].run(bench, options):
             print(f"{'ok' if finding.met else 'MISSED':6} {backend:3} {finding.text}", flush=True)
             yield finding
 
@@ -137,10 +153,16 @@ def processor() -> str:
     return found[1] if found else platform.machine()
 
 
-def record(path: Path, part: str, backend: str, findings: list[Finding]) -> None:
+def record(part: str, backend: str, findings: list[Finding], options: argparse.Namespace) -> None:
+    path = options.json
     results = json.loads(path.read_text()) if path.exists() else {}
-    results.setdefault(part, {})[backend] = list(map(asdict, findings))
-    results.setdefault("measured on", {})[part] = processor()
+    measured = results.setdefault(part, {"findings": {}})
+    measured["findings"][backend] = list(map(asdict, findings))
+    measured["method"] = {
+        "machine": f"{os.cpu_count()} cores of {processor()}",
+        "workers": options.workers,
+        "rounds": options.rounds,
+    }
     path.write_text(json.dumps(results, indent=1) + "\n")
 
 
@@ -149,12 +171,12 @@ def main() -> int:
     print(f"{options.corpus.stat().st_size / 1e6:.1f} MB, {options.workers} workers", flush=True)
     all_met = True
     for part in options.only:
-        for backend in _BACKENDS_OF.get(part, MODEL_FILES):
+        for backend in PARTS[part].backends:
             if options.backend in (None, backend):
                 findings = list(run_part(part, backend, options))
                 all_met &= all(finding.met for finding in findings)
                 if options.json:
-                    record(options.json, part, backend, findings)
+                    record(part, backend, findings, options)
     return 0 if all_met else 1
 
 

@@ -125,7 +125,21 @@ def _against_pool(bench: Bench, least_ratio: float | None) -> Finding:
         {"case": bench.name, "bytes": bench.corpus.stat().st_size, "equal": all(equal)}
         | {"result": result, "target": target}
         | {side: figures_of(own) for side, own in runs.items()},
+        _row(bench, bench.name, ours, theirs, result if all(equal) else "the output differs")
+        | {"memory of each, MB": ", ".join(f"{own[0].megabytes:.0f}" for own in runs.values())},
     )
+
+
+def _row(
+    bench: Bench, case: str, ours: list[float], theirs: list[float], result: str
+) -> dict[str, str]:
+    return {
+        "case": f"`{bench.backend}` {case}",
+        "MB of text": f"{bench.corpus.stat().st_size / 1e6:.3g}",
+        "the pool": spread(theirs),
+        "tokenize-corpus": spread(ours),
+        "result": result,
+    }
 
 
 def _net_of_start_up(bench: Bench, whole: Finding, least_ratio: float) -> Finding:
@@ -149,6 +163,7 @@ def _net_of_start_up(bench: Bench, whole: Finding, least_ratio: float) -> Findin
         whole.figures
         | {"case": case, "result": result, "target": target}
         | {s: whole.figures[s] | {"seconds": nets[s], "start": round(starts[s], 3)} for s in jobs},
+        _row(bench, case, nets["tool"], nets["baseline"], result),
     )
 
 

@@ -1,14 +1,13 @@
 """The targets for today's tokenizers, which are the files in a folder that the user gives."""
 
-import json
 import statistics
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from bench import Bench
-from measuring import Finding, measure, script
-from peers import TOOL, timed_beside, without_blank_lines
+from measuring import Finding
+from peers import TOOL, note_of, timed_beside, without_blank_lines
 
 # Each is the least ratio of the time of the library in a pool to the tool's.
 POOL_TARGETS = {"hf": 15.0, "spm": 6.0, "tiktoken": 4.0}
@@ -62,25 +61,17 @@ def _against_pool_and_gigatoken(bench: Bench) -> Finding:
     pool = {"ratio": ratios[library], "target": target, "step": bench.reference_step}
     figures = {"case": bench.name, "bytes": size, "tool": sides[TOOL]}
     figures["pool"] = sides[library] | pool
+    row = {
+        "tokenizer": f"`{bench.name}`",
+        "MB/s": f"{size / ours / 1e6:.0f}{note_of(differing)}",
+        "memory, MB": str(sides[TOOL]["megabytes"]),
+        "times the pool": f"{'~' * (bench.reference_step > 1)}{ratios[library]:.1f}",
+    }
     met = not differing and ratios[library] >= target
     if "gigatoken" in sides:
         ratio = ratios["gigatoken"]
         text += f"; {ratio:.2f}x gigatoken (target {GIGATOKEN_TARGET:g}x)"
         figures["gigatoken"] = sides["gigatoken"] | {"ratio": ratio, "target": GIGATOKEN_TARGET}
+        row["times gigatoken"] = f"{ratio:.2f}{note_of(sides['gigatoken']['differing'])}"
         met &= ratio >= GIGATOKEN_TARGET
-    return Finding(text, met, figures)
-
-
-def in_process(bench: Bench) -> Finding:
-    """Time `Encoder.encode_batch` beside the library's own call. Only their ids have a target."""
-    library, result = LIBRARIES[bench.backend], bench.scratch / "encoder.json"
-    sample = bench.scratch / "sample.txt"
-    measure(script("worst_text"), "every fifth line", bench.corpus, sample)
-    measure(script("encoder_speed"), library, bench.model, sample, result, bench.pattern or "")
-    ours, theirs, equal = json.loads(result.read_text())
-    megabytes = sample.stat().st_size / 1e6
-    return Finding(
-        f"`Encoder.encode_batch` with {bench.name}: {megabytes / ours:.1f} MB/s, and "
-        f"{megabytes / theirs:.1f} for {library}; the ids {'are equal' if equal else 'DIFFER'}",
-        equal,
-    )
+    return Finding(text, met, figures, row)

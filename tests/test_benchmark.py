@@ -83,7 +83,8 @@ open(output, "w").writelines(" ".join(map(str, row)) + "\\n" for row in rows)
     Path("spm_encode").chmod(0o755)
     monkeypatch.setenv("PATH", str(work), prepend=":")
     benchmark("--backend", "spm", "--spm-model", model, "--only", "peers", "--json", "found.json")
-    rows = [row["figures"] for row in json.loads(Path("found.json").read_text())["peers"]["spm"]]
+    found = json.loads(Path("found.json").read_text())["peers"]["findings"]["spm"]
+    rows = [row["figures"] for row in found]
     assert [(row["peer"].split()[0], row["differing"]) for row in rows] == [
         ("sentencepiece", 0),
         ("spm_encode", 1),
@@ -99,9 +100,9 @@ def test_it_runs_each_kind_of_tokenizer_in_a_zoo(corpus, models, kernel):
     options = ["--zoo", "zoo", "--code", "code.jsonl", "--pool-step", "3"]
     report = benchmark(*options, "--only", "code").stdout
     assert report.count("; 0 records differ") == 3
-    parts = ["--only", "encoder", "--only", "word", "--word-size", "400000"]
+    parts = ["--only", "word", "--word-size", "400000"]
     report = benchmark("--zoo", "zoo", "--backend", "tiktoken", *parts).stdout
-    assert "the ids are equal" in report and "bytes of memory a byte" in report
+    assert "bytes of memory a byte" in report
     assert "needs --zoo" in benchmark("--only", "zoo").stderr
 
 
@@ -115,11 +116,27 @@ def test_it_notices_a_difference(work, models):
     assert done.stdout.count("largest process") == 3
 
 
+def test_its_figures_for_files_and_batches_reach_the_page(corpus, models, kernel, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    monkeypatch.setenv("BENCHMARK_PEERS", "none")
+    import report
+
+    Path("prose.jsonl").write_bytes(json_lines(corpus))
+    given = ["--tokenizer", models.json("plain"), "--documents", "prose.jsonl"]
+    benchmark(*given, "--only", "files", "--only", "batches", "--json", "found.json")
+    results = json.loads(Path("found.json").read_text())
+    places = (f"<!-- table: {part} -->\nold<!-- end -->" for part in ("files", "batches", "zoo"))
+    page = report.page("".join(places), results)
+    assert page.count("| plain | prose |") == 2 and "differ" not in page and "old" not in page
+    assert page.count("has not been measured") == 1
+    assert report.picture(results).count(">tokenize-corpus<") == 2
+
+
 def test_the_manual_shows_the_recorded_results(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     import report
 
     results = json.loads((ROOT / "benchmarks" / "results.json").read_text())
     manual = (ROOT / "docs" / "performance.md").read_text()
-    assert report.page(manual, results) == manual != report.page(manual, {})
-    assert report.chart(results) == (ROOT / "docs" / "peers.svg").read_text()
+    assert report.page(manual, results) == manual
+    assert report.picture(results) == (ROOT / "docs" / "peers.svg").read_text()
