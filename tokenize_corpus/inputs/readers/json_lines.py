@@ -59,7 +59,7 @@ class JsonLines(Syntax):
             lines.pop()
         if is_whole:
             return self._parse_whole(lines)
-        decoder, text_of = _quick_parser(self.options.text_field, str)
+        decoder, text_of = _quick_parser(self.options.text_field)
         decode = decoder.decode if decoder else _refuse
         try:
             texts = map(str.encode, map(text_of, map(decode, lines)))
@@ -136,17 +136,9 @@ def _without_surrogates(value: Any) -> Any:
 
 def _unquoted(data: bytes, field: str) -> bytes | None:
     """Extract the texts with the kernel, UTF-8 unchecked. Return None if a line is unusual."""
-    import msgspec
-
-    decoder, value_of = _quick_parser(field, msgspec.Raw)
-    if not decoder or not (kernel := _kernel()):
-        return None
-    try:
-        values = LINE_FEED.join(map(value_of, decoder.decode_lines(data)))
-    except (ValueError, RecursionError):
-        return None
-    records: bytes | None = kernel.unquote_lines(data, values, END_OF_TEXT[0])
-    return records
+    kernel = _kernel()
+    texts: bytes | None = kernel.json_texts(data, field.split(".")) if kernel else None
+    return texts
 
 
 @cache
@@ -159,11 +151,12 @@ def _kernel() -> Any:
 
 
 @cache
-def _quick_parser(field: str, shape: Any) -> tuple[Any, Callable[[Any], Any]]:
+def _quick_parser(field: str) -> tuple[Any, Callable[[Any], Any]]:
     """Return a decoder that builds only `field`, and a function that gets it from the result."""
     import msgspec
 
     names = field.split(".")
+    shape: Any = str
     try:
         for name in reversed(names):
             shape = msgspec.defstruct("Level", [("inner", shape)], rename={"inner": name}, gc=False)
