@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from support import BOM, as_pipe, prose, write_files
 
 from tokenize_corpus import InputError, UsageError, encode
-from tokenize_corpus.inputs.readers import csv_quickly
-from tokenize_corpus.inputs.readers.csv_dialect import Dialect
+from tokenize_corpus.inputs.readers import csv_rows
+from tokenize_corpus.inputs.readers.csv_header import Dialect
 
 TEXTS = ["a, b; c|d\te", "NA", "007", "", ' say "hi" ', "two\nlines\r\n\n", "😀\0", *prose(3, 9)]
 
@@ -30,7 +30,7 @@ def table(header=("id", "text"), above=(), **dialect):
 
 @pytest.fixture
 def read(work, records_in, monkeypatch):
-    monkeypatch.setattr(csv_quickly, "CHUNK_SIZES", range(1, 1 << 30))
+    monkeypatch.setattr(csv_rows, "CHUNK_SIZES", range(1, 1 << 30))
 
     def read(data, name="in.csv", **options):
         Path(name).write_bytes(data)
@@ -126,10 +126,10 @@ CELLS = [
     st.integers(1, 3),
 )
 def test_pyarrow_reads_as_the_csv_module_does_or_not_at_all(monkeypatch, rows, end, dialect, width):
-    monkeypatch.setattr(csv_quickly, "CHUNK_SIZES", range(1, 1000))
+    monkeypatch.setattr(csv_rows, "CHUNK_SIZES", range(1, 1000))
     text = end.join(dialect.delimiter.join(row[:width]) for row in rows)
     lines = io.StringIO(text, newline="\n").readlines()
-    found = csv_quickly.quick_batch(text.encode(), dialect, width, width - 1, len(lines))
+    found = csv_rows.quick_batch(text.encode(), dialect, width, width - 1, len(lines))
     if found is None:
         assert any(map(text.__contains__, '"\r')) or not text
         return

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-from tokenize_corpus.inputs.finding.inputs import FoundInputs, Inputs, find_inputs
-from tokenize_corpus.inputs.options import ReadOptions
+from tokenize_corpus.inputs.finding import FoundInputs, Inputs, find_inputs
+from tokenize_corpus.inputs.options import ReadOptions, parse_template
 from tokenize_corpus.inputs.readers.base import Input
 from tokenize_corpus.inputs.readers.table import INPUT_FORMAT_NAMES
-from tokenize_corpus.inputs.template import parse_template
 from tokenize_corpus.options.checks import OneOf
 from tokenize_corpus.options.inputs import UTF8, InputOptions
 from tokenize_corpus.run.destination.own_files import own_files, own_names

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from tokenize_corpus.commands.input_arguments import inputs_named
-from tokenize_corpus.inputs.finding.inputs import FoundInputs, Inputs
+from tokenize_corpus.inputs.finding import FoundInputs, Inputs
 from tokenize_corpus.options.inputs import InputOptions
 from tokenize_corpus.util.errors import UsageError
 from tokenize_corpus.util.remote import without_secrets

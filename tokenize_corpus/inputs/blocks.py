@@ -7,16 +7,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from tokenize_corpus.inputs.batches import Block, Blocks, marked_utf8
+from tokenize_corpus.inputs.batches import ByteBlock, ByteBlocks, marked_utf8
 from tokenize_corpus.inputs.options import ReadOptions
-from tokenize_corpus.inputs.readers.base import Input, unreadable
-from tokenize_corpus.inputs.readers.signatures import (
+from tokenize_corpus.inputs.readers.base import Input, StoredFile, unreadable
+from tokenize_corpus.inputs.signatures import (
     HEAD_SIZE,
     ONLY_A_POINTER,
     check_signature,
     is_lfs_pointer,
 )
-from tokenize_corpus.inputs.stored_files import StoredFile
 from tokenize_corpus.options.inputs import UTF8
 from tokenize_corpus.util.compression import DamagedArchiveError
 from tokenize_corpus.util.errors import InputError
@@ -32,20 +31,20 @@ _MARK_UNDECODABLE = "tokenize_corpus.mark"
 codecs.register_error(_MARK_UNDECODABLE, lambda error: ("\udcfe", getattr(error, "end", 0)))
 
 
-def read_blocks(source: Input) -> Blocks:
+def read_blocks(source: Input) -> ByteBlocks:
     """Yield the decompressed content of a file or a pipe."""
     stored = 0
 
     def raw() -> Iterator[bytes]:
         nonlocal stored
         size = _PACKED_READ_SIZE if source.compression else _READ_SIZE
-        for data in _file_blocks(source.file, size) if source.file else _piped(source.stream, size):
+        for data in _file_blocks(source.file, size) if source.file else source.stream:
             stored += len(data)
             yield data
 
     try:
         for data in source.compression.decompress(raw()) if source.compression else raw():
-            yield Block(data, stored)
+            yield ByteBlock(data, stored)
     except OSError as error:
         raise unreadable(source.name, error) from error
     except DamagedArchiveError as error:
@@ -82,7 +81,8 @@ def _file_blocks(file: StoredFile, size: int) -> Iterator[bytes]:
         file.check_unchanged(opened)
 
 
-def _piped(target: str | int, size: int) -> Iterator[bytes]:
+def piped_bytes(target: str | int) -> Iterator[bytes]:
+    """Read the pipe at a path or a descriptor, which is not opened until it is first read."""
     with open(target, "rb", buffering=0, closefd=not isinstance(target, int)) as stream:
         poller = select.poll()
         poller.register(stream, select.POLLIN)
@@ -90,13 +90,13 @@ def _piped(target: str | int, size: int) -> Iterator[bytes]:
             # Give way, so that a slow producer does not keep us from noticing a failure.
             if not poller.poll(_PATIENCE_MS):
                 yield b""
-            elif data := os.read(stream.fileno(), size):
+            elif data := os.read(stream.fileno(), _READ_SIZE):
                 yield data
             else:
                 return
 
 
-def as_utf8(blocks: Iterable[Block], source: Input, options: ReadOptions) -> Blocks:
+def as_utf8(blocks: Iterable[ByteBlock], source: Input, options: ReadOptions) -> ByteBlocks:
     """Convert the blocks to UTF-8, and refuse what is evidently not text in their encoding."""
     encoding = options.encoding
     decoder = codecs.getincrementaldecoder(encoding)(_MARK_UNDECODABLE)
@@ -107,7 +107,7 @@ def as_utf8(blocks: Iterable[Block], source: Input, options: ReadOptions) -> Blo
             if len(head) < HEAD_SIZE:
                 head += data[:HEAD_SIZE]
                 check_signature(head, options)
-            yield Block(data if encoding == UTF8 else marked_utf8(decoder.decode(data)), stored)
-        yield Block(marked_utf8(decoder.decode(b"", final=True)), stored)
+            yield ByteBlock(data if encoding == UTF8 else marked_utf8(decoder.decode(data)), stored)
+        yield ByteBlock(marked_utf8(decoder.decode(b"", final=True)), stored)
     except UnicodeError as error:
         raise InputError(f"cannot read {source.name}: {error}. Check --encoding.") from error

@@ -9,18 +9,17 @@ windows are known before anything is read, and nothing depends on the chunk size
 import itertools
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from tokenize_corpus.inputs.batches import Blocks
+from tokenize_corpus.inputs.batches import ByteBlocks
 from tokenize_corpus.inputs.blocks import as_utf8
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.read_ahead import unpacked_ahead
-from tokenize_corpus.inputs.readers.base import Input, Segment
-from tokenize_corpus.inputs.readers.signatures import HEAD_SIZE
+from tokenize_corpus.inputs.readers.base import Input, Segment, StoredFile, total_size
 from tokenize_corpus.inputs.readers.syntax import LOOKAHEAD, RECORD_SLACK, Values
+from tokenize_corpus.inputs.signatures import HEAD_SIZE
 from tokenize_corpus.inputs.spans import CarriedSpan, FailedSpan, FileSpan, Span
-from tokenize_corpus.inputs.stored_files import StoredFile
 from tokenize_corpus.util.errors import InputError, RecordError
 from tokenize_corpus.util.records import Cursor
 
@@ -179,7 +178,7 @@ def _ranges(segment: Segment, file: StoredFile, cutter: _Cutter) -> Iterator[Chu
         yield cutter.take(span, end - start, end, last=end == file.size)
 
 
-def _carried(segment: Segment, blocks: Blocks, cutter: _Cutter) -> Iterator[Chunk | None]:
+def _carried(segment: Segment, blocks: ByteBlocks, cutter: _Cutter) -> Iterator[Chunk | None]:
     syntax = segment.syntax
     too_long = syntax.options.max_record_size + RECORD_SLACK
     waiting = bytearray()
@@ -218,3 +217,59 @@ def _carried(segment: Segment, blocks: Blocks, cutter: _Cutter) -> Iterator[Chun
             yield None
     yield from whole_chunks()
     yield take(len(waiting), last=True)
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A unit gives one shard, none if no record starts in it, or several if it unpacks to more."""
+
+    number: int
+    # Its plan has only the inputs that it touches. This is the first one's place among all.
+    first_input: int
+    plan: Plan
+    # The stored bytes that it covers. They are not known if an input is a stream.
+    size: int | None
+
+
+def units_of(plan: Plan, joined: int = 1) -> list[Unit]:
+    """Return a unit for each window, or each input, with the first `joined` of them as one.
+
+    A plan with one output file, or with a stream among its inputs, is a single unit.
+    """
+    total = total_size(plan.inputs)
+    if total is None or not (plan.shard_size or plan.per_input):
+        return [Unit(0, 0, plan, total)]
+    starts = list(itertools.accumulate(map(_size, plan.inputs), initial=0))
+    stretches = (
+        (window, index, size)
+        for index, source in enumerate(plan.inputs)
+        for window, size in _stretches(source, index, starts[index], plan)
+    )
+    groups = [list(group) for _, group in itertools.groupby(stretches, lambda each: each[0])]
+    groups[:joined] = [list(itertools.chain(*groups[:joined]))]
+    units: list[Unit] = []
+    for group in groups:
+        windows, indexes, sizes = zip(*group, strict=True)
+        part = replace(
+            plan,
+            inputs=plan.inputs[indexes[0] : indexes[-1] + 1],
+            origin=starts[indexes[0]],
+            windows=range(windows[0], windows[-1] + 1) if plan.shard_size else None,
+        )
+        units.append(Unit(len(units), indexes[0], part, sum(sizes)))
+    return units
+
+
+def _stretches(source: Input, index: int, start: int, plan: Plan) -> Iterator[tuple[int, int]]:
+    """Yield each window in which a record of `source` may start, with its bytes in that window."""
+    end, width = start + _size(source), plan.shard_size
+    if not width or start == end or not source.format.is_divisible(source, plan.options):
+        yield start // width if width else index, end - start
+        return
+    for window in range(start // width, (end - 1) // width + 1):
+        yield window, min(end, (window + 1) * width) - max(start, window * width)
+
+
+def _size(source: Input) -> int:
+    assert source.file
+    return source.file.size

@@ -9,7 +9,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from typing import IO, NamedTuple
 
-from tokenize_corpus.inputs.batches import Block, Blocks
+from tokenize_corpus.inputs.batches import ByteBlock, ByteBlocks
 from tokenize_corpus.inputs.readers.base import Segment
 
 _MEMORY_BYTES = 8 << 20
@@ -34,9 +34,9 @@ def _spool_share(count: int) -> int:
 class _ReadAhead:
     """Holds a few blocks in memory. Until its turn comes, it puts more in a nameless file."""
 
-    def __init__(self, blocks: Blocks, spool_bytes: int) -> None:
+    def __init__(self, blocks: ByteBlocks, spool_bytes: int) -> None:
         self._changed = threading.Condition()
-        self._ready: deque[Block | _Spooled | BaseException | None] = deque()
+        self._ready: deque[ByteBlock | _Spooled | BaseException | None] = deque()
         self._in_memory = 0
         self._spool: IO[bytes] | None = None
         self._spool_room = spool_bytes
@@ -44,14 +44,14 @@ class _ReadAhead:
         self._thread = threading.Thread(target=self._produce, args=[blocks], daemon=True)
         self._thread.start()
 
-    def blocks(self) -> Blocks:
+    def blocks(self) -> ByteBlocks:
         self._spool_room = 0
         stored = 0
         while True:
             with self._changed:
                 is_ready = self._changed.wait_for(lambda: self._ready, _PATIENCE_SECONDS)
-                item = self._ready.popleft() if is_ready else Block(b"", stored)
-                if isinstance(item, Block):
+                item = self._ready.popleft() if is_ready else ByteBlock(b"", stored)
+                if isinstance(item, ByteBlock):
                     self._in_memory -= len(item.data)
                     self._changed.notify_all()
             if item is None:
@@ -69,7 +69,7 @@ class _ReadAhead:
         if self._spool:
             self._spool.close()
 
-    def _produce(self, blocks: Blocks) -> None:
+    def _produce(self, blocks: ByteBlocks) -> None:
         ending = None
         try:
             with closing(blocks):
@@ -84,7 +84,7 @@ class _ReadAhead:
             self._ready.append(ending)
             self._changed.notify_all()
 
-    def _put(self, block: Block) -> None:
+    def _put(self, block: ByteBlock) -> None:
         spooled = self._store(block) if self._in_memory >= _MEMORY_BYTES else None
         with self._changed:
             if not spooled:
@@ -93,7 +93,7 @@ class _ReadAhead:
             self._ready.append(spooled or block)
             self._changed.notify_all()
 
-    def _store(self, block: Block) -> _Spooled | None:
+    def _store(self, block: ByteBlock) -> _Spooled | None:
         if self._spool_room <= 0:
             return None
         with suppress(OSError):  # With no room to spool, we only wait our turn.
@@ -103,9 +103,9 @@ class _ReadAhead:
                 return _Spooled(start, len(block.data), block.stored)
         return None
 
-    def _load(self, item: _Spooled) -> Block:
+    def _load(self, item: _Spooled) -> ByteBlock:
         assert self._spool
-        return Block(os.pread(self._spool.fileno(), item.size, item.start), item.stored)
+        return ByteBlock(os.pread(self._spool.fileno(), item.size, item.start), item.stored)
 
 
 def unpacked_ahead(segments: Iterator[Segment], count: int) -> Generator[Segment, None, None]:

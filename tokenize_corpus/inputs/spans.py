@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import BinaryIO, Protocol
 
 from tokenize_corpus.inputs.batches import Batch
-from tokenize_corpus.inputs.readers.base import unreadable
-from tokenize_corpus.inputs.readers.signatures import HEAD_SIZE, check_signature
+from tokenize_corpus.inputs.readers.base import StoredFile, unreadable
 from tokenize_corpus.inputs.readers.syntax import LOOKAHEAD, RECORD_SLACK, Syntax, batch_of
-from tokenize_corpus.inputs.stored_files import StoredFile
+from tokenize_corpus.inputs.signatures import HEAD_SIZE, check_signature
 from tokenize_corpus.util.errors import InputError, RecordError
 
 _SCAN_SIZE = 1 << 14

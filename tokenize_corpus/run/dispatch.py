@@ -5,7 +5,7 @@ from functools import partial
 
 from tokenize_corpus.engine.loading import load_tokenizer
 from tokenize_corpus.formats.table import format_of
-from tokenize_corpus.inputs.units import Unit, units_of
+from tokenize_corpus.inputs.plan import Unit, units_of
 from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.run.cluster_work import ClusterWork, UnitWork
 from tokenize_corpus.run.destination.placement import StreamOutput

@@ -4,7 +4,7 @@ import os
 import sys
 
 from tokenize_corpus.engine.loading import LoadedTokenizer, load_tokenizer
-from tokenize_corpus.inputs.finding.inputs import input_at
+from tokenize_corpus.inputs.finding import input_at
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.plan import Plan
 from tokenize_corpus.inputs.readers.base import Input

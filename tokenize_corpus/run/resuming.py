@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from functools import cached_property, partial
 
-from tokenize_corpus.inputs.units import Unit
+from tokenize_corpus.inputs.plan import Unit
 from tokenize_corpus.storage import differences
 from tokenize_corpus.storage.manifest import InputEntry, JobRecord
 from tokenize_corpus.storage.receipts import Receipt

@@ -10,8 +10,7 @@ from tokenize_corpus.formats.packed_shards import shard_writer
 from tokenize_corpus.formats.packing import packing_of
 from tokenize_corpus.formats.shards import Files, ShardWriter
 from tokenize_corpus.formats.table import format_of
-from tokenize_corpus.inputs.plan import Plan
-from tokenize_corpus.inputs.units import Unit
+from tokenize_corpus.inputs.plan import Plan, Unit
 from tokenize_corpus.options.output import OutputOptions
 from tokenize_corpus.run.destination.placement import StreamOutput
 from tokenize_corpus.run.meter import UnitReport

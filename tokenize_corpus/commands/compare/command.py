@@ -12,7 +12,7 @@ from tokenize_corpus.commands.compare.run import CompareJob
 from tokenize_corpus.commands.compare.vocabularies import PROBES, share_vocabulary
 from tokenize_corpus.commands.input_arguments import inputs_named, read_options
 from tokenize_corpus.engine.loading import load_tokenizer
-from tokenize_corpus.inputs.finding.inputs import FoundInputs, Inputs
+from tokenize_corpus.inputs.finding import FoundInputs, Inputs
 from tokenize_corpus.inputs.plan import Plan
 from tokenize_corpus.inputs.readers.base import Input
 from tokenize_corpus.inputs.readers.table import INPUT_FORMATS

@@ -6,7 +6,7 @@ from tokenize_corpus.commands.count.results import CountResult
 from tokenize_corpus.commands.count.run import run_count
 from tokenize_corpus.commands.input_arguments import inputs_named, read_options
 from tokenize_corpus.engine.loading import load_tokenizer
-from tokenize_corpus.inputs.finding.inputs import Inputs
+from tokenize_corpus.inputs.finding import Inputs
 from tokenize_corpus.inputs.plan import Plan
 from tokenize_corpus.options.base import Option, Plain, option, takes
 from tokenize_corpus.options.checks import path

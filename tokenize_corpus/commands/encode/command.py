@@ -3,7 +3,7 @@
 from tokenize_corpus.commands.input_arguments import inputs_named, read_options
 from tokenize_corpus.commands.output_arguments import output_options
 from tokenize_corpus.formats.table import choose_format
-from tokenize_corpus.inputs.finding.inputs import Inputs
+from tokenize_corpus.inputs.finding import Inputs
 from tokenize_corpus.options.base import Option, Plain, option, takes
 from tokenize_corpus.options.checks import path_or_url
 from tokenize_corpus.options.inputs import InputOptions

@@ -22,7 +22,7 @@ from tokenize_corpus.commands.train.results import (
 )
 from tokenize_corpus.commands.train.sampling import Balance, Sample
 from tokenize_corpus.commands.train.trainer import Trainer
-from tokenize_corpus.inputs.finding.inputs import FoundInputs
+from tokenize_corpus.inputs.finding import FoundInputs
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.readers.base import total_size
 from tokenize_corpus.options.inputs import InputOptions

@@ -1,11 +1,11 @@
-"""Arrow files, in the stream format that `datasets` saves or in the file format."""
+"""Arrow's record batches: from a file in either Arrow format, or from a Hugging Face dataset."""
 
 import mmap
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
-from tokenize_corpus.inputs.batches import Block, Blocks
+from tokenize_corpus.inputs.batches import ByteBlock, ByteBlocks, no_such_field
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.readers.base import FieldReader, Input, InputFormat, Segment
 from tokenize_corpus.inputs.readers.columnar import (
@@ -15,10 +15,14 @@ from tokenize_corpus.inputs.readers.columnar import (
     KeptColumns,
     opened_for_pyarrow,
 )
-from tokenize_corpus.inputs.readers.syntax import Values
+from tokenize_corpus.inputs.readers.syntax import Values, blocks_of_strings
+from tokenize_corpus.util.errors import InputError
 
 _FILE_MAGIC = b"ARROW1"
 _READ_AHEAD = 8 << 20
+DATASET_PREFIX = "dataset:"
+
+_BATCH_SIZE = 256
 
 
 class ArrowInput(InputFormat):
@@ -41,11 +45,11 @@ class ArrowInput(InputFormat):
         return KeptColumns(options.keep_fields, kept, _kept_batches(source, options, row))
 
 
-def _blocks(source: Input, options: ReadOptions) -> Blocks:
+def _blocks(source: Input, options: ReadOptions) -> ByteBlocks:
     with opened_for_pyarrow(source, _READ_AHEAD) as file:
         arrow = _ArrowFile(source, file, options)
         for batch, stored in arrow.slices(options.text_fields):
-            yield Block(arrow.columns.records_in(batch), stored)
+            yield ByteBlock(arrow.columns.records_in(batch), stored)
 
 
 def _kept_batches(
@@ -113,3 +117,53 @@ class _ArrowFile:
         while rows > 1 and sum(column[:rows].nbytes for column in sized) > 2 * BATCH_BYTES:
             rows //= 2
         return batch[:rows]
+
+
+class DatasetInput(InputFormat):
+    name = "dataset"
+
+    def segments(
+        self, source: Input, index: int, options: ReadOptions, first: int
+    ) -> Iterator[Segment]:
+        texts = _texts_in(source.name, options)
+        yield Segment(index, 0, Values(options), blocks_of_strings(texts))
+
+
+def _texts_in(address: str, options: ReadOptions) -> Iterator[object]:
+    """Stream the texts. The library cannot stream splits joined by `+`, so each is opened."""
+    name, config, splits = [*address.removeprefix(DATASET_PREFIX).split(":", 2), "", ""][:3]
+    with _library_errors(address):
+        import datasets
+
+        opened = [
+            datasets.load_dataset(name, config or None, split=split.strip(), streaming=True)
+            for split in (splits or "train").split("+")
+        ]
+        for dataset in opened:
+            for batch in dataset.with_format("arrow").iter(_BATCH_SIZE):
+                columns = [_column(batch, f, address, options) for f in options.text_fields]
+                template = options.parsed_template
+                yield from template.filled_rows(columns) if template else columns[0]
+
+
+def _column(table: Any, field: str, address: str, options: ReadOptions) -> Any:
+    while field not in table.column_names:
+        flatter = table.flatten()
+        if flatter.column_names == table.column_names:
+            problem = no_such_field(field, table.column_names)
+            raise InputError(f"{address}: {problem}. {options.field_fix}.")
+        table = flatter
+    return table[field].to_pylist()
+
+
+@contextmanager
+def _library_errors(address: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # Its errors, and those of what it calls, have no one base.
+        cause = str(error).strip().partition("\n")[0].rstrip(". ") or type(error).__name__
+        raise InputError(
+            f"cannot read {address}: {cause}. Check it against dataset:NAME:CONFIG:SPLIT."
+        ) from error

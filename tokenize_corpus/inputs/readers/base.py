@@ -1,18 +1,113 @@
-"""What every input format provides, and the input that it reads."""
+"""An input, the file that holds it, and what every input format provides."""
 
 import os
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, BinaryIO, Generic, Protocol, Self, TypeVar, cast
 
-from tokenize_corpus.inputs.batches import Blocks
+import xxhash
+
+from tokenize_corpus.inputs.batches import ByteBlocks
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.readers.syntax import Syntax
-from tokenize_corpus.inputs.stored_files import StoredFile
 from tokenize_corpus.util.compression import Compression
 from tokenize_corpus.util.errors import InputError
+from tokenize_corpus.util.remote import (
+    RangeReader,
+    changed_while_read,
+    read_url,
+    version_in,
+    without_secrets,
+)
+
+Item = TypeVar("Item")
+
+_FINGERPRINTED = 1 << 14
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    """A file on a disk, as it was when the run began."""
+
+    path: str
+    size: int
+    mtime_ns: int
+    # A hash of its first and last bytes, to catch a change that keeps the size and the time.
+    fingerprint: str
+
+    def open(self, read_ahead: int = 0) -> BinaryIO:
+        """Open the file. Behind a URL, each request fetches at least `read_ahead` bytes."""
+        return Path(self.path).open("rb")
+
+    def check_unchanged(self, opened: BinaryIO) -> None:
+        status = os.fstat(opened.fileno())
+        if (status.st_size, status.st_mtime_ns) != (self.size, self.mtime_ns):
+            raise changed_while_read(self.path, InputError)
+
+
+def local_file(path: Path, status: os.stat_result) -> StoredFile | None:
+    with path.open("rb", buffering=0) as file:
+        ends = file.read(_FINGERPRINTED)
+        if ends and not status.st_size:  # Some file systems, /proc among them, give no sizes.
+            return None
+        ends += os.pread(file.fileno(), _FINGERPRINTED, max(status.st_size - _FINGERPRINTED, 0))
+    fingerprint = xxhash.xxh3_64_hexdigest(ends)
+    return StoredFile(str(path.resolve()), status.st_size, status.st_mtime_ns, fingerprint)
+
+
+@dataclass(frozen=True)
+class RemoteFile(StoredFile):
+    """A file behind a URL. `path` has no secrets, and `fingerprint` hashes the store's version."""
+
+    url: str = field(repr=False)
+
+    @classmethod
+    def at(cls, url: str, details: dict[str, Any] | None = None) -> Self:
+        details = details or read_url(url, lambda system, path: system.info(path), InputError)
+        if not isinstance(size := details.get("size"), int):
+            raise InputError(
+                f"{without_secrets(url)} does not tell its size. Download it, or pipe it in."
+            )
+        fingerprint = xxhash.xxh3_64_hexdigest(version_in(details).encode())
+        return cls(without_secrets(url), size, 0, fingerprint, url)
+
+    def open(self, read_ahead: int = 0) -> BinaryIO:
+        return cast(BinaryIO, RangeReader(self.url, self.size, read_ahead, InputError))
+
+    def check_unchanged(self, opened: BinaryIO) -> None:
+        if self.at(self.url) != self:
+            raise changed_while_read(self.path, InputError)
+
+
+class Stream(Generic[Item]):
+    """Items that can be taken only once. Those that `peek` has yielded are kept, and come again."""
+
+    def __init__(self, items: Iterator[Item]) -> None:
+        self._items = items
+        self._kept: deque[Item] = deque()
+        self._error: Exception | None = None
+        self.has_ended = False
+
+    def peek(self) -> Iterator[Item]:
+        yield from tuple(self._kept)
+        try:
+            for item in self._items:
+                self._kept.append(item)
+                yield item
+        except Exception as error:  # Asked again, a generator that has failed would only end.
+            self._error = error
+            raise
+        self.has_ended = True
+
+    def __iter__(self) -> Iterator[Item]:
+        while self._kept:
+            yield self._kept.popleft()
+        if self._error:
+            raise self._error
+        yield from self._items
 
 
 @dataclass(frozen=True)
@@ -24,8 +119,8 @@ class Input:
     file: StoredFile | None = None
     # What the operating system knows of it, to tell whether an output is the same file.
     status: os.stat_result | None = None
-    # A stream's path or descriptor.
-    stream: str | int = 0
+    # The bytes of a pipe, or the strings of a Python caller.
+    stream: Iterable[Any] = ()
     strings: Iterable[object] = ()
     # The folder that the user named, or else the file's own.
     root: Path = field(default_factory=Path)
@@ -39,7 +134,7 @@ class Segment:
     number: int
     syntax: Syntax
     # A file is read by byte ranges. Blocks are cut into chunks as they come.
-    content: StoredFile | Blocks | InputError
+    content: StoredFile | ByteBlocks | InputError
     # Whether making its blocks is enough work to be worth a thread.
     packed: bool = False
     # Its place among the input's stored bytes. A stream's end is not known.

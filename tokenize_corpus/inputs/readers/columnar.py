@@ -4,13 +4,11 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, BinaryIO
 
-from tokenize_corpus.inputs.batches import UNDECODABLE
+from tokenize_corpus.inputs.batches import UNDECODABLE, no_such_field
 from tokenize_corpus.inputs.blocks import damaged
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.readers.base import Input, unreadable
-from tokenize_corpus.inputs.readers.fields import no_such_field
-from tokenize_corpus.inputs.readers.strings import terminated
-from tokenize_corpus.inputs.readers.syntax import NOT_TEXT
+from tokenize_corpus.inputs.readers.syntax import NOT_TEXT, terminated
 from tokenize_corpus.util.errors import InputError
 from tokenize_corpus.util.records import END_OF_TEXT, MISSING
 

@@ -1,20 +1,54 @@
 """Finds a table's delimiter and its header among its first rows."""
 
 import io
+import re
+import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec, module_from_spec
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from tokenize_corpus.inputs.batches import no_such_field
 from tokenize_corpus.inputs.options import ReadOptions
-from tokenize_corpus.inputs.readers.csv_dialect import NO_DELIMITER, Dialect, parser
-from tokenize_corpus.inputs.readers.fields import no_such_field
 from tokenize_corpus.util.errors import InputError, RecordError
 
+# No decoded text holds this surrogate, so as a delimiter it leaves every row whole.
+NO_DELIMITER = "\ud800"
 # A tab comes first, since text holds one least often.
 _DELIMITERS = "\t,;|"
 _ROWS_SEARCHED = 20
+
+
+class Dialect(NamedTuple):
+    delimiter: str
+    has_quoting: bool
+
+    def reader(self, lines: Iterable[str], *, strict: bool) -> Any:
+        quoting = parser().QUOTE_MINIMAL if self.has_quoting else parser().QUOTE_NONE
+        quote = '"' if self.has_quoting else None
+        return parser().reader(
+            lines, delimiter=self.delimiter, quotechar=quote, quoting=quoting, strict=strict
+        )
+
+    def quoted_cells(self) -> re.Pattern[bytes]:
+        """Match a cell that starts with a quote. The group is one quote if it ends as it should."""
+        delimiter = re.escape(self.delimiter.encode(errors="surrogatepass"))
+        opening = rb'"(?:(?<=%b")|(?<![^\n]"))' % delimiter
+        return re.compile(opening + rb'[^"]*(?:""[^"]*)*("[^%b\r\n]?)?' % delimiter)
+
+
+@cache
+def parser() -> Any:
+    """Load a private copy of csv's parser, so that lifting its limit on cells affects only us."""
+    spec = find_spec("_csv")
+    assert spec and spec.loader
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(sys.maxsize)
+    return module
 
 
 class Header(NamedTuple):

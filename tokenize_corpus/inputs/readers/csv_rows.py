@@ -9,17 +9,23 @@ from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
-from tokenize_corpus.inputs.batches import Batch, BatchBuilder, Block, Blocks
+from tokenize_corpus.inputs.batches import Batch, BatchBuilder, ByteBlock, ByteBlocks
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.readers.base import Input
-from tokenize_corpus.inputs.readers.csv_dialect import NO_DELIMITER, Dialect, parser
-from tokenize_corpus.inputs.readers.csv_header import Header, find_header
-from tokenize_corpus.inputs.readers.csv_quickly import quick_batch
+from tokenize_corpus.inputs.readers.columnar import bytes_and_bounds
+from tokenize_corpus.inputs.readers.csv_header import (
+    NO_DELIMITER,
+    Dialect,
+    Header,
+    find_header,
+    parser,
+)
 from tokenize_corpus.inputs.readers.syntax import Syntax
 from tokenize_corpus.inputs.readers.text import TextInput
 from tokenize_corpus.util.errors import InputError, InvalidTextError, RecordError
-from tokenize_corpus.util.records import LINE_FEED, MISSING
+from tokenize_corpus.util.records import END_OF_TEXT, LINE_FEED, MISSING
 
 _HEADER_BYTES = 1 << 20
 _QUOTES_ARE_TEXT = "If quotes are text in this table, pass --quoting none."
@@ -27,6 +33,11 @@ _QUOTES_ARE_TEXT = "If quotes are text in this table, pass --quoting none."
 _LONE_CR = re.compile(r"\r(?!\r*(?:\n|\Z))")
 _MASKED_CR = "\ud801"
 _NO_HEADER = Header(Dialect(NO_DELIMITER, False), ())
+# A smaller chunk is not worth importing pyarrow for. Its blocks cannot be 2 GiB.
+CHUNK_SIZES = range(1 << 18, 1 << 30)
+
+_CR_WITHOUT_LF = re.compile(rb"\r(?!\n)")
+_UNUSED = "\x01"
 
 
 class CsvInput(TextInput):
@@ -36,21 +47,21 @@ class CsvInput(TextInput):
     is_untyped = True
 
     def syntax(self, options: ReadOptions) -> Syntax:
-        return Rows(options)
+        return TableSyntax(options)
 
     def has_ranges(self, source: Input, options: ReadOptions) -> bool:
         return False  # Only what came before tells whether a line break is inside a cell.
 
 
 @dataclass(frozen=True)
-class Rows(Syntax):
+class TableSyntax(Syntax):
     """The rows below a header. An empty table has none, nor has one that is not opened yet."""
 
     header: Header = _NO_HEADER
 
     fix_for_size = f"{Syntax.fix_for_size} A quote may be open. {_QUOTES_ARE_TEXT}"
 
-    def opened(self, name: str, blocks: Blocks) -> tuple[Syntax, Blocks]:
+    def opened(self, name: str, blocks: ByteBlocks) -> tuple[Syntax, ByteBlocks]:
         start, stored = bytearray(), 0
         while len(start) < len(BOM_UTF8) + _HEADER_BYTES and (block := next(blocks, None)):
             start += block.data
@@ -58,15 +69,15 @@ class Rows(Syntax):
         data = bytes(start).removeprefix(BOM_UTF8)
         if _ends_lines_in_cr(data[:_HEADER_BYTES]):
             data = data.replace(b"\r", LINE_FEED)
-            blocks = (Block(b.data.replace(b"\r", LINE_FEED), b.stored) for b in blocks)
+            blocks = (ByteBlock(b.data.replace(b"\r", LINE_FEED), b.stored) for b in blocks)
         if not (header := find_header(data[:_HEADER_BYTES], self.options)):
             if len(data) >= _HEADER_BYTES:
                 raise RecordError(InputError, 0, "it starts with 1 MiB of empty rows. Remove them.")
-            return self, _joined(Block(b"", stored), blocks)
+            return self, _joined(ByteBlock(b"", stored), blocks)
         # Empty lines take the header's place. They are no records, and keep the lines' numbers.
         rest = data.split(LINE_FEED, header.lines)[header.lines :]
-        first = Block(b"".join([LINE_FEED * header.lines, *rest]), stored)
-        return Rows(self.options, header), _joined(first, blocks)
+        first = ByteBlock(b"".join([LINE_FEED * header.lines, *rest]), stored)
+        return TableSyntax(self.options, header), _joined(first, blocks)
 
     def check_start(self, data: bytes, head: bytes) -> str | None:
         if count := self.header.titles:
@@ -170,7 +181,7 @@ def _ends_lines_in_cr(head: bytes) -> bool:
     return b"\r" in outside_quotes and LINE_FEED not in outside_quotes
 
 
-def _joined(first: Block, rest: Blocks) -> Blocks:
+def _joined(first: ByteBlock, rest: ByteBlocks) -> ByteBlocks:
     yield first
     yield from rest
 
@@ -181,3 +192,61 @@ def _masked(line: bytes) -> str:
 
 def _line_count(data: bytes) -> int:
     return data.count(LINE_FEED) + (data[-1:] not in LINE_FEED)
+
+
+def quick_batch(data: bytes, dialect: Dialect, width: int, column: int, lines: int) -> Batch | None:
+    """Return the cells of one column, or None if the chunk needs Python's parser.
+
+    pyarrow's parser is five times as fast. But it reads a stray quote, a lone CR, a NUL and a byte
+    order mark in its own way, and does not say where a fault is. So it gets only chunks with none
+    of these, and gives up on any with a fault.
+    """
+    if len(data) not in CHUNK_SIZES or not _is_ordinary(data, dialect):
+        return None
+    if not (columns := _columns(data, dialect, width)):
+        return None
+    import numpy as np
+
+    starts = np.arange(len(columns[0][1]))  # This is the line of each row, and of the end.
+    if starts[-1] != lines:
+        for content, bounds in columns:
+            if dialect.delimiter == "\t" and ord("\t") in content:
+                return None  # Rows may have been merged, which calls for a warning.
+            starts += np.searchsorted(np.flatnonzero(content == LINE_FEED[0]), bounds)
+    filled = np.flatnonzero(np.diff(sum(bounds for _, bounds in columns)))
+    content, bounds = columns[column]
+    records = np.insert(content, bounds[filled + 1], END_OF_TEXT[0]).tobytes()
+    return Batch(records, END_OF_TEXT, lines, starts[filled].tolist())
+
+
+def _is_ordinary(data: bytes, dialect: Dialect) -> bool:
+    if b"\0" in data or _UNUSED.encode() in data or data.startswith(BOM_UTF8):
+        return False
+    if _CR_WITHOUT_LF.search(data) or not (
+        dialect.delimiter.isascii() or dialect.delimiter == NO_DELIMITER
+    ):
+        return False
+    return not dialect.has_quoting or set(dialect.quoted_cells().findall(data)) <= {b'"'}
+
+
+def _columns(data: bytes, dialect: Dialect, width: int) -> list[tuple[Any, Any]] | None:
+    """Return each column's bytes and bounds, or None for a ragged row or invalid UTF-8."""
+    import pyarrow as pa
+    from pyarrow import csv
+
+    names = list(map(str, range(width)))
+    try:
+        table = csv.read_csv(
+            pa.BufferReader(data),
+            csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+            csv.ParseOptions(
+                delimiter=dialect.delimiter.replace(NO_DELIMITER, _UNUSED),
+                quote_char=dialect.has_quoting and '"',
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+            ),
+            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return [bytes_and_bounds(column.combine_chunks()) for column in table.columns]

@@ -5,7 +5,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 
-from tokenize_corpus.inputs.batches import Block, Blocks
+from tokenize_corpus.inputs.batches import ByteBlock, ByteBlocks
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.readers.base import Input, Segment
 from tokenize_corpus.inputs.readers.json_lines import JsonLines, JsonLinesInput, is_one_array
@@ -42,7 +42,7 @@ class JsonArrayInput(JsonLinesInput):
 
 
 class JsonArray(JsonLines):
-    def opened(self, name: str, blocks: Blocks) -> tuple[Syntax, Blocks]:
+    def opened(self, name: str, blocks: ByteBlocks) -> tuple[Syntax, ByteBlocks]:
         return self, _as_lines(name, blocks)
 
     def check_start(self, data: bytes, head: bytes) -> None:
@@ -54,7 +54,7 @@ def starts_an_array(head: bytes) -> bool:
     return is_one_array(head.replace(b"\0", b"").lstrip(BOM_UTF8 + b"\xfe\xff"))
 
 
-def _as_lines(name: str, blocks: Blocks) -> Blocks:
+def _as_lines(name: str, blocks: ByteBlocks) -> ByteBlocks:
     whole, stored = bytearray(), 0
     for block in blocks:
         whole += block.data
@@ -68,7 +68,7 @@ def _as_lines(name: str, blocks: Blocks) -> Blocks:
         for start, end in _items(text):
             whole += text[start:end].encode("latin-1").translate(_ON_ONE_LINE) + b"\n"
             if len(whole) >= _BLOCK_SIZE:
-                yield Block(bytes(whole), stored * end // len(text))
+                yield ByteBlock(bytes(whole), stored * end // len(text))
                 whole.clear()
     except json.JSONDecodeError as error:
         cause = error.msg.removesuffix(" at").removesuffix(" starting")
@@ -78,7 +78,7 @@ def _as_lines(name: str, blocks: Blocks) -> Blocks:
         ) from None
     except RecursionError:
         raise InputError(f"{name}: the JSON is nested too deeply. Repair it.") from None
-    yield Block(bytes(whole), stored)
+    yield ByteBlock(bytes(whole), stored)
 
 
 def _items(text: str) -> Iterator[tuple[int, int]]:

@@ -8,14 +8,17 @@ from functools import cache
 from operator import attrgetter, is_not
 from typing import Any
 
-from tokenize_corpus.inputs.batches import UNDECODABLE, Batch, BatchBuilder, marked_utf8
-from tokenize_corpus.inputs.options import ReadOptions
-from tokenize_corpus.inputs.readers.fields import (
+from tokenize_corpus.inputs.batches import (
     FIX_THE_FIELD,
+    UNDECODABLE,
+    Batch,
+    BatchBuilder,
     NoTextError,
     kind_of,
+    marked_utf8,
     no_such_field,
 )
+from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.readers.syntax import Syntax
 from tokenize_corpus.inputs.readers.text import TextInput
 from tokenize_corpus.util.errors import InputError, RecordError

@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tokenize_corpus.inputs.batches import Block, Blocks
+from tokenize_corpus.inputs.batches import ByteBlock, ByteBlocks
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.readers.base import FieldReader, Input, InputFormat, Segment
 from tokenize_corpus.inputs.readers.columnar import (
@@ -14,8 +14,7 @@ from tokenize_corpus.inputs.readers.columnar import (
     KeptColumns,
     opened_for_pyarrow,
 )
-from tokenize_corpus.inputs.readers.strings import blocks_of_strings
-from tokenize_corpus.inputs.readers.syntax import RECORD_SLACK, Values
+from tokenize_corpus.inputs.readers.syntax import RECORD_SLACK, Values, blocks_of_strings
 from tokenize_corpus.util.errors import InputError
 from tokenize_corpus.util.sizes import format_size
 
@@ -77,7 +76,7 @@ class _ParquetFile:
     def first_row(self, group: int) -> int:
         return self._rows_before[group]
 
-    def blocks(self, group: int) -> Blocks:
+    def blocks(self, group: int) -> ByteBlocks:
         row = self.first_row(group)
         with self._opened() as reader:
             for batch in reader.iter_batches(
@@ -87,7 +86,7 @@ class _ParquetFile:
                 use_threads=False,
             ):
                 row += len(batch)
-                yield Block(self.columns.records_in(batch), self.stored_before(row))
+                yield ByteBlock(self.columns.records_in(batch), self.stored_before(row))
 
     def kept_batches(self, first_row: int) -> Generator[Any, None, None]:
         """Yield record batches of the kept fields, from that row to the last."""

@@ -2,9 +2,17 @@
 
 from abc import ABC, abstractmethod
 from codecs import BOM_UTF8
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tokenize_corpus.inputs.batches import Batch, BatchBuilder, Blocks
+from tokenize_corpus.inputs.batches import (
+    Batch,
+    BatchBuilder,
+    ByteBlock,
+    ByteBlocks,
+    NoTextError,
+    marked_utf8,
+)
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.options.inputs import UTF8
 from tokenize_corpus.util.errors import InputError, RecordError
@@ -17,6 +25,7 @@ LOOKAHEAD = 128
 RECORD_SLACK = 1024
 # In the syntax Values, this byte starts a value that is no text. The problem follows it.
 NOT_TEXT = b"\xfd"
+_STRINGS_SIZE = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -27,7 +36,7 @@ class Syntax(ABC):
     has_cuts = True
     fix_for_size = "Split it, or raise --max-record-size if there is memory for it."
 
-    def opened(self, name: str, blocks: Blocks) -> tuple["Syntax", Blocks]:
+    def opened(self, name: str, blocks: ByteBlocks) -> tuple["Syntax", ByteBlocks]:
         """Begin to read the input `name`. Return the syntax of its records, and blocks to cut."""
         return self, blocks
 
@@ -141,3 +150,23 @@ def batch_of(
     batch = syntax.parse(data, checked=checked)
     batch.warning = warning or batch.warning
     return batch
+
+
+def blocks_of_strings(strings: Iterable[object]) -> ByteBlocks:
+    data = bytearray()
+    stored = 0
+    for text in strings:
+        data += terminated(text)
+        if len(data) >= _STRINGS_SIZE:
+            stored += len(data)
+            yield ByteBlock(bytes(data), stored)
+            data.clear()
+    yield ByteBlock(bytes(data), stored + len(data))
+
+
+def terminated(text: object) -> bytes:
+    """Return a value in the syntax Values. Anything but a string becomes a bad record there."""
+    if isinstance(text, str):
+        return marked_utf8(text) + END_OF_TEXT
+    problem = text.args[0] if isinstance(text, NoTextError) else f"found {type(text).__name__}"
+    return NOT_TEXT + problem.encode() + END_OF_TEXT

@@ -3,15 +3,13 @@
 from dataclasses import replace
 
 from tokenize_corpus.inputs.blocks import first_bytes
-from tokenize_corpus.inputs.readers.arrow import ArrowInput
+from tokenize_corpus.inputs.readers.arrow import ArrowInput, DatasetInput
 from tokenize_corpus.inputs.readers.base import Input, InputFormat
 from tokenize_corpus.inputs.readers.csv_rows import CsvInput
-from tokenize_corpus.inputs.readers.hub_datasets import DatasetInput
 from tokenize_corpus.inputs.readers.json_array import JsonArrayInput, starts_an_array
 from tokenize_corpus.inputs.readers.json_lines import JsonLinesInput
 from tokenize_corpus.inputs.readers.parquet import ParquetInput
-from tokenize_corpus.inputs.readers.strings import StringsInput
-from tokenize_corpus.inputs.readers.text import TextInput
+from tokenize_corpus.inputs.readers.text import StringsInput, TextInput
 from tokenize_corpus.options.inputs import RecordKind
 from tokenize_corpus.util.compression import Compression, split_compression
 

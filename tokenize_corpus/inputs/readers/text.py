@@ -1,13 +1,16 @@
-"""Plain text, in which a record is a line, a paragraph or the whole file."""
+"""Plain text, in which a record is a line, a paragraph or the whole file; and Python's strings."""
 
 import re
 from collections.abc import Iterator
 
-from tokenize_corpus.inputs.batches import Batch, BatchBuilder
+from tokenize_corpus.inputs.batches import (
+    Batch,
+    BatchBuilder,
+)
 from tokenize_corpus.inputs.blocks import read_blocks
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.readers.base import Input, InputFormat, Segment
-from tokenize_corpus.inputs.readers.syntax import Syntax
+from tokenize_corpus.inputs.readers.syntax import Syntax, Values, blocks_of_strings
 from tokenize_corpus.options.inputs import DEFAULT_TEXT_FIELD, UTF8
 from tokenize_corpus.util.records import LINE_FEED
 
@@ -110,3 +113,13 @@ def with_line_feeds(data: bytes) -> bytes:
     if b"\r" in data:  # Far quicker than a replace that finds nothing.
         data = data.replace(b"\r\n", LINE_FEED)
     return data + LINE_FEED if data and not data.endswith(LINE_FEED) else data
+
+
+class StringsInput(InputFormat):
+    name = "strings"
+    record_noun = "item"
+
+    def segments(
+        self, source: Input, index: int, options: ReadOptions, first: int
+    ) -> Iterator[Segment]:
+        yield Segment(index, 0, Values(options), blocks_of_strings(source.strings))

@@ -7,18 +7,24 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tokenize_corpus.inputs.finding.listing import Lister, OwnFiles, fixed_folder, is_glob
-from tokenize_corpus.inputs.finding.remote_listing import OwnNames, files_at
-from tokenize_corpus.inputs.finding.side_files import data_among, left_out_warning
-from tokenize_corpus.inputs.readers.base import Input, unreadable
-from tokenize_corpus.inputs.readers.hub_datasets import DATASET_PREFIX
+from tokenize_corpus.inputs.blocks import piped_bytes
+from tokenize_corpus.inputs.folders import data_among, left_out_warning
+from tokenize_corpus.inputs.listing import (
+    Lister,
+    OwnFiles,
+    OwnNames,
+    files_at,
+    fixed_folder,
+    is_glob,
+)
+from tokenize_corpus.inputs.readers.arrow import DATASET_PREFIX
+from tokenize_corpus.inputs.readers.base import Input, RemoteFile, Stream, local_file, unreadable
 from tokenize_corpus.inputs.readers.table import (
     INPUT_FORMATS,
     format_of_file,
     may_be_array,
     with_array_recognised,
 )
-from tokenize_corpus.inputs.stored_files import RemoteFile, local_file
 from tokenize_corpus.options.inputs import RecordKind
 from tokenize_corpus.util.errors import InputError, UsageError
 from tokenize_corpus.util.extras import require_extra
@@ -86,7 +92,8 @@ def input_at(
         raise InputError(
             f"{name}: {form.name.title()} cannot be read from a pipe. Name the file itself."
         )
-    return Input(name, form, compression, file, status, stream, root=root or Path(name).parent)
+    piped = () if file else Stream(piped_bytes(stream))
+    return Input(name, form, compression, file, status, piped, root=root or Path(name).parent)
 
 
 def _with_arrays_recognised(inputs: list[Input]) -> list[Input]:
@@ -134,7 +141,7 @@ class _Finder:
         if first and isinstance(first[0], os.PathLike):
             self.add_all([*first, *rest])
         else:
-            strings = itertools.chain(first, rest)
+            strings = Stream(itertools.chain(first, rest))
             self.found.add(Input("the given texts", INPUT_FORMATS["strings"], strings=strings))
 
     def _add_name(self, name: str) -> None:

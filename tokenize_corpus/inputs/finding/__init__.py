@@ -1,1 +1,0 @@
-"""Finds the files that paths, globs and URLs stand for."""
