@@ -83,3 +83,15 @@ def test_a_commands_name_is_the_command_even_beside_such_a_file(corpus, model):
     assert b"400" in run("count", "in.txt", "--model", model).stdout
     assert Path("in.txt").read_bytes() == before
     assert run("./count", "-", "--model", model).stdout.count(b"\n") == 2
+
+
+def test_inputs_with_one_label_are_counted_together(work, model):
+    texts = {name: prose(seed, 20) for seed, name in enumerate(["a/1", "a/2", "b", "c"])}
+    write_files({f"{name}.txt": "\n".join([*lines, ""]).encode() for name, lines in texts.items()})
+    lengths = {name: [*map(len, SpmOracle(model).processor.encode(t))] for name, t in texts.items()}
+    web = [*lengths["a/1"], *lengths["a/2"], *lengths["c"]]
+    (found,) = count(["web=a", "b.txt", "web=c.txt"], model=model, workers=1).tokenizers
+    assert [(own.name, own.tokens, own.lengths.longest) for own in found.inputs] == [
+        ("web", sum(web), max(web)),
+        ("b.txt", sum(lengths["b"]), max(lengths["b"])),
+    ]

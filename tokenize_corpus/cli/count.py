@@ -25,11 +25,12 @@ _HEADINGS = ["records", "bytes", "tokens", "bytes/token", "unknown", "p50", "p90
 _INPUTS_SHOWN = 40
 
 
-@command(CountOptions, "INPUT...", "json", "quiet", examples=_EXAMPLES)
+@command(CountOptions, "[LABEL=]INPUT...", "json", "quiet", examples=_EXAMPLES)
 def count_command(paths: tuple[str, ...], given: dict[str, Any], flags: set[str]) -> None:
     """Count the tokens of a corpus under each tokenizer, and write nothing.
 
     An INPUT is as for encode. It is read once for all tokenizers, so it may be a pipe.
+    Inputs with the same LABEL are counted together.
     """
     with ProgressDisplay(flags, *given.get("model", [DEFAULT_MODEL])) as display:
         result = count(paths, progress=display.show, **given)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from tokenize_corpus.commands.count.results import CountResult
 from tokenize_corpus.commands.count.run import run_count
-from tokenize_corpus.commands.input_arguments import inputs_named, read_options
+from tokenize_corpus.commands.input_arguments import read_options
+from tokenize_corpus.commands.labels import LabelledInputs, labelled_inputs
 from tokenize_corpus.engine.loading import load_tokenizer
-from tokenize_corpus.inputs.finding import Inputs
 from tokenize_corpus.inputs.plan import Plan
 from tokenize_corpus.options.base import Option, Plain, option, takes
 from tokenize_corpus.options.checks import path
@@ -25,7 +25,7 @@ def _models(flag: str, given: object) -> tuple[str, ...]:
 
 
 class CountOptions(CorpusOptions, InputOptions, ChunkOptions):
-    inputs: Plain[Inputs] = option(None, "INPUT", kw_only=False)
+    inputs: Plain[LabelledInputs] = option(None, "INPUT", kw_only=False)
     models: Option[StrPath | Sequence[StrPath], tuple[str, ...]] = option(
         _models,
         "M",
@@ -41,9 +41,11 @@ class CountOptions(CorpusOptions, InputOptions, ChunkOptions):
 def count(options: CountOptions) -> CountResult:
     """Count the tokens that `encode` would write for `inputs`, under one `model` or a list of them.
 
-    The inputs are read once, and nothing is written. Keywords mean what the options do.
+    The inputs are read once, and nothing is written. `inputs` may map labels to inputs, and those
+    with one label are counted together. Keywords mean what the options do.
     """
-    found = inputs_named(options, options.inputs)
+    found, groups, given = labelled_inputs(options, options.inputs)
+    labels = [group if group in given else None for group in groups]
     reading = read_options(options, found.inputs)
     each = [TokenizerOptions.of(options, model=name, pattern=None) for name in options.models]
     if options.pattern is not None:
@@ -53,7 +55,7 @@ def count(options: CountOptions) -> CountResult:
     warnings = [warning for _, loaded in tokenizers for warning in loaded.library.warnings]
     plan = Plan(found.inputs, reading, options.chunk_size_for(found.inputs))
     return run_count(
-        tokenizers, plan, options.workers, [*warnings, *found.warnings], options.progress
+        tokenizers, plan, labels, options.workers, [*warnings, *found.warnings], options.progress
     )
 
 

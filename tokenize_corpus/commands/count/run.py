@@ -3,8 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import groupby
 
-from tokenize_corpus.commands.count.results import CountResult, InputCount, TokenizerCount
-from tokenize_corpus.commands.count.totals import Totals
+from tokenize_corpus.commands.count.results import CountResult, InputCount, TokenizerCount, Totals
 from tokenize_corpus.engine.loading import LoadedTokenizer
 from tokenize_corpus.inputs.plan import Plan
 from tokenize_corpus.inputs.readers.base import total_size
@@ -18,15 +17,20 @@ from tokenize_corpus.util.records import Records
 
 
 class _Side:
-    """Keeps the figures of one tokenizer. Only the input being read has its lengths in memory."""
+    """Keeps the figures of one tokenizer. An input's lengths are dropped once it is read."""
 
     def __init__(self, model: str, loaded: LoadedTokenizer) -> None:
         self._model, self._loaded = model, loaded
-        self._all, self._inputs = Totals(), list[InputCount]()
-        self.current = Totals()
+        self._all, self.current = Totals(), Totals()
+        self._labelled: dict[str, Totals] = {}
+        self._inputs: dict[str | int, InputCount] = {}
 
-    def end_input(self, name: str) -> None:
-        self._inputs.append(InputCount(name=name, **self.current.figures()))
+    def end_input(self, name: str, label: str | None) -> None:
+        totals = self.current
+        if label is not None:
+            (totals := self._labelled.setdefault(label, Totals())).add(self.current)
+        key = len(self._inputs) if label is None else label
+        self._inputs[key] = InputCount(name=label or name, **totals.figures())
         self._all.add(self.current)
         self.current = Totals()
 
@@ -36,7 +40,7 @@ class _Side:
             backend=self._loaded.library.backend,
             engine=self._loaded.engine.name,
             vocab_size=self._loaded.library.id_count(),
-            inputs=tuple(self._inputs),
+            inputs=tuple(self._inputs.values()),
             **self._all.figures(),
         )
 
@@ -44,6 +48,7 @@ class _Side:
 def run_count(
     tokenizers: Sequence[tuple[str, LoadedTokenizer]],
     plan: Plan,
+    labels: Sequence[str | None],
     workers: int,
     warnings: Sequence[str],
     progress: Callable[[Progress], object] | None,
@@ -72,7 +77,7 @@ def run_count(
                     side.current.add(totals)
                 report()
             for side in sides:
-                side.end_input(plan.inputs[index].name)
+                side.end_input(plan.inputs[index].name, labels[index])
     if problem := bad_records.nothing_had_text(tally):
         raise InputError(problem)
     return CountResult(
