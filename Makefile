@@ -29,7 +29,7 @@ $(INSTALLED): pyproject.toml setup.py $(KERNEL)
 demo: setup
 	mkdir -p build/demo
 	$(BIN)/tokenize-corpus train --backend spm --algorithm unigram --vocab-size 350 \
-		--character-coverage 1 --special-token '</s>' --special-token '<medium>' \
+		--special-token '</s>' --special-token '<medium>' \
 		--special-token '<year>' --special-token '<month>' \
 		--overwrite examples/articles.txt build/demo/swiss
 	cp build/demo/swiss/spm.model build/demo/swiss.model
