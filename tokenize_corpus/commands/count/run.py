@@ -8,7 +8,6 @@ from tokenize_corpus.engine.loading import LoadedTokenizer
 from tokenize_corpus.inputs.plan import Plan
 from tokenize_corpus.inputs.readers.base import total_size
 from tokenize_corpus.run.pipeline import bad_records
-from tokenize_corpus.run.pipeline.controls import control_counter
 from tokenize_corpus.run.pipeline.parts import Processed, parts_of
 from tokenize_corpus.run.pipeline.tally import Tally
 from tokenize_corpus.run.results import Progress
@@ -56,13 +55,11 @@ def run_count(
     """Count with each tokenizer, which comes with the name of its model."""
     sides = [_Side(model, loaded) for model, loaded in tokenizers]
     engines = [loaded.engine for _, loaded in tokenizers]
-    controls = {token for _, loaded in tokenizers for token in loaded.library.matched_controls}
-    count_controls = control_counter(list(controls))
     tally, total_bytes = Tally(plan.inputs), total_size(plan.inputs)
 
     def process(records: Records) -> Processed:
         totals = [Totals.of_chunk(engine.encode(records), len(records.data)) for engine in engines]
-        return Processed(totals, totals[0].counts, controls=count_controls(records.data))
+        return Processed(totals, totals[0].counts)
 
     def report() -> None:
         if progress:
