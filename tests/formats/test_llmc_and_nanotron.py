@@ -12,7 +12,7 @@ from support import snapshot, wide_tokenizer
 
 from tokenize_corpus import OutputError, TokenDataset, UsageError, VerificationError, encode, verify
 from tokenize_corpus.formats import llmc
-from tokenize_corpus.run import run_unit
+from tokenize_corpus.run.orders import run_unit
 
 
 def llmc_ids(path, magic=20240520, version=1, dtype="<u2"):

@@ -8,7 +8,7 @@ import pytest
 from support import ids_of
 
 from tokenize_corpus import TokenDataset, encode, verify
-from tokenize_corpus.run import run_unit
+from tokenize_corpus.run import orders
 from tokenize_corpus.run.pipeline import handover
 from tokenize_corpus.storage.files import Gap
 
@@ -20,7 +20,7 @@ def job(corpus, model):
 
 @pytest.mark.parametrize("output_format", ["ids", "bin", "llmc"])
 def test_the_driver_writes_little_of_it(output_format, job, right_ids, monkeypatch):
-    monkeypatch.setattr(run_unit, "CHECKPOINT_SECONDS", 1000)
+    monkeypatch.setattr(orders, "CHECKPOINT_SECONDS", 1000)
     written, pwrite = [], os.pwrite
     monkeypatch.setattr(os, "pwrite", lambda *a: written.append(pwrite(*a)) or written[-1])
     [path] = job(f"out.{output_format.replace('llmc', 'bin')}", format=output_format).files
@@ -53,7 +53,7 @@ def failing_at_times(gap, data, fill=Gap.fill):
 def test_what_workers_cannot_write_the_driver_does(
     change, checkpoint_seconds, job, right_ids, monkeypatch
 ):
-    monkeypatch.setattr(run_unit, "CHECKPOINT_SECONDS", checkpoint_seconds)
+    monkeypatch.setattr(orders, "CHECKPOINT_SECONDS", checkpoint_seconds)
     monkeypatch.setattr(*change)
     job("out.txt", format="ids")
     assert ids_of("out.txt") == right_ids

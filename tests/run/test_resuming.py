@@ -19,7 +19,7 @@ import pytest
 from support import TOOL, json_lines, only_message, prose, run, snapshot, wait_until, write_files
 
 from tokenize_corpus import InputError, OutputError, encode, verify
-from tokenize_corpus.run import run_unit
+from tokenize_corpus.run import orders
 from tokenize_corpus.run.pipeline.tally import Tally
 
 OUTPUTS = {
@@ -44,7 +44,7 @@ DISK_CALLS = ("write", "fsync", "replace", "unlink", "ftruncate", "open", "mkdir
 
 @pytest.fixture(autouse=True)
 def checkpoint_at_every_chunk(monkeypatch):
-    monkeypatch.setattr(run_unit, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(orders, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr("tokenize_corpus.run.job._MEMBER_INPUT_SIZE", 6000)
 
 
@@ -281,7 +281,7 @@ def test_work_goes_on_during_a_sync(mixed_inputs, model, monkeypatch):
 def test_a_run_may_outlive_the_main_thread(corpus, model):
     program = f"""
 import threading, tokenize_corpus.commands.encode.command as api
-import tokenize_corpus.run.run_unit as unit
+import tokenize_corpus.run.orders as unit
 unit.CHECKPOINT_SECONDS = 0
 def run():
     threading.main_thread().join()
@@ -350,7 +350,7 @@ def test_what_changed_is_refused_and_overwrite_starts_again(job, models, refused
     shutil.copy(models["plain"], "my.model")
     job = partial(job, model="my.model", workers=1)
     interrupt(job)
-    refused(job, "eos_token was None and is now '</s>'.*--overwrite", eos=True)
+    refused(job, "bos_token was None and is now '<s>'.*--overwrite", bos=True)
     refused(job, "record was 'line' and is now 'file'", record="file")
     refused(job, "the input d/b.jsonl was read as jsonl", input_format="text")
     with monkeypatch.context() as patch:

@@ -238,7 +238,7 @@ def test_what_cannot_be_shared_is_refused(job, refused, model):
 
 def test_a_worker_loads_the_tokenizer_once_and_tasks_are_bounded(job, client, is_right):
     def engines():
-        from tokenize_corpus.run.cluster_work import _Loaded
+        from tokenize_corpus.run.executors.dask_cluster import _Loaded
 
         return _Loaded.parcel and id(_Loaded.work)
 

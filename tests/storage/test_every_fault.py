@@ -13,8 +13,9 @@ from faults import run_until_fault
 from support import prose, snapshot, write_files
 
 from tokenize_corpus import encode, verify
+from tokenize_corpus.commands.encode import work as encode_work
 from tokenize_corpus.engine.loading import load_tokenizer
-from tokenize_corpus.run import run_unit, settling
+from tokenize_corpus.run import orders
 
 FOREIGN = {"notes.txt": b"mine", ".hidden": b"mine too"}
 
@@ -56,8 +57,8 @@ OUTPUTS = {
 
 @pytest.fixture(autouse=True)
 def quick_jobs(monkeypatch, no_sampling_check):
-    monkeypatch.setattr(run_unit, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(settling, "load_tokenizer", cache(load_tokenizer))
+    monkeypatch.setattr(orders, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(encode_work, "load_tokenizer", cache(load_tokenizer))
     monkeypatch.setattr(os, "fsync", lambda _: None)
 
 

@@ -8,9 +8,8 @@ from tokenize_corpus.formats.base import Format, StoredShard
 from tokenize_corpus.formats.empty_rows import with_empty_rows
 from tokenize_corpus.formats.shards import Files, ShardWriter
 from tokenize_corpus.formats.table import format_of
-from tokenize_corpus.run.destination.destination import Destination, name_below
+from tokenize_corpus.run.destination.destination import Destination, Manifests, name_below
 from tokenize_corpus.run.destination.placement import Placement
-from tokenize_corpus.run.work import Manifests
 from tokenize_corpus.storage.commit import Decision, commit
 from tokenize_corpus.storage.manifest import FileEntry, Manifest, ShardEntry, manifest_bytes, recast
 from tokenize_corpus.storage.receipts import Receipt

@@ -1,4 +1,4 @@
-"""What `encode` reports, during a run and after it."""
+"""What a job reports, during a run and after it."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,22 +19,45 @@ class Progress:
 
 
 @dataclass(frozen=True, kw_only=True)
-class EncodeResult:
-    """Counts are of the records, BOS and EOS included, before any packing."""
+class OutputResult:
+    """What one output holds. Counts are of the records, BOS and EOS included, before packing."""
 
     records: int
     tokens: int
+    # With `pack`: rows, short_rows, padding_tokens and dropped_tokens.
+    packing: dict[str, int] | None = None
+    # What opens the output in its trainer. None for text, a pipe, or no tokens.
+    trainer_line: str | None = None
+    # The data files, without indexes. URLs are strings. A stream, a `task` and a dry run have none.
+    files: tuple[Path | str, ...] = ()
+    manifest: Path | str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunResult:
+    """What one run of a job did."""
+
+    # The inputs as they are stored, and how much of that an earlier run did.
+    input_bytes: int
+    resumed_bytes: int
+    seconds: float
+    # True if the folder already held this very result, and was left alone.
+    up_to_date: bool
+    warnings: tuple[str, ...]
+    hints: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncodeResult(OutputResult, RunResult):
+    """What `encode` returns."""
+
     unknown_tokens: int
     skipped_records: int
     # Those that `on_error` replaced or skipped, and the place and problem of the first few.
     bad_records: int
     first_bad_records: tuple[str, ...]
-    # The inputs as they are stored, and how much of that an earlier run did.
-    input_bytes: int
-    resumed_bytes: int
     # What this run read, once decompressed.
     unpacked_bytes: int
-    seconds: float
     backend: str
     # "fast" or "library", and the reason if it is the latter.
     engine: str
@@ -43,19 +66,8 @@ class EncodeResult:
     id_layout: str | None
     # The id of each special token that was asked for, and of BOS and EOS.
     added_tokens: dict[str, int]
-    # With `pack`: rows, short_rows, padding_tokens and dropped_tokens.
-    packing: dict[str, int] | None
-    # What opens the output in its trainer. None for text, a pipe, or no tokens.
-    trainer_line: str | None
-    # The data files, without indexes. URLs are strings. Empty, and None, for a stream or a `task`.
-    files: tuple[Path | str, ...]
-    manifest: Path | str | None
     # After a `task`: the planned shards that no share has done yet.
     missing_shards: int | None
-    # True if the folder already held this very result, and was left alone.
-    up_to_date: bool
-    warnings: tuple[str, ...]
-    hints: tuple[str, ...]
 
     @property
     def unknown_rate(self) -> float:

@@ -4,8 +4,8 @@ The steps are recorded, as the decision, before the first is taken. If a crash c
 next run finishes them. Manifests come last, so only a whole output has one.
 """
 
-from contextlib import nullcontext
-from pathlib import PurePosixPath
+from contextlib import nullcontext, suppress
+from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -89,6 +89,7 @@ def _carry_out(staging: Staging, decision: Decision, *, overwrite: bool, rereads
         if manifests & (decision.outgoing.keys() - outgoing):  # An earlier output is in pieces.
             store.each(store.remove, sorted(outgoing & manifests))
             store.each(store.remove, sorted(outgoing - manifests - dictionaries))
+        _remove_emptied_folders(staging, decision)
         store.remove(staging.decision_name)
         return False
     store.remove(staging.job_name)
@@ -101,6 +102,15 @@ def _carry_out(staging: Staging, decision: Decision, *, overwrite: bool, rereads
         store.each(lambda name: store.move(moves[name].name, name), step)
         for folder in {str(parent) for name in step for parent in PurePosixPath(name).parents}:
             store.sync_folder(folder)
+    _remove_emptied_folders(staging, decision)
     store.remove(staging.decision_name)
     store.remove_folder(staging.folder)
     return True
+
+
+def _remove_emptied_folders(staging: Staging, decision: Decision) -> None:
+    names = map(PurePosixPath, decision.moves | decision.outgoing)
+    for folder in sorted({str(f) for name in names for f in name.parents[:-1]}, reverse=True):
+        if isinstance(place := staging.store.place_of(folder), Path):
+            with suppress(OSError):
+                place.rmdir()

@@ -1,7 +1,8 @@
 """One file being written, with its size and checksum."""
 
 import os
-from collections.abc import Iterable, Iterator
+import stat
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from errno import EDQUOT, EFBIG, ENOENT, ENOSPC
 from functools import partial
@@ -12,7 +13,7 @@ import xxhash
 
 from tokenize_corpus.storage.manifest import FileEntry
 from tokenize_corpus.util.background import Background
-from tokenize_corpus.util.errors import OutputError, PipeClosedError
+from tokenize_corpus.util.errors import OutputError, PipeClosedError, UsageError
 
 # It runs at memory speed. SHA-256 would take the parent as long as all its other work.
 _CHECKSUM = "xxh3-128"
@@ -229,3 +230,22 @@ def _write_at(descriptor: int, data: memoryview, offset: int) -> None:
     if offset // _WRITEBACK_STEP < end // _WRITEBACK_STEP and hasattr(os, "posix_fadvise"):
         with suppress(OSError):
             os.posix_fadvise(descriptor, max(0, offset - _WRITEBACK_LAG), 0, os.POSIX_FADV_DONTNEED)
+
+
+def refuse_to_destroy(
+    output: str, targets: Iterable[Path | int], sources: Mapping[str, os.stat_result | None]
+) -> None:
+    """Refuse to write over any of the `sources` that a run reads, under whatever name."""
+    written = set()
+    for target in targets:
+        with writing(output), suppress(FileNotFoundError, NotADirectoryError):
+            status = os.stat(target)  # noqa: PTH116 (Path takes no descriptor)
+            # One terminal or socket may well be both input and output.
+            if stat.S_ISREG(status.st_mode) or stat.S_ISFIFO(status.st_mode):
+                written.add((status.st_dev, status.st_ino))
+    for name, source in sources.items():
+        if source and (source.st_dev, source.st_ino) in written:
+            raise UsageError(
+                f"writing {output} would destroy {name}, which this run reads. "
+                "Choose another OUTPUT."
+            )

@@ -1,7 +1,7 @@
 """Receipts say what a unit of a job has written, and how far it has read."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -95,6 +95,11 @@ class Receipt(Struct):
     @property
     def met_bad_records(self) -> bool:
         return any(tally.bad_records for tally in self.inputs.values())
+
+
+def tallies_in(receipts: Sequence[Receipt]) -> dict[int, InputTally]:
+    """Return the latest tally of each input that a unit's receipts mention."""
+    return {position: tally for receipt in receipts for position, tally in receipt.inputs.items()}
 
 
 def sealed(value: Struct) -> bytes:

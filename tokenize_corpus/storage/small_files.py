@@ -1,12 +1,11 @@
 """Writes a few files whose contents are all in memory, such as those of a tokenizer."""
 
 import os
-import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from tokenize_corpus.storage.files import writing
+from tokenize_corpus.storage.files import refuse_to_destroy, writing
 from tokenize_corpus.storage.stores import store_at
 from tokenize_corpus.storage.streams import is_stream, open_stream
 from tokenize_corpus.util.errors import OutputError, UsageError
@@ -61,25 +60,6 @@ def check_writable(folder: Path) -> None:
         raise UsageError(f"{nearest} is a file, and must be a folder. Choose another place.")
     if not os.access(nearest, os.W_OK | os.X_OK):
         raise OutputError(f"cannot write in {nearest}. Check its permissions.")
-
-
-def refuse_to_destroy(
-    output: str, targets: Iterable[Path | int], sources: Mapping[str, os.stat_result | None]
-) -> None:
-    """Refuse to write over any of the `sources` that a run reads, under whatever name."""
-    written = set()
-    for target in targets:
-        with writing(output), suppress(FileNotFoundError, NotADirectoryError):
-            status = os.stat(target)  # noqa: PTH116 (Path takes no descriptor)
-            # One terminal or socket may well be both input and output.
-            if stat.S_ISREG(status.st_mode) or stat.S_ISFIFO(status.st_mode):
-                written.add((status.st_dev, status.st_ino))
-    for name, source in sources.items():
-        if source and (source.st_dev, source.st_ino) in written:
-            raise UsageError(
-                f"writing {output} would destroy {name}, which this run reads. "
-                "Choose another OUTPUT."
-            )
 
 
 def _holds_data(path: Path) -> bool:

@@ -33,9 +33,7 @@ Accepts = Callable[[Receipt], bool]
 class StagedJob(Struct):
     record: JobRecord
     # A mix has 0 here, since its units are not known when it begins.
-    units: int
-    # So many of the planned units, from the first on, are run as one.
-    joined: int = 1
+    units: int = 0
 
 
 @dataclass(frozen=True)
@@ -166,7 +164,7 @@ class Staging:
         )
 
     @contextmanager
-    def attempt(self, unit: int | str) -> Iterator["Attempt"]:
+    def attempt(self, unit: str) -> Iterator["Attempt"]:
         if not self.is_open():
             raise OutputError(
                 f"the unfinished work of {self.store.label} is gone, or a worker does not see it. "

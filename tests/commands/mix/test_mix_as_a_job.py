@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import shutil
 from functools import cache, partial
 from pathlib import Path
@@ -16,7 +17,7 @@ from support import snapshot, write_files
 
 from tokenize_corpus import OutputError, verify
 from tokenize_corpus.commands.mix.units import gather
-from tokenize_corpus.run import recorded_job, run_unit
+from tokenize_corpus.run import orders, recorded_job
 from tokenize_corpus.storage.object_store import ObjectStore
 from tokenize_corpus.storage.stores import Store
 
@@ -77,17 +78,22 @@ def test_a_stopped_mix_carries_on_to_the_same_bytes(fraction, job, right, refuse
 
 
 @pytest.mark.parametrize(
-    "options",
-    [{}, {"pack": 50, "no_shuffle": True}, {"pack": 50, "pack_mode": "best-fit"}],
+    "options", [{}, {"pack": 50, "no_shuffle": True}, {"pack": 50, "pack_mode": "best-fit"}]
 )
-def test_one_file_resumes_from_a_checkpoint(options, mix, web, monkeypatch):
-    monkeypatch.setattr(run_unit, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(gather, "_LARGEST_WINDOW", 2000)
+def test_all_workers_gather_one_file_and_ctrl_c_saves_their_work(
+    options, mix, web, small_parts, monkeypatch
+):
+    small_parts(1000)
+    monkeypatch.setattr(orders, "CHECKPOINT_SECONDS", 1000)
+    monkeypatch.setattr(gather, "_LARGEST_WINDOW", 700)
     mix("web", "right.bin", **options)
+    joined = gather.joined
+    monkeypatch.setattr(gather, "joined", lambda b: Path(f"{os.getpid()}.pid").touch() or joined(b))
     with pytest.raises(KeyboardInterrupt):
-        mix("web", "out.bin", progress=stop_at(0.9), **options)
-    result = mix("web", "out.bin", **options)
-    assert result.resumed_bytes > 0.7 * result.input_bytes
+        mix("web", "out.bin", progress=stop_at(0.9), workers=3, **options)
+    assert len({path.stem for path in Path().glob("*.pid")} - {str(os.getpid())}) == 3
+    result = mix("web", "out.bin", workers=2, **options)
+    assert result.resumed_bytes >= 0.9 * result.input_bytes
     for suffix in ("bin", "idx"):
         assert Path(f"out.{suffix}").read_bytes() == Path(f"right.{suffix}").read_bytes()
     verify("out.bin", deep=True, workers=1)
@@ -195,5 +201,5 @@ def test_a_fault_at_every_operation(place, fault, mix, url, work, monkeypatch):
             continue  # That left the store as a stop before the next change does.
         if left or found != right:
             command()
-        assert files() == right, where
+        assert files() == right and not (work / "o/test").exists(), where
     assert {"create", "write", "append", "move", "remove"} <= operations

@@ -1,21 +1,34 @@
-"""The `encode` command: its options, and the job that they make."""
+"""The `encode` command: its options, the job that they make, and its result."""
 
+from functools import partial
+
+from msgspec.structs import replace
+
+from tokenize_corpus.commands.encode.work import EncodeWork
 from tokenize_corpus.commands.input_arguments import inputs_named, read_options
 from tokenize_corpus.commands.output_arguments import output_options
 from tokenize_corpus.formats.table import choose_format
 from tokenize_corpus.inputs.finding import Inputs
+from tokenize_corpus.inputs.readers.table import INPUT_FORMATS
 from tokenize_corpus.options.base import Option, Plain, option, takes
 from tokenize_corpus.options.checks import path_or_url
 from tokenize_corpus.options.inputs import InputOptions
 from tokenize_corpus.options.output import OutputOptions
 from tokenize_corpus.options.tokenizer import TokenizerOptions
+from tokenize_corpus.run.destination.destination import Destination
+from tokenize_corpus.run.destination.placement import place
 from tokenize_corpus.run.job import Job
 from tokenize_corpus.run.options import ChunkOptions, RunOptions
 from tokenize_corpus.run.pipeline.columns import kept_fields
-from tokenize_corpus.run.report import RunNotes
+from tokenize_corpus.run.report import RunNotes, emptiness_of, output_result
 from tokenize_corpus.run.results import EncodeResult
-from tokenize_corpus.run.run import run_job
+from tokenize_corpus.run.runner import Runner
+from tokenize_corpus.run.work import run_work
+from tokenize_corpus.storage.manifest import Manifest
+from tokenize_corpus.storage.staging import Staging
+from tokenize_corpus.storage.streams import StreamOutput
 from tokenize_corpus.tokenizer.fairseq_dictionary import fairseq_options
+from tokenize_corpus.tokenizer.loading import find_model
 from tokenize_corpus.util.paths import StrPath
 from tokenize_corpus.util.remote import without_secrets
 
@@ -53,4 +66,65 @@ def encode(options: EncodeOptions) -> EncodeResult:
         chunk_size=options.chunk_size_for(found.inputs),
     )
     notes.warnings += found.warnings
-    return run_job(job, notes, options.progress)
+    return _run(job, notes)
+
+
+def _run(job: Job, notes: RunNotes) -> EncodeResult:
+    target, runner = place(job.output, job.writing, job.run, job.inputs), Runner(job.run, notes)
+    if isinstance(target, StreamOutput) or target.fixed_names:
+        job = replace(job, writing=job.writing.replace(shard_size=None))
+    target.protect({source.name: source.status for source in job.inputs})
+    files = find_model(job.tokenizer)
+    target.protect(files.statuses())
+    if isinstance(target, StreamOutput):
+        work, runner.target = EncodeWork(job, files, notes), target
+        work.prepare(runner)
+        return _result_of(work, work.run_stages(runner)[""], None, runner)
+    destination = Destination(target, overwrite=job.run.overwrite)
+    work, manifests = run_work(destination, runner, partial(EncodeWork, job, files, notes))
+    return _result_of(work, manifests[""], target.staging, runner)
+
+
+def _result_of(
+    work: EncodeWork, manifest: Manifest, staging: Staging | None, runner: Runner
+) -> EncodeResult:
+    notes = runner.notes
+    is_share = runner.is_share and not notes.up_to_date
+    emptiness = None if is_share else emptiness_of(manifest)
+    notes.warnings[:0] = filter(None, [emptiness, _shifted_lines(manifest)])
+    size = work.share_bytes if is_share else sum(entry.bytes for entry in manifest.inputs)
+    nouns = [INPUT_FORMATS[entry.format].record_noun for entry in manifest.inputs]
+    return EncodeResult(
+        **vars(output_result(manifest, None if is_share else staging)),
+        **vars(notes.result(size)),
+        unknown_tokens=manifest.unknown_tokens,
+        skipped_records=manifest.skipped_records,
+        bad_records=manifest.bad_records,
+        first_bad_records=tuple(
+            f"{bad.name}, {nouns[bad.input]} {bad.line}: {bad.problem}"
+            for bad in manifest.first_bad_records
+        ),
+        unpacked_bytes=notes.unpacked_bytes,
+        backend=str(manifest.settings.backend),
+        engine=manifest.engine,
+        engine_reason=manifest.engine_reason,
+        id_layout=manifest.settings.id_layout,
+        added_tokens=manifest.tokenizer.added_tokens,
+        missing_shards=work.missing_units if is_share else None,
+    )
+
+
+def _shifted_lines(manifest: Manifest) -> str | None:
+    """Return a warning if records were dropped from files that may be translations line by line."""
+    if not manifest.settings.per_file or len(manifest.inputs) < 2:
+        return None
+    skips_bad = manifest.settings.on_error == "skip" and manifest.bad_records
+    fixes = ["use --on-error replace"] * bool(skips_bad)
+    fixes += ["leave out --skip-empty"] * bool(manifest.skipped_records)
+    for entry in manifest.inputs:
+        if entry.skipped_records or (skips_bad and entry.bad_records):
+            return (
+                f"records of {entry.name} were skipped, which shifts its lines against those of "
+                f"the other files. If they are parallel texts, {' and '.join(fixes)}."
+            )
+    return None

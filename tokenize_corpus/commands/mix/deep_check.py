@@ -1,7 +1,6 @@
 """`verify --deep` on a mix: it is made again in a temporary folder, and the two are compared."""
 
 import os
-import tempfile
 from collections.abc import Callable
 
 from tokenize_corpus.commands.mix.sources.opening import open_source
@@ -13,10 +12,8 @@ from tokenize_corpus.rows import first_difference
 from tokenize_corpus.run.options import RunOptions
 from tokenize_corpus.run.report import RunNotes
 from tokenize_corpus.run.results import Progress
-from tokenize_corpus.storage.files import using_scratch
+from tokenize_corpus.run.runner import Runner
 from tokenize_corpus.storage.manifest import InputEntry, JobRecord, recast
-from tokenize_corpus.storage.staging import Staging
-from tokenize_corpus.storage.stores import store_at
 from tokenize_corpus.util.errors import InputError, VerificationError
 from tokenize_corpus.util.remote import is_url
 
@@ -29,13 +26,11 @@ def compare_with_new_mix(
     manifest = finished.manifest
     assert manifest.mix
     sources = list(map(_recorded_source, manifest.inputs))
-    record, options = recast(manifest, JobRecord), RunOptions(workers=workers)
-    with using_scratch():
-        scratch = tempfile.TemporaryDirectory()
-    with scratch as folder, MixWork(sources, record, None, options, RunNotes(), progress) as work:
-        staging = Staging(store_at(folder, f"the mix that --deep makes in TMPDIR ({folder})"))
-        staging.begin(work.prepare(staging, None))
-        (again,) = work.do_all(only=manifest.mix.split).values()
+    record = recast(manifest, JobRecord)
+    runner = Runner(RunOptions(workers=workers, progress=progress), RunNotes())
+    with runner.in_temporary_folder(record) as staging:
+        (work := MixWork(sources, staging, record, None)).prepare(runner)
+        (again,) = work.run_stages(runner, only=manifest.mix.split).values()
         if len(again.files) != len(manifest.files):
             raise _differs(f"they give {len(again.files):,} shards, not {len(manifest.files):,}")
         for found, right in zip(manifest.files, again.files, strict=True):

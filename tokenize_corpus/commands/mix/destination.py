@@ -1,9 +1,7 @@
 """Where a mix goes: to OUTPUT itself, or with splits, to a folder in it for each."""
 
 import os
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 from tokenize_corpus.commands.mix.job import MixJob
 from tokenize_corpus.formats.finished import splits_in
@@ -26,12 +24,10 @@ class MixDestination(Destination):
         super().__init__(_placement(job), overwrite=job.run.overwrite)
         if job.mixing.splits:
             self.outputs = {name: self._output(name) for name in job.mixing.split_names}
-        self._emptied: list[str] = []
 
     def superseded(self) -> dict[str, Stamp]:
         outgoing: dict[str, Stamp] = {}
-        self._emptied = self._earlier_folders()
-        for folder in self._emptied:
+        for folder in self._earlier_folders():
             if not self.overwrite:
                 what = (
                     f"the split {folder} of another mix" if folder else "the result of another job"
@@ -45,12 +41,6 @@ class MixDestination(Destination):
         super().protect(sources)
         for folder in self._earlier_folders():
             self._output(folder).placement.protect(sources)
-
-    def remove_emptied_folders(self) -> None:
-        for folder in map(self.staging.store.place_of, filter(None, self._emptied)):
-            if isinstance(folder, Path):
-                with suppress(OSError):
-                    folder.rmdir()
 
     def _earlier_folders(self) -> list[str]:
         if not self.placement.is_folder:

@@ -30,9 +30,9 @@ from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.run.executors.isolated import run_isolated
 from tokenize_corpus.run.pipeline import bad_records
 from tokenize_corpus.storage import trained
-from tokenize_corpus.storage.files import using_scratch, writing
+from tokenize_corpus.storage.files import refuse_to_destroy, using_scratch, writing
 from tokenize_corpus.storage.manifest import serialize
-from tokenize_corpus.storage.small_files import refuse_to_destroy, write_small_files
+from tokenize_corpus.storage.small_files import write_small_files
 from tokenize_corpus.tokenizer.library import Library
 from tokenize_corpus.tokenizer.loading import find_model, load_library
 from tokenize_corpus.util.efficiency import Efficiency

@@ -2,10 +2,12 @@
 
 from tokenize_corpus.run.destination.placement import Placement, Sources
 from tokenize_corpus.run.destination.replacing import Replacing
-from tokenize_corpus.run.work import Manifests
 from tokenize_corpus.storage.differences import difference
-from tokenize_corpus.storage.manifest import JobRecord
+from tokenize_corpus.storage.manifest import JobRecord, Manifest
 from tokenize_corpus.storage.stores import Stamp
+
+# The manifest of each of a job's outputs, by its folder below OUTPUT. That of a lone output is "".
+Manifests = dict[str, Manifest]
 
 
 class Destination:

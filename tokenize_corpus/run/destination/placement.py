@@ -2,11 +2,10 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePath
-from typing import Self
 
 from tokenize_corpus.formats.base import Format
 from tokenize_corpus.formats.table import format_of
@@ -14,45 +13,17 @@ from tokenize_corpus.inputs.readers.base import Input
 from tokenize_corpus.inputs.readers.table import FORMAT_BY_SUFFIX
 from tokenize_corpus.options.output import DICTIONARY_NAME, MANIFEST_SUFFIX, OutputOptions
 from tokenize_corpus.run.options import RunOptions
-from tokenize_corpus.storage.files import OutputFile, writing
-from tokenize_corpus.storage.manifest import FileEntry
-from tokenize_corpus.storage.small_files import refuse_to_destroy
+from tokenize_corpus.storage.files import refuse_to_destroy, writing
 from tokenize_corpus.storage.staging import Staging
 from tokenize_corpus.storage.stores import store_at
-from tokenize_corpus.storage.streams import STANDARD_OUTPUT, is_stream, open_stream, stream_label
+from tokenize_corpus.storage.streams import StreamOutput, is_stream
 from tokenize_corpus.util.compression import split_compression
 from tokenize_corpus.util.errors import OutputError, UsageError
-from tokenize_corpus.util.paths import STANDARD_STREAM
 from tokenize_corpus.util.remote import is_url, without_secrets
 
 Sources = Mapping[str, os.stat_result | None]
 
 _READ_ONLY = ("http://", "https://", "hf://")
-
-
-class StreamOutput:
-    """It takes the place of both the staging folder and the attempt, and has one file."""
-
-    has_room_for_indexes = False
-
-    def __init__(self, output: str) -> None:
-        self._output = output
-        self._files = ExitStack()
-
-    def protect(self, sources: Sources) -> None:
-        target = STANDARD_OUTPUT if self._output == STANDARD_STREAM else Path(self._output)
-        refuse_to_destroy(stream_label(self._output), [target], sources)
-
-    @contextmanager
-    def attempt(self, unit: int) -> Iterator[Self]:
-        with self._files:
-            yield self
-
-    def create(self, part: str) -> OutputFile:
-        return self._files.enter_context(open_stream(self._output))
-
-    def reopen(self, entry: FileEntry) -> OutputFile:
-        raise OutputError(f"{stream_label(self._output)} is a stream, and cannot resume.")
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,14 @@ without a bound.
 """
 
 import selectors
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain, cycle, islice
 from typing import Any, TypeVar
 
+from tokenize_corpus.run.executors.channel import Channel
 from tokenize_corpus.run.executors.workers import Worker, end_all
 from tokenize_corpus.util.errors import TokenizeCorpusError
 
@@ -37,6 +40,37 @@ def chunk_pool(
         for _ in range(count):
             Worker(lambda task, _: work(task), workers)
         yield partial(_ordered_map, workers)
+    finally:
+        end_all(workers)
+
+
+def chained(
+    work: Callable[[Task], Iterator[Result]], tasks: Sequence[Task], count: int, ahead: int
+) -> Generator[Result]:
+    """Yield all that `work` yields for each task, in order, with `count` workers at the tasks.
+
+    A worker makes up to `ahead` results before it waits for its turn.
+    """
+    if (count := min(count, len(tasks))) <= 1:
+        yield from chain.from_iterable(map(work, tasks))
+        return
+
+    def serve(first: int, channel: Channel) -> None:
+        for results in map(work, tasks[first::count]):
+            while ready := deque(islice(results, ahead)):
+                while ready:
+                    channel.send([ready.popleft()])
+            channel.send([])
+
+    workers: list[Worker] = []
+    try:
+        for first in range(count):
+            Worker(serve, workers).send(first)
+        for worker in islice(cycle(workers), len(tasks)):
+            while message := worker.receive():
+                if isinstance(message, TokenizeCorpusError):
+                    raise message
+                yield message.pop()
     finally:
         end_all(workers)
 

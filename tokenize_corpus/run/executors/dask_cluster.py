@@ -5,6 +5,7 @@ import math
 import pickle
 import platform
 import secrets
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
@@ -14,6 +15,8 @@ from typing import Any
 
 import distributed
 
+from tokenize_corpus.run.executors.teams import Work
+from tokenize_corpus.run.report import versions_of
 from tokenize_corpus.util.errors import EngineError, TokenizeCorpusError
 from tokenize_corpus.util.remote import without_secrets
 
@@ -32,9 +35,18 @@ class _Parcel(distributed.WorkerPlugin):  # type: ignore[misc]
         self.content = content
 
 
+class _Loaded:
+    """What a worker has loaded from the latest parcel. Its threads take turns with it."""
+
+    lock = threading.Lock()
+    parcel: bytes | None = None
+    work: Work[Any, Any]
+
+
 class Cluster:
     def __init__(self, client: Any) -> None:
         self._client = client
+        self._versions: dict[str, str | None] = {}
 
     def check_workers(self, modules: Sequence[str]) -> list[str]:
         """Refuse a worker that has other versions of `modules` than we do. Return warnings."""
@@ -51,8 +63,9 @@ class Cluster:
                     pass
             return found
 
+        self._versions = versions(modules)
         for address, theirs in self._client.run(versions, modules).items():
-            check_versions(versions(modules), theirs, f"the worker at {address}")
+            _check_versions(self._versions, theirs, f"the worker at {address}")
         threads = self._client.nthreads().values()
         if any(count > 1 for count in threads):
             return ["a worker uses one core, however many threads it has. Use --nthreads 1."]
@@ -60,16 +73,16 @@ class Cluster:
 
     def run(
         self,
-        work: Callable[[bytes, Any], Any],
-        parcel: bytes,
+        load: Callable[[], Work[Any, Any]],
         tasks: Iterable[Any],
-        hear: Callable[[Any], None],
+        on_result: Callable[[Any], None],
     ) -> None:
-        """Call `work` on `parcel` and each task, and pass its result to `hear`.
+        """Have each task done by the work that `load` gives, which each worker calls once.
 
-        If tasks fail, those before the first are finished, and then its error is raised.
+        `on_result` gets each task's last report. If tasks fail, those before the first are
+        finished, and then its error is raised.
         """
-        plugin, upcoming = _Parcel(parcel), enumerate(tasks)
+        plugin, upcoming = _Parcel(pickle.dumps((load, self._versions))), enumerate(tasks)
         self._client.register_plugin(plugin)
         running: dict[Any, int] = {}
         failures: dict[float, BaseException] = {}
@@ -78,9 +91,7 @@ class Cluster:
             while True:
                 room = 0 if failures else max(self._limit() - len(running), 0)
                 for number, task in islice(upcoming, room):
-                    future = self._client.submit(
-                        _run, work, plugin.name, pickle.dumps(task), pure=False
-                    )
+                    future = self._client.submit(_run, plugin.name, pickle.dumps(task), pure=False)
                     running[future] = number
                     future.add_done_callback(ended.put)
                 if not any(number < min(failures, default=math.inf) for number in running.values()):
@@ -90,7 +101,7 @@ class Cluster:
                     if future.status == "error":
                         failures[number] = future.exception()
                     else:
-                        hear(future.result())
+                        on_result(future.result())
             if failures:
                 raise failures[min(failures)]
         finally:
@@ -112,11 +123,19 @@ def keep_buffers_in_the_heap() -> None:
         mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_KEPT_BUFFER)
 
 
-def _run(work: Callable[[bytes, Any], Any], parcel: str, task: bytes) -> Any:
-    return work(distributed.get_worker().plugins[parcel].content, pickle.loads(task))
+def _run(parcel_name: str, task: bytes) -> Any:
+    parcel, reports = distributed.get_worker().plugins[parcel_name].content, list[Any]()
+    with _Loaded.lock:
+        if _Loaded.parcel != parcel:
+            load, versions = pickle.loads(parcel)
+            _check_versions(versions, versions_of(list(versions)), "a new worker")
+            keep_buffers_in_the_heap()
+            _Loaded.work, _Loaded.parcel = load(), parcel
+        _Loaded.work(pickle.loads(task), 1, reports.append)
+    return reports[-1]
 
 
-def check_versions(ours: dict[str, str | None], theirs: dict[str, str | None], who: str) -> None:
+def _check_versions(ours: dict[str, str | None], theirs: dict[str, str | None], who: str) -> None:
     for name, version in ours.items():
         if (found := theirs[name]) != version:
             has = f"has {name} {found}" if found else f"lacks {name}"

@@ -33,7 +33,7 @@ def run_on_this_machine(
     units: Sequence[Unit],
     workers: int,
     share_of: Callable[[Unit], float],
-    hear: Callable[[Report], None],
+    on_report: Callable[[Report], None],
 ) -> None:
     """`share_of` gives a unit's share of all the work that is left.
 
@@ -41,7 +41,7 @@ def run_on_this_machine(
     """
     if workers == 1 or len(units) == 1:
         for unit in units:
-            work(unit, workers, hear)
+            work(unit, workers, on_report)
         return
 
     def lead(task: tuple[int, int], channel: Channel) -> None:
@@ -77,7 +77,7 @@ def run_on_this_machine(
                 continue
             for key, _ in selector.select():
                 if isinstance(message := key.data.receive(), list):
-                    hear(*message)
+                    on_report(*message)
                     key.data.send(None)
                     continue
                 idle.append(key.data)

@@ -8,7 +8,7 @@ from tokenize_corpus.inputs.batches import FAULTS_KEPT, Faults
 from tokenize_corpus.inputs.readers.base import Input
 from tokenize_corpus.rows import Counts
 from tokenize_corpus.run.results import Progress
-from tokenize_corpus.storage.receipts import InputTally, Receipt
+from tokenize_corpus.storage.receipts import InputTally, Receipt, tallies_in
 from tokenize_corpus.util.errors import InputError, RecordError
 from tokenize_corpus.util.records import Cursor
 
@@ -51,7 +51,7 @@ class Tally:
         self.inputs = [InputTally() for _ in sources]
         self.cursor = Cursor()
         self.counts = Counts()
-        self.stored = self.bad_records = self.resumed_offset = 0
+        self.stored = self.bad_records = 0
         # The input in which the job met a fault.
         self.blamed: int | None = None
         self.column_types: str | None = None
@@ -123,7 +123,5 @@ class Tally:
     def restore(self, receipts: Sequence[Receipt]) -> None:
         if receipts:
             self.cursor, self.column_types = receipts[-1].cursor, receipts[-1].column_types
-        self.absorb(
-            0, {i: tally for receipt in receipts for i, tally in receipt.inputs.items()}, None
-        )
-        self._first_unsaved, self.resumed_offset = self.cursor.input, self.cursor.offset
+        self.absorb(0, tallies_in(receipts), None)
+        self._first_unsaved = self.cursor.input

@@ -7,7 +7,7 @@ from tokenize_corpus.commands.mix.sources.source import Source, source_file
 from tokenize_corpus.formats.base import StoredShard
 from tokenize_corpus.formats.finished import FinishedOutput, name_a_split, open_finished, splits_in
 from tokenize_corpus.options.output import MANIFEST_SUFFIX
-from tokenize_corpus.run.resuming import digest_of
+from tokenize_corpus.run.orders import digest_of
 from tokenize_corpus.storage.manifest import InputEntry
 from tokenize_corpus.storage.staging import UNFINISHED, Staging
 from tokenize_corpus.storage.stores import Store, store_at

@@ -1,19 +1,18 @@
 """The unit that writes some of a split's shards, from the segments that reach into them."""
 
-import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain, groupby
+from functools import cached_property, partial
+from itertools import groupby
 from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tokenize_corpus.commands.mix.documents import Array, Documents, bounds_of, joined
 from tokenize_corpus.commands.mix.planning.plan import PlannedSplit
 from tokenize_corpus.commands.mix.units.best_fit import best_fit_fields, pack_best_fit
-from tokenize_corpus.commands.mix.units.order import Advance, Order
 from tokenize_corpus.commands.mix.units.segments import Segment
 from tokenize_corpus.formats.packed_shards import shard_writer
 from tokenize_corpus.formats.packing import packing_of
@@ -23,10 +22,11 @@ from tokenize_corpus.options.base import to_builtins
 from tokenize_corpus.options.mix import MixSettings
 from tokenize_corpus.options.output import OutputOptions
 from tokenize_corpus.rows import Counts, Rows
-from tokenize_corpus.run import run_unit
+from tokenize_corpus.run.executors.chunk_pool import chained
+from tokenize_corpus.run.orders import Order, UnitRun
 from tokenize_corpus.storage.manifest import PackingCounts, TokenizerEntry
 from tokenize_corpus.storage.receipts import InputTally, Receipt, Written
-from tokenize_corpus.storage.staging import Attempt
+from tokenize_corpus.storage.staging import Staging
 from tokenize_corpus.util.records import Cursor
 
 # A shard is written in windows: the documents that start in one range of tokens. Best-fit packs
@@ -34,6 +34,8 @@ from tokenize_corpus.util.records import Cursor
 _LEAST_WINDOW = 1 << 21
 _LARGEST_WINDOW = 1 << 24
 _ROWS_PER_WINDOW = 512
+# A worker of a team has so many tokens ready before it waits for its turn to hand them over.
+_TOKENS_AHEAD = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -51,9 +53,10 @@ class ShardRecipe:
 
     @property
     def window_tokens(self) -> int:
-        return min(max(_ROWS_PER_WINDOW * (self.writing.pack or 0), _LEAST_WINDOW), _LARGEST_WINDOW)
+        row = self.writing.pack if self.writing.pack and self.is_best_fit else 0
+        return min(max(_ROWS_PER_WINDOW * row, _LEAST_WINDOW), _LARGEST_WINDOW)
 
-    def writer(self, files: Files) -> ShardWriter:
+    def writer(self, files: Files, workers: int = 1) -> ShardWriter:
         return shard_writer(
             files,
             format_of(self.writing),
@@ -61,12 +64,27 @@ class ShardRecipe:
             self.tokenizer.unknown_id,
             keep_empty=not self.settings.shard_tokens,
             further_fields=best_fit_fields if self.is_best_fit else None,
+            workers=workers,
         )
+
+
+class _Window(NamedTuple):
+    """A window's rows, ready for the writer."""
+
+    number: int
+    shard: int
+    rendered: Rows
+    counts: Counts
+    # Its documents before packing, by the input that they came from.
+    by_input: dict[int, Counts]
+    short_rows: int
 
 
 @dataclass(frozen=True, kw_only=True)
 class GatherOrder(Order):
     """A checkpoint's cursor has the number of the next window."""
+
+    uses_team = True
 
     recipe: ShardRecipe
     split: PlannedSplit
@@ -81,12 +99,34 @@ class GatherOrder(Order):
         recipe, shards = to_builtins(self.recipe), [self.shards.start, self.shards.stop]
         return [recipe, self.split, shards, self.content_digest]
 
-    def fraction_done(self, checkpoint: Receipt) -> float:
-        return checkpoint.cursor.window / len(self.windows)
+    def size_done(self, checkpoints: Sequence[Receipt]) -> int:
+        return self._size_before(checkpoints[-1].cursor.window)
 
-    def do(self, attempt: Attempt | None, kept: list[Receipt], advance: Advance) -> Receipt:
-        assert attempt
-        return _Gathering(self, attempt, kept).run(advance)
+    def do(self, run: UnitRun) -> Receipt:
+        last = run.kept[-1] if run.kept else Receipt(False, self.digest)
+        inputs, next_window = defaultdict(InputTally, last.inputs), last.cursor.window
+        padding = last.written.packing or PackingCounts()
+
+        def count(window: _Window) -> dict[str, Any]:
+            nonlocal next_window
+            next_window = window.number + 1
+            for position, counts in window.by_input.items():
+                inputs[position].counts += counts
+            padding.short_rows += window.short_rows
+            padding.padding_tokens += window.counts.tokens
+            padding.padding_tokens -= sum(counts.tokens for counts in window.by_input.values())
+            return {"done": self._size_before(next_window)}
+
+        def receipt_of(written: Written, is_done: bool) -> Receipt:
+            if self.recipe.is_best_fit:
+                written.packing = padding
+            return Receipt(is_done, self.digest, written, Cursor(window=next_window), dict(inputs))
+
+        ahead = max(_TOKENS_AHEAD // self.recipe.window_tokens, 1)
+        tasks = self._tasks(next_window, run.workers)
+        windows = chained(partial(self._rendered, run.staging), tasks, run.workers, ahead)
+        writer = self.recipe.writer(run.files, run.workers)
+        return run.write_shards(writer, windows, count, receipt_of)
 
     @cached_property
     def windows(self) -> list[tuple[int, int]]:
@@ -98,99 +138,69 @@ class GatherOrder(Order):
             windows += [(shard, start + (stop - start) * n // count) for n in range(count)]
         return windows
 
-    def batches(self, first_window: int) -> Iterator[tuple[int, Documents]]:
-        """Yield the unit's documents from this window on, each batch with its window's number."""
-        assert self.staging
-        stop, position = self.split.shard_start(self.shards.stop), self.first_position
-        edges = np.array([*(start for _, start in self.windows), stop])
+    def _size_before(self, window: int) -> int:
+        return (self.size or 0) * window // (len(self.windows) or 1)
+
+    def _tasks(self, first: int, workers: int) -> list[range]:
+        """Divide the windows from `first` on among a team.
+
+        A segment on the border of two tasks is read for both, so a task is never shorter than one.
+        """
+        end, window = len(self.windows), self.recipe.window_tokens
+        if workers == 1:
+            return [range(first, end)] * (first < end)
+        segment = -(-max(segment.tokens for segment in self.segments) // window)
+        even, usual = -((first - end) // workers), max(2 * segment, _TOKENS_AHEAD // window)
+        step = max(min(even, usual), segment, 1)
+        return [range(start, min(start + step, end)) for start in range(first, end, step)]
+
+    def _rendered(self, staging: Staging, windows: range) -> Iterator[_Window]:
+        for number, numbered in groupby(self._batches(staging, windows), itemgetter(0)):
+            documents, (shard, start) = joined([b for _, b in numbered]), self.windows[number]
+            rows, short_rows = documents.block, 0
+            if self.recipe.is_best_fit:
+                rows, short_rows = self._best_fit(rows, start) if rows.tokens else (rows[:0], 0)
+            counts = Counts(len(rows), rows.tokens, len(self._unknowns(rows.ids)))
+            yield _Window(number, shard, rows, counts, self._by_input(documents), short_rows)
+
+    def _best_fit(self, documents: Rows, start: int) -> tuple[Rows, int]:
+        """Pack the window that begins at `start`. Return its rows, and how many are padded."""
+        recipe = self.recipe
+        packing = packing_of(recipe.writing, recipe.tokenizer)
+        assert packing and packing.pad_id is not None
+        seed = ("rows", recipe.settings.seed, start) if recipe.settings.shuffle else None
+        packed = pack_best_fit(documents, packing.size, packing.pad_id, seed)
+        short_rows = int((packed.real_lengths < packing.size).sum())
+        return packed.block.with_columns(packed.columns()), short_rows
+
+    def _batches(self, staging: Staging, windows: range) -> Iterator[tuple[int, Documents]]:
+        """Yield the documents of these windows, each batch with its window's number."""
+        end, position = self.split.shard_start(self.shards.stop), self.first_position
+        edges = np.array([*(start for _, start in self.windows), end])
         for segment in self.segments:
-            if position + segment.tokens < edges[first_window]:
+            if position + segment.tokens < edges[windows.start]:
                 position += segment.tokens
                 continue
-            for documents in filter(lambda d: len(d.headers), segment.documents(self.staging)):
+            for documents in filter(lambda d: len(d.headers), segment.documents(staging)):
                 bounds = position + bounds_of(documents.lengths)
                 low, high = edges.searchsorted(bounds[[0, -2]], "right").tolist()
                 cut = documents.cut(bounds.searchsorted(edges[low:high]))
                 for window, batch in enumerate(cut, low - 1):
-                    if first_window <= window < len(self.windows) and len(batch.headers):
+                    if window in windows and len(batch.headers):
                         yield window, batch
-                if (position := int(bounds[-1])) >= stop:
+                if (position := int(bounds[-1])) >= edges[windows.stop]:
                     return
 
-
-class _Gathering:
-    def __init__(self, order: GatherOrder, attempt: Attempt, kept: list[Receipt]) -> None:
-        self._order, self._recipe, self._attempt = order, order.recipe, attempt
-        self._writer = order.recipe.writer(attempt)
-        self._inputs: dict[int, InputTally] = defaultdict(InputTally)
-        self._padding = PackingCounts()
-        self._window = 0
-        if kept:
-            self._writer.restore([receipt.written for receipt in kept])
-            self._inputs.update(kept[-1].inputs)
-            self._padding = kept[-1].written.packing or self._padding
-            self._window = kept[-1].cursor.window
-
-    def run(self, advance: Advance) -> Receipt:
-        order, saved_at = self._order, time.monotonic()
-        for window, numbered in groupby(order.batches(self._window), itemgetter(0)):
-            self._window = window
-            (shard, _), batches = order.windows[self._window], map(itemgetter(1), numbered)
-            first = next(batches)
-            has_closed = self._writer.close_before(shard, self._counts_of(first.block))
-            if has_closed or time.monotonic() - saved_at >= run_unit.CHECKPOINT_SECONDS:
-                self._checkpoint()
-                saved_at = time.monotonic()
-            if self._recipe.is_best_fit:
-                self._write_best_fit(shard, joined([first, *batches]))
-            else:
-                for batch in chain([first], batches):
-                    self._count(batch)
-                    self._write(shard, batch.block)
-            advance((self._window + 1) / len(order.windows))
-        return self._receipt(self._writer.finish(), is_done=True)
-
-    def _write(self, shard: int, rows: Rows) -> None:
-        counts = self._counts_of(rows)
-        self._writer.close_before(shard, counts)
-        self._writer.write(shard, rows, counts)
-
-    def _write_best_fit(self, shard: int, documents: Documents) -> None:
-        self._count(documents)
-        if not len(documents.ids):
-            return
-        recipe, (_, start) = self._recipe, self._order.windows[self._window]
-        packing = packing_of(recipe.writing, recipe.tokenizer)
-        assert packing and packing.pad_id is not None
-        seed = ("rows", recipe.settings.seed, start) if recipe.settings.shuffle else None
-        rows = pack_best_fit(documents.block, packing.size, packing.pad_id, seed)
-        self._padding.short_rows += int((rows.real_lengths < packing.size).sum())
-        self._padding.padding_tokens += len(rows.block.ids) - len(documents.ids)
-        self._write(shard, rows.block.with_columns(rows.columns()))
-
-    def _count(self, documents: Documents) -> None:
-        """Add the documents to the tally of the input that each came from."""
+    def _by_input(self, documents: Documents) -> dict[int, Counts]:
         inputs, lengths = documents.headers["input"], documents.lengths
         with_unknown = bounds_of(lengths).searchsorted(self._unknowns(documents.ids), "right") - 1
-        records = np.bincount(inputs)
-        tokens = np.bincount(inputs, lengths)
+        records, tokens = np.bincount(inputs), np.bincount(inputs, lengths)
         unknown = np.bincount(inputs[with_unknown], minlength=len(records))
-        for n in np.flatnonzero(records).tolist():
-            self._inputs[n].counts += Counts(int(records[n]), int(tokens[n]), int(unknown[n]))
-
-    def _counts_of(self, block: Rows) -> Counts:
-        return Counts(len(block.lengths), len(block.ids), len(self._unknowns(block.ids)))
+        return {
+            n: Counts(int(records[n]), int(tokens[n]), int(unknown[n]))
+            for n in np.flatnonzero(records).tolist()
+        }
 
     def _unknowns(self, ids: Array) -> Array:
-        unknown_id = self._recipe.tokenizer.unknown_id
+        unknown_id = self.recipe.tokenizer.unknown_id
         return np.flatnonzero(ids[:0] if unknown_id is None else ids == unknown_id)
-
-    def _checkpoint(self) -> None:
-        if self._writer.can_save(on_disk=self._attempt.staging.store.is_disk):
-            self._attempt.add(self._receipt(self._writer.save(), is_done=False))
-
-    def _receipt(self, written: Written, *, is_done: bool) -> Receipt:
-        if self._recipe.is_best_fit:
-            written.packing = self._padding
-        cursor = Cursor(window=self._window)
-        return Receipt(is_done, self._order.digest, written, cursor, dict(self._inputs))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import msgspec
 import numpy as np
 from msgspec import Struct
 
@@ -13,10 +12,9 @@ from tokenize_corpus.commands.mix.planning.survey import survey_of
 from tokenize_corpus.commands.mix.sources.source import SourceFile
 from tokenize_corpus.commands.mix.sources.stretches import Stretch, check_file
 from tokenize_corpus.commands.mix.units.buckets import BucketFile, BucketWriter, bucket_numbers
-from tokenize_corpus.commands.mix.units.order import Advance, Order
 from tokenize_corpus.options.mix import MixSettings
-from tokenize_corpus.storage.receipts import Receipt, Written
-from tokenize_corpus.storage.staging import Attempt
+from tokenize_corpus.run.orders import Order, UnitRun
+from tokenize_corpus.storage.receipts import Receipt
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,9 +27,8 @@ class SurveyOrder(Order):
     def identity(self) -> object:
         return [self.stretch.identity, self.settings.recorded()]
 
-    def do(self, attempt: Attempt | None, kept: list[Receipt], advance: Advance) -> Receipt:
-        survey = survey_of(self.stretch, self.settings, advance)
-        return Receipt(True, self.digest, findings=msgspec.to_builtins(survey))
+    def do(self, run: UnitRun) -> Receipt:
+        return self.receipt(survey_of(self.stretch, self.settings, run.advance))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,9 +40,9 @@ class CheckOrder(Order):
     def identity(self) -> object:
         return self.file.identity
 
-    def do(self, attempt: Attempt | None, kept: list[Receipt], advance: Advance) -> Receipt:
+    def do(self, run: UnitRun) -> Receipt:
         check_file(self.file)
-        return Receipt(True, self.digest)
+        return self.receipt()
 
 
 class Scattered(Struct):
@@ -69,17 +66,15 @@ class ScatterOrder(Order):
     def identity(self) -> object:
         return [self.selection.identity, self.buckets]
 
-    def do(self, attempt: Attempt | None, kept: list[Receipt], advance: Advance) -> Receipt:
-        assert attempt
+    def do(self, run: UnitRun) -> Receipt:
         # Whatever a crash damages is found when it is gathered, so nothing waits for the disk.
-        file, counts = attempt.create("buckets", durable=False), np.array(self.buckets)
+        file, counts = run.attempt.create("buckets", durable=False), np.array(self.buckets)
         writer, first_buckets = BucketWriter(file, sum(self.buckets)), bounds_of(counts)
         for selected in self.selection.blocks():
             for documents, splits in self.selection.with_keys(selected):
                 within_split = bucket_numbers(documents.headers["key"], counts[splits])
                 writer.add(documents, first_buckets[splits] + within_split)
-            advance(selected.judged.fraction_done)
+            run.advance(selected.judged.fraction_done)
         bucket_file, totals = writer.finish()
         file.finish()
-        findings = msgspec.to_builtins(Scattered(bucket_file, totals.tobytes()))
-        return Receipt(True, self.digest, Written([], scratch=[file.entry()]), findings=findings)
+        return self.receipt(Scattered(bucket_file, totals.tobytes()), [file.entry()])

@@ -15,17 +15,13 @@ from tokenize_corpus.commands.mix.units.buckets import (
     DamagedSliceError,
     bucket_numbers,
 )
+from tokenize_corpus.run.orders import DamagedScratchError
 from tokenize_corpus.storage.files import OutputFile, using_scratch, writing
 from tokenize_corpus.storage.staging import Staging
-from tokenize_corpus.util.errors import OutputError
 
 # Sorting takes twice this. A larger bucket is first divided again, in a temporary file.
 MOST_SORTED_AT_ONCE = 128 << 20
 _FILES_AT_ONCE = 16
-
-
-class DamagedScratchError(OutputError):
-    """A file of buckets is not as it was written. Scattering its stretch again mends that."""
 
 
 class Segment(Protocol):

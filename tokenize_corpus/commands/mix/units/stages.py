@@ -16,7 +16,6 @@ from tokenize_corpus.commands.mix.planning.plan import MixPlan, PlannedSplit
 from tokenize_corpus.commands.mix.sources.source import SourceFile
 from tokenize_corpus.commands.mix.sources.stretches import Stretch, unit_tokens
 from tokenize_corpus.commands.mix.units.gather import GatherOrder, ShardRecipe
-from tokenize_corpus.commands.mix.units.order import Order
 from tokenize_corpus.commands.mix.units.reading import (
     CheckOrder,
     Scattered,
@@ -24,10 +23,9 @@ from tokenize_corpus.commands.mix.units.reading import (
     SurveyOrder,
 )
 from tokenize_corpus.commands.mix.units.segments import Bucket, Pass, Segment
-from tokenize_corpus.run.resuming import digest_of
+from tokenize_corpus.run.orders import Order, digest_of
 from tokenize_corpus.storage.mix_record import MixRecord
 from tokenize_corpus.storage.receipts import Receipt
-from tokenize_corpus.storage.staging import Staging
 
 # A bucket on the border of two gathering units is read by both, so each unit should have several.
 _BUCKETS_PER_UNIT = 4
@@ -41,20 +39,12 @@ class Stages:
     mix: MixRecord
     stretches: Sequence[Stretch]
     recipe: ShardRecipe
-    staging: Staging | None
 
-    def survey(self, size: int) -> list[Order]:
-        """Return the stage's units. Their sizes add up to `size`, as do those of the others."""
-        sizes = _divided(size, [stretch.size for stretch in self.stretches])
+    def survey(self) -> list[Order]:
+        settings = self.mix.settings
         return [
-            SurveyOrder(
-                name=f"survey-{number}",
-                size=sizes[number],
-                staging=self.staging,
-                stretch=stretch,
-                settings=self.mix.settings,
-            )
-            for number, stretch in enumerate(self.stretches)
+            SurveyOrder(name=f"survey-{number}", size=each.size, stretch=each, settings=settings)
+            for number, each in enumerate(self.stretches)
         ]
 
     def checks(self, plan: MixPlan) -> list[Order]:
@@ -66,36 +56,27 @@ class Stages:
             if not span.is_whole and span.file.shard.entry.checksum
         }
         return [
-            CheckOrder(name=f"check-{number}", size=0, staging=self.staging, file=file)
+            CheckOrder(name=f"check-{number}", size=0, file=file)
             for number, file in enumerate(files.values())
         ]
 
-    def scatter(self, plan: MixPlan, size: int) -> list[Order]:
-        selections = [planned.selection for planned in plan.used_stretches()]
-        sizes = _divided(size, [selection.stretch.size for selection in selections])
+    def scatter(self, plan: MixPlan) -> list[Order]:
         buckets = list(map(self._bucket_count, plan.splits))
         return [
-            ScatterOrder(
-                name=f"scatter-{number}",
-                size=sizes[number],
-                staging=self.staging,
-                selection=selection,
-                buckets=buckets,
-            )
-            for number, selection in enumerate(selections)
+            ScatterOrder(name=f"scatter-{n}", size=s.stretch.size, selection=s, buckets=buckets)
+            for n, s in enumerate(planned.selection for planned in plan.used_stretches())
         ]
 
-    def gather(self, plan: MixPlan, scattered: Sequence[Receipt], size: int) -> list[GatherOrder]:
+    def gather(self, plan: MixPlan, scattered: Sequence[Receipt]) -> list[GatherOrder]:
         """`scattered` has the receipts of the stage before, if the mix is shuffled."""
         if self.mix.settings.shuffle:
             segments: Sequence[Sequence[Segment]] = self._buckets(plan, scattered)
         else:
             segments = [list(_passes(plan, number)) for number in range(len(plan.splits))]
         content = digest_of([planned.selection.identity for planned in plan.stretches])
-        sizes = _divided(size, [split.tokens for split in plan.splits])
         return [
             order
-            for each in zip(plan.splits, segments, sizes, strict=True)
+            for each in zip(plan.splits, segments, strict=True)
             for order in self._gather_split(*each, content)
         ]
 
@@ -124,20 +105,18 @@ class Stages:
         ]
 
     def _gather_split(
-        self, split: PlannedSplit, segments: Sequence[Segment], size: int, content: str
+        self, split: PlannedSplit, segments: Sequence[Segment], content: str
     ) -> Iterator[GatherOrder]:
         starts = list(accumulate((segment.tokens for segment in segments), initial=0))
         units = _gather_units(split)
         borders = [split.shards * unit // units for unit in range(units + 1)]
-        sizes = _divided(size, [1] * units)
         for unit, shards in enumerate(pairwise(borders)):
             start, stop = map(split.shard_start, shards)
             # A segment that ends where the unit starts may end in empty documents, which are its.
             first, end = bisect_left(starts, start, lo=1) - 1, bisect_left(starts, stop)
             yield GatherOrder(
                 name=f"gather-{split.name}-{unit}",
-                size=sizes[unit],
-                staging=self.staging,
+                size=stop - start,
                 recipe=self.recipe,
                 split=split,
                 shards=range(*shards),
@@ -159,9 +138,3 @@ def _passes(plan: MixPlan, split: int) -> Iterator[Pass]:
         for each in stretches:
             yield Pass(each.selection, split, repeat, each.tokens_of_pass(split, repeat))
         repeat += 1
-
-
-def _divided(total: int, weights: Sequence[int]) -> list[int]:
-    """Return whole numbers that are in proportion to the weights, and add up to `total`."""
-    whole = sum(weights) or 1
-    return [b - a for a, b in pairwise(total * w // whole for w in accumulate(weights, initial=0))]

@@ -1,0 +1,164 @@
+"""The work of `encode`: one stage, whose units tokenize ranges of the inputs."""
+
+import os
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from tokenize_corpus.commands.encode.unit import EncodeOrder
+from tokenize_corpus.engine.loading import LoadedTokenizer, load_tokenizer
+from tokenize_corpus.formats.table import FORMATS, format_of
+from tokenize_corpus.inputs.plan import units_of
+from tokenize_corpus.inputs.readers.base import Input
+from tokenize_corpus.options.settings import Settings
+from tokenize_corpus.options.tokenizer import TokenizerOptions
+from tokenize_corpus.run.destination.destination import Manifests
+from tokenize_corpus.run.finishing import all_shards
+from tokenize_corpus.run.hints import hints_for
+from tokenize_corpus.run.job import Job
+from tokenize_corpus.run.pipeline import bad_records
+from tokenize_corpus.run.pipeline.columns import FurtherColumns
+from tokenize_corpus.run.pipeline.parts import parts_of, tokenizing, useful_workers
+from tokenize_corpus.run.pipeline.tally import Tally
+from tokenize_corpus.run.report import RunNotes, manifest_of
+from tokenize_corpus.run.runner import Runner
+from tokenize_corpus.run.settling import pad_token, typed_format
+from tokenize_corpus.run.work import Work
+from tokenize_corpus.storage.files import using_scratch
+from tokenize_corpus.storage.manifest import InputEntry, JobRecord, TokenizerEntry
+from tokenize_corpus.storage.receipts import Receipt
+from tokenize_corpus.storage.staging import Staging
+from tokenize_corpus.tokenizer import fairseq_dictionary
+from tokenize_corpus.tokenizer.model_files import (
+    ModelFiles,
+    PackedModel,
+    packed_model,
+    unpacked_model,
+)
+from tokenize_corpus.util.errors import Advice, DisagreementError, InputError, PipeClosedError
+
+
+class EncodeWork(Work):
+    def __init__(self, job: Job, files: ModelFiles, notes: RunNotes) -> None:
+        self._job, self._files = job, files
+        self._loaded, self.record, self.dictionary = _load(job, files)
+        notes.hints = tuple(hints_for(job, files, self._loaded.library))
+        notes.warnings += self._loaded.library.warnings
+        streams = {source.format.name for source in job.inputs if not source.file}
+        noun = "dataset" if "dataset" in streams else "pipe"
+        self.why_no_resuming = f"A {noun} cannot resume" if streams else None
+        # After a share of a job array: its stored bytes, and the units that no share has done.
+        self.share_bytes = self.missing_units = 0
+
+    def prepare(self, runner: Runner) -> None:
+        job, record, units = self._job, self.record, units_of(self._job.plan())
+        runner.tools, runner.workers = self._loaded, useful_workers(runner.workers, job.plan())
+        if job.run.scheduler is not None:
+            load = partial(_load_on_worker, packed_model(self._files), job.tokenizer)
+            runner.connect([*record.libraries, *format_of(record.settings).writer_modules], load)
+        self.unit_count, types = len(units), self._column_types() if units[1:] else None
+        self._orders = []
+        for unit in units:
+            entries = record.inputs[unit.first_input : unit.first_input + len(unit.plan.inputs)]
+            own = replace(record, inputs=entries)
+            self._orders.append(
+                EncodeOrder(
+                    name=str(unit.number), size=unit.size, unit=unit, record=own, column_types=types
+                )
+            )
+
+    def run_stages(self, runner: Runner) -> Manifests:
+        staging = runner.target if isinstance(runner.target, Staging) else None
+        orders, tally = runner.share_of(self._orders), Tally(self._job.inputs)
+        size = sum(order.size or 0 for order in orders)
+        runner.expect(None if self.why_no_resuming else size)
+        receipts = self._tokenize(runner)
+        for order, receipt in zip(orders, receipts, strict=True):
+            # A share skips units, so it has to count the lines that came before one.
+            count_lines = order.unit.plan.lines_before if runner.is_share else None
+            tally.absorb(order.unit.first_input, receipt.inputs, count_lines)
+        if not runner.is_share and (problem := bad_records.nothing_had_text(tally)):
+            if staging:
+                staging.discard()
+            raise InputError(problem)
+        runner.notes.warnings += bad_records.input_warnings(tally)
+        manifest = manifest_of(self.record, tally.inputs, receipts, runner.notes)
+        manifest.first_bad_records = bad_records.first_bad_records(tally)
+        if staging and runner.is_share:
+            self.share_bytes = size
+            self.missing_units = len(staging.missing_units(self.unit_count))
+        elif staging:
+            writer = partial(orders[0].writer, orders[0].tally_of(receipts[:1]))
+            manifest.files = all_shards(staging, format_of(manifest.settings), receipts, writer)
+        return {"": manifest}
+
+    def _tokenize(self, runner: Runner) -> list[Receipt]:
+        try:
+            return runner.run_share("tokenize", self._orders)
+        except BaseException as error:
+            why = self.why_no_resuming
+            if not isinstance(runner.target, Staging):
+                why = why or "A pipe cannot resume"
+            if why and runner.done and not isinstance(error, DisagreementError | PipeClosedError):
+                error.add_note(Advice(f"{why}: the next run starts again."))
+            raise
+
+    def _column_types(self) -> str | None:
+        """Let the first records decide the further columns' types, which every unit must know."""
+        plan, settings, tally = self._job.plan(), self.record.settings, Tally(self._job.inputs)
+        if columns := FurtherColumns.of(settings, plan.options, tally):
+            process = tokenizing(self._loaded.engine, format_of(settings).render, with_origins=True)
+            with parts_of(plan, process, tally, 1, columns) as parts:
+                next(parts)
+        return tally.column_types
+
+
+def _load(job: Job, files: ModelFiles) -> tuple[LoadedTokenizer, JobRecord, bytes | None]:
+    """Return the tokenizer, the job's record and any dictionary. Refuse what they rule out."""
+    chosen, writing, model = FORMATS[job.writing.format], job.writing, job.tokenizer.model
+    with fairseq_dictionary.layout_needed_by_fairseq() if chosen.has_dictionary else nullcontext():
+        loaded = load_tokenizer(files, job.tokenizer)
+    library = loaded.library
+    chosen, dictionary = typed_format(writing, library, model)
+    bos, eos = (
+        token.piece if token else None for token in (loaded.framing.bos, loaded.framing.eos)
+    )
+    pad = pad_token(library, eos, "--pack-tail pad") if writing.pack_tail == "pad" else None
+    resolved = {
+        "backend": library.backend,
+        "id_layout": library.id_layout,
+        "bos_token": bos,
+        "eos_token": eos,
+        "dtype": chosen.dtype,
+        "pad_token": pad,
+    }
+    added = [*job.tokenizer.special_tokens, *filter(None, [bos, eos, pad])]
+    record = JobRecord(
+        engine=loaded.engine.name,
+        engine_reason=loaded.engine_reason,
+        tokenizer=TokenizerEntry(
+            model=model,
+            path=str(Path(model).absolute()) if os.path.exists(model) else None,  # noqa: PTH110
+            sha256=library.sha256,
+            unknown_id=library.unknown_id,
+            added_tokens={t: n for t in added if (n := library.token_id(t)) is not None},
+        ),
+        libraries=library.versions,
+        settings=Settings.of(job.tokenizer, job.reading, writing, **resolved),
+        inputs=list(map(_input_entry, job.inputs)),
+    )
+    return loaded, record, dictionary
+
+
+def _input_entry(source: Input) -> InputEntry:
+    name, kind = source.name, source.format.name
+    if not (file := source.file):
+        return InputEntry(name, None, kind, 0, None, None)
+    return InputEntry(name, file.path, kind, file.size, file.mtime_ns, file.fingerprint)
+
+
+def _load_on_worker(model: PackedModel, options: TokenizerOptions) -> LoadedTokenizer:
+    with using_scratch(), unpacked_model(model) as files:
+        return load_tokenizer(files, options)
