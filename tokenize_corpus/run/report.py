@@ -95,6 +95,7 @@ def output_result(manifest: Manifest, staging: Staging | None) -> OutputResult:
     return OutputResult(
         records=manifest.records,
         tokens=manifest.tokens,
+        trained_tokens=manifest.trained_tokens or None,
         packing=msgspec.to_builtins(manifest.packing),
         trainer_line=trainer_line(manifest, place.parent) if isinstance(place, Path) else None,
         files=tuple(staging.store.place_of(f.name) for f in manifest.files) if staging else (),

@@ -24,6 +24,8 @@ class OutputResult:
 
     records: int
     tokens: int
+    # None unless the output has a mask.
+    trained_tokens: int | None = None
     # With `pack`: rows, short_rows, padding_tokens and dropped_tokens.
     packing: dict[str, int] | None = None
     # What opens the output in its trainer. None for text, a pipe, or no tokens.

@@ -16,7 +16,8 @@ from tokenize_corpus.storage.mix_record import MixRecord
 from tokenize_corpus.util.errors import UsageError
 from tokenize_corpus.util.version import VERSION
 
-FORMAT_VERSION = 1
+# Version 2 is written only for outputs with a mask, which a reader of version 1 would ignore.
+FORMAT_VERSION, _MASKED_VERSION = 1, 2
 _TOOL = "tokenize-corpus"
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
@@ -36,12 +37,21 @@ class ShardEntry(FileEntry, frozen=True):
     index: FileEntry | None = None
     # The few lines that describe the shard to its trainer. They are made at the commit.
     metadata: FileEntry | None = None
+    # Which tokens are trained, in a format that keeps that beside the ids.
+    mask: FileEntry | None = None
+    # Where each document of a mix came from.
+    origins: FileEntry | None = None
 
     def with_index(self) -> list[FileEntry]:
         return [self, self.index] if self.index else [self]
 
+    def side_files(self) -> dict[str, FileEntry]:
+        """Return the files that go with the data file, by their field."""
+        fields = ("index", "metadata", "mask", "origins")
+        return {field: entry for field in fields if (entry := getattr(self, field))}
+
     def all_files(self) -> list[FileEntry]:
-        return [*self.with_index(), self.metadata] if self.metadata else self.with_index()
+        return [self, *self.side_files().values()]
 
 
 class TokenizerEntry(Struct):
@@ -63,12 +73,13 @@ class InputEntry(Struct):
     fingerprint: str | None
 
 
-class CountedInput(InputEntry):
+class CountedInput(InputEntry, omit_defaults=True):
     records: Count
     tokens: Count
     unknown_tokens: Count
     skipped_records: Count
     bad_records: Count
+    trained_tokens: Count = 0
 
 
 class BadRecord(Struct):
@@ -113,12 +124,18 @@ class Manifest(JobRecord, kw_only=True, omit_defaults=True):
     packing: PackingCounts | None
     resumed_bytes: Count
     files: list[ShardEntry]
+    # Only an output with a mask has it.
+    trained_tokens: Count = 0
     dictionary: FileEntry | None = None
+    # A copy of the tokenizer, for a trainer that loads it from the output's folder.
+    tokenizer_files: list[FileEntry] = []
+
+    def shared_files(self) -> list[FileEntry]:
+        """Return the files that other outputs in the folder may need too."""
+        return [*filter(None, [self.dictionary]), *self.tokenizer_files]
 
     def entries(self) -> list[FileEntry]:
-        """Return the entry of every file: those of each shard, and then the dictionary."""
-        entries = [entry for shard in self.files for entry in shard.all_files()]
-        return [*entries, self.dictionary] if self.dictionary else entries
+        return [*(e for shard in self.files for e in shard.all_files()), *self.shared_files()]
 
 
 Target = TypeVar("Target", bound=Struct)
@@ -132,7 +149,7 @@ def is_ours(content: object, place: object) -> bool:
     """Say whether decoded JSON has this tool's header. Refuse that of a newer format."""
     if not isinstance(content, dict) or content.get("tool") != _TOOL:
         return False
-    if content["format_version"] > FORMAT_VERSION:
+    if content["format_version"] > _MASKED_VERSION:
         raise UsageError(f"{place} was written by a newer {_TOOL}. Upgrade to go on with it.")
     return True
 
@@ -150,10 +167,11 @@ def recast(source: Struct, kind: type[Target], **changes: object) -> Target:
 
 def manifest_bytes(manifest: Manifest) -> bytes:
     content = to_builtins(manifest)
-    for key in (*JobRecord.__struct_fields__, "files", "dictionary"):
+    for key in (*JobRecord.__struct_fields__, "files", "dictionary", "tokenizer_files"):
         if key in content:  # The totals come first, for a person who opens the file.
             content[key] = content.pop(key)
-    return serialize(content)
+    is_masked = content["settings"].get("has_mask")
+    return serialize(content | {"format_version": _MASKED_VERSION} if is_masked else content)
 
 
 def parse_manifest(content: bytes | None, name: str, place: object) -> Manifest | None:
@@ -178,10 +196,13 @@ def stays_inside(name: str) -> bool:
 def _renamed(shard: ShardEntry, name: str) -> ShardEntry:
     """A single file and those beside it go by their manifest's name, so they can be renamed."""
 
-    def beside(entry: FileEntry | None) -> FileEntry | None:
-        ending = entry.name.removeprefix(PurePath(shard.name).stem) if entry else ""
-        return entry and replace(entry, name=PurePath(name).stem + ending)
-
     if not name:
         return shard
-    return replace(shard, name=name, index=beside(shard.index), metadata=beside(shard.metadata))
+    old, new = PurePath(shard.name).stem, PurePath(name).stem
+
+    def renamed(side_name: str) -> str:
+        dot = "" if side_name.startswith(old) else "."  # A hidden file has a dot in front.
+        return dot + new + side_name.removeprefix(dot + old)
+
+    beside = {f: replace(e, name=renamed(e.name)) for f, e in shard.side_files().items()}
+    return replace(shard, name=name, **beside)
