@@ -45,7 +45,7 @@ DISK_CALLS = ("write", "fsync", "replace", "unlink", "ftruncate", "open", "mkdir
 @pytest.fixture(autouse=True)
 def checkpoint_at_every_chunk(monkeypatch):
     monkeypatch.setattr(orders, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr("tokenize_corpus.run.job._MEMBER_INPUT_SIZE", 6000)
+    monkeypatch.setattr("tokenize_corpus.commands.encode.job._MEMBER_INPUT_SIZE", 6000)
 
 
 def job_for(output, model):

@@ -37,8 +37,6 @@ class InputTally:
     # The line and the problem of the first few bad records.
     first_bad: list[tuple[int, str]] = field(default_factory=list)
     warning: str | None = None
-    # How often the text spelled a control token, which then got its id.
-    controls: int = 0
 
     @property
     def has_no_text(self) -> bool:
@@ -56,6 +54,7 @@ class Written(Struct, omit_defaults=True):
     lengths: FileEntry | None = None
     # Records with no token, which will join the next shard.
     empty_waiting: int = 0
+    origins_waiting: bytes = b""
     packing: PackingCounts | None = None
     packer_key: int = 0
     # A file whose last `begun_bytes` are the ids of the packed row that is not full yet.
@@ -65,10 +64,11 @@ class Written(Struct, omit_defaults=True):
     scratch: list[FileEntry] = []
 
     def closed_files(self) -> list[FileEntry]:
-        return [*(entry for shard in self.closed for entry in shard.with_index()), *self.scratch]
+        return [*(entry for shard in self.closed for entry in shard.all_files()), *self.scratch]
 
     def open_files(self) -> list[FileEntry]:
-        return [entry for entry in (self.open, self.lengths, self.begun) if entry]
+        of_shard = self.open.all_files() if self.open else []
+        return [*of_shard, *filter(None, (self.lengths, self.begun))]
 
 
 class Receipt(Struct):

@@ -4,6 +4,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from tokenize_corpus.commands.encode.job import Job
 from tokenize_corpus.commands.encode.work import EncodeWork
 from tokenize_corpus.commands.input_arguments import inputs_named, read_options
 from tokenize_corpus.commands.output_arguments import output_options
@@ -17,7 +18,6 @@ from tokenize_corpus.options.output import OutputOptions
 from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.run.destination.destination import Destination
 from tokenize_corpus.run.destination.placement import place
-from tokenize_corpus.run.job import Job
 from tokenize_corpus.run.options import ChunkOptions, RunOptions
 from tokenize_corpus.run.pipeline.columns import kept_fields
 from tokenize_corpus.run.report import RunNotes, emptiness_of, output_result

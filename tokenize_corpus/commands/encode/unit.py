@@ -56,12 +56,7 @@ class EncodeOrder(Order):
         loaded: LoadedTokenizer = run.tools
         plan, settings, tally = self.unit.plan, self.record.settings, self.tally_of(run.kept)
         chosen, columns = format_of(settings), FurtherColumns.of(settings, plan.options, tally)
-        process = tokenizing(
-            loaded.engine,
-            chosen.render,
-            with_origins=bool(columns),
-            controls=loaded.library.matched_controls,
-        )
+        process = tokenizing(loaded.engine, chosen.render, with_origins=bool(columns))
         is_direct = chosen.writes_as_rendered and not settings.pack
         first_offset = tally.cursor.offset
 

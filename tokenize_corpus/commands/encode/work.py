@@ -1,12 +1,14 @@
 """The work of `encode`: one stage, whose units tokenize ranges of the inputs."""
 
 import os
+from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from tokenize_corpus.commands.encode.job import Job
 from tokenize_corpus.commands.encode.unit import EncodeOrder
 from tokenize_corpus.engine.loading import LoadedTokenizer, load_tokenizer
 from tokenize_corpus.formats.table import FORMATS, format_of
@@ -16,8 +18,6 @@ from tokenize_corpus.options.settings import Settings
 from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.run.destination.destination import Manifests
 from tokenize_corpus.run.finishing import all_shards
-from tokenize_corpus.run.hints import hints_for
-from tokenize_corpus.run.job import Job
 from tokenize_corpus.run.pipeline import bad_records
 from tokenize_corpus.run.pipeline.columns import FurtherColumns
 from tokenize_corpus.run.pipeline.parts import parts_of, tokenizing, useful_workers
@@ -31,6 +31,7 @@ from tokenize_corpus.storage.manifest import InputEntry, JobRecord, TokenizerEnt
 from tokenize_corpus.storage.receipts import Receipt
 from tokenize_corpus.storage.staging import Staging
 from tokenize_corpus.tokenizer import fairseq_dictionary
+from tokenize_corpus.tokenizer.library import Library
 from tokenize_corpus.tokenizer.model_files import (
     ModelFiles,
     PackedModel,
@@ -39,12 +40,14 @@ from tokenize_corpus.tokenizer.model_files import (
 )
 from tokenize_corpus.util.errors import Advice, DisagreementError, InputError, PipeClosedError
 
+_SYMBOLS_SHOWN = 6
+
 
 class EncodeWork(Work):
     def __init__(self, job: Job, files: ModelFiles, notes: RunNotes) -> None:
         self._job, self._files = job, files
         self._loaded, self.record, self.dictionary = _load(job, files)
-        notes.hints = tuple(hints_for(job, files, self._loaded.library))
+        notes.hints = tuple(_hints(self._loaded.library))
         notes.warnings += self._loaded.library.warnings
         streams = {source.format.name for source in job.inputs if not source.file}
         noun = "dataset" if "dataset" in streams else "pipe"
@@ -150,6 +153,15 @@ def _load(job: Job, files: ModelFiles) -> tuple[LoadedTokenizer, JobRecord, byte
         inputs=list(map(_input_entry, job.inputs)),
     )
     return loaded, record, dictionary
+
+
+def _hints(library: Library) -> Iterator[str]:
+    if symbols := [symbol for symbol in library.uncut_symbols if not symbol.isspace()]:
+        shown = " ".join(symbols[:_SYMBOLS_SHOWN]) + (" ..." if symbols[_SYMBOLS_SHOWN:] else "")
+        yield (
+            f"the model defines {shown}; --special-token cuts the text at such a symbol, "
+            f"giving '▁a {symbols[0]} ▁b' in place of '▁a ▁ {symbols[0]} ▁b'."
+        )
 
 
 def _input_entry(source: Input) -> InputEntry:

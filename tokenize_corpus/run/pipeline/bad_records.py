@@ -44,11 +44,4 @@ def input_warnings(tally: Tally) -> list[str]:
     ]
     if more := warnings[_WARNINGS_SHOWN:]:
         warnings[_WARNINGS_SHOWN:] = [f"there are warnings for {len(more):,} more inputs."]
-    if places := [s.name for s, t in zip(tally.sources, tally.inputs, strict=True) if t.controls]:
-        count = sum(read.controls for read in tally.inputs)
-        warnings.append(
-            f"{count:,} control token{'s' * (count > 1)} in the text, first in {places[0]}, "
-            "became control ids. To spell them out as text, pass --literal-specials; "
-            "if they are meant, name them with --special-token."
-        )
     return warnings

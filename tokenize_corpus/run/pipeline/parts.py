@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from tokenize_corpus.engine.loading import Engine
-from tokenize_corpus.inputs.batches import Batch
+from tokenize_corpus.inputs.batches import FAULTS_KEPT, Batch, Fault
 from tokenize_corpus.inputs.plan import Chunk, Plan
 from tokenize_corpus.inputs.readers.base import total_size
+from tokenize_corpus.options.inputs import OnError
 from tokenize_corpus.rows import Counts, Tokens
 from tokenize_corpus.run.executors.chunk_pool import chunk_pool
 from tokenize_corpus.run.pipeline.columns import FurtherColumns
-from tokenize_corpus.run.pipeline.controls import control_counter
 from tokenize_corpus.run.pipeline.handover import Handover
 from tokenize_corpus.run.pipeline.tally import Failure, Origins, Part, Tally
 from tokenize_corpus.util.errors import (
@@ -30,26 +30,23 @@ class Processed(NamedTuple):
     counts: Counts
     # The records of the chunk whose lines, and kept fields, are wanted.
     located: list[int] | None = None
-    controls: int = 0
+    # For conversations, which may give several rows or none: the records that gave none, each with
+    # the problem and the fix.
+    bad: Sequence[tuple[int, str, str]] | None = None
 
 
 Process = Callable[[Records], Processed]
 
 
 def tokenizing(
-    engine: Engine,
-    render: Callable[[Tokens], Any],
-    *,
-    with_origins: bool = False,
-    controls: Sequence[str] = (),
+    engine: Engine, render: Callable[[Tokens], Any], *, with_origins: bool = False
 ) -> Process:
-    """Return the work for a chunk. It also counts how often the text spells one of `controls`."""
-    count_controls = control_counter(controls)
+    """Return the work for a chunk."""
 
     def process(records: Records) -> Processed:
         tokens = engine.encode(records)
         located = tokens.kept_records() if with_origins else None
-        return Processed(render(tokens), tokens.counts(), located, count_controls(records.data))
+        return Processed(render(tokens), tokens.counts(), located, getattr(tokens, "bad", None))
 
     return process
 
@@ -70,7 +67,7 @@ def parts_of(
     """
     workers = useful_workers(workers, plan)
     handover = Handover(workers, plan.chunk_size) if for_a_file and workers > 1 else None
-    work: Callable[[Any], Any] = partial(_work, process)
+    work: Callable[[Any], Any] = partial(_work, process, plan.options.on_error)
     if handover:
         work = partial(handover.do, work)
     with (
@@ -94,24 +91,27 @@ def useful_workers(workers: int, plan: Plan) -> int:
     )
 
 
-def _work(process: Process, chunk: Chunk) -> Part | Failure:
+def _work(process: Process, on_error: OnError, chunk: Chunk) -> Part | Failure:
     try:
         try:
-            return _part(process, chunk, checked=False)
+            return _part(process, on_error, chunk, checked=False)
         except InvalidTextError:  # The engines check as they go, which spares good text a pass.
-            return _part(process, chunk, checked=True)
+            return _part(process, on_error, chunk, checked=True)
     except (InputError, RecordError) as error:
         return Failure(chunk.end.input, error)
 
 
-def _part(process: Process, chunk: Chunk, *, checked: bool) -> Part:
+def _part(process: Process, on_error: OnError, chunk: Chunk, *, checked: bool) -> Part:
     batch = chunk.span.read(checked=checked)
     records = Records(batch.data, batch.terminator, chunk.offset)
     try:
-        rendered, counts, located, controls = process(records)
+        rendered, counts, located, bad = process(records)
     except RecordError as error:
         raise RecordError(error.kind, batch.line_of(error.index), error.problem) from error
-    lines = counts.records_read if batch.line_count is None else batch.line_count
+    if (lines := batch.line_count) is None:
+        lines = counts.records_read if bad is None else batch.data.count(batch.terminator)
+    if bad:
+        _add_faults(batch, bad, on_error)
     return Part(
         chunk.shard,
         chunk.end,
@@ -122,8 +122,20 @@ def _part(process: Process, chunk: Chunk, *, checked: bool) -> Part:
         batch.faults,
         batch.warning,
         None if located is None else _origins(batch, located),
-        controls,
     )
+
+
+def _add_faults(batch: Batch, bad: Sequence[tuple[int, str, str]], on_error: OnError) -> None:
+    """A bad conversation cannot be repaired, so it is left out under `replace` too."""
+    faults, (record, problem, fix) = batch.faults, bad[0]
+    if on_error == "stop":
+        advice = f"{problem}. {fix}, or pass --on-error skip."
+        raise RecordError(InputError, batch.line_of(record), advice)
+    new = [Fault(batch.line_of(record), problem) for record, problem, _ in bad]
+    faults.count += len(new)
+    faults.textless += len(new)
+    faults.skipped += len(new)
+    faults.first = sorted([*faults.first, *new])[:FAULTS_KEPT]
 
 
 def _origins(batch: Batch, records: list[int]) -> Origins:

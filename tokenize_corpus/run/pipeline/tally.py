@@ -32,7 +32,6 @@ class Part(NamedTuple):
     faults: Faults
     warning: str | None
     origins: Origins | None
-    controls: int = 0
 
 
 class Failure(NamedTuple):
@@ -69,7 +68,6 @@ class Tally:
             faults.textless,
             first_bad,
             part.warning,
-            part.controls,
         )
         self.absorb(part.end.input, {0: added}, None)
         self.cursor = part.end
@@ -86,7 +84,7 @@ class Tally:
             if wanted := added.first_bad[: max(FAULTS_KEPT - self.bad_records, 0)]:
                 before = lines_before() if lines_before and not position else total.lines
                 total.first_bad += [(before + line, problem) for line, problem in wanted]
-            for name in ("lines", "counts", "bad_records", "bad_skipped", "textless", "controls"):
+            for name in ("lines", "counts", "bad_records", "bad_skipped", "textless"):
                 setattr(total, name, getattr(total, name) + getattr(added, name))
             # Each unit counts these from the input's start, as does a resumed compressed file.
             self.stored += max(added.stored - total.stored, 0)
