@@ -78,7 +78,7 @@ def summary_lines(
     if result.sources:
         yield from (f"  {line}" for line in _source_table(result.sources))
     for name, split in result.splits.items():
-        yield from labelled({name: _describe_split(split)})
+        yield from labelled({"split": f"{name}: {_describe_split(split)}"})
         yield from labelled(
             {
                 "packed": describe_packing(split.packing, pack, pack_mode),

@@ -131,6 +131,24 @@ class MixSettings(Options):
         recorded=True,
         heading="Amounts",
     )
+    bos: Flag = option(
+        switch,
+        help="Start every document with one BOS. It then has no EOS, unless --eos is given too.",
+        default=False,
+        recorded=True,
+    )
+    eos: Flag = option(
+        switch,
+        help="End every document with one EOS. It then has no BOS, unless --bos is given too.",
+        default=False,
+        recorded=True,
+    )
+    no_eos: Flag = option(
+        switch,
+        help="Give the documents no EOS, and no BOS unless --bos is given.",
+        default=False,
+        recorded=True,
+    )
     min_length: Option[int | str | None, int | None] = option(
         whole_number(0),
         "N",
@@ -175,6 +193,8 @@ class MixSettings(Options):
         shortest, longest = self.min_length or 0, self.max_length
         if self.weights and self.alpha is not None:
             raise UsageError("--weight and --alpha both set the shares. Leave out one of them.")
+        if self.eos and self.no_eos:
+            raise UsageError("--no-eos does not go with --eos. Leave out one.")
         if self.overflow != "split" and not longest:
             raise UsageError(
                 "--overflow is for long documents. Pass --max-length N, or leave it out."
@@ -183,6 +203,15 @@ class MixSettings(Options):
             raise UsageError(
                 f"--min-length {shortest:,} is above --max-length {longest:,}. Change one of them."
             )
+
+    def for_one_stretch(self) -> dict[str, object]:
+        """Return the recorded settings without the weights, of which there may be thousands."""
+        return self.replace(weights=self.weights and {}).recorded()
+
+    @property
+    def sets_frame(self) -> bool:
+        """Whether the documents get another BOS and EOS than they have in their sources."""
+        return self.bos or self.eos or self.no_eos
 
     @property
     def is_weighted(self) -> bool:

@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from msgspec import Struct
 
 from tokenize_corpus.options.mix import MixSettings
+from tokenize_corpus.options.rules import FIRST_RULES
+
+# The ids of a BOS and an EOS.
+FrameIds = tuple[int | None, int | None]
 
 
 class SourceEntry(Struct, frozen=True):
@@ -16,6 +20,10 @@ class SourceEntry(Struct, frozen=True):
     eos_id: int | None
     # By file name. It is empty for foreign files, which come with no checksums.
     checksums: dict[str, str]
+
+    @property
+    def frame(self) -> FrameIds:
+        return self.bos_id, self.eos_id
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +54,10 @@ class MixRecord(Struct, frozen=True):
     id_bound: int
     # One for each of the manifest's inputs.
     sources: list[SourceEntry]
+    # What --bos, --eos or --no-eos gave every document. None if they keep what they have.
+    frame: FrameIds | None = None
+    # The edition of the rules by which it was planned. `settings.rules` is that of its sources.
+    rules: int = FIRST_RULES
     # The split that this output is, or None if the mix has no held-out split.
     split: str | None = None
     plan: tuple[SourcePlan, ...] = ()

@@ -40,7 +40,7 @@ def source(name, documents, *, bos=False, eos=True, **options):
         word_tokenizer()
     Path("text.txt").write_text("".join(" ".join(f"w{n}" for n in d) + "\n" for d in documents))
     options = {"model": "words.json", "format": "megatron", "engine": "library"} | options
-    encode("text.txt", name, bos=bos, eos=eos, workers=1, **options)
+    encode("text.txt", name, bos=bos, eos=eos, no_eos=not eos, workers=1, **options)
     return [(*[BOS] * bos, *document, *[EOS] * eos) for document in documents]
 
 

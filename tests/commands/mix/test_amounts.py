@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from mixes import bodies, rows_in, source, tokens_in
 
+from tokenize_corpus import verify
 from tokenize_corpus.commands.mix.planning.sample import RANKS, choose_sample, ranks_of
 
 
@@ -74,9 +75,17 @@ def test_a_long_document_leaves_no_gap_unless_nothing_else_fits(mix):
     source("books", bodies(2, 9, shortest=900, longest=1000))
     for seed in range(4):
         assert mix("a", "out", max_tokens=2500, seed=seed, dry_run=True).tokens > 2495
-    result = mix(["a", "books"], "out", weight={"a": 1, "books": 1}, max_tokens=5000)
-    assert tokens_in(rows_in("out")) <= 5000
-    assert "books has 4" in result.warnings[1] and "--max-length" in result.warnings[1]
+
+
+def test_a_share_that_long_documents_would_miss_is_refused(mix, refused):
+    source("a", bodies(1, 500, longest=9))
+    source("book", bodies(2, 1, shortest=9000, longest=9000))
+    job = {"sources": ["a", "book"], "output": "out", "weight": {"a": 1, "book": 1}}
+    refused(mix, "book would have 0.00% of the tokens, and not 50.00%.*--max-length", **job)
+    mix(**job, max_length=100)
+    tokens = Counter(len(row) == 100 for row in rows_in("out") for _ in row)
+    assert tokens[True] == pytest.approx(tokens[False], abs=100)
+    verify("out", deep=True, workers=1)
 
 
 def test_a_sample_favours_no_place_and_no_length():

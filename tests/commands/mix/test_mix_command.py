@@ -34,6 +34,7 @@ def test_the_plan_and_the_summary_show_what_was_asked_and_got(web, code, capfd):
     done = json.loads(printed(capfd, f"{line} --json").out)
     assert done["sources"] == planned["sources"] and done["up_to_date"]
     assert printed(capfd, f"{line} --quiet") == ("", "")
+    assert printed(capfd, "train=web named").err.count("\n  train ") == 1
     assert "are padding (" in printed(capfd, "web --pack 1000 --pack-mode best-fit packed").err
     assert "share of the scatter stage" in printed(capfd, "web code --task 0/2 shared").err
 
@@ -61,7 +62,7 @@ def test_counts_and_labels(work):
     (work / "lang=en").mkdir()
     names = ["tok/web/", "a=tok/b", "c.bin", "d.txt.gz", "e/.manifest.json", "lang=en", "s3://b/f/"]
     assert [each.label for each in labelled(names)] == ["web", "a", "c", "d", "e", "lang=en", "f"]
-    assert labelled({"a": ["x=1", work]}) == [("a", "x=1"), ("a", str(work))]
+    assert labelled({"a": ["x=1", work]}) == [("a", "x=1", True), ("a", str(work), True)]
 
 
 BAD_OPTIONS = [
@@ -85,6 +86,7 @@ BAD_OPTIONS = [
     ({"split": "a=0.1", "output": "o.bin"}, "is one file"),
     ({"min_length": 9, "max_length": 8}, "is above --max-length"),
     ({"min_length": 900}, "no document is left"),
+    ({"eos": True, "no_eos": True}, "does not go with"),
     ({"max_length": 1}, "leaves no room beside"),
     ({"overflow": "drop"}, "Pass --max-length"),
     ({"overflow": "cut", "max_length": 9}, "no such choice"),
@@ -111,7 +113,7 @@ def test_the_suffix_of_output_chooses_the_format(mix, code, refused):
 
 def test_a_file_that_llmc_cannot_count_is_refused_before_any_work(mix, code):
     with pytest.raises(tokenize_corpus.OutputError, match=r"more than llm.c's header can count"):
-        mix(["code"] * 3, "b.bin", format="llmc", max_tokens="2.2B", max_epochs=100_000)
+        mix("code", "b.bin", format="llmc", max_tokens="2.2B", max_epochs=300_000)
 
 
 def test_the_examples_in_the_manual(demo_files, capfd):

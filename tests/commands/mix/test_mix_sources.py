@@ -21,6 +21,7 @@ from tokenize_corpus import (
     inspect,
     verify,
 )
+from tokenize_corpus.storage.stores import DiskStore
 
 FORMATS = ["megatron", "bin", "llmc", "nanotron", "parquet", "ids"]
 
@@ -122,12 +123,54 @@ def test_what_cannot_be_a_source_is_refused(mix, code, refused):
     assert mix("outputs/a", "out").records == 9
 
 
-def test_differences_that_may_be_meant_are_warned_of(mix, code):
-    source("bare.parquet", bodies(1, 9), eos=False, format="parquet", provenance=True)
-    ends, twice, columns = mix(["code", "bare.parquet", "code"], "out").warnings
-    assert "do not all end with the same EOS" in ends and "bare.parquet has none" in ends
-    assert "given more than once" in twice and "bare.parquet has further columns" in columns
-    assert any(text.endswith("</s>") for text in decode("out"))
+def test_further_columns_are_left_out(mix):
+    documents = source("a.parquet", bodies(1, 9), format="parquet", provenance=True)
+    assert "further columns" in mix("a.parquet", "out", format="megatron").hints[0]
+    assert sorted(rows_in("out")) == documents
+
+
+def test_a_source_counts_once_and_shares_a_label_only_if_asked(mix, refused):
+    for mark, language in enumerate(("de", "rm"), 1):
+        Path(language).mkdir()
+        source(f"{language}/tok", bodies(mark, 9))
+    shutil.copytree("de/tok", "linked", copy_function=os.link)
+    job = partial(mix, output="out")
+    for again in ("de/tok", "b=de/tok/.manifest.json", "linked"):
+        refused(job, "hold the same documents", sources=["de/tok", again])
+    refused(job, "both have the label tok.* a=de/tok b=rm/tok", sources=["de/tok", "rm/tok"])
+    assert len(job(["de=de/tok", "rm/tok"], dry_run=True).sources) == 2
+    assert job(["all=de/tok", "all=rm/tok"]).sources[0].records == 18
+
+
+def test_the_order_of_the_sources_does_not_change_the_type(mix):
+    model = wide_tokenizer("wide.json", {"w0": 0, "w1": 1, "w65520": 65_520})
+    source("a", [(1,)], eos=False, model=model, dtype="uint16")
+    source("b", [(1, 1)], eos=False, model=model)
+    for order in ("ab", "ba"):
+        mix(list(order), order)
+    assert len({inspect(order).manifest["settings"]["dtype"] for order in ("ab", "ba")}) == 1
+
+
+def test_foreign_narrow_ids_cannot_come_from_a_wide_tokenizer(mix, refused):
+    write_foreign("a", [(1, 1)])
+    model = wide_tokenizer("wide.json", {"w0": 0, "w1": 1, "w127999": 127_999})
+    refused(mix, "holds uint16 ids.* 128,000", sources="a", output="o", model=model, no_eos=True)
+
+
+@pytest.mark.parametrize("no_shuffle", [False, True])
+def test_damage_after_the_check_is_found(no_shuffle, mix, code, small_parts, monkeypatch):
+    small_parts(2000)
+
+    def check_and_damage(entry_store, entry, start=None, check=DiskStore.checksum_of):
+        is_sound = check(entry_store, entry, start)
+        if entry.name.endswith(".idx"):
+            flip("code/part-00000.bin", 6000)
+        return is_sound
+
+    monkeypatch.setattr(DiskStore, "checksum_of", check_and_damage)
+    with pytest.raises(InputError, match=r"part-00000.bin changed while it was being read"):
+        mix("code", "out", no_shuffle=no_shuffle)
+    assert not list(Path("out").glob("[!.]*"))
 
 
 @pytest.mark.parametrize("no_shuffle", [False, True])
@@ -154,20 +197,18 @@ def test_a_damaged_index_is_found(mix):
         mix("a.bin", "out")
 
 
-def test_foreign_documents_of_several_sequences_stay_whole(mix, code, small_parts):
+def test_foreign_documents_of_several_sequences_stay_whole(mix, small_parts):
     small_parts(500)
     first, second = ([(BOS, *body, EOS) for body in bodies(mark, 70)] for mark in (3, 4))
     write_foreign("pile/a_text_document", [*first, ()], code=5)
     write_foreign("pile/b_text_document", second)
-    options = {"model": "words.json", "no_shuffle": True}
-    result = mix(["pile", "code", "pile/b_text_document.idx"], "out", **options)
-    assert rows_in("out") == [*first, (), *second, *code, *second]
-    assert [planned.label for planned in result.sources] == ["pile", "code", "b_text_document"]
+    options = {"model": word_tokenizer(), "no_shuffle": True}
+    mix("pile", "out", **options)
+    assert rows_in("out") == [*first, (), *second]
     verify("out", deep=True, workers=1)
-    assert not mix("pile/b_text_document", "cut", max_length=9, **options).warnings
+    result = mix("pile/b_text_document.idx", "cut", max_length=9, **options)
+    assert result.sources[0].label == "b_text_document"
     assert all((row[0], row[-1]) == (BOS, EOS) and len(row) <= 9 for row in rows_in("cut"))
-    (warning,) = mix("pile", "named", eos_token="<pad>", **options).warnings
-    assert "do not have the EOS <pad>" in warning
 
 
 def test_a_foreign_document_without_the_usual_eos_is_not_cut(mix):
@@ -201,7 +242,7 @@ def test_a_foreign_index_is_checked_before_any_work(offset, form, value, problem
     struct.pack_into(f"<{form}", index, offset, value)
     Path("a.idx").write_bytes(index)
     with pytest.raises(InputError, match=f"a.idx is not a sound Megatron index: .*{problem}"):
-        mix("a", "out", model=word_tokenizer())
+        mix("a", "out", model=word_tokenizer(), no_eos=True)
     assert sorted(snapshot(work)) == ["a.bin", "a.idx", "words.json"]
 
 
@@ -209,7 +250,7 @@ def test_foreign_data_must_fit_the_index_and_the_tokenizer(mix):
     for ids, problem in (([1, 5000], "holds the id 5000"), ([1, -1], "holds the id -1")):
         write_foreign("a", [ids], code=4)
         with pytest.raises(InputError, match=problem):
-            mix("a", "out", model=word_tokenizer())
+            mix("a", "out", model=word_tokenizer(), no_eos=True)
     Path("a.bin").write_bytes(b"\1\0\0\0")
     with pytest.raises(InputError, match="do not lie back to back"):
         mix("a", "out", model="words.json")

@@ -38,13 +38,22 @@ def test_copies_and_parts_stay_on_one_side_whatever_their_frame(mix):
     source("bare.parquet", documents, eos=False, format="parquet")
     write_foreign("foreign", [(*document, EOS) for document in documents], code=4)
     sources = ["framed", "bare.parquet", "foreign"]
-    mix(sources, "out", model="words.json", split={"valid": 0.3})
+    mix(sources, "out", model="words.json", eos=True, split={"valid": 0.3})
     held_out = [document for document in documents if is_held_out(document, 0, 0.3)]
     found = [tuple(n for n in row if n not in (BOS, EOS)) for row in rows_in("out/valid")]
     assert sorted(found) == sorted(held_out * 3)
     mix("bare.parquet", "cut", format="megatron", split={"valid": 0.3}, max_length=7)
     parts = [d[at : at + 7] for d in held_out for at in range(0, len(d), 7)]
     assert sorted(rows_in("cut/valid")) == sorted(parts)
+
+
+def test_sources_that_give_one_text_other_ids_cannot_be_split(mix, code, refused):
+    source("added", bodies(3, 99), special_token="<a>")
+    job = {"sources": ["code", "added"], "output": "out", "split": "valid=0.2"}
+    refused(mix, "code and added were tokenized in ways that give 'a <a>b' different ids", **job)
+    Path("saved-again.json").write_text(Path("words.json").read_text() + "\n")
+    source("same", bodies(3, 99), model="saved-again.json")
+    assert mix(["code", "same"], "out", split="valid=0.2").splits["valid"].records
 
 
 def test_a_split_that_would_be_empty_is_refused(mix, refused):

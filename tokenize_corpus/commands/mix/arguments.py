@@ -1,11 +1,12 @@
 """Gives the sources of a mix their labels and weights, and chooses its format."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
+from tokenize_corpus.commands.labels import split_label
+from tokenize_corpus.commands.mix.sources.source import Source
 from tokenize_corpus.formats.base import Format
 from tokenize_corpus.formats.table import FORMATS, choose_format
 from tokenize_corpus.options.output import MANIFEST_SUFFIX
@@ -16,13 +17,13 @@ from tokenize_corpus.util.remote import is_url, without_secrets
 
 Sources = StrPath | Sequence[StrPath] | Mapping[str, StrPath | Sequence[StrPath]]
 
-_LABELLED = re.compile(r"([\w.-]+)=(.+)", re.DOTALL)
 _DATA_SUFFIXES = (".bin", ".idx", ".ds", ".parquet", ".txt")
 
 
 class Named(NamedTuple):
     label: str
     name: str
+    is_label_given: bool = True
 
 
 def labelled(sources: Sources) -> list[Named]:
@@ -35,6 +36,25 @@ def labelled(sources: Sources) -> list[Named]:
     return named
 
 
+def refuse_repeats(named: Sequence[Named], sources: Sequence[Source]) -> None:
+    """Refuse a source that is given twice, and two that share a label by chance."""
+    files: dict[object, int] = {}
+    labels: dict[str, int] = {}
+    for number, ((label, _, is_label_given), source) in enumerate(zip(named, sources, strict=True)):
+        for file in source.files:
+            if (first := files.setdefault(file.inode or file.place, number)) != number:
+                raise UsageError(
+                    f"{sources[first].name} and {source.name} hold the same documents. Name them "
+                    "once. To repeat a source, pass --weight and --max-epochs."
+                )
+        if not is_label_given and (first := labels.setdefault(label, number)) != number:
+            raise UsageError(
+                f"{sources[first].name} and {source.name} would both have the label {label}, and "
+                f"so count as one source. Give each a label, as in a={sources[first].name} "
+                f"b={source.name}, or the same one to join them."
+            )
+
+
 def _names(given: Any) -> list[str]:
     is_many = isinstance(given, Iterable) and not isinstance(given, str | set | frozenset)
     names = list(given) if is_many else [given]
@@ -45,18 +65,19 @@ def _names(given: Any) -> list[str]:
 
 
 def _with_label(name: str) -> Named:
-    if not os.path.lexists(name) and (match := _LABELLED.fullmatch(name)):
-        return Named(match[1], match[2])
+    label, name = split_label(name)
+    if label:
+        return Named(label, name)
     place = without_secrets(name) if is_url(name) else os.path.abspath(name)  # noqa: PTH100
     path, _ = split_compression(place.removesuffix(MANIFEST_SUFFIX))
-    return Named(path.stem if path.suffix in _DATA_SUFFIXES else path.name, name)
+    return Named(path.stem if path.suffix in _DATA_SUFFIXES else path.name, name, False)
 
 
 def weights_by_label(
     given: Mapping[str, float] | None, sources: Sequence[Named]
 ) -> dict[str, float] | None:
     """Return the weight of each label. A source may also be named as it was given."""
-    labels = list(dict.fromkeys(source.label for source in sources))
+    labels = dict.fromkeys(source.label for source in sources)
     aliases = {
         n: s.label for s in sources for n in (s.name, s.name.rstrip("/"), PurePath(s.name).name)
     }

@@ -7,11 +7,13 @@ from tokenize_corpus.commands.mix.arguments import (
     Sources,
     chosen_format,
     labelled,
+    refuse_repeats,
     weights_by_label,
 )
 from tokenize_corpus.commands.mix.job import MixJob
 from tokenize_corpus.commands.mix.results import MixResult
 from tokenize_corpus.commands.mix.run import run_mix
+from tokenize_corpus.commands.mix.sources.boundaries import Frame
 from tokenize_corpus.commands.mix.sources.opening import open_source
 from tokenize_corpus.commands.output_arguments import output_options
 from tokenize_corpus.options.base import Flag, Option, Plain, option, takes
@@ -23,8 +25,6 @@ from tokenize_corpus.run.options import RunOptions
 from tokenize_corpus.run.report import RunNotes
 from tokenize_corpus.util.errors import UsageError
 from tokenize_corpus.util.paths import StrPath
-
-_ABOUT_FOREIGN_FILES = ("pattern", "id_layout", "bos_token", "eos_token")
 
 
 class MixOptions(MixSettings, FormatOptions, RunOptions):
@@ -47,10 +47,10 @@ class MixOptions(MixSettings, FormatOptions, RunOptions):
         OneOf(IdLayout), help="The numbering of foreign files.", default=None
     )
     bos_token: Plain[str | None] = option(
-        text, "T", "The token that foreign documents start with.", default=None
+        text, "T", "The BOS that --bos adds, or that foreign files have.", default=None
     )
     eos_token: Plain[str | None] = option(
-        text, "T", "The token that foreign documents end with.", default=None
+        text, "T", "The EOS that --eos adds, or that foreign files have.", default=None
     )
     dry_run: Flag = option(
         switch,
@@ -65,13 +65,21 @@ class MixOptions(MixSettings, FormatOptions, RunOptions):
             raise UsageError("--pack-mode is for packed rows. Pass --pack N, or leave it out.")
         if self.pack_mode == "best-fit" and self.pack_tail not in (None, "keep"):
             raise UsageError("--pack-mode best-fit pads every row. Leave out --pack-tail.")
-        if self.model is None and (
-            given := next(filter(self.was_passed, _ABOUT_FOREIGN_FILES), "")
-        ):
+        if self.model is None and (flag := self.flag_for_foreign_files()):
+            adding = f", or {flag.removesuffix('-token')} to add it" * flag.endswith("-token")
             raise UsageError(
-                f"--{given.replace('_', '-')} says what foreign files were made with. "
-                "Pass --model too, or leave it out."
+                f"{flag} says what foreign files were made with. Pass --model too{adding}."
             )
+
+    def flag_for_foreign_files(self) -> str | None:
+        """Return a flag that was given, and that can only describe foreign files."""
+        given = {
+            "--pattern": self.pattern,
+            "--id-layout": self.id_layout,
+            "--bos-token": self.bos_token and not self.bos,
+            "--eos-token": self.eos_token and not self.eos,
+        }
+        return next((flag for flag, value in given.items() if value), None)
 
 
 @takes(MixOptions)
@@ -94,13 +102,18 @@ def mix(options: MixOptions) -> MixResult:
         pack_mode=options.pack_mode if options.pack else None,
     )
     opened = [open_source(source.name) for source in named]
+    refuse_repeats(named, opened)
+    if (flag := options.flag_for_foreign_files()) and all(source.manifest for source in opened):
+        raise UsageError(f"{flag} describes foreign files, and no SOURCE is such. Leave it out.")
+    tokenizer = TokenizerOptions.of(options, engine="library", bos=False, eos=False)
     chosen = chosen_format(options.format, options.output, opened[0].entry.format)
     writing = output_options(options, chosen, shard_size=None)
     job = MixJob(
         sources=opened,
         labels=[source.label for source in named],
         output=options.output,
-        tokenizer=TokenizerOptions.of(options, engine="library") if options.model else None,
+        tokenizer=tokenizer if options.model else None,
+        named_frame=Frame(options.bos_token, options.eos_token),
         mixing=mixing,
         writing=writing.replace(pack_tail=None) if mixing.pack_mode == "best-fit" else writing,
         run=RunOptions.of(options),

@@ -12,7 +12,9 @@ import numpy as np
 import xxhash
 
 from tokenize_corpus.commands.mix.documents import Array
+from tokenize_corpus.commands.mix.sources.boundaries import content_bounds
 from tokenize_corpus.rows import Rows
+from tokenize_corpus.storage.mix_record import FrameIds
 
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
@@ -29,26 +31,19 @@ def seeded_hashes(seed: Sequence[object], numbers: Array, parts: Array | None = 
     return _scrambled(hashes ^ np.uint64(second))
 
 
-def split_numbers(
-    block: Rows, fractions: Sequence[float], bos_id: int | None, eos_id: int | None
-) -> Array:
+def split_numbers(rows: Rows, fractions: Sequence[float], frame: FrameIds) -> Array:
     """Return each document's split: 0 for training, and from 1 on those of the `fractions`.
 
     Each fraction takes the next range of hashes, so one that is added moves no earlier split.
     """
     ends = [int(total * 2**64) for total in accumulate(Fraction(str(f)) for f in fractions)]
-    ranges = np.array(ends, np.uint64).searchsorted(_content_hashes(block, bos_id, eos_id), "right")
+    ranges = np.array(ends, np.uint64).searchsorted(_content_hashes(rows, frame), "right")
     return (ranges + 1) % (len(ends) + 1)
 
 
-def _content_hashes(block: Rows, bos_id: int | None, eos_id: int | None) -> Array:
+def _content_hashes(rows: Rows, frame: FrameIds) -> Array:
     """Return the XXH3-64 of each document's ids as uint32, without its BOS and EOS."""
-    ids, stops = block.ids.astype("<u4", copy=False), block.lengths.cumsum()
-    starts = stops - block.lengths
-    if bos_id is not None and len(ids):
-        starts += (starts < stops) & (ids.take(starts, mode="clip") == bos_id)
-    if eos_id is not None and len(ids):
-        stops -= (starts < stops) & (ids[stops - 1] == eos_id)
+    ids, (starts, stops) = rows.ids.astype("<u4", copy=False), content_bounds(rows, frame)
     # `map` keeps the loop out of the interpreter.
     contents = map(ids.data.__getitem__, map(slice, starts.tolist(), stops.tolist()))
     return np.fromiter(map(xxhash.xxh3_64_intdigest, contents), np.uint64, len(stops))

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from tokenize_corpus.commands.mix.sources.boundaries import Frame
 from tokenize_corpus.commands.mix.sources.source import Source
 from tokenize_corpus.options.mix import MixSettings
 from tokenize_corpus.options.output import OutputOptions
@@ -14,8 +15,10 @@ class MixJob(Struct, frozen=True, kw_only=True):
     # One for each source.
     labels: list[str]
     output: str
-    # That of the foreign sources, or the place that the others' has moved to.
+    # From --model: the tokenizer of foreign sources, or the new path of one that has moved.
     tokenizer: TokenizerOptions | None
+    # From --bos-token and --eos-token.
+    named_frame: Frame
     mixing: MixSettings
     writing: OutputOptions
     run: RunOptions

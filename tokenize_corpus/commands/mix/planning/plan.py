@@ -1,5 +1,6 @@
 """The plan of a mix: what it takes from each stretch, and how large each split will be."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,10 +13,13 @@ from tokenize_corpus.commands.mix.planning.selection import Selection
 from tokenize_corpus.commands.mix.planning.survey import Survey, documents_of_rank
 from tokenize_corpus.commands.mix.sources.stretches import Stretch
 from tokenize_corpus.options.mix import MixSettings
+from tokenize_corpus.options.rules import FIRST_RULES
 from tokenize_corpus.storage.mix_record import MixRecord, SourcePlan
 from tokenize_corpus.util.errors import UsageError
 
 MOST_SHARDS = 1_000_000
+# A source's share may miss what was asked by this fraction of it.
+_SHARE_TOLERANCE = 0.1
 
 
 class PlannedStretch(NamedTuple):
@@ -69,27 +73,53 @@ class MixPlan:
 
 
 def plan_of(mix: MixRecord, stretches: Sequence[Stretch], surveys: Sequence[Survey]) -> MixPlan:
-    """Raise UsageError for a budget that cannot be met, or a split that would be empty."""
+    """Raise UsageError for a budget or a share that cannot be met, or for an empty split."""
+    _refuse_empty_splits(mix.settings, surveys)
+    plan = _plan(mix, stretches, surveys, takes_parts=False)
+    if mix.rules == FIRST_RULES:  # Such a mix is only made again, by verify --deep.
+        return plan
+    if _missed_share(plan):
+        plan = _plan(mix, stretches, surveys, takes_parts=True)
+    if not plan.splits[0].tokens:
+        raise UsageError(
+            "no document fits the training budget. Raise --max-tokens, or pass --max-length."
+        )
+    if source := _missed_share(plan):
+        raise UsageError(
+            f"{source.label} would have {source.share:.2%} of the tokens, and not "
+            f"{source.asked_share:.2%}, since documents are long beside the budget. "
+            "Cut them shorter with --max-length, or raise the budget."
+        )
+    return plan
+
+
+def _plan(
+    mix: MixRecord, stretches: Sequence[Stretch], surveys: Sequence[Survey], *, takes_parts: bool
+) -> MixPlan:
+    """With `takes_parts`, a sample may end in the first parts of a document that is cut."""
     settings, labels = mix.settings, mix.labels
     groups: dict[str, list[tuple[Stretch, Survey]]] = {label: [] for label in labels}
     for stretch, survey in zip(stretches, surveys, strict=True):
         groups[labels[stretch.source]].append((stretch, survey))
-    _refuse_empty_splits(settings, surveys)
     available = {label: sum(s.tokens[0] for _, s in group) for label, group in groups.items()}
     quotas = quotas_of(settings, available)
-    by_label = {label: _planned(settings, groups[label], quotas[label]) for label in labels}
+    by_label = {n: _planned(settings, groups[n], quotas[n], takes_parts) for n in labels}
     # A stable sort brings back the order in which the sources were given.
     planned = sorted(
         (each for group in by_label.values() for each in group),
         key=lambda each: each.selection.stretch.input,
     )
     splits = [_split(settings, planned, number) for number in range(len(settings.split_names))]
-    if not (total := splits[0].tokens):
-        raise UsageError(
-            "no document fits the training budget. Raise --max-tokens, or pass --max-length."
-        )
-    sources = (_source_plan(label, by_label[label], quotas[label], total) for label in labels)
-    return MixPlan(planned, tuple(sources), splits)
+    total = splits[0].tokens or 1
+    sources = tuple(_source_plan(label, by_label[label], quotas[label], total) for label in labels)
+    return MixPlan(planned, sources, splits)
+
+
+def _missed_share(plan: MixPlan) -> SourcePlan | None:
+    # A source that falls short pushes the others up, so it is the one to name.
+    sources = sorted(plan.sources, key=lambda source: source.share - source.asked_share)
+    missed = (s for s in sources if abs(s.share - s.asked_share) > _SHARE_TOLERANCE * s.asked_share)
+    return next(missed, None)
 
 
 def _refuse_empty_splits(settings: MixSettings, surveys: Sequence[Survey]) -> None:
@@ -108,7 +138,7 @@ def _refuse_empty_splits(settings: MixSettings, surveys: Sequence[Survey]) -> No
 
 
 def _planned(
-    settings: MixSettings, group: Sequence[tuple[Stretch, Survey]], quota: Quota
+    settings: MixSettings, group: Sequence[tuple[Stretch, Survey]], quota: Quota, takes_parts: bool
 ) -> list[PlannedStretch]:
     available = sum(survey.tokens[0] for _, survey in group)
     takes_all = not (settings.is_weighted or settings.max_tokens)
@@ -120,6 +150,11 @@ def _planned(
             np.array([np.frombuffer(survey.rank_tokens, np.int64) for _, survey in group]),
             lambda position, rank: documents_of_rank(group[position][0], settings, rank),
         )
+        if takes_parts and sample.passed_over and settings.max_length:
+            # The document did not fit, so it has more full parts than there is room for.
+            sample = sample._replace(parts=(rest - int(sampled.sum())) // settings.max_length)
+            holder = bisect_right([stretch.first for stretch, _ in group], sample.passed_over[0])
+            sampled[holder - 1] += sample.parts * settings.max_length
     return [
         PlannedStretch(Selection(stretch, settings, epochs, sample), survey, int(tokens))
         for (stretch, survey), tokens in zip(group, sampled, strict=True)

@@ -17,7 +17,8 @@ class Quota(NamedTuple):
 def quotas_of(settings: MixSettings, available: Mapping[str, int]) -> dict[str, Quota]:
     """Return what is asked of each label, given the tokens that it has for training."""
     weights = _weights(settings, available)
-    shares = {label: weight / sum(weights.values()) for label, weight in weights.items()}
+    total = sum(weights.values())
+    shares = {label: weight / total for label, weight in weights.items()}
     # The largest budget that one epoch of each source allows.
     limits = {label: available[label] / share for label, share in shares.items() if share}
     scarcest = min(limits, key=limits.__getitem__)

@@ -30,6 +30,8 @@ class Sample(NamedTuple):
     rank: int
     number: int
     passed_over: tuple[int, ...]
+    # So many parts of the first document that was passed over are taken after all.
+    parts: int = 0
 
     def holds(self, ranks: Array, numbers: Array) -> Array:
         is_before = (ranks < self.rank) | ((ranks == self.rank) & (numbers < self.number))

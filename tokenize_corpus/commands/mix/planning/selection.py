@@ -34,7 +34,7 @@ class Selection:
 
     @property
     def identity(self) -> list[object]:
-        return [self.stretch.identity, self.settings.recorded(), self.epochs, self.sample]
+        return [self.stretch.identity, self.settings.for_one_stretch(), self.epochs, self.sample]
 
     def blocks(self) -> Iterator[Selected]:
         stretch, settings = self.stretch, self.settings
@@ -54,6 +54,9 @@ class Selection:
                 )
             documents = documents_of(rules.cut(block, parts), stretch.input)
             part_copies = copies[parts.document] * parts.is_kept
+            if self.sample and self.sample.parts:
+                is_partly_taken = numbers[parts.document] == self.sample.passed_over[0]
+                part_copies += is_partly_taken & (parts.number < self.sample.parts)
             yield Selected(documents, splits[parts.document], part_copies, judged)
 
     def in_order(self, split: int, repeat: int) -> Iterator[Documents]:

@@ -42,9 +42,7 @@ class Judged(NamedTuple):
 
 
 def rules_of(stretch: Stretch, settings: MixSettings) -> LengthRules:
-    return LengthRules(
-        settings.min_length, settings.max_length, settings.overflow, stretch.bos_id, stretch.eos_id
-    )
+    return LengthRules(settings.min_length, settings.max_length, settings.overflow, *stretch.frame)
 
 
 def judged_blocks(stretch: Stretch, settings: MixSettings, *, with_ids: bool) -> Iterator[Judged]:
@@ -52,11 +50,11 @@ def judged_blocks(stretch: Stretch, settings: MixSettings, *, with_ids: bool) ->
     rules, first, records = rules_of(stretch, settings), stretch.first, stretch.records
     fractions = [fraction for _, fraction in settings.splits]
     without_ids = (Rows(np.empty(0), lengths) for lengths in stretch.lengths())
-    for block in stretch.blocks() if with_ids or fractions else without_ids:
+    for block in stretch.blocks() if with_ids or fractions or stretch.new_frame else without_ids:
         numbers = np.arange(first, first := first + len(block.lengths))
         splits = np.zeros_like(numbers)
         if fractions:
-            splits = split_numbers(block, fractions, stretch.bos_id, stretch.eos_id)
+            splits = split_numbers(block, fractions, stretch.frame)
         done = (first - stretch.first) / records
         yield Judged(block, numbers, splits, rules.parts_of(block.lengths), done)
 

@@ -1,44 +1,35 @@
-"""Finds the tokenizer of a mix's sources, and refuses those whose ids mean different tokens."""
+"""Finds the tokenizer of a mix's sources, and refuses those whose ids do not go together."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 from msgspec.structs import replace
 
-from tokenize_corpus.commands.mix.documents import bounds_of
 from tokenize_corpus.commands.mix.sources.source import Source
 from tokenize_corpus.engine.loading import load_tokenizer
 from tokenize_corpus.formats.base import Format
 from tokenize_corpus.formats.binary import NARROW, NARROW_IDS, BinaryFormat
-from tokenize_corpus.formats.finished import reading
 from tokenize_corpus.options.settings import Settings
-from tokenize_corpus.options.tokenizer import TokenizerOptions
-from tokenize_corpus.rows import Rows
+from tokenize_corpus.options.tokenizer import TextOptions, TokenizerOptions
 from tokenize_corpus.run.recorded_job import recorded_tokenizer
 from tokenize_corpus.storage.manifest import Manifest, TokenizerEntry
-from tokenize_corpus.tokenizer.library import Boundary, Library
+from tokenize_corpus.tokenizer.library import Library
 from tokenize_corpus.tokenizer.loading import find_model
 from tokenize_corpus.util.errors import TokenizerError, UsageError
 
-_DOCUMENTS_LOOKED_AT = 1000
 _WIDE_IDS = 1 << 31
-
-Frame = tuple[str | None, str | None]
-
-
-class Described(NamedTuple):
-    """A tokenizer, and how a manifest would describe it."""
-
-    library: Library
-    entry: TokenizerEntry
-    settings: Settings
+# Tokenizers that share a vocabulary differ on texts like these, if they differ at all.
+_PROBES = (
+    "The  quick Fox's 1234567 HTTPServers,\n\n\tdon't (stop)! ",
+    " Grüezi Vie\u0323\u0302t ﬁ ½ a\u00a0b 日本語の文章。 हिन्दी 𓀀𓀁\r\n",
+    "def f(x):\n        return x  # ==> .....",
+)
 
 
 class SharedTokenizer(NamedTuple):
-    """The tokenizer whose vocabulary holds that of every source."""
+    """A tokenizer, and how a manifest would describe it."""
 
     # None if it has not been loaded.
     library: Library | None
@@ -46,8 +37,6 @@ class SharedTokenizer(NamedTuple):
     settings: Settings
     # Every id lies below this number.
     id_bound: int
-    # For each source: the BOS and the EOS of its documents.
-    frames: list[Frame]
 
 
 def unloaded_tokenizer(sources: Sequence[Source], written_as: Format) -> SharedTokenizer | None:
@@ -58,60 +47,94 @@ def unloaded_tokenizer(sources: Sequence[Source], written_as: Format) -> SharedT
     manifests = [source.manifest for source in sources if source.manifest]
     if len(manifests) < len(sources) or len(set(map(_vocabulary_key, manifests))) > 1:
         return None
-    stored_as = sources[0].files[0].format
-    if isinstance(stored_as, BinaryFormat) and stored_as.dtype == NARROW:
-        if (
-            isinstance(written_as, BinaryFormat)
-            and written_as.narrow_up_to < stored_as.narrow_up_to
-        ):
-            return None
+    limit = written_as.narrow_up_to if isinstance(written_as, BinaryFormat) else NARROW_IDS
+    stored = (source.files[0].format for source in sources)
+    if any(
+        isinstance(f, BinaryFormat) and f.dtype == NARROW and f.narrow_up_to <= limit
+        for f in stored
+    ):
         id_bound = NARROW_IDS
-    elif _first_block(sources[0]).ids.max(initial=0) >= NARROW_IDS:
+    elif any(source.first_documents().ids.max(initial=0) >= NARROW_IDS for source in sources):
         id_bound = _WIDE_IDS
     else:
         return None
     added = {token: n for each in manifests for token, n in each.tokenizer.added_tokens.items()}
-    entry, settings = manifests[0].tokenizer, manifests[0].settings
-    frames = list(map(_frame_of, manifests))
-    return SharedTokenizer(None, replace(entry, added_tokens=added), settings, id_bound, frames)
+    entry = replace(manifests[0].tokenizer, added_tokens=added)
+    return SharedTokenizer(None, entry, manifests[0].settings, id_bound)
 
 
 def shared_tokenizer(sources: Sequence[Source], given: TokenizerOptions | None) -> SharedTokenizer:
-    """`given` is the tokenizer of the foreign sources, or says where one of the others' is now."""
+    """Load the tokenizer whose vocabulary holds that of every source.
+
+    `given` is the tokenizer of the foreign sources, or says where one of the others' is now.
+    """
     tokenizers = _tokenizers(sources, given)
-    described = tokenizers[0][1] if len(tokenizers) == 1 else _widest(tokenizers)
-    ours = [source.manifest.settings for source in sources if source.manifest]
-    frames = []
-    for source in sources:
-        if source.manifest:
-            frames.append(_frame_of(source.manifest))
-        else:
-            assert given
-            bos, eos = (_found_at(end, source, described, given, ours) for end in ("bos", "eos"))
-            frames.append((bos, eos))
-    return SharedTokenizer(*described, described.library.id_count(), frames)
+    shared = tokenizers[0][1] if len(tokenizers) == 1 else _widest(tokenizers)
+    for file in (file for source in sources if not source.manifest for file in source.files):
+        if file.format.dtype == NARROW and shared.id_bound > NARROW_IDS:
+            raise UsageError(
+                f"{file.place} holds {NARROW} ids, and {shared.entry.model} has "
+                f"{shared.id_bound:,} ids, which do not fit. Either the ids have wrapped, and the "
+                "text has to be tokenized again, or --model should name another tokenizer."
+            )
+    return shared
 
 
-def _frame_of(manifest: Manifest) -> Frame:
-    return manifest.settings.bos_token, manifest.settings.eos_token
+def refuse_unlike_tokenizing(
+    made: Sequence[tuple[str, Manifest]], model: str | None, option: str
+) -> None:
+    """Refuse outputs that would give one text different ids, since `option` compares ids."""
+    distinct = list({_text_key(manifest): (name, manifest) for name, manifest in made}.values())
+    if len(distinct) < 2:
+        return
+    libraries = [_library_of(manifest, model) for _, manifest in distinct]
+    specials = dict.fromkeys(token for library in libraries for token in library.special_kinds())
+    texts = [*_PROBES, *(f"a {token}b" for token in specials)]
+    first, *others = ([list(e.ids) for e in library.encode(texts)] for library in libraries)
+    for (name, _), ids in zip(distinct[1:], others, strict=True):
+        for text, *results in zip(texts, first, ids, strict=True):
+            if results[0] != results[1]:
+                raise UsageError(
+                    f"{distinct[0][0]} and {name} were tokenized in ways that give {text!r} "
+                    f"different ids, so {option} would not recognise one's text in the other. "
+                    "Tokenize them with the same tokenizer, options and release."
+                )
+
+
+def _vocabulary_key(manifest: Manifest) -> tuple[object, ...]:
+    settings = manifest.settings
+    unframed = settings.backend, settings.pattern, settings.special_tokens, settings.id_layout
+    return manifest.tokenizer.sha256, unframed
+
+
+def _text_key(manifest: Manifest) -> tuple[str, str]:
+    unframed = TextOptions.of(manifest.settings, bos_token=None, eos_token=None, no_eos=False)
+    return manifest.tokenizer.sha256, repr(unframed.recorded())
+
+
+def _library_of(manifest: Manifest, model: str | None) -> Library:
+    """`model` may be the new path of this tokenizer, or of another."""
+    try:
+        return recorded_tokenizer(manifest, model).library
+    except (TokenizerError, UsageError):
+        if not model:
+            raise
+        return _library_of(manifest, None)
 
 
 def _tokenizers(
     sources: Sequence[Source], given: TokenizerOptions | None
-) -> list[tuple[Source, Described]]:
+) -> list[tuple[Source, SharedTokenizer]]:
     """Load each different tokenizer once. Return it with the first source that has it."""
     distinct: dict[object, Source] = {}
     for source in sources:
         distinct.setdefault(source.manifest and _vocabulary_key(source.manifest), source)
-    foreign, found = distinct.pop(None, None), []
+    foreign, found, misfits = distinct.pop(None, None), [], []
     if foreign and not given:
         raise UsageError(
             f"{foreign.name} has no manifest that says which tokenizer made it. "
             "Name that with --model."
         )
-    if given and not foreign and (option := _foreign_option(given)):
-        raise UsageError(f"{option} describes foreign files, and no SOURCE is such. Leave it out.")
-    misfits = []
     for source in distinct.values():
         assert source.manifest
         try:
@@ -129,42 +152,30 @@ def _tokenizers(
     return found
 
 
-def _vocabulary_key(manifest: Manifest) -> tuple[object, ...]:
-    settings = manifest.settings
-    unframed = settings.backend, settings.pattern, settings.special_tokens, settings.id_layout
-    return manifest.tokenizer.sha256, unframed
-
-
-def _foreign_option(given: TokenizerOptions) -> str | None:
-    names = (n for n in ("id_layout", "pattern", "bos_token", "eos_token") if getattr(given, n))
-    return next((f"--{name.replace('_', '-')}" for name in names), None)
-
-
-def _recorded(manifest: Manifest, model: str | None) -> Described:
+def _recorded(manifest: Manifest, model: str | None) -> SharedTokenizer:
     library, entry = recorded_tokenizer(manifest, model).library, manifest.tokenizer
     if model:
         entry = replace(entry, model=model, path=_path_of(model))
-    return Described(library, entry, manifest.settings)
+    return SharedTokenizer(library, entry, manifest.settings, library.id_count())
 
 
-def _given(given: TokenizerOptions) -> Described:
+def _given(given: TokenizerOptions) -> SharedTokenizer:
     library = load_tokenizer(find_model(given), given).library
-    entry = TokenizerEntry(
-        given.model, _path_of(given.model), library.sha256, library.unknown_id, {}
-    )
-    resolved = {"backend": library.backend, "id_layout": library.id_layout}
-    return Described(library, entry, Settings.of(given, **resolved))
+    path = _path_of(given.model)
+    entry = TokenizerEntry(given.model, path, library.sha256, library.unknown_id, {})
+    settings = Settings.of(given, backend=library.backend, id_layout=library.id_layout)
+    return SharedTokenizer(library, entry, settings, library.id_count())
 
 
 def _path_of(model: str) -> str | None:
     return str(Path(model).absolute()) if os.path.exists(model) else None  # noqa: PTH110
 
 
-def _widest(tokenizers: list[tuple[Source, Described]]) -> Described:
+def _widest(tokenizers: list[tuple[Source, SharedTokenizer]]) -> SharedTokenizer:
     """Return the tokenizer with the most ids. The others may lack some, but not differ in one."""
-    vocabularies = [described.library.vocabulary() for _, described in tokenizers]
+    vocabularies = [each.library.vocabulary() for _, each in tokenizers if each.library]
     widest = max(vocabularies, key=len)
-    widest_source, described = tokenizers[vocabularies.index(widest)]
+    widest_source, tokenizer = tokenizers[vocabularies.index(widest)]
     for (source, _), vocabulary in zip(tokenizers, vocabularies, strict=True):
         differing = (number for number, piece in vocabulary.items() if widest.get(number) != piece)
         if (number := min(differing, default=None)) is not None:
@@ -174,35 +185,4 @@ def _widest(tokenizers: list[tuple[Source, Described]]) -> Described:
                 f"{source.name}, and {other} in {widest_source.name}. "
                 "Tokenize them with one tokenizer, and the same --id-layout and --special-token."
             )
-    return described
-
-
-def _found_at(
-    end: Boundary,
-    source: Source,
-    described: Described,
-    given: TokenizerOptions,
-    ours: Sequence[Settings],
-) -> str | None:
-    """Return the BOS or the EOS that a foreign source's first documents all have, if any."""
-    library, named = described.library, getattr(given, f"{end}_token")
-    if named and library.token_id(named) is None:
-        raise UsageError(f"--{end}-token {named!r} is not in the vocabulary. Name another.")
-    usual = [*(getattr(each, f"{end}_token") for each in ours), library.boundary_token(end)]
-    block = _first_block(source)
-    ids, lengths = block.ids, block.lengths
-    bounds = bounds_of(lengths[lengths > 0])
-    found = set(ids[bounds[:-1] if end == "bos" else bounds[1:] - 1].tolist())
-    tokens = filter(None, [named] if named else usual)
-    return next((library.piece_of(t) for t in tokens if found == {library.token_id(t)}), None)
-
-
-def _first_block(source: Source) -> Rows:
-    """Return the first documents that hold any tokens."""
-    for file in source.files:
-        rows = range(min(file.shard.entry.records, _DOCUMENTS_LOOKED_AT))
-        with reading(file.place):
-            for block in file.format.reader(file.shard).rows(rows):
-                if len(block.ids):
-                    return block
-    return Rows(np.empty(0, np.int64), np.empty(0, np.int64))
+    return tokenizer

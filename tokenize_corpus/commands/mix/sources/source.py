@@ -6,9 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from tokenize_corpus.formats.base import Format, StoredShard
+from tokenize_corpus.formats.finished import reading
+from tokenize_corpus.rows import Rows
 from tokenize_corpus.storage.manifest import InputEntry, Manifest
 from tokenize_corpus.storage.stores import Stamp
+
+_FIRST_DOCUMENTS = 1000
 
 
 class SourceFile(NamedTuple):
@@ -17,8 +23,8 @@ class SourceFile(NamedTuple):
     shard: StoredShard
     format: Format
     stamps: list[Stamp | None]
-    # Unlike a stamp, these change even if a file is restored with its old time. So the work that
-    # was done on a damaged file does not count once that has been mended.
+    # The inodes' change times, which every write moves and no program can set back. While they
+    # stand, the bytes that one unit reads are those that another has checked.
     change_times: list[int]
 
     @property
@@ -29,8 +35,14 @@ class SourceFile(NamedTuple):
     def identity(self) -> list[object]:
         return [str(self.place), self.shard.entry.checksum, self.stamps, self.change_times]
 
+    @property
+    def inode(self) -> tuple[int, int] | None:
+        """Two names of one file have the same. A URL has none."""
+        status = self.place.stat() if isinstance(self.place, Path) else None
+        return (status.st_dev, status.st_ino) if status and status.st_ino else None
+
     def has_changed(self) -> bool:
-        return _stamps(self.shard) != self.stamps
+        return _stamps(self.shard) != self.stamps or _change_times(self.shard) != self.change_times
 
 
 @dataclass(frozen=True)
@@ -44,6 +56,20 @@ class Source:
     def name(self) -> str:
         return self.entry.name
 
+    @property
+    def was_made_with_no_eos(self) -> bool:
+        return bool(self.manifest and self.manifest.settings.no_eos)
+
+    def first_documents(self) -> Rows:
+        """Return the first block of documents that holds any tokens."""
+        for file in self.files:
+            wanted = range(min(file.shard.entry.records, _FIRST_DOCUMENTS))
+            with reading(file.place):
+                for rows in file.format.reader(file.shard).rows(wanted):
+                    if rows.tokens:
+                        return rows
+        return Rows(np.empty(0, np.int64), np.empty(0, np.int64))
+
     def checksums(self) -> dict[str, str]:
         return {e.name: e.checksum for e in self.manifest.entries()} if self.manifest else {}
 
@@ -52,8 +78,11 @@ class Source:
 
 
 def source_file(shard: StoredShard, stored_as: Format) -> SourceFile:
-    change_times = [path.stat().st_ctime_ns for path in _paths(shard)]
-    return SourceFile(shard, stored_as, _stamps(shard), change_times)
+    return SourceFile(shard, stored_as, _stamps(shard), _change_times(shard))
+
+
+def _change_times(shard: StoredShard) -> list[int]:
+    return [path.stat().st_ctime_ns for path in _paths(shard)]
 
 
 def _stamps(shard: StoredShard) -> list[Stamp | None]:

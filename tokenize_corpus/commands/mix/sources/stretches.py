@@ -7,12 +7,14 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tokenize_corpus.commands.mix.documents import Array, id_type
+from tokenize_corpus.commands.mix.sources.boundaries import reframed
 from tokenize_corpus.commands.mix.sources.source import Source, SourceFile
 from tokenize_corpus.formats.finished import has_changed, reading
 from tokenize_corpus.rows import Rows
 from tokenize_corpus.storage.files import Checksum
-from tokenize_corpus.storage.mix_record import MixRecord, SourceEntry
+from tokenize_corpus.storage.mix_record import FrameIds, MixRecord, SourceEntry
 from tokenize_corpus.util.errors import InputError
+from tokenize_corpus.util.remote import changed_while_read
 
 # A mix has about 16 units a stage, unless they would then have fewer tokens than this, or more.
 LEAST_UNIT_TOKENS = 1 << 21
@@ -43,9 +45,14 @@ class Stretch:
     # The number of its first document among all those with its label.
     first: int
     spans: tuple[FileRows, ...]
-    bos_id: int | None
-    eos_id: int | None
+    # The BOS and EOS that the documents have in the source, and those that they are to get.
+    stored_frame: FrameIds
+    new_frame: FrameIds | None
     id_bound: int
+
+    @property
+    def frame(self) -> FrameIds:
+        return self.new_frame or self.stored_frame
 
     @property
     def records(self) -> int:
@@ -60,7 +67,8 @@ class Stretch:
     def identity(self) -> list[object]:
         """Two stretches with the same identity give the same documents."""
         spans = [(file.identity, rows.start, rows.stop) for file, rows in self.spans]
-        return [self.input, self.source, self.first, self.bos_id, self.eos_id, self.id_bound, spans]
+        frames = self.stored_frame, self.new_frame
+        return [self.input, self.source, self.first, frames, self.id_bound, spans]
 
     def lengths(self) -> Iterator[Array]:
         for file, rows in self.spans:
@@ -76,9 +84,12 @@ class Stretch:
                 reader = file.format.reader(file.shard._replace(checksum=checksum))
                 for rows in reader.rows(span.rows):
                     self._check_ids(file, rows.ids)
-                    yield rows.astype(id_type(self.id_bound))
+                    typed, new = rows.astype(id_type(self.id_bound)), self.new_frame
+                    yield reframed(typed, self.stored_frame, new) if new else typed
             if checksum:
                 check_file(file, checksum)
+            if file.has_changed():
+                raise changed_while_read(str(file.place), InputError)
 
     def _check_ids(self, file: SourceFile, ids: Array) -> None:
         for number in (ids.min(initial=0), ids.max(initial=0)):
@@ -113,7 +124,7 @@ def stretches_of(sources: Sequence[Source], mix: MixRecord) -> list[Stretch]:
         entry: SourceEntry = mix.sources[position]
         for spans in _grouped(source.files, target):
             place = position, numbers[entry.label], counted[entry.label]
-            stretches.append(Stretch(*place, spans, entry.bos_id, entry.eos_id, mix.id_bound))
+            stretches.append(Stretch(*place, spans, entry.frame, mix.frame, mix.id_bound))
             counted[entry.label] += stretches[-1].records
     return stretches
 
