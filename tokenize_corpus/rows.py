@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 Array: TypeAlias = "NDArray[Any]"
 
 ID_BYTES = LENGTH_BYTES = 4
-ID_WIDTHS = {"uint16": 2, "int32": 4, "uint32": 4, "int64": 8}
+ID_WIDTHS = {"uint8": 1, "uint16": 2, "int32": 4, "uint32": 4, "int64": 8}
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class Counts:
     tokens: int = 0
     unknown_tokens: int = 0
     skipped_records: int = 0
+    # It is counted only for conversations.
+    trained_tokens: int = 0
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(
@@ -31,6 +33,7 @@ class Counts:
             self.tokens + other.tokens,
             self.unknown_tokens + other.unknown_tokens,
             self.skipped_records + other.skipped_records,
+            self.trained_tokens + other.trained_tokens,
         )
 
     @property

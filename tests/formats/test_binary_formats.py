@@ -65,7 +65,7 @@ def test_fairseq_files_equal_those_of_its_own_binarizer(work):
         "4d4d49444944580000010000000000000008030000000000000003000000010000000a000000"
         "000000000000000006000000000000000800000000000000"
     )
-    assert f"fairseq-train {work} --valid-subset valid\n" in summary
+    assert f"fairseq-train {work} --task language_modeling --valid-subset valid\n" in summary
 
 
 @pytest.mark.parametrize("backend", ["spm", "hf"])
@@ -131,7 +131,7 @@ def test_export_replaces_nothing_unasked_and_keeps_a_piece_a_line(work, model, r
 def test_the_width_follows_the_largest_id(vocabulary, added, largest, work, refused):
     Path("in.txt").write_text("w1 <new>\n")
     model = wide_tokenizer("wide.json", vocabulary)
-    job = partial(encode, "in.txt", "out.bin", model=model, special_token=added)
+    job = partial(encode, "in.txt", "out.bin", model=model, special_token=added, no_eos=True)
     for name, dtype in (("bin", np.uint32), ("megatron", np.int32)):
         refused(job, f"go up to {largest:,}", format=name, dtype="uint16")
         job(format=name)
@@ -144,14 +144,14 @@ def test_the_width_follows_the_largest_id(vocabulary, added, largest, work, refu
 )
 def test_each_format_widens_where_its_own_tools_do(name, size, width, work):
     model = wide_tokenizer("wide.json", {"w0": 0, "last": size - 1})
-    encode(iter(["last"]), "out.bin", model=model, format=name)
+    encode(iter(["last"]), "out.bin", model=model, format=name, no_eos=True)
     assert Path("out.bin").read_bytes() == (size - 1).to_bytes(width, "little")
 
 
 @pytest.mark.parametrize("rows_worth_numpy", [0, 100])
 @pytest.mark.parametrize("name", BINARY)
 def test_offsets_past_32_bits(name, rows_worth_numpy, work, monkeypatch):
-    monkeypatch.setattr("tokenize_corpus.formats.indexes._ROWS_WORTH_NUMPY", rows_worth_numpy)
+    monkeypatch.setattr("tokenize_corpus.formats.binary._ROWS_WORTH_NUMPY", rows_worth_numpy)
     index, length = FORMATS[name].index, struct.pack("<i", 600_000_000)
     content = b"".join(index.content(lambda: [length * 2, length], 3, "int32"))
     if name == "bin":
@@ -173,14 +173,20 @@ def test_no_shard_is_without_tokens_at_any_chunk_size(name, work, model):
     outputs = []
     for size in (1, 3, 1000):
         result = encode(
-            "in.txt", str(size), model=model, format=name, shard_size=8, chunk_size=size
+            "in.txt",
+            str(size),
+            model=model,
+            format=name,
+            no_eos=True,
+            shard_size=8,
+            chunk_size=size,
         )
         assert all(path.stat().st_size for path in result.files)
         outputs.append(snapshot(str(size)))
     assert outputs[0] == outputs[1] == outputs[2]
     oracle = SpmOracle(model)
     assert [row.tolist() for row in TokenDataset("1")] == [oracle(line)[0] for line in lines]
-    blank = encode(iter(["", ""]), "blank.bin", model=model, format=name)
+    blank = encode(iter(["", ""]), "blank.bin", model=model, format=name, no_eos=True)
     assert "holds no token" in blank.warnings[0]
     assert (blank.trainer_line, verify("blank.bin").records) == (None, 2)
 
@@ -223,6 +229,8 @@ def test_a_file_for_each_input(work, model):
     ("arguments", "message"),
     [
         ("out.bin", "--format: pieces, ids, parquet, megatron, fairseq, bin"),
+        ("out.ds", "Say what to write with --format"),
+        ("out.npy", "Say what to write with --format"),
         ("--format megatron -", "writes two files"),
         ("--format megatron --dtype uint32 out.bin", "has no uint32"),
         ("--dtype uint16 out.parquet", "always int32"),

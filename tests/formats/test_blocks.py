@@ -7,6 +7,7 @@ from tokenize_corpus import encode
 from tokenize_corpus.formats import binary, parquet, text
 from tokenize_corpus.formats.base import StoredShard
 from tokenize_corpus.formats.finished import open_finished
+from tokenize_corpus.formats.table import FORMATS
 from tokenize_corpus.rows import Rows
 from tokenize_corpus.storage.files import Checksum
 
@@ -45,4 +46,4 @@ def test_reading_all_rows_leaves_at_most_a_footer_for_the_checksum(finished):
 def test_ids_become_lines(rows):
     block = Rows(np.array([n for row in rows for n in row]), np.array(list(map(len, rows))))
     lines = "".join(" ".join(map(str, row)) + "\n" for row in rows)
-    assert text._id_lines(block) == lines.encode()
+    assert FORMATS["ids"].render_rows(block) == lines.encode()

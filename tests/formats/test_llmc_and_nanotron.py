@@ -12,7 +12,7 @@ from support import snapshot, wide_tokenizer
 
 from tokenize_corpus import OutputError, TokenDataset, UsageError, VerificationError, encode, verify
 from tokenize_corpus.formats import llmc
-from tokenize_corpus.run.orders import run_unit
+from tokenize_corpus.run import orders
 
 
 def llmc_ids(path, magic=20240520, version=1, dtype="<u2"):
@@ -34,10 +34,10 @@ def test_the_printed_pattern_finds_llmc_shards_that_count_their_ids(right_ids, m
 @pytest.mark.parametrize(("largest", "width"), [(65_535, 2), (65_536, 4)])
 def test_a_large_vocabulary_gets_wide_ids(largest, width, work):
     model = wide_tokenizer("wide.json", {"w0": 0, "a": 1, "b": largest})
-    encode(iter(["a b", "b"]), "o.bin", model=model, format="llmc", workers=1)
+    encode(iter(["a b", "b"]), "o.bin", model=model, format="llmc", no_eos=True, workers=1)
     layout = (20240801, 7, "<u4") if width == 4 else ()
     assert llmc_ids("o.bin", *layout) == [1, largest, largest]
-    encode(iter(["a b", "b"]), "o.ds", model=model, format="nanotron", workers=1)
+    encode(iter(["a b", "b"]), "o.ds", model=model, format="nanotron", no_eos=True, workers=1)
     assert np.fromfile("o.ds", f"<u{width}").tolist() == [1, largest, largest]
     assert np.fromfile("o.ds.index", "<u8").tolist() == [2, 3]
     assert Path("o.ds.metadata").read_text() == f"wide.json|{width}\n3\n3.00 T"
@@ -60,7 +60,7 @@ def test_a_stopped_llmc_job_keeps_the_shards_of_an_unfinished_unit(corpus, model
         if progress.records > 300:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(run_unit, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(orders, "CHECKPOINT_SECONDS", 0)
     Path("in.txt.gz").write_bytes(gzip.compress(Path("in.txt").read_bytes()))
     options = {"model": model, "format": "llmc", "shard_size": "9kB", "chunk_size": "2kB"}
     job = partial(encode, "in.txt.gz", workers=1, **options)

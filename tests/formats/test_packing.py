@@ -53,7 +53,14 @@ def test_a_row_says_where_its_documents_start(corpus, model, monkeypatch):
     records = [SpmOracle(model)(line)[0] for line in corpus]
     assert [] in records
     for chunk_size in (100, "1MB"):
-        encode("in.txt", f"{chunk_size}.parquet", model=model, pack=50, chunk_size=chunk_size)
+        encode(
+            "in.txt",
+            f"{chunk_size}.parquet",
+            model=model,
+            pack=50,
+            no_eos=True,
+            chunk_size=chunk_size,
+        )
     assert Path("100.parquet").read_bytes() == Path("1MB.parquet").read_bytes()
     rows = pq.read_table("100.parquet")["document_starts"].to_pylist()
     starts = list(accumulate(map(len, filter(None, records)), initial=0))[:-1]
@@ -62,7 +69,7 @@ def test_a_row_says_where_its_documents_start(corpus, model, monkeypatch):
 
 
 def test_the_padding_token(work, model, refused):
-    job = partial(encode, "in.txt", "out.bin", format="bin", pack=4, pack_tail="pad")
+    job = partial(encode, "in.txt", "out.bin", format="bin", pack=4, pack_tail="pad", no_eos=True)
     Path("in.txt").write_text("a\n")
     for options, pad in (({}, EOS), ({"id_layout": "xlmr"}, 1), ({"backend": "hf"}, 1)):
         job(model=model, **options)

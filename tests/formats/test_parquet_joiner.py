@@ -13,10 +13,7 @@ def written_by_pyarrow(path):
     reader, sink = pq.ParquetFile(path), pa.BufferOutputStream()
     schema = reader.schema_arrow.set(0, pa.field("input_ids", pa.list_(pa.int32())))
     options = {"compression": "zstd", "compression_level": 1, "write_statistics": False}
-    encodings = {"input_ids.list.element": "BYTE_STREAM_SPLIT"}
-    with pq.ParquetWriter(
-        sink, schema, use_dictionary=False, column_encoding=encodings, **options
-    ) as writer:
+    with pq.ParquetWriter(sink, schema, use_dictionary=False, **options) as writer:
         for group in range(reader.num_row_groups):
             writer.write_table(reader.read_row_group(group).cast(schema))
     return sink.getvalue().to_pybytes()

@@ -1,45 +1,95 @@
-"""Ids back to back, with an index beside them: Megatron's format, fairseq's, and the flat one."""
+"""Ids back to back, with an index beside them: the format `bin`, and the base of the trainers'."""
 
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import BinaryIO, Self
+from array import array
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, repeat
+from operator import mul
+from typing import Any, BinaryIO, Self
 
-from tokenize_corpus.formats.base import Format, Reader, StoredShard, Writer
-from tokenize_corpus.formats.indexes import Index
+from tokenize_corpus.formats.base import (
+    CreateSideFile,
+    Format,
+    Index,
+    Lengths,
+    Reader,
+    StoredShard,
+    TrainerFiles,
+    Writer,
+    private_name,
+)
 from tokenize_corpus.rows import ID_WIDTHS, Array, Rows
 from tokenize_corpus.storage.files import OutputFile
 from tokenize_corpus.util.errors import UsageError
 
 NARROW = "uint16"
 NARROW_IDS = 1 << 16
+UNSIGNED = (NARROW, "uint32")
+OFFSET_BYTES = 8
 
 _ROWS_AT_ONCE = 1 << 16
 _TOKENS_AT_ONCE = 1 << 18
 _READ_AHEAD = 8 << 20
+# Fewer lengths than this are summed in Python in less time than it takes to import NumPy.
+_ROWS_WORTH_NUMPY = 1 << 18
+
+
+class RowEnds(Index):
+    """An int64 for each row: the number of ids up to its end. Only reading back needs it."""
+
+    is_required = False
+
+    def name_beside(self, data_name: str, *, in_folder: bool) -> str:
+        return private_name(data_name, ".ends", in_folder=in_folder)
+
+    def content(self, lengths: Lengths, rows: int, dtype: str) -> Iterator[bytes]:
+        return (sums[1:].tobytes() for sums in running_sums(lengths(), rows))
+
+    def bounds(self, file: BinaryIO, rows: int, wanted: range, dtype: str) -> Array:
+        import numpy as np
+
+        file.seek(max(wanted.start - 1, 0) * OFFSET_BYTES)
+        start = file.read(OFFSET_BYTES) if wanted.start else bytes(OFFSET_BYTES)
+        return np.frombuffer(start + file.read(len(wanted) * OFFSET_BYTES), "<i8")
+
+    def row_count(self, size: int) -> int:
+        return size // OFFSET_BYTES
+
+
+def running_sums(blocks: Iterable[bytes], rows: int, unit: int = 1) -> Iterator[Any]:
+    """Yield int64 arrays: the sum of all lengths before a block, and up to each length in it."""
+    start = 0
+    sums: Any
+    for block in blocks:
+        if rows < _ROWS_WORTH_NUMPY:
+            lengths: Iterable[int] = memoryview(block).cast("i")
+            scaled = lengths if unit == 1 else map(mul, lengths, repeat(unit))
+            sums = array("q", list(accumulate(scaled, initial=start)))
+        else:
+            import numpy as np
+
+            sums = (
+                np.concatenate(([0], np.frombuffer(block, "<i4"))).cumsum(dtype="<i8") * unit
+                + start
+            )
+        yield sums
+        start = sums[-1]
 
 
 @dataclass(frozen=True, kw_only=True)
 class BinaryFormat(Format):
-    name: str
-    # The type for a large vocabulary, until `typed` has chosen.
-    dtype: str
-    # The largest vocabulary for which the trainer's own tools choose the narrow type.
-    narrow_up_to: int
-    index: Index
-    dtypes: tuple[str, ...] = tuple(ID_WIDTHS)
+    name: str = "bin"
+    shard_suffix: str = ".bin"
+    dtype: str = "uint32"
+    dtypes: tuple[str, ...] = (NARROW, "int32", "uint32", "int64")
+    index: Index = field(default_factory=RowEnds)
 
-    shard_suffix = ".bin"
+    narrow_up_to = NARROW_IDS
+    is_flat = True
     # The bytes in a file before its first id.
     header_size = 0
-    is_flat = True
-
-    @property
-    def is_streamable(self) -> bool:
-        return not (self.index.is_required or self.header_size)
 
     def typed(self, forced: str | None, id_count: int, size: int) -> Self:
-        """Choose the type of the ids, which lie below `id_count`. The trainer counts `size` ids."""
         if forced == NARROW and id_count > NARROW_IDS:
             raise UsageError(
                 f"--dtype {NARROW} holds ids up to {NARROW_IDS - 1:,}, and this tokenizer's go up "
@@ -48,23 +98,22 @@ class BinaryFormat(Format):
         fitting = NARROW if size <= self.narrow_up_to else self.dtype
         return replace(self, dtype=forced or fitting)
 
-    def writer(self, file: OutputFile) -> Writer:
+    def writer(self, file: OutputFile, create_side_file: CreateSideFile) -> Writer:
         return _IdWriter(file, self.dtype)
 
     def reader(self, shard: StoredShard) -> Reader:
-        return _IndexedReader(shard, self)
+        return IndexedReader(shard, self)
 
-
-class FairseqFormat(BinaryFormat):
-    """fairseq looks for the shards of `train` as train.bin, train1.bin and on."""
-
-    has_dictionary = True
-
-    def shard_names(self, stem: str, count: int) -> list[str]:
-        return [f"{stem}{number or ''}.bin" for number in range(count)]
-
-    def is_shard_like(self, name: str, stem: str) -> bool:
-        return bool(re.fullmatch(rf"{re.escape(stem)}[0-9]*\.bin", name))
+    def trainer_line(self, files: TrainerFiles) -> str | None:
+        paths, call = list(map(str, files.paths)), f"dtype={self.dtype!r}, mode='r')"
+        size = files.manifest.settings.pack
+        if size and not any(shard.tokens % size for shard in files.shards):
+            call += f".reshape(-1, {size})"
+        if len(paths) == 1:
+            return f"numpy.memmap({paths[0]!r}, {call}"
+        found = f"sorted(pathlib.Path({str(files.folder)!r}).glob('part-*.bin'))"
+        every = found if files.manifest.is_sharded else paths
+        return f"[numpy.memmap(path, {call} for path in {every}]"
 
 
 class _IdWriter:
@@ -79,7 +128,7 @@ class _IdWriter:
         return
 
 
-class _IndexedReader(Reader):
+class IndexedReader(Reader):
     def __init__(self, shard: StoredShard, stored_as: BinaryFormat) -> None:
         super().__init__(shard)
         self._index = stored_as.index
@@ -91,7 +140,7 @@ class _IndexedReader(Reader):
             for bounds in self._all_bounds(wanted):
                 while len(bounds) > 1:
                     count = max(bounds.searchsorted(bounds[0] + _TOKENS_AT_ONCE, "right") - 1, 1)
-                    yield self._read(file, bounds[: count + 1])
+                    yield self.read_rows(file, bounds[: count + 1])
                     bounds = bounds[count:]
 
     def lengths(self, wanted: range) -> Iterator[Array]:
@@ -116,7 +165,7 @@ class _IndexedReader(Reader):
             raise ValueError("the index does not fit the data")
         return bounds
 
-    def _read(self, file: BinaryIO, bounds: Array) -> Rows:
+    def read_rows(self, file: BinaryIO, bounds: Array) -> Rows:
         import numpy as np
 
         width, count = ID_WIDTHS[self._dtype], int(bounds[-1] - bounds[0])

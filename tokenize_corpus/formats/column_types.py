@@ -6,10 +6,8 @@ Values come as an Arrow array, or as a list from JSON.
 import base64
 import json
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
-from tokenize_corpus.storage.stores import Store
 from tokenize_corpus.util.records import MISSING
 
 # The kinds of JSON value that each holds. A string column takes any other as JSON text.
@@ -104,13 +102,3 @@ def fields_from_text(text: str) -> list[Any]:
     import pyarrow as pa
 
     return list(pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text))))
-
-
-def stored_fields_text(store: Store, name: str) -> str | None:
-    """Return `fields_to_text` of a Parquet shard's further columns, or None if it is not whole."""
-    import pyarrow.parquet as pq
-
-    with suppress(OSError, ValueError), store.open(name) as file:
-        schema = pq.read_metadata(file).metadata[b"ARROW:schema"]
-        return fields_to_text(fields_from_text(schema)[1:])
-    return None

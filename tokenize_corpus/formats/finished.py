@@ -67,6 +67,31 @@ class FinishedOutput:
             raise has_changed(place)
 
 
+class _WholeMixError(VerificationError):
+    def __init__(self, label: str, splits: list[str]) -> None:
+        super().__init__(name_a_split(label, splits))
+        self.splits = splits
+
+
+def open_splits(output: str) -> dict[str, FinishedOutput]:
+    """Open each split of a mix's folder, that for training first. Any other output is named ""."""
+    try:
+        return {"": open_finished(output)}
+    except _WholeMixError as error:
+        folder = output.rstrip("/")
+        found = {name: open_finished(f"{folder}/{name}") for name in error.splits}
+    first, *others = (each.manifest.mix for each in found.values() if each.manifest.mix)
+    label, names = without_secrets(output), first.settings.split_names
+    if any((mix.settings, mix.sources) != (first.settings, first.sources) for mix in others):
+        raise VerificationError(
+            f"the splits of {label} come from different mixes, so they may overlap. "
+            "Make it again with --overwrite."
+        )
+    if missing := [name for name in names if name not in found]:
+        raise VerificationError(f"{label} lacks its split {missing[0]}. Restore it from a copy.")
+    return {name: found[name] for name in names}
+
+
 def open_finished(output: str) -> FinishedOutput:
     """`output` is a file, a folder, the manifest of either, or the URL of one of these."""
     named = output if is_url(output) else os.path.realpath(output)
@@ -79,7 +104,7 @@ def open_finished(output: str) -> FinishedOutput:
     store, name = staging.store, staging.manifest_name
     if (content := store.read(name)) is None:
         _refuse_part_of_output(named, label)
-        raise VerificationError(_why_no_manifest(staging, label, os.path.exists(named)))  # noqa: PTH110
+        raise _no_manifest(staging, label, os.path.exists(named))  # noqa: PTH110
     manifest = parse_manifest(content, name, store.place_of(name))
     if not manifest or not (chosen := _format_if_sound(manifest)):
         raise VerificationError(
@@ -115,13 +140,14 @@ def _format_if_sound(manifest: Manifest) -> Format | None:
         chosen = format_of(manifest.settings)
     except LookupError:
         return None
-    has_indexes = all(bool(chosen.index) == bool(shard.index) for shard in manifest.files)
+    wanted = bool(chosen.index), bool(chosen.index and chosen.has_mask)
+    has_side_files = all((bool(each.index), bool(each.mask)) == wanted for each in manifest.files)
     known = FORMATS if manifest.mix else INPUT_FORMATS
     is_known = all(entry.format in known for entry in manifest.inputs)
     if manifest.mix and len(manifest.mix.sources) != len(manifest.inputs):
         return None
     is_typed = chosen.dtype == manifest.settings.dtype
-    return chosen if has_indexes and is_known and is_typed else None
+    return chosen if has_side_files and is_known and is_typed else None
 
 
 def _refuse_part_of_output(named: str, label: str) -> None:
@@ -153,17 +179,17 @@ def name_a_split(label: str, splits: list[str]) -> str:
     return f"{label} holds the splits of a mix, each of which is an output. Name {choices}."
 
 
-def _why_no_manifest(staging: Staging, label: str, exists: bool) -> str:
+def _no_manifest(staging: Staging, label: str, exists: bool) -> VerificationError:
     if not staging.file_name and (missing := staging.what_is_missing()):
-        return f"{label} is not finished: {missing}. Run its command again, without --task."
-    if any(name.startswith(staging.prefix) for name in staging.store.names()):
-        return f"{label} is not finished. Run the command that began it again."
-    if not staging.file_name and (splits := splits_in(staging.store)):
-        return name_a_split(label, splits)
-    if not staging.store.is_disk:
-        return f"{label} has no manifest. Check the URL."
-    if not exists:
-        return f"{label} does not exist. Check the path."
-    return (
-        f"{label} has no manifest. If it was moved or copied, bring {staging.manifest_name} along."
-    )
+        why = f"is not finished: {missing}. Run its command again, without --task."
+    elif any(name.startswith(staging.prefix) for name in staging.store.names()):
+        why = "is not finished. Run the command that began it again."
+    elif not staging.file_name and (splits := splits_in(staging.store)):
+        return _WholeMixError(label, splits)
+    elif not staging.store.is_disk:
+        why = "has no manifest. Check the URL."
+    elif not exists:
+        why = "does not exist. Check the path."
+    else:
+        why = f"has no manifest. If it was moved or copied, bring {staging.manifest_name} along."
+    return VerificationError(f"{label} {why}")

@@ -1,32 +1,97 @@
 """nanotron's format, as datatrove writes it: the ids, the documents' ends, and three lines."""
 
-from tokenize_corpus.formats.binary import BinaryFormat
-from tokenize_corpus.formats.indexes import RowEnds
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+
+import xxhash
+
+from tokenize_corpus.formats.base import CommitFiles, Index, TrainerFiles, role_of
+from tokenize_corpus.formats.binary import UNSIGNED, BinaryFormat, RowEnds
+from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.rows import ID_WIDTHS
-from tokenize_corpus.storage.manifest import ShardEntry
+from tokenize_corpus.storage.manifest import JobRecord, Manifest, ShardEntry
+from tokenize_corpus.storage.stores import Store
+from tokenize_corpus.tokenizer.library import Library
+from tokenize_corpus.tokenizer.loading import find_model
+from tokenize_corpus.tokenizer.model_files import CONFIGS
+from tokenize_corpus.util.errors import UsageError
 from tokenize_corpus.util.visible import visible
 
 _PREFIXES = ("", "k", "M", "G", "T", "P")
 
 
-class DocumentEnds(RowEnds):
+class _DocumentEnds(RowEnds):
     is_required = True
 
     def name_beside(self, data_name: str, *, in_folder: bool) -> str:
         return f"{data_name}.index"
 
 
+@dataclass(frozen=True, kw_only=True)
 class NanotronFormat(BinaryFormat):
-    shard_suffix = ".ds"
+    name: str = "nanotron"
+    shard_suffix: str = ".ds"
+    dtypes: tuple[str, ...] = UNSIGNED
+    index: Index = field(default_factory=_DocumentEnds)
+
+    is_streamable = False
+
+    def side_names(self, data_name: str, *, in_folder: bool) -> dict[str, str]:
+        names = super().side_names(data_name, in_folder=in_folder)
+        return names | {"metadata": f"{data_name}.metadata"}
 
     def metadata_name(self, data_name: str) -> str:
         return f"{data_name}.metadata"
 
     def metadata(self, shard: ShardEntry, tokenizer_name: str) -> bytes:
+        first = visible(tokenizer_name).replace("|", r"\x7c") + f"|{ID_WIDTHS[self.dtype]}"
+        return f"{first}\n{shard.tokens}\n{_for_people(shard.tokens)}".encode()
+
+    def shared_files(self, record: JobRecord, library: Library | None) -> dict[str, bytes]:
+        """nanotron loads the tokenizer with AutoTokenizer. Write a folder if `--model` is none."""
+        settings, path = record.settings, record.tokenizer.path
+        options = TokenizerOptions.of(settings, model=path or record.tokenizer.model)
+        files = find_model(options)
+        is_folder = Path(path).is_dir() if path else "@" not in options.model
+        is_whole = files.tokenizer_json and any(map(files.config, CONFIGS))
+        if is_folder and is_whole and settings.backend == "hf" and not settings.special_tokens:
+            return {}
+        contents: dict[str, bytes] = {}
+        digest = xxhash.xxh3_64_hexdigest(b"".join(contents.values()))[:8]
+        return {f"tokenizer-{digest}/{name}": content for name, content in contents.items()}
+
+    def check_folder(self, store: Store, data_names: Sequence[str]) -> None:
+        """nanotron takes a folder, and trains on every file in it."""
+        ours = list(data_names or self.shard_names("", 1))
+        names = [*ours, *(name for name in store.names() if name.endswith(self.shard_suffix))]
+        held_out = {name for name in names if role_of(PurePath(name).name) != "train"}
+        folders = {PurePath(name).parent: name for name in sorted(held_out)}
+        for name in sorted(set(names) - held_out):
+            if other := folders.get(PurePath(name).parent):
+                raise UsageError(
+                    f"{other} would lie beside {name}, and nanotron trains on every .ds file in a "
+                    "folder. Give each split a folder of its own."
+                )
+
+    def at_commit(self, manifest: Manifest, store: Store) -> CommitFiles:
+        model = manifest.tokenizer.path or manifest.tokenizer.model
+        if manifest.tokenizer_files:
+            model = str(store.place_of(str(PurePath(manifest.tokenizer_files[0].name).parent)))
         # Readers split the file at line breaks, and its first line at the bar.
-        name = visible(tokenizer_name).replace("|", r"\x7c")
-        lines = f"{name}|{ID_WIDTHS[self.dtype]}", str(shard.tokens), _for_people(shard.tokens)
-        return "\n".join(lines).encode()
+        first = visible(model).replace("|", r"\x7c") + f"|{ID_WIDTHS[self.dtype]}"
+        counts = (shard.tokens for shard in manifest.files)
+        return CommitFiles([f"{first}\n{n}\n{_for_people(n)}".encode() for n in counts])
+
+    def trainer_line(self, files: TrainerFiles) -> str | None:
+        """Name the files' folders, unless a reader would find held-out files below them."""
+        folders = sorted({path.parent for path in files.paths})
+        below = (path.relative_to(folder) for folder in folders for path in folder.glob("*/*.ds"))
+        if files.role == "train" and any(role_of(str(path)) != "train" for path in below):
+            return None
+        named = list(map(str, folders)) if folders[1:] else str(folders[0])
+        return f"dataset_folder: {json.dumps(named, ensure_ascii=False)}"
 
 
 def _for_people(tokens: int) -> str:

@@ -1,11 +1,19 @@
-"""Joins records, in order, into rows of one length."""
+"""Joins records, in order, into rows of one length. No row reaches from one shard into the next."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec.structs import replace
+
+from tokenize_corpus.formats.base import Format
+from tokenize_corpus.formats.parquet import DOCUMENT_STARTS
+from tokenize_corpus.formats.shards import Files, ShardWriter
 from tokenize_corpus.options.output import OutputOptions, PackTail
-from tokenize_corpus.rows import ID_WIDTHS, Array, Rows
-from tokenize_corpus.storage.manifest import TokenizerEntry
+from tokenize_corpus.rows import ID_WIDTHS, Array, Counts, Rows
+from tokenize_corpus.storage.files import OutputFile
+from tokenize_corpus.storage.manifest import PackingCounts, TokenizerEntry
+from tokenize_corpus.storage.receipts import Written
 
 
 @dataclass(frozen=True)
@@ -20,10 +28,28 @@ def packing_of(settings: OutputOptions, tokenizer: TokenizerEntry) -> Packing | 
     return Packing(settings.pack, settings.pack_tail or "keep", pad_id) if settings.pack else None
 
 
+def shard_writer(
+    files: Files,
+    chosen: Format,
+    packing: Packing | None,
+    unknown_id: int | None,
+    *,
+    keep_empty: bool,
+    further_fields: Callable[[], list[Any]] | None,
+    workers: int = 1,
+) -> ShardWriter:
+    """Return a writer that packs the rows if there is a `packing`."""
+    fields = further_fields or (document_start_fields if packing else list)
+    chosen = chosen.with_columns(fields, workers)
+    if not packing:
+        return ShardWriter(files, chosen, keep_empty=keep_empty)
+    return PackedShardWriter(files, chosen, packing, unknown_id, keep_empty=keep_empty)
+
+
 def document_start_fields() -> list[Any]:
     import pyarrow as pa
 
-    return [pa.field("document_starts", pa.list_(pa.int32()))]
+    return [pa.field(DOCUMENT_STARTS, pa.list_(pa.int32()))]
 
 
 class Packer:
@@ -48,6 +74,7 @@ class Packer:
         """Add some records, and return the rows that they fill."""
         import numpy as np
 
+        assert records.mask is None  # Conversations must not be cut.
         if self._marks_starts:
             starts = self.begun_tokens + records.offsets[:-1][records.lengths > 0]
             self._starts = np.concatenate((self._starts, starts))
@@ -80,4 +107,75 @@ class Packer:
         offsets = self._starts.searchsorted(np.arange(rows + 1) * length)
         taken, rest = np.split(self._starts, offsets[-1:])
         self._starts = rest - rows * length
-        return packed.with_columns({"document_starts": Rows(taken % length, np.diff(offsets))})
+        return packed.with_columns({DOCUMENT_STARTS: Rows(taken % length, np.diff(offsets))})
+
+
+class PackedShardWriter(ShardWriter):
+    def __init__(
+        self,
+        files: Files,
+        output_format: Format,
+        packing: Packing,
+        unknown_id: int | None,
+        *,
+        keep_empty: bool,
+    ) -> None:
+        super().__init__(files, output_format, keep_empty=keep_empty)
+        assert output_format.dtype
+        marks_starts = output_format.holds_columns
+        self._packer = Packer(packing, output_format.dtype, marks_starts=marks_starts)
+        self._packing = packing
+        self._unknown_id = unknown_id
+        self._packer_key = 0
+        self._counts = PackingCounts()
+        # It gets the begun row at each checkpoint, since a receipt is no place for so many ids.
+        self._begun_rows: OutputFile | None = None
+
+    @property
+    def is_between_shards(self) -> bool:
+        return super().is_between_shards and not self._packer.begun
+
+    def close_before(self, key: int, counts: Counts) -> bool:
+        if key != self._packer_key:
+            self._end_rows()
+            self._packer_key = key
+        return super().close_before(key, counts)
+
+    def write(self, key: int, rendered: Rows, counts: Counts) -> None:
+        self._write_rows(self._packer.add(rendered))
+
+    def finish(self) -> Written:
+        self._end_rows()
+        return super().finish()
+
+    def save(self) -> Written:
+        written = super().save()
+        written.packing, written.packer_key = replace(self._counts), self._packer_key
+        if begun := self._packer.begun:
+            self._begun_rows = self._begun_rows or self._files.create("begun")
+            self._begun_rows.write(bytes(begun))
+            written.begun, written.begun_bytes = self._begun_rows.start_sync(), len(begun)
+        return written
+
+    def restore(self, saved: Sequence[Written]) -> None:
+        super().restore(saved)
+        last = saved[-1]
+        self._packer_key, self._counts = last.packer_key, last.packing or PackingCounts()
+        if last.begun:
+            self._begun_rows = self._files.reopen(last.begun)
+            self._packer.begun += b"".join(self._begun_rows.last_bytes(last.begun_bytes))
+
+    def _end_rows(self) -> None:
+        if tokens := self._packer.begun_tokens:
+            self._counts.short_rows += 1
+            if self._packing.tail == "pad":
+                self._counts.padding_tokens += self._packing.size - tokens
+            elif self._packing.tail == "drop":
+                self._counts.dropped_tokens += tokens
+            self._write_rows(self._packer.end())
+            self._origins.clear()  # If any still wait, their shard was only this dropped row.
+
+    def _write_rows(self, rows: Rows) -> None:
+        unknown = 0 if self._unknown_id is None else int((rows.ids == self._unknown_id).sum())
+        counts = Counts(len(rows), rows.tokens, unknown)
+        super().write(self._packer_key, rows, counts)

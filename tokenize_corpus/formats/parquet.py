@@ -1,21 +1,34 @@
-"""Token ids as Parquet, with any further columns beside them."""
+"""Token ids as Parquet, with labels if they are masked, and with any further columns."""
 
+import glob
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, Self
 
-from tokenize_corpus.formats.base import Format, Reader, StoredShard
+from tokenize_corpus.formats.base import (
+    CreateSideFile,
+    Format,
+    Reader,
+    StoredShard,
+    TrainerFiles,
+    Writer,
+)
 from tokenize_corpus.formats.parquet_joiner import ParquetJoiner
 from tokenize_corpus.rows import Array, Rows
 from tokenize_corpus.storage.files import OutputFile
 from tokenize_corpus.util.errors import OutputError
 
 IDS_COLUMN = "input_ids"
+# Packed rows have one of these columns: where their documents start, or how long those are.
+DOCUMENT_STARTS, SEQUENCE_LENGTHS = "document_starts", "seq_lengths"
+# Masked rows have both of these, as transformers names them.
+MASK_COLUMNS = _ATTENTION, _LABELS = "attention_mask", "labels"
+NO_LOSS = -100
 # A row group ends with the row that brings it to this weight, of which an id has 1. The file's
 # bytes depend on its row groups, so they must not follow the chunks.
 _ROW_GROUP_WEIGHT = 1 << 21
@@ -24,26 +37,39 @@ _WEIGHT_WITH_COLUMNS = 128
 _MOST_IDS = 2**31 - 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ParquetFormat(Format):
+    name: str = "parquet"
+    shard_suffix: str = ".parquet"
+    dtype: str = "int32"
     # Gives the Arrow fields of further columns, which may be known only once work has begun.
     further_fields: Callable[[], list[Any]] = list
     # So many threads encode row groups. With none, the caller of `write` does.
     threads: int = 0
 
-    name = "parquet"
-    shard_suffix = ".parquet"
-    appendable = False
-    writes_as_rendered = False
+    holds_mask = holds_columns = True
+    appendable = writes_as_rendered = False
     # pyarrow writes its version into every file.
     writer_modules = ("pyarrow",)
-    dtype = "int32"
 
-    def writer(self, file: OutputFile) -> "_ParquetWriter":
-        return _ParquetWriter(file, self.further_fields(), self.threads)
+    def with_columns(self, fields: Callable[[], list[Any]], workers: int) -> Self:
+        # Encoding Parquet takes about a third as long as tokenizing.
+        return replace(self, further_fields=fields, threads=0 if workers == 1 else -(-workers // 3))
+
+    def writer(self, file: OutputFile, create_side_file: CreateSideFile) -> Writer:
+        return _ParquetWriter(file, self)
 
     def reader(self, shard: StoredShard) -> Reader:
-        return _ParquetReader(shard)
+        return _ParquetReader(shard, [IDS_COLUMN, *[_LABELS] * self.has_mask])
+
+    def trainer_line(self, files: TrainerFiles) -> str:
+        # `datasets` takes these names for patterns.
+        names = [glob.escape(str(path)) for path in files.paths]
+        if files.manifest.is_sharded:
+            names = [f"{glob.escape(str(files.folder))}/part-*.parquet"]
+        line = f"datasets.load_dataset('parquet', data_files={names!r})"
+        # TRL would cut each row after 1,024 tokens, and leave its `seq_lengths` as they are.
+        return f"{line}  # TRL needs max_length=None" if self.has_mask else line
 
 
 def arrow_array(values: "Array | Rows", kind: Any) -> Any:
@@ -61,17 +87,29 @@ def arrow_array(values: "Array | Rows", kind: Any) -> Any:
     return pa.Array.from_buffers(kind, len(typed), [None, pa.py_buffer(typed)])
 
 
+def labels_of(rows: Rows) -> Array:
+    """Return each id where it is trained, and -100 elsewhere. The trainer shifts them itself."""
+    import numpy as np
+
+    return np.where(rows.trained, rows.ids.astype(np.int32), np.int32(NO_LOSS))
+
+
 class _ParquetWriter:
-    def __init__(self, file: OutputFile, further_fields: list[Any], threads: int) -> None:
+    def __init__(self, file: OutputFile, chosen: ParquetFormat) -> None:
         import pyarrow as pa
 
+        kinds = {IDS_COLUMN: pa.int32()}
+        if chosen.has_mask:
+            kinds |= {_ATTENTION: pa.int8(), _LABELS: pa.int32()}
+        own, further = [(n, pa.list_(kind)) for n, kind in kinds.items()], chosen.further_fields()
+        self._schema = pa.schema([*own, *further])
+        self._has_mask = chosen.has_mask
         self._label = file.label
-        self._schema = pa.schema([(IDS_COLUMN, pa.list_(pa.int32())), *further_fields])
         self._joiner = ParquetJoiner(file)
-        self._threads = threads
-        self._pool = ThreadPoolExecutor(threads) if threads else None
+        self._threads = chosen.threads
+        self._pool = ThreadPoolExecutor(chosen.threads) if chosen.threads else None
         self._encoding: deque[Future[memoryview]] = deque()
-        self._row_weight = _WEIGHT_WITH_COLUMNS if further_fields else 1
+        self._row_weight = _WEIGHT_WITH_COLUMNS if further else 1
         # The rows that wait for their group to be full, and their weight.
         self._waiting: list[Rows] = []
         self._weight = 0
@@ -79,6 +117,11 @@ class _ParquetWriter:
     def write(self, rows: Rows) -> None:
         import numpy as np
 
+        if self._has_mask:
+            ones = Rows(np.ones(rows.tokens, np.int8), rows.lengths)
+            rows = rows.with_columns(
+                {_ATTENTION: ones, _LABELS: Rows(labels_of(rows), rows.lengths)}
+            )
         while rows:
             weights = self._weight + (rows.lengths + self._row_weight).cumsum()
             count = min(len(rows), int(np.searchsorted(weights, _ROW_GROUP_WEIGHT)) + 1)
@@ -125,10 +168,9 @@ def _encoded(schema: Any, group: list[Rows] | None = None) -> memoryview:
         schema,
         compression="zstd",
         compression_level=1,
-        use_dictionary=False,
+        use_dictionary=False,  # This leaves the plain encoding, which every reader knows.
         write_statistics=False,
         write_page_index=False,
-        column_encoding={f"{IDS_COLUMN}.list.element": "BYTE_STREAM_SPLIT"},
         memory_pool=pool,
     ) as writer:
         if group:
@@ -149,6 +191,10 @@ def _table(rows: Rows, schema: Any) -> Any:
 
 
 class _ParquetReader(Reader):
+    def __init__(self, shard: StoredShard, own_columns: list[str]) -> None:
+        super().__init__(shard)
+        self._own_columns = own_columns
+
     def rows(self, wanted: range) -> Iterator[Rows]:
         for group, (first, end) in enumerate(pairwise(self._first_rows)):
             if first < wanted.stop and wanted.start < end:
@@ -182,10 +228,15 @@ class _ParquetReader(Reader):
         # No threads: a DataLoader forks, and those of Arrow's pools would be missing.
         with self._shard.open() as file:
             reader = pq.ParquetFile(file, metadata=self._metadata, pre_buffer=False)
-            names = None if with_columns else [IDS_COLUMN]
+            names = None if with_columns else self._own_columns
             table = reader.read_row_group(group, names, use_threads=False)
         columns = {name: _column(table[name].combine_chunks()) for name in table.column_names}
         rows: Rows = columns.pop(IDS_COLUMN)
+        if _LABELS in self._own_columns:
+            labels = columns.pop(_LABELS)
+            rows = rows.with_mask(labels.ids != NO_LOSS)
+            if (labels.lengths != rows.lengths).any() or (labels.ids != labels_of(rows)).any():
+                raise ValueError("the labels do not fit the ids")
         return rows.with_columns(columns)
 
 

@@ -1,17 +1,18 @@
 """Writes rendered chunks, in the order given, to the shard that each belongs in."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
 
 from msgspec.structs import replace
 
-from tokenize_corpus.formats.base import Format, Writer
+from tokenize_corpus.formats.base import Format, StoredShard, Writer
 from tokenize_corpus.rows import LENGTH_BYTES, Counts, Rows
 from tokenize_corpus.storage.files import OutputFile
 from tokenize_corpus.storage.manifest import FileEntry, ShardEntry, recast
-from tokenize_corpus.storage.receipts import Written
+from tokenize_corpus.storage.receipts import Receipt, Written
+from tokenize_corpus.storage.staging import Staging
 
 _EMPTY_ROWS_AT_ONCE = 1 << 18
 
@@ -29,17 +30,19 @@ class Files(Protocol):
 @dataclass
 class _OpenShard:
     file: OutputFile
+    # The side files that grow along with it, by their fields of `ShardEntry`.
+    sides: dict[str, OutputFile]
     writer: Writer
     counts: Counts
 
-    def entry(self, file: FileEntry) -> ShardEntry:
-        counts = self.counts
+    def entry(self, entry_of: Callable[[OutputFile], FileEntry]) -> ShardEntry:
         return recast(
-            file,
+            entry_of(self.file),
             ShardEntry,
-            records=counts.records,
-            tokens=counts.tokens,
-            unknown_tokens=counts.unknown_tokens,
+            records=self.counts.records,
+            tokens=self.counts.tokens,
+            unknown_tokens=self.counts.unknown_tokens,
+            **{field: entry_of(file) for field, file in self.sides.items()},
         )
 
 
@@ -58,6 +61,8 @@ class ShardWriter:
         self._lengths: OutputFile | None = None
         # A file of no bytes cannot be mapped, so records with no token wait for one that has some.
         self._empty_waiting = 0
+        # The origins of rows that have no shard yet.
+        self._origins = bytearray()
 
     @property
     def is_between_shards(self) -> bool:
@@ -74,21 +79,27 @@ class ShardWriter:
         self._close(self._open)
         return True
 
+    def write_origins(self, key: int, data: bytes) -> None:
+        """Add to the origins of the shard that the rows of the next `write` will be in."""
+        self._origins += data
+        if self._open and self._key == key:
+            self._move_origins(self._open)
+
     def write(self, key: int, rendered: Any, counts: Counts) -> None:
         if self._must_wait(key, counts):
             self._empty_waiting += counts.records
         elif counts.records or self._keep_empty:
             self._key, shard = key, self._open or self.open_shard()
-            while count := min(self._empty_waiting, _EMPTY_ROWS_AT_ONCE):
-                empty = Rows.from_bytes(b"", bytes(count * LENGTH_BYTES), "int32")
-                self._write(shard, empty, Counts(count))
-                self._empty_waiting -= count
+            self._move_origins(shard)
+            for lengths in _zero_lengths(self._empty_waiting):
+                empty = Rows.from_bytes(b"", lengths, "int32")
+                self._write(shard, empty, Counts(len(empty)))
+            self._empty_waiting = 0
             if counts.records:
                 self._write(shard, rendered, counts)
 
     def open_shard(self) -> _OpenShard:
-        file = self._files.create(str(len(self._closed)))
-        self._open = _OpenShard(file, self._format.writer(file), Counts())
+        self._open = self._opened(self._files.create(str(len(self._closed))), {}, Counts())
         if self._format.index and self._files.has_room_for_indexes and not self._lengths:
             self._lengths = self._files.create("lengths")
         return self._open
@@ -103,9 +114,9 @@ class ShardWriter:
     def save(self) -> Written:
         """Start to sync the open files, and return what has changed since the last call."""
         written = Written(self._closed[self._saved_shards :], empty_waiting=self._empty_waiting)
-        self._saved_shards = len(self._closed)
+        self._saved_shards, written.origins_waiting = len(self._closed), bytes(self._origins)
         if self._open:
-            written.key, written.open = self._key, self._open.entry(self._open.file.start_sync())
+            written.key, written.open = self._key, self._open.entry(OutputFile.start_sync)
             written.lengths = self._lengths.start_sync() if self._lengths else None
         return written
 
@@ -114,11 +125,26 @@ class ShardWriter:
         self._closed = [shard for written in saved for shard in written.closed]
         self._saved_shards, last = len(self._closed), saved[-1]
         self._key, self._empty_waiting = last.key, last.empty_waiting
+        self._origins = bytearray(last.origins_waiting)
         if last.open:
-            file = self._files.reopen(last.open)
+            sides = {f: self._files.reopen(entry) for f, entry in last.open.side_files().items()}
             counts = Counts(last.open.records, last.open.tokens, last.open.unknown_tokens)
-            self._open = _OpenShard(file, self._format.writer(file), counts)
+            self._open = self._opened(self._files.reopen(last.open), sides, counts)
             self._lengths = self._files.reopen(last.lengths) if last.lengths else None
+
+    def _opened(self, file: OutputFile, sides: dict[str, OutputFile], counts: Counts) -> _OpenShard:
+        writer = self._format.writer(file, partial(self._side_file, sides))
+        return _OpenShard(file, sides, writer, counts)
+
+    def _side_file(self, sides: dict[str, OutputFile], field: str) -> OutputFile:
+        if field not in sides:
+            sides[field] = self._files.create(f"{len(self._closed)}.{field}")
+        return sides[field]
+
+    def _move_origins(self, shard: _OpenShard) -> None:
+        if self._origins:
+            self._side_file(shard.sides, "origins").write(bytes(self._origins))
+            self._origins.clear()
 
     def _must_wait(self, key: int, counts: Counts) -> bool:
         if counts.tokens or self._keep_empty or not self._format.index:
@@ -133,8 +159,9 @@ class ShardWriter:
 
     def _close(self, shard: _OpenShard) -> None:
         shard.writer.finish()
-        shard.file.finish()
-        self._open, entry = None, shard.entry(shard.file.entry())
+        for file in (shard.file, *shard.sides.values()):
+            file.finish()
+        self._open, entry = None, shard.entry(OutputFile.entry)
         if self._lengths:
             assert self._format.index and self._format.dtype
             lengths = partial(self._lengths.last_bytes, entry.records * LENGTH_BYTES)
@@ -142,3 +169,65 @@ class ShardWriter:
             index = self._files.create(f"{len(self._closed)}.index").write_all(content)
             entry = replace(entry, index=index)
         self._closed.append(entry)
+
+
+def all_shards(
+    staging: Staging,
+    output_format: Format,
+    receipts: Sequence[Receipt],
+    new_writer: Callable[[Files], ShardWriter],
+) -> list[ShardEntry]:
+    """Return at least one shard. Records with no token join the next one, or else the last."""
+    shards: list[ShardEntry] = []
+    # The units whose empty rows go before each shard, and then those whose rows follow the last.
+    waiting: list[list[Written]] = [[]]
+    for receipt in receipts:
+        shards += receipt.written.closed
+        waiting += [[] for _ in receipt.written.closed]
+        waiting[-1] += [receipt.written] * bool(receipt.written.empty_waiting)
+    if not shards:
+        with staging.attempt("last") as attempt:
+            writer = new_writer(attempt)
+            writer.open_shard()
+            shards, waiting = writer.finish().closed, [*waiting, []]
+    for number, shard in enumerate(shards):
+        before, after = waiting[number], waiting[-1] if shard is shards[-1] else []
+        if before or after:
+            stored = StoredShard(staging.store, shard)
+            with staging.attempt("last") as attempt:
+                shards[number] = _with_empty_rows(stored, output_format, before, after, attempt)
+    return shards
+
+
+def _with_empty_rows(
+    shard: StoredShard, chosen: Format, before: list[Written], after: list[Written], files: Files
+) -> ShardEntry:
+    """These rows add no id to the data, so only the index and the origins change."""
+    assert chosen.index and chosen.dtype
+    (store, entry, _), counts = shard, [sum(w.empty_waiting for w in ws) for ws in (before, after)]
+
+    def lengths() -> Iterator[bytes]:
+        yield from _zero_lengths(counts[0])
+        for block in chosen.reader(shard).lengths(range(shard.entry.records)):
+            yield block.astype("<i4").tobytes()
+        yield from _zero_lengths(counts[1])
+
+    rows = entry.records + sum(counts)
+    index = files.create("index").write_all(chosen.index.content(lengths, rows, chosen.dtype))
+    first, last = (b"".join(w.origins_waiting for w in ws) for ws in (before, after))
+    if first or last:
+        own = (entry.origins and store.read(entry.origins.name)) or b""
+        entry = replace(entry, origins=files.create("origins").write_all([first, own, last]))
+    return replace(entry, records=rows, index=index)
+
+
+def _zero_lengths(count: int) -> Iterator[bytes]:
+    for start in range(0, count, _EMPTY_ROWS_AT_ONCE):
+        yield bytes(min(count - start, _EMPTY_ROWS_AT_ONCE) * LENGTH_BYTES)
+
+
+def with_empty_rows(
+    shard: StoredShard, output_format: Format, before: int, after: int, files: Files
+) -> ShardEntry:
+    first, last = ([Written([], empty_waiting=count)] for count in (before, after))
+    return _with_empty_rows(shard, output_format, first, last, files)

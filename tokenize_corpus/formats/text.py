@@ -3,11 +3,13 @@
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Self
 
-from tokenize_corpus.formats.base import Format, Reader, StoredShard, Writer
+from tokenize_corpus.formats.base import CreateSideFile, Format, Reader, StoredShard, Writer
 from tokenize_corpus.formats.parquet import arrow_array
+from tokenize_corpus.options.output import OutputOptions
 from tokenize_corpus.rows import Array, Rows, Tokens
 from tokenize_corpus.storage.files import OutputFile
 from tokenize_corpus.util.compression import COMPRESSIONS, Compression
@@ -19,18 +21,27 @@ _BLOCK_SIZE = 1 << 16
 _READ_AHEAD = 1 << 20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TextFormat(Format):
-    name: str
-    compression: Compression | None = None
-    # Only a mix writes text as a folder of shards.
-    shard_suffix: str | None = None
+    def with_settings(self, settings: OutputOptions) -> Self:
+        compression = COMPRESSIONS[settings.compression] if settings.compression else None
+        return replace(super().with_settings(settings), compression=compression)
+
+    def as_folder(self) -> Self:
+        return self if self.compression else replace(self, shard_suffix=".txt")
 
     def render(self, tokens: Tokens) -> bytes:
-        lines = tokens.piece_lines() if self.name == "pieces" else tokens.id_lines()
+        return self._compressed(
+            tokens.piece_lines() if self.name == "pieces" else tokens.id_lines()
+        )
+
+    def render_rows(self, rows: Rows) -> bytes:
+        return self._compressed(_id_lines(rows))
+
+    def _compressed(self, lines: bytes) -> bytes:
         return self.compression.compress(lines) if self.compression else lines
 
-    def writer(self, file: OutputFile) -> Writer:
+    def writer(self, file: OutputFile, create_side_file: CreateSideFile) -> Writer:
         return _TextWriter(file, self.compression)
 
     def reader(self, shard: StoredShard) -> Reader:

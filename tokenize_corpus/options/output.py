@@ -63,6 +63,8 @@ class FormatOptions(Options):
         recorded=True,
     )
     pad_token: Plain[str | None] = derived(default=None, recorded=True)
+    # Whether the files say which tokens are trained, as they do for conversations.
+    has_mask: Flag = derived(default=False, recorded=True)
 
     def refuse_conflicts(self) -> None:
         super().refuse_conflicts()
