@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from tokenize_corpus.cli.flags import command
 from tokenize_corpus.cli.summary import describe_added, describe_packing
 from tokenize_corpus.cli.terminal import bar, labelled, show, table
 from tokenize_corpus.commands.inspect import InspectOptions, InspectResult, Lengths, Record, inspect
+from tokenize_corpus.util.remote import without_secrets
 from tokenize_corpus.util.sizes import format_size
 
 _INPUTS_SHOWN = 40
@@ -22,33 +23,42 @@ _SHOWN_ELSEWHERE = {
     "pack",
     "pack_tail",
     "rules",
+    "chat_templates",
+    "chat_tokens",
+    "has_mask",
 }
 _USUAL = {"text_field": "text", "record": "line", "encoding": "utf-8", "on_error": "stop"}
 
 
 @command(InspectOptions, "OUTPUT", "json")
 def inspect_command(paths: tuple[str, ...], given: dict[str, Any], flags: set[str]) -> None:
-    """Show how OUTPUT was made, and what it holds."""
-    result = inspect(output := paths[0], **given)
+    """Show how OUTPUT was made, and what it holds. OUTPUT may be the folder of a whole mix."""
+    result, output = inspect(paths[0], **given), without_secrets(paths[0])
     if "json" in flags:
-        figures = asdict(result)
-        report = figures.pop("manifest") | {"unknown_rate": result.unknown_rate} | figures
-        show(json.dumps(report, indent=2).splitlines())
+        show(json.dumps(_report(result), indent=2).splitlines())
     elif result.record:
         show(_record(result.record, result.rows))
     else:
-        show(_overview(output, result))
+        for name, split in result.splits.items():
+            show([*_overview(f"{output.rstrip('/')}/{name}", split), ""])
+        show([] if result.splits else _overview(output, result))
+
+
+def _report(result: InspectResult) -> dict[str, Any]:
+    figures = asdict(replace(result, splits={}))
+    figures["splits"] = {name: _report(split) for name, split in result.splits.items()}
+    return {**figures.pop("manifest"), "unknown_rate": result.unknown_rate, **figures}
 
 
 def _record(record: Record, rows: int) -> Iterator[str]:
-    yield f"record {record.number:,} (of 0 to {rows - 1:,}): {len(record.ids):,} tokens"
-    yield from labelled(
-        {
-            "text": record.text,
-            "pieces": " ".join(record.pieces),
-            "ids": " ".join(map(str, record.ids)),
-        }
-    )
+    heading = f"record {record.number:,} (of 0 to {rows - 1:,}): {len(record.ids):,} tokens"
+    if record.labels is None:
+        yield from [heading, *labelled({"text": record.text})]
+    else:
+        yield f"{heading}, {sum(label >= 0 for label in record.labels):,} of them trained"
+    for segment in record.segments or ():
+        yield from labelled({"TRAINED" if segment.is_trained else "context": segment.text})
+    yield from labelled({"pieces": " ".join(record.pieces), "ids": " ".join(map(str, record.ids))})
 
 
 def _overview(output: str, result: InspectResult) -> Iterator[str]:
@@ -71,6 +81,7 @@ def _overview(output: str, result: InspectResult) -> Iterator[str]:
             "skipped": f"{count:,} empty" if (count := manifest["skipped_records"]) else "",
             "bad": f"{count:,} records" if (count := manifest["bad_records"]) else "",
             "tokens": f"{result.tokens:,}",
+            "trained": f"{count:,} tokens" if (count := manifest.get("trained_tokens")) else "",
             "unknown": f"{manifest['unknown_tokens']:,} ({result.unknown_rate:.4%})",
             "packed": describe_packing(
                 manifest["packing"], settings["pack"], mixing.get("pack_mode")

@@ -13,7 +13,7 @@ from tokenize_corpus.util.remote import without_secrets
 def verify_command(paths: tuple[str, ...], given: dict[str, Any], flags: set[str]) -> None:
     """Check the files, checksums and counts of OUTPUT against its manifest.
 
-    The exit status is 1 if anything differs.
+    OUTPUT may be the folder of a whole mix. The exit status is 1 if anything differs.
     """
     with ProgressDisplay(flags) as display:
         result = verify(output := paths[0], progress=display.show, **given)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from tokenize_corpus.commands.stored_tokens import StoredTokens
+from tokenize_corpus.commands.dataset import StoredTokens
+from tokenize_corpus.formats.finished import open_finished
 from tokenize_corpus.options.base import takes
 from tokenize_corpus.options.tokenizer import FinishedOutputOptions
 
@@ -13,6 +14,6 @@ def decode(options: FinishedOutputOptions) -> Iterator[str]:
 
     `model` says where the tokenizer is, if it has moved.
     """
-    stored = StoredTokens(options.output, options.model)
+    stored = StoredTokens(open_finished(options.output), options.model)
     _ = stored.vocabulary  # A missing tokenizer is an error now, not at the first row.
     return map(stored.text, stored.rows())

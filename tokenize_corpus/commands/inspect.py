@@ -2,11 +2,13 @@
 
 from bisect import bisect_right
 from collections import Counter
-from dataclasses import dataclass
-from itertools import accumulate
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, groupby
 from typing import Any
 
-from tokenize_corpus.commands.stored_tokens import StoredTokens
+from tokenize_corpus.commands.dataset import StoredTokens
+from tokenize_corpus.formats.finished import FinishedOutput, open_splits
+from tokenize_corpus.formats.parquet import NO_LOSS
 from tokenize_corpus.options.base import Plain, option, takes
 from tokenize_corpus.options.checks import whole_number
 from tokenize_corpus.options.tokenizer import FinishedOutputOptions
@@ -32,11 +34,22 @@ class Lengths:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Segment:
+    """A run of tokens that are all trained, or all not."""
+
+    text: str
+    is_trained: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class Record:
     number: int
     ids: tuple[int, ...]
     pieces: tuple[str, ...]
     text: str
+    # Only where the output has a mask. A label is the id, or -100 if the token is not trained.
+    labels: tuple[int, ...] | None = None
+    segments: tuple[Segment, ...] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +60,8 @@ class InspectResult:
     # None if there are no rows, or one record was asked for.
     lengths: Lengths | None
     record: Record | None
+    # Only for a whole mix, whose other fields are those of its training split.
+    splits: dict[str, "InspectResult"] = field(default_factory=dict)
 
     @property
     def records(self) -> int:
@@ -72,20 +87,28 @@ def inspect(options: InspectOptions) -> InspectResult:
     """The manifest of `output`, with the lengths of all its rows, or else with row `record`.
 
     Rows count from 0. Showing one needs the tokenizer; `model` says where it is, if it has moved.
+    In the folder of a whole mix, `record` is a row of the training split.
     """
-    record = options.record
-    if options.model is not None and record is None:
+    if options.model is not None and options.record is None:
         raise UsageError("--model is used only by --record. Pass that too, or leave it out.")
-    stored = StoredTokens(options.output, options.model)
+    found = open_splits(options.output)
+    if "" in found or options.record is not None:
+        return _inspected(next(iter(found.values())), options)
+    splits = {name: _inspected(finished, options) for name, finished in found.items()}
+    return replace(next(iter(splits.values())), splits=splits)
+
+
+def _inspected(finished: FinishedOutput, options: InspectOptions) -> InspectResult:
+    stored, number = StoredTokens(finished, options.model), options.record
     return InspectResult(
         manifest=stored.manifest_as_written(),
         rows=len(stored),
-        lengths=_lengths(stored) if record is None else None,
-        record=None if record is None else _record(stored, record),
+        lengths=_lengths(stored) if number is None else None,
+        record=None if number is None else _record(finished, stored, number),
     )
 
 
-def _record(stored: StoredTokens, number: int) -> Record:
+def _record(finished: FinishedOutput, stored: StoredTokens, number: int) -> Record:
     if not 0 <= number < len(stored):
         choices = (
             f"Give one from 0 to {len(stored) - 1:,}" if len(stored) else "The output is empty"
@@ -93,12 +116,16 @@ def _record(stored: StoredTokens, number: int) -> Record:
         raise UsageError(f"--record {number}: there is no such record. {choices}.")
     stored.prepare()
     row = stored.row(number)
-    return Record(
-        number=number,
-        ids=tuple(stored.ids(row).tolist()),
-        pieces=tuple(stored.pieces(row)),
-        text=stored.text(row),
-    )
+    ids, pieces = tuple(stored.ids(row).tolist()), tuple(stored.pieces(row))
+    record = Record(number=number, ids=ids, pieces=pieces, text=stored.text(row))
+    if finished.format.has_mask:
+        labels, text_of = tuple(stored.labels(row).tolist()), stored.vocabulary.text_of
+        runs = groupby(zip(pieces, labels, strict=True), lambda token: token[1] != NO_LOSS)
+        segments = (
+            Segment(text=text_of([p for p, _ in run]), is_trained=is_on) for is_on, run in runs
+        )
+        record = replace(record, labels=labels, segments=tuple(segments))
+    return record
 
 
 def _lengths(stored: StoredTokens) -> Lengths | None:

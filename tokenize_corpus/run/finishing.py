@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from tokenize_corpus.formats.base import Format, StoredShard
-from tokenize_corpus.formats.empty_rows import with_empty_rows
-from tokenize_corpus.formats.shards import Files, ShardWriter
+from tokenize_corpus.formats.shards import Files, ShardWriter, with_empty_rows
 from tokenize_corpus.formats.table import format_of
 from tokenize_corpus.run.destination.destination import Destination, Manifests, name_below
 from tokenize_corpus.run.destination.placement import Placement

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from tokenize_corpus.formats.trainer_line import trainer_line
+from tokenize_corpus.formats.table import trainer_line
 from tokenize_corpus.rows import Counts
 from tokenize_corpus.run.results import OutputResult, RunResult
 from tokenize_corpus.storage.manifest import (

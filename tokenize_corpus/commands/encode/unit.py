@@ -7,8 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from tokenize_corpus.engine.loading import LoadedTokenizer
-from tokenize_corpus.formats.packed_shards import shard_writer
-from tokenize_corpus.formats.packing import packing_of
+from tokenize_corpus.formats.packing import packing_of, shard_writer
 from tokenize_corpus.formats.shards import Files, ShardWriter
 from tokenize_corpus.formats.table import format_of
 from tokenize_corpus.inputs.plan import Unit

@@ -1,17 +1,21 @@
 """The `verify` command: is an output what its manifest says?"""
 
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePath
 
-from tokenize_corpus.commands.verify.checks import check_files
 from tokenize_corpus.commands.verify.deep_check import compare_with_library
-from tokenize_corpus.formats.finished import open_finished
+from tokenize_corpus.formats.finished import FinishedOutput, open_splits, reading
 from tokenize_corpus.options.base import Flag, option, takes
 from tokenize_corpus.options.checks import switch
 from tokenize_corpus.options.tokenizer import FinishedOutputOptions
 from tokenize_corpus.run.options import ProgressOptions
 from tokenize_corpus.run.recorded_job import recorded_tokenizer
-from tokenize_corpus.util.errors import UsageError
+from tokenize_corpus.storage.manifest import FileEntry, ShardEntry
+from tokenize_corpus.storage.stores import Store
+from tokenize_corpus.util.errors import UsageError, VerificationError
+
+_PROBLEMS_SHOWN = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +29,9 @@ class VerifyResult:
     deep: bool
     # With `deep`: what the output was made again with, such as "the library".
     compared_with: str | None = None
+    # Only for a whole mix. The counts and files are then those of all its splits together, and
+    # the manifest is that of the training split.
+    splits: dict[str, "VerifyResult"] = field(default_factory=dict)
 
 
 class VerifyOptions(FinishedOutputOptions, ProgressOptions):
@@ -38,29 +45,80 @@ def verify(options: VerifyOptions) -> VerifyResult:
     """Check the files, checksums and counts of `output` against its manifest.
 
     With `deep`, also tokenize the inputs again with the library engine, and compare every
-    record; a mix is made again from its sources. Raises `VerificationError` if anything differs.
+    record; a mix is made again from its sources. The folder of a whole mix stands for all its
+    splits. Raises `VerificationError` if anything differs.
     """
-    deep, moved, count, progress = options.deep, options.model, options.workers, options.progress
-    if moved is not None and not deep:
+    if options.model is not None and not options.deep:
         raise UsageError("--model is used only by --deep. Pass that too, or leave it out.")
-    finished = open_finished(options.output)
-    check_files(finished)
-    compared_with = None
-    if deep and finished.manifest.mix:
+    splits = {name: _verified(each, options) for name, each in open_splits(options.output).items()}
+    return splits.get("") or replace(
+        next(iter(splits.values())),
+        records=sum(split.records for split in splits.values()),
+        tokens=sum(split.tokens for split in splits.values()),
+        files=tuple(file for split in splits.values() for file in split.files),
+        splits=splits,
+    )
+
+
+def _verified(finished: FinishedOutput, options: VerifyOptions) -> VerifyResult:
+    if problems := list(_problems(finished)):
+        more = len(problems[_PROBLEMS_SHOWN:])
+        shown = [*problems[:_PROBLEMS_SHOWN], *([f"and {more:,} more"] if more else [])]
+        raise VerificationError(
+            f"{finished.store.label} does not match its manifest: {'; '.join(shown)}. "
+            "Restore it from a copy, or make it again with --overwrite."
+        )
+    manifest, compared_with = finished.manifest, None
+    if options.deep and manifest.mix:
         from tokenize_corpus.commands.mix.deep_check import compare_with_new_mix
 
-        if moved:  # A mix is made again without it, but a wrong one should not pass.
-            recorded_tokenizer(finished.manifest, moved)
-        compare_with_new_mix(finished, count, progress)
+        if options.model:  # A mix is made again without it, but a wrong one should not pass.
+            recorded_tokenizer(manifest, options.model)
+        compare_with_new_mix(finished, options.workers, options.progress)
         compared_with = "its sources"
-    elif deep:
-        compare_with_library(finished, moved, count, progress)
+    elif options.deep:
+        compare_with_library(finished, options.model, options.workers, options.progress)
         compared_with = "the library"
     return VerifyResult(
-        records=finished.manifest.records,
-        tokens=finished.manifest.tokens,
-        files=tuple(finished.store.place_of(shard.name) for shard in finished.manifest.files),
+        records=manifest.records,
+        tokens=manifest.tokens,
+        files=tuple(finished.store.place_of(shard.name) for shard in manifest.files),
         manifest=finished.store.place_of(finished.manifest_name),
-        deep=deep,
+        deep=options.deep,
         compared_with=compared_with,
     )
+
+
+def _problems(finished: FinishedOutput) -> Iterator[str]:
+    manifest, store = finished.manifest, finished.store
+    for shard in manifest.files:
+        damage = [problem for entry in shard.all_files() for problem in _damage(store, entry)]
+        yield from damage or _miscount(finished, shard)
+    for entry in manifest.shared_files():
+        yield from _damage(store, entry)
+    listed, stem = {shard.name for shard in manifest.files}, PurePath(manifest.files[0].name).stem
+    for name in store.names() if manifest.is_sharded else []:
+        if finished.format.is_shard_like(name, stem) and name not in listed:
+            yield f"{name} is not part of it, and readers would take it for a shard"
+    yield from finished.miscounts()
+
+
+def _damage(store: Store, entry: FileEntry) -> Iterator[str]:
+    if not (stamp := store.stamp(entry.name)):
+        yield f"{entry.name} is missing"
+    elif stamp.size != entry.bytes:
+        yield f"{entry.name} has {stamp.size} bytes, not {entry.bytes}"
+    elif not store.checksum_of(entry):
+        yield f"{entry.name} has another checksum"
+
+
+def _miscount(finished: FinishedOutput, shard: ShardEntry) -> Iterator[str]:
+    reader = finished.reader(shard)
+    with reading(finished.store.place_of(shard.name)):
+        records, tokens = reader.row_count(), 0
+        if records == shard.records:
+            tokens = sum(int(lengths.sum()) for lengths in reader.lengths(range(records)))
+    if records != shard.records:
+        yield f"{shard.name} holds {records:,} records, not {shard.records:,}"
+    elif tokens != shard.tokens:
+        yield f"{shard.name} holds {tokens:,} tokens, not {shard.tokens:,}"

@@ -13,7 +13,7 @@ from tokenize_corpus.commands.mix.sources.source import SourceFile, source_file
 from tokenize_corpus.formats.base import StoredShard
 from tokenize_corpus.formats.binary import BinaryFormat
 from tokenize_corpus.formats.finished import reading
-from tokenize_corpus.formats.indexes import DTYPE_CODES, MAGIC, VERSION, TrainerIndex
+from tokenize_corpus.formats.megatron import DTYPE_CODES, MAGIC, VERSION, TrainerIndex
 from tokenize_corpus.formats.table import FORMATS
 from tokenize_corpus.rows import ID_WIDTHS
 from tokenize_corpus.storage.manifest import FileEntry, ShardEntry

@@ -14,8 +14,7 @@ from tokenize_corpus.commands.mix.documents import Array, Documents, bounds_of, 
 from tokenize_corpus.commands.mix.planning.plan import PlannedSplit
 from tokenize_corpus.commands.mix.units.best_fit import best_fit_fields, pack_best_fit
 from tokenize_corpus.commands.mix.units.segments import Segment
-from tokenize_corpus.formats.packed_shards import shard_writer
-from tokenize_corpus.formats.packing import packing_of
+from tokenize_corpus.formats.packing import packing_of, shard_writer
 from tokenize_corpus.formats.shards import Files, ShardWriter
 from tokenize_corpus.formats.table import format_of
 from tokenize_corpus.options.base import to_builtins
