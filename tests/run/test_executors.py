@@ -1,5 +1,7 @@
-import multiprocessing
+import importlib
 import os
+import resource
+import signal
 import threading
 import time
 
@@ -11,9 +13,9 @@ from support import ids_of
 from tokenize_corpus import EngineError, InputError, encode
 from tokenize_corpus.engine.loading import load_tokenizer
 from tokenize_corpus.options.tokenizer import TokenizerOptions
-from tokenize_corpus.run.executors.chunk_pool import chunk_pool
-from tokenize_corpus.run.executors.cpus import usable_cpus
+from tokenize_corpus.run.executors.pools import chained, chunk_pool
 from tokenize_corpus.run.executors.teams import run_on_this_machine
+from tokenize_corpus.run.options import usable_cpus
 from tokenize_corpus.tokenizer.loading import find_model
 
 
@@ -37,6 +39,39 @@ def test_results_keep_their_order_and_one_slow_task_holds_the_rest_back():
     assert list(numbers) == list(range(200))
     assert len(set(workers) - {os.getpid()}) == 3
     assert not any(map(psutil.pid_exists, workers))
+
+
+def test_workers_are_multiprocess_processes_and_outnumber_the_limit_on_files():
+    import multiprocess
+
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (psutil.Process().num_fds() + 10, limits[1]))
+    try:
+        with chunk_pool(lambda _: os.getpid(), 8) as run:
+            assert set(run(range(8))) <= {child.pid for child in multiprocess.active_children()}
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+def test_a_dead_worker_is_noticed_by_a_caller_that_ignores_its_children():
+    handler = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        with chunk_pool(os._exit, 2) as run, pytest.raises(EngineError, match="exited"):
+            list(run([3]))
+    finally:
+        signal.signal(signal.SIGCHLD, handler)
+
+
+def test_chained_results_keep_their_order_and_are_made_only_a_little_ahead(tmp_path):
+    def work(task):
+        for number in range(20):
+            (tmp_path / f"{task}-{number}").touch()
+            yield task, number, bytes(10_000_000 * (number == 0))
+
+    results = chained(work, range(4), 2, ahead=3)
+    first = next(results)
+    assert len(list(tmp_path.glob("[13]-*"))) <= 3
+    assert [each[:2] for each in (first, *results)] == [divmod(n, 20) for n in range(80)]
 
 
 def test_large_tasks_and_large_results_do_not_block_each_other():
@@ -99,12 +134,14 @@ def test_one_worker_is_the_calling_process(corpus, right_ids, model, monkeypatch
     assert ids_of("out.txt") == right_ids
 
 
-@pytest.mark.parametrize("workers", [1, 2])
-def test_it_runs_in_a_daemonic_process(workers, corpus, right_ids, model):
+@pytest.mark.parametrize("package", ["multiprocess", "multiprocessing"])
+def test_it_runs_in_a_daemonic_process(package, corpus, right_ids, model):
     """The workers of `datasets.map` and of a `DataLoader` are such processes."""
-    options = {"model": model, "format": "ids", "eos": True, "chunk_size": 999, "workers": workers}
-    daemon = multiprocessing.get_context("fork").Process(
-        target=encode, args=[iter(corpus), "out.txt"], kwargs=options, daemon=True
+    options = {"model": model, "format": "ids", "eos": True, "chunk_size": 999, "workers": 2}
+    daemon = (
+        importlib.import_module(package)
+        .get_context("fork")
+        .Process(target=encode, args=[iter(corpus), "out.txt"], kwargs=options, daemon=True)
     )
     daemon.start()
     daemon.join()

@@ -1,17 +1,49 @@
 """The options that say how the work is done. None of them changes the output."""
 
+import math
+import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, ClassVar
 
 from tokenize_corpus.inputs.readers.base import Input
 from tokenize_corpus.options.base import Flag, Option, Options, Plain, option
 from tokenize_corpus.options.checks import size, switch, whole_number
-from tokenize_corpus.run.executors.cpus import usable_cpus
 from tokenize_corpus.run.results import Progress
 from tokenize_corpus.util.errors import UsageError
 from tokenize_corpus.util.extras import require_extra
 from tokenize_corpus.util.remote import is_url
+
+
+def usable_cpus(
+    cgroups: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")
+) -> int:
+    has_affinity = hasattr(os, "sched_getaffinity")
+    allowed = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    return min([allowed, *map(math.ceil, _quotas(cgroups, membership))])
+
+
+def _quotas(cgroups: Path, membership: Path) -> Iterator[float]:
+    """Yield the CPU quota of each control group around this process, in version 1 or 2."""
+    with suppress(OSError):
+        for line in membership.read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            if not controllers:
+                root, files = cgroups, ["cpu.max"]
+            elif "cpu" in controllers.split(","):
+                root, files = cgroups / "cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+            else:
+                continue
+            own = Path(name.lstrip("/"))
+            for group in (own, *own.parents):
+                # A group with no quota has no such file, or says "max" or -1.
+                with suppress(OSError, ValueError):
+                    text = " ".join((root / group / file).read_text() for file in files)
+                    quota, period = map(int, text.split())
+                    if quota > 0:
+                        yield quota / period
 
 
 def _scheduler(flag: str, given: object) -> object:

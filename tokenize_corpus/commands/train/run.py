@@ -27,7 +27,7 @@ from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.readers.base import total_size
 from tokenize_corpus.options.inputs import InputOptions
 from tokenize_corpus.options.tokenizer import TokenizerOptions
-from tokenize_corpus.run.executors.isolated import run_isolated
+from tokenize_corpus.run.executors.pools import run_isolated
 from tokenize_corpus.run.pipeline import bad_records
 from tokenize_corpus.storage import trained
 from tokenize_corpus.storage.files import refuse_to_destroy, using_scratch, writing

@@ -11,8 +11,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from tokenize_corpus.run.executors.channel import Channel
-from tokenize_corpus.run.executors.workers import Worker, end_all
+from tokenize_corpus.run.executors.workers import Channel, Worker, end_all
 from tokenize_corpus.util.errors import TokenizeCorpusError
 from tokenize_corpus.util.signals import stop_signals_held
 
@@ -98,6 +97,6 @@ def _stop(leaders: list[Worker], busy: list[Worker]) -> None:
         for leader in busy:
             leader.channel.close()
         deadline = time.monotonic() + _LAST_CHECKPOINT_SECONDS
-        while not all(leader.has_ended() for leader in busy) and time.monotonic() < deadline:
-            time.sleep(0.005)
+        for leader in busy:
+            leader.process.join(max(deadline - time.monotonic(), 0))
         end_all(leaders)

@@ -1,31 +1,69 @@
-"""A forked worker process.
+"""A worker is a `multiprocess` process, started by forking.
 
-Forking loads the tokenizer once and shares its memory. A calling script needs no `__main__` guard,
-and may itself be a daemonic worker of `multiprocessing`.
+Forking loads the tokenizer once and shares its memory. A calling script needs no `__main__` guard.
 """
 
 import os
+import pickle
+import resource
 import signal
+import socket
 import sys
 import traceback
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from types import SimpleNamespace
 from typing import Any, NoReturn
 
-from tokenize_corpus.run.executors.channel import Channel
 from tokenize_corpus.util.errors import EngineError, TokenizeCorpusError
 from tokenize_corpus.util.signals import stop_signals_held
 
 MEMORY_ADVICE = "use fewer --workers, and look for very long lines"
 
 _PR_SET_PDEATHSIG = 1
+# Room for a whole result lets a worker hand it over without waiting for the driver.
+_SOCKET_BUFFER = 4 << 20
+_FILES_PER_WORKER, _OTHER_FILES = 3, 512
+
+
+class Channel:
+    """Carries Python objects between two processes, over a socket.
+
+    The connections of `multiprocess` receive in small steps, which costs the driver more than
+    writing the output does. Use `select` on a channel only if its two ends take turns, since a
+    second message may otherwise wait unseen in the reader's buffer.
+    """
+
+    def __init__(self, end: socket.socket) -> None:
+        end.setblocking(True)  # Whatever default timeout the calling program has set.
+        end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_BUFFER)
+        self._socket = end
+        self._reader = end.makefile("rb")
+
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
+    def close(self) -> None:
+        self._reader.close()
+        self._socket.close()
+
+    def send(self, message: object) -> None:
+        # Given a stream, pickle passes large bytes on as they are, at both ends.
+        pickle.dump(message, SimpleNamespace(write=self._socket.sendall), pickle.HIGHEST_PROTOCOL)
+
+    def receive(self) -> Any:
+        """Return the next message. Raise ConnectionError if the other end is gone."""
+        try:
+            return pickle.load(self._reader)
+        except (EOFError, pickle.UnpicklingError):
+            raise ConnectionResetError from None
 
 
 class Worker:
     """It answers each task with the result of `work`, or with the package's error that arose.
 
     `work` also gets the channel, to send more before its answer. The new worker adds itself to
-    `workers`, whose owner must call `end_all` on them.
+    `workers`, which comes from `supervised`.
     """
 
     def __init__(
@@ -34,24 +72,32 @@ class Worker:
         workers: list["Worker"],
         memory_advice: str = MEMORY_ADVICE,
     ) -> None:
-        self._work = work
-        self._memory_advice = memory_advice
-        self._status: int | None = None
-        parent_id = os.getpid()
+        import multiprocess  # It takes 25 ms, which a run with no workers is spared.
+
+        self._work, self._memory_advice = work, memory_advice
+        _allow_open_files(_FILES_PER_WORKER * len(workers) + _OTHER_FILES)
+        parent = multiprocess.current_process()
         # Held signals cannot reach a worker before it has set its own handlers.
         with stop_signals_held():
+            # A daemon, such as a worker of `datasets.map`, may have no children, lest it leave
+            # orphans. Ours end with their parent.
+            was_daemon, parent.daemon = parent.daemon, False
             try:
-                self.channel, far = Channel.pair()
-                self.pid = os.fork()
+                near, far = socket.socketpair()
+                self.channel = Channel(near)
+                self.process = multiprocess.get_context("fork").Process(
+                    target=self._serve, args=(far, [*workers, self], os.getpid()), daemon=True
+                )
+                with far:
+                    self.process.start()
             except OSError as error:
                 raise EngineError(
                     f"cannot start worker {len(workers) + 1}: {error.strerror}. "
                     "Use fewer --workers."
                 ) from error
+            finally:
+                parent.daemon = was_daemon
             workers.append(self)
-            if not self.pid:
-                self._serve(far, workers, parent_id)
-            far.close()
 
     def send(self, message: object) -> None:
         try:
@@ -65,25 +111,16 @@ class Worker:
         except ConnectionError:
             raise self._death() from None
 
-    def has_ended(self, flags: int = os.WNOHANG) -> bool:
-        if self._status is None:
-            try:
-                pid, status = os.waitpid(self.pid, flags)
-                self._status = os.waitstatus_to_exitcode(status) if pid else None
-            except ChildProcessError:  # The calling program ignores SIGCHLD.
-                self._status = 1
-        return self._status is not None
-
     def _death(self) -> EngineError:
-        self.has_ended(flags=0)
-        status = self._status or 0
+        self.process.join()
+        status = self.process.exitcode or 1  # There is none if the caller ignores SIGCHLD.
         how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
         return EngineError(
-            f"a worker (process {self.pid}) {how}. "
+            f"a worker (process {self.process.pid}) {how}. "
             f"If memory ran out, {self._memory_advice}; then run again."
         )
 
-    def _serve(self, channel: Channel, workers: list["Worker"], parent_id: int) -> NoReturn:
+    def _serve(self, end: socket.socket, workers: list["Worker"], parent_id: int) -> NoReturn:
         try:
             # Off Linux, a worker ends a little later, when it finds its channel closed.
             if sys.platform == "linux":
@@ -96,6 +133,7 @@ class Worker:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             for worker in workers:
                 worker.channel.close()
+            channel = Channel(end)
             while os.getppid() == parent_id:
                 channel.send(self._answer(channel.receive(), channel))
         finally:
@@ -114,12 +152,28 @@ class Worker:
             return failure
 
 
-def end_all(workers: Iterable[Worker]) -> None:
+@contextmanager
+def supervised() -> Iterator[list[Worker]]:
+    """Give a list for new workers, all of which are ended with the block."""
+    workers: list[Worker] = []
+    try:
+        yield workers
+    finally:
+        end_all(workers)
+
+
+def end_all(workers: list[Worker]) -> None:
     with stop_signals_held():
         for worker in workers:
-            if not worker.has_ended():
-                with suppress(ProcessLookupError):
-                    os.kill(worker.pid, signal.SIGKILL)
+            worker.process.kill()
         for worker in workers:
-            worker.has_ended(flags=0)
+            worker.process.join()
             worker.channel.close()
+
+
+def _allow_open_files(count: int) -> None:
+    """The usual limit of 1,024 would stop a machine with some hundred cores."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < count:
+        with suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (count, hard))

@@ -11,7 +11,7 @@ from tokenize_corpus.inputs.plan import Chunk, Plan
 from tokenize_corpus.inputs.readers.base import total_size
 from tokenize_corpus.options.inputs import OnError
 from tokenize_corpus.rows import Counts, Tokens
-from tokenize_corpus.run.executors.chunk_pool import chunk_pool
+from tokenize_corpus.run.executors.pools import chunk_pool
 from tokenize_corpus.run.pipeline.columns import FurtherColumns
 from tokenize_corpus.run.pipeline.handover import Handover
 from tokenize_corpus.run.pipeline.tally import Failure, Origins, Part, Tally

@@ -21,7 +21,7 @@ from tokenize_corpus.options.base import to_builtins
 from tokenize_corpus.options.mix import MixSettings
 from tokenize_corpus.options.output import OutputOptions
 from tokenize_corpus.rows import Counts, Rows
-from tokenize_corpus.run.executors.chunk_pool import chained
+from tokenize_corpus.run.executors.pools import chained
 from tokenize_corpus.run.orders import Order, UnitRun
 from tokenize_corpus.storage.manifest import PackingCounts, TokenizerEntry
 from tokenize_corpus.storage.receipts import InputTally, Receipt, Written

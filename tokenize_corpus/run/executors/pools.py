@@ -1,19 +1,22 @@
-"""Shares the chunks of one unit among worker processes, and returns their results in order.
+"""Ways to have work done by worker processes: many tasks in order, or one long call.
 
-`multiprocessing.Pool` will not do: it waits for ever when a worker is killed, and holds results
+`multiprocess.Pool` will not do: it waits for ever when a worker is killed, and holds results
 without a bound.
 """
 
+import os
+import resource
 import selectors
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain, cycle, islice
 from typing import Any, TypeVar
 
-from tokenize_corpus.run.executors.channel import Channel
-from tokenize_corpus.run.executors.workers import Worker, end_all
+from tokenize_corpus.run.executors.workers import Channel, Worker, supervised
 from tokenize_corpus.util.errors import TokenizeCorpusError
 
 Task = TypeVar("Task")
@@ -22,6 +25,7 @@ Result = TypeVar("Result")
 # Tasks handed out and not yet returned to the caller, for each worker.
 _WINDOW_PER_WORKER = 4
 _END = object()
+_TICK_SECONDS = 0.05
 
 
 @contextmanager
@@ -35,13 +39,10 @@ def chunk_pool(
     if count == 1:
         yield lambda tasks: (work(task) for task in tasks if task is not None)
         return
-    workers: list[Worker] = []
-    try:
+    with supervised() as workers:
         for _ in range(count):
             Worker(lambda task, _: work(task), workers)
         yield partial(_ordered_map, workers)
-    finally:
-        end_all(workers)
 
 
 def chained(
@@ -62,8 +63,7 @@ def chained(
                     channel.send([ready.popleft()])
             channel.send([])
 
-    workers: list[Worker] = []
-    try:
+    with supervised() as workers:
         for first in range(count):
             Worker(serve, workers).send(first)
         for worker in islice(cycle(workers), len(tasks)):
@@ -71,8 +71,6 @@ def chained(
                 if isinstance(message, TokenizeCorpusError):
                     raise message
                 yield message.pop()
-    finally:
-        end_all(workers)
 
 
 def _ordered_map(workers: list[Worker], tasks: Iterable[object]) -> Iterator[Any]:
@@ -104,3 +102,39 @@ def _ordered_map(workers: list[Worker], tasks: Iterable[object]) -> Iterator[Any
             for key, _ in selector.select(None if must_wait else 0):
                 finished[numbers[key.data]] = key.data.receive()
                 idle.append(key.data)
+
+
+def run_isolated(
+    call: Callable[[], Result], on_lines: Callable[[list[str]], None]
+) -> tuple[Result, int]:
+    """Make one long call in a process that can be stopped. Return its result and peak memory.
+
+    `on_lines` is called several times a second, with the lines that `call` has printed since.
+    """
+    log, writing_end = os.pipe()
+
+    def work(*_: object) -> tuple[Result, int]:
+        for standard_stream in (1, 2):
+            os.dup2(writing_end, standard_stream)
+        # OpenMP ties its pool to a thread, and that of the thread which forked did not survive.
+        result = ThreadPoolExecutor(1).submit(call).result()
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        return result, peak * (1 if sys.platform == "darwin" else 1024)
+
+    try:
+        with supervised() as workers, selectors.DefaultSelector() as selector:
+            worker, begun = Worker(work, workers, "lower --max-bytes"), b""
+            worker.send(None)
+            selector.register(log, selectors.EVENT_READ)
+            selector.register(worker.channel, selectors.EVENT_READ)
+            while worker.channel not in (
+                ready := [key.fileobj for key, _ in selector.select(_TICK_SECONDS)]
+            ):
+                *lines, begun = (begun + (os.read(log, 1 << 16) if ready else b"")).split(b"\n")
+                on_lines([line.decode(errors="replace") for line in lines])
+            if isinstance(answer := worker.receive(), TokenizeCorpusError):
+                raise answer
+            return answer[0], answer[1]
+    finally:
+        os.close(log)
+        os.close(writing_end)
