@@ -32,7 +32,7 @@ def encoded(work, lowest):
     Path("in.jsonl").write_bytes(json_lines(TEXTS))
 
     def encoded(model, *options):
-        flags = ["--backend", "hf", "--format", "ids", "--model", model, *options]
+        flags = ["--backend=hf", "--format=ids", "--match-specials", "--model", model, *options]
         said = run(*flags, "in.jsonl", "out.txt", env=lowest).stderr
         return ids_of("out.txt"), said
 

@@ -20,7 +20,7 @@ def test_a_ranks_file_is_encoded_verified_and_decoded(corpus):
 
 
 def test_another_pattern_is_another_job(corpus):
-    options = {"model": write_ranks(), "format": "bin"}
+    options = {"model": write_ranks(), "format": "parquet"}
     encode("in.txt", "out/", pattern=r"\S+|\s+", **options)
     with pytest.raises(UsageError, match="another job"):
         encode("in.txt", "out/", pattern=r"\S|\s", **options)

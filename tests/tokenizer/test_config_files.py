@@ -15,6 +15,8 @@ from support import SpmOracle, load
 from transformers import AutoTokenizer
 
 from tokenize_corpus import TokenizerError, UsageError, encode, verify
+from tokenize_corpus.options.tokenizer import TokenizerOptions
+from tokenize_corpus.tokenizer.loading import find_model, load_library
 
 pytestmark = pytest.mark.usefixtures("work")
 
@@ -38,6 +40,11 @@ def write_folder(tokenizer=None, **configs):
 def write_configs(**configs):
     for name, config in configs.items():
         Path(f"m/{name}.json").write_text(json.dumps(config))
+
+
+def read_back(model, sha256, **options):
+    options = TokenizerOptions(model=model, **options).replace(recorded_sha256=sha256)
+    return load_library(find_model(options), options)
 
 
 def ids_of_transformers(text):
@@ -88,7 +95,7 @@ class TestAddedTokens:
     @given(configs())
     def test_any_config_gives_the_ids_of_transformers(self, configs):
         write_folder(**configs)
-        assert load("m").encode([TEXT])[0].ids == ids_of_transformers(TEXT)
+        assert load("m", match_specials=True).encode([TEXT])[0].ids == ids_of_transformers(TEXT)
 
     def test_eos_and_later_tokens_get_its_ids_too(self, tokenize, engine):
         write_folder(tokenizer_config=self.DECODER)
@@ -116,13 +123,13 @@ class TestAddedTokens:
         assert [now.token_id("<|im_end|>")] == ids_of_transformers("<|im_end|>")
         assert now.sha256 != before
         for sha256, token_id in ((before, None), (now.sha256, now.token_id("<tool>"))):
-            again = load("m", backend=backend, recorded_sha256=sha256)
+            again = read_back("m", sha256, backend=backend)
             assert (again.sha256, again.token_id("<tool>")) == (sha256, token_id)
 
     def test_an_output_made_without_them_verifies_and_is_not_carried_on(self):
         write_folder()
         Path("in.txt").write_text("a<tool> b<|im_end|>\n" * 50)
-        job = partial(encode, "in.txt", model="m", format="bin", shard_size=400, workers=1)
+        job = partial(encode, "in.txt", model="m", format="parquet", shard_size=400, workers=1)
         job("finished")
         job("begun", task="0/2")
         write_configs(tokenizer_config=self.DECODER)

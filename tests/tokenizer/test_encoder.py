@@ -31,6 +31,7 @@ def pair(request, models):
     else:
         path = shutil.copy(models.json("plain"), ".")
         oracle = HfOracle(path, ["<new>"])
+        options["match_specials"] = True
     encoder = Encoder(path, **options)
     Path(path).unlink()
     return encoder, lambda text: oracle(text)[0]

@@ -128,51 +128,6 @@ class TestBoundaries:
         assert tokenize(["ACGT"], model=path, eos=True) == [([0, 1], ["ACGT", "</s>"])]
 
 
-class TestLiteralSpecials:
-    TEXT = "was <s>9</s> now </s> ＜/s＞ <unk> <mask> 𓀀"
-
-    @pytest.mark.parametrize("name", ["plain", "swiss"])
-    @pytest.mark.parametrize("converted", [False, True])
-    def test_one_control_id_at_the_end(self, name, converted, models, tokenize, engine):
-        path = models.json(name) if converted else models[name]
-        options = {"backend": "hf", "literal_specials": True, "eos": True, "engine": engine}
-        [(ids, pieces)] = tokenize([self.TEXT], model=path, **options)
-        assert [number for number in ids if number < 3] == [2]
-        assert (ids[-2:], pieces[-2:]) == ([3, 2], ["𓀀", "</s>"])
-        assert "".join(pieces[:-1]) == "▁was▁<s>9</s>▁now▁</s>▁</s>▁<unk>▁<mask>▁𓀀"
-
-    def test_xlmr_spells_them_as_sentencepiece_does(self, xlmr_json, xlmr_model, tokenize):
-        text = f"{self.TEXT} <year>"
-        found = tokenize([text], model=xlmr_json, literal_specials=True, special_token="<year>")
-        assert found == [SpmOracle(xlmr_model, ["<year>"], xlmr=True)(text)]
-
-    def test_even_where_their_characters_are_unknown(self, models, tokenize, tmp_path, engine):
-        def forget_brackets(spec):
-            vocabulary = spec["model"]["vocab"]
-            vocabulary[4:-1] = [entry for entry in vocabulary[4:-1] if "<" not in entry[0]]
-
-        path = edited_json(models.json("plain"), tmp_path / "t.json", forget_brackets)
-        [(ids, _)] = tokenize(["a <s> b"], model=path, literal_specials=True, engine=engine)
-        assert min(ids) == 3
-
-    @pytest.mark.parametrize("kind", ["bpe", "bytes", "wordpiece", "words"])
-    def test_other_models_keep_every_other_id(self, kind, save, tokenize):
-        tokenizer = trained(kind)
-        tokenizer.add_special_tokens(["<late>"])
-        tokenizer.add_tokens(["ordinary"])
-        path = save(tokenizer)
-        plain = "Die 𓀀 ordinary <year>"
-        options = {"model": path, "literal_specials": True, "special_token": "<year>"}
-        controls, other = tokenize(["<s> </s> <late>", plain], **options)
-        assert not {1, 2, tokenizer.token_to_id("<late>")} & set(controls[0])
-        assert other == HfOracle(path, ["<year>"])(plain)
-
-    def test_a_control_token_given_as_special_still_matches(self, model, tokenize, engine):
-        options = {"backend": "hf", "literal_specials": True, "special_token": "</s>"}
-        [(ids, _)] = tokenize(["<s> a </s>"], model=model, engine=engine, **options)
-        assert (0 in ids, ids[-1]) == (False, 2)
-
-
 class TestBareModel:
     @pytest.mark.parametrize("name", ["plain", "swiss", "symbols", "identity", "folding"])
     def test_it_is_converted_as_transformers_does(self, name, models, tokenize):

@@ -16,7 +16,7 @@ OFFLINE = os.environ | {"HF_HUB_OFFLINE": "1"}
 
 def test_xlmr_is_the_default_and_then_works_offline(corpus, xlmr_json, kernel):
     assert "fast" in run("in.txt", "online.txt").stderr
-    run("--format", "ids", "in.txt", "offline.txt", env=OFFLINE)
+    run("--format", "ids", "--match-specials", "in.txt", "offline.txt", env=OFFLINE)
     right = list(map(HfOracle(xlmr_json), corpus))
     assert list(zip(ids_of("offline.txt"), fields_of("online.txt"), strict=True)) == right
 
@@ -39,7 +39,7 @@ def test_spm_takes_the_layout_of_the_tokenizer_json(corpus, xlmr_model, xlmr_jso
 )
 def test_other_families(name, eos, corpus, hub_file):
     oracle = HfOracle(hub_file(name, "tokenizer.json"))
-    encode("in.txt", "out.txt", model=name, format="ids", eos=True)
+    encode("in.txt", "out.txt", model=name, format="ids", eos=True, match_specials=True)
     assert ids_of("out.txt") == [[*oracle(line)[0], eos] for line in corpus]
 
 

@@ -49,8 +49,9 @@ class Encoder:
         files = find_model(options)
         self._load(files, options)
         library = self._loaded.library
+        portable = {name: value for name, value in options.values().items() if name != "hiding_key"}
         # The files are read now, since they may have changed or gone when a pickle is made.
-        self._parcel = pickle.dumps((packed_model(files), options, library.versions))
+        self._parcel = pickle.dumps((packed_model(files), portable, library.versions))
         for warning in library.warnings:
             warnings.warn(warning, stacklevel=2)
 
@@ -117,7 +118,7 @@ def _unpickled(parcel: bytes) -> Encoder:
     encoder = Encoder.__new__(Encoder)
     encoder._parcel = parcel
     with unpacked_model(packed) as files:
-        encoder._load(files, options)
+        encoder._load(files, TokenizerOptions.of(**options))
     for name, version in encoder._loaded.library.versions.items():
         if version != versions[name]:
             warnings.warn(

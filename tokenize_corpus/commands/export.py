@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, cast
+from typing import Literal
 
 from tokenize_corpus.options.base import Option, Plain, option, takes
 from tokenize_corpus.options.checks import OneOf, path
@@ -12,13 +12,10 @@ from tokenize_corpus.options.tokenizer import ModelOption, TokenizerOptions, Voc
 from tokenize_corpus.run.options import OverwriteOption
 from tokenize_corpus.storage.small_files import write_small_files
 from tokenize_corpus.tokenizer import fairseq_dictionary, layouts
-from tokenize_corpus.tokenizer.loading import find_model, load_library
-from tokenize_corpus.tokenizer.model_files import ModelFiles
+from tokenize_corpus.tokenizer.loading import find_model, hf_folder, load_library
+from tokenize_corpus.tokenizer.model_files import TOKENIZER_JSON, ModelFiles
 from tokenize_corpus.util.errors import TokenizerError, UsageError
 from tokenize_corpus.util.paths import STANDARD_STREAM, StrPath
-
-if TYPE_CHECKING:
-    from tokenize_corpus.tokenizer.tiktoken.library import TiktokenLibrary
 
 # The files, the number of ids, and warnings.
 _Exported = tuple[dict[Path, bytes], int, tuple[str, ...]]
@@ -65,19 +62,7 @@ def _to_dictionary(files: ModelFiles, options: TokenizerOptions, dest: str) -> _
 
 
 def _to_hf(files: ModelFiles, options: TokenizerOptions, dest: str) -> _Exported:
-    from tokenize_corpus.tokenizer.hf.library import HfLibrary
-    from tokenize_corpus.tokenizer.hf.saving import hf_files
-    from tokenize_corpus.tokenizer.model_files import TOKENIZER_JSON
-
-    library = load_library(
-        files, options if files.is_for_tiktoken else options.replace(backend="hf")
-    )
-    if isinstance(library, HfLibrary):
-        contents = hf_files(library, files)
-    else:
-        from tokenize_corpus.tokenizer.tiktoken.conversion import converted_files
-
-        contents = converted_files(cast("TiktokenLibrary", library), options.model)
+    contents, library = hf_folder(files, options)
     if dest == STANDARD_STREAM or dest.endswith(".json"):
         paths = {Path(dest): contents[TOKENIZER_JSON]}
     else:

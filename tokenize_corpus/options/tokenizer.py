@@ -1,11 +1,12 @@
 """What a user can ask of a tokenizer, in the groups that different commands take."""
 
+import os
 from collections.abc import Iterable
 from typing import ClassVar, Literal
 
 from tokenize_corpus.options.base import Flag, Option, Options, Plain, derived, option
 from tokenize_corpus.options.checks import OneOf, path, path_or_url, switch, text, texts
-from tokenize_corpus.options.rules import RulesOption
+from tokenize_corpus.options.rules import FIRST_RULES, RulesOption
 from tokenize_corpus.util.errors import UsageError
 from tokenize_corpus.util.paths import StrPath
 
@@ -83,9 +84,16 @@ class BackendOptions(VocabularyOptions, EngineOption):
 class TextOptions(BackendOptions):
     """All that decides the tokens of one text, but for the model."""
 
+    match_specials: Flag = option(
+        switch,
+        help="Give control tokens in the text, such as </s>, their ids.",
+        default=False,
+        recorded=True,
+    )
     literal_specials: Flag = option(
         switch,
-        help="Spell out control tokens such as <s> in the text.",
+        help="Read control tokens in the text as ordinary text. This is the default, except for "
+        "--format pieces under hf.",
         default=False,
         recorded=True,
     )
@@ -110,6 +118,8 @@ class TextOptions(BackendOptions):
         super().refuse_conflicts()
         if self.no_eos and (self.eos or self.eos_token):
             raise UsageError("--no-eos does not go with --eos or --eos-token. Leave out one.")
+        if self.match_specials and self.literal_specials:
+            raise UsageError("--match-specials does not go with --literal-specials. Leave out one.")
 
 
 class CorpusOptions(TextOptions):
@@ -126,6 +136,18 @@ class TokenizerOptions(ModelOption, CorpusOptions):
     recorded_sha256: Plain[str | None] = derived(default=None)
     # The output shows a trainer no boundary between records, so a token has to.
     needs_separator: Flag = derived(default=False)
+    # Part of the names under which control tokens are hidden. It is random, so no text holds it.
+    hiding_key: Plain[str] = derived(default=os.urandom(12).hex())
+
+    @property
+    def is_first_edition(self) -> bool:
+        """Whether this is the tokenizer of an output that was made under the first rules."""
+        return self.rules == FIRST_RULES
+
+    @property
+    def is_plain_library(self) -> bool:
+        """Whether the library's own result is wanted, even where a model is served otherwise."""
+        return self.is_raw or self.is_first_edition
 
     def refuse_pattern(self) -> None:
         """Raise UsageError if there is a pattern, for a model that has no use for one."""

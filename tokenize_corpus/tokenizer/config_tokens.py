@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from tokenize_corpus.tokenizer.model_files import ModelFiles, unloadable
+from tokenize_corpus.tokenizer.model_files import TRAINING_REPORT, ModelFiles, unloadable
 
 _CONFIG = "tokenizer_config.json"
 _DECODER = "added_tokens_decoder"
@@ -43,6 +43,18 @@ def config_tokens(files: ModelFiles, added: Container[str]) -> list[ConfigToken]
         assert files.folder
         raise unloadable(files.folder / _CONFIG, "list of added tokens", error) from error
     return list(tokens.values())
+
+
+def trained_tokens(files: ModelFiles) -> set[str]:
+    """Return the --special-tokens that `train` was given, if it wrote this folder.
+
+    They are meant to stand in the text. Its first releases marked them as control tokens.
+    """
+    settings = files.config(TRAINING_REPORT).get("settings")
+    if not isinstance(settings, dict):
+        return set()
+    # Under hf the list also has the tokens with a role. Under spm all are user-defined symbols.
+    return set(settings.get("special_tokens", ())).difference(map(settings.get, _ROLES))
 
 
 def checksum(content: bytes, tokens: Sequence[ConfigToken] = ()) -> str:

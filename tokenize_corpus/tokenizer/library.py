@@ -2,10 +2,12 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, MutableSequence, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, MutableSequence, Sequence
+from functools import cached_property
 from typing import Literal, NamedTuple
 
-from tokenize_corpus.options.tokenizer import Backend, IdLayout
+from tokenize_corpus.options.tokenizer import Backend, IdLayout, TokenizerOptions
+from tokenize_corpus.util.errors import RecordError
 
 Boundary = Literal["bos", "eos", "pad"]
 # This is shown the content of a tokenizer.json that the library is about to load as it is.
@@ -22,6 +24,25 @@ class Encoded(NamedTuple):
     pieces: list[str]
 
 
+def hidden_names(
+    controls: Iterable[str], backend: Backend, options: TokenizerOptions
+) -> dict[str, str]:
+    """Return a name that no text holds for each control token that is to be read as text.
+
+    The token is then matched under that name alone, which only a template can put into a record.
+    """
+    by_default = backend == "hf" and options.is_plain_library and not options.literal_specials
+    if options.match_specials or by_default:
+        return {}
+    hidden = (token for token in controls if token not in options.special_tokens)
+    return {token: f"<{options.hiding_key}{token.encode().hex()}>" for token in hidden}
+
+
+def _any_of(tokens: Iterable[str]) -> str:
+    """Return a pattern that matches the longest of the tokens."""
+    return "|".join(map(re.escape, sorted(tokens, key=len, reverse=True))) or "(?!)"
+
+
 class Library(ABC):
     backend: Backend
     # There is no layout if the tokenizer's ids follow neither of the two.
@@ -33,10 +54,28 @@ class Library(ABC):
     model_size: int
     # User-defined symbols of a SentencePiece model at which records are not cut.
     uncut_symbols: Sequence[str] = ()
+    # The tokens that the model marks as special, such as </s>.
+    control_tokens: Collection[str]
+    # The hidden name of each control token that is ordinary text where a record spells it.
+    hidden_names: dict[str, str]
     # Control tokens that get their ids wherever the text spells them, though nobody asked for that.
     matched_controls: Sequence[str] = ()
     # Reasons to doubt that these are the ids which the user expects.
     warnings: Sequence[str] = ()
+
+    def control_spellings(self) -> dict[str, str]:
+        """Return, for each control token, the string that stands for that token in a record."""
+        return {token: self.hidden_names.get(token, token) for token in self.control_tokens}
+
+    def with_controls(self, text: str) -> str:
+        """Respell the control tokens in a trusted text, such as a template, so that they match."""
+        present = _any_of(token for token in self.control_tokens if token in text)
+        return re.sub(present, lambda found: self.hidden_names.get(found[0], found[0]), text)
+
+    @property
+    def unknown_token(self) -> str | None:
+        tokens = (t for t in self.control_tokens if self.token_id(t) == self.unknown_id)
+        return None if self.unknown_id is None else next(tokens, None)
 
     def finish_loading(self) -> None:  # noqa: B027 (most libraries have nothing to wait for)
         """Wait for work in the background, which would not survive a fork."""
@@ -90,6 +129,54 @@ class Library(ABC):
     @abstractmethod
     def boundary_token(self, boundary: Boundary) -> str | None:
         """Return the token that the model itself uses as BOS, EOS or padding."""
+
+
+class CuttingLibrary(Library):
+    """For libraries that do not cut a record at added tokens themselves.
+
+    The leftmost token is taken, and of those the longest. Each stretch between is encoded alone.
+    """
+
+    # The token that each of these strings gives.
+    cuts: dict[str, Token]
+
+    def _set_cuts(
+        self, kept: Mapping[str, int], controls: Mapping[str, int], options: TokenizerOptions
+    ) -> None:
+        """Cut at the `kept` tokens, and at the control tokens or at their hidden names."""
+        self.control_tokens, self._hiding_key = list(controls), options.hiding_key
+        self.hidden_names = hidden_names(controls, self.backend, options)
+        self.cuts = {
+            self.hidden_names.get(token, token): Token(self.piece_of(token), number)
+            for token, number in {**controls, **kept}.items()
+        }
+
+    @cached_property
+    def _cutter(self) -> re.Pattern[str]:
+        visible = self.cuts.keys() - self.hidden_names.values()
+        hidden = f"<{self._hiding_key}[0-9a-f]+>"
+        return re.compile(f"({hidden}|{_any_of(visible)})" if visible else f"({hidden})")
+
+    def encode(self, texts: list[str]) -> list[Encoded]:
+        # Each cut text is: stretch, token, stretch, ..., stretch.
+        cut_texts = list(map(self._cutter.split, texts))
+        try:
+            stretches = iter(self._encode_uncut([s for parts in cut_texts for s in parts[::2]]))
+        except RecordError as error:
+            records = [index for index, parts in enumerate(cut_texts) for _ in parts[::2]]
+            raise RecordError(error.kind, records[error.index], error.problem) from error
+        results = []
+        for parts in cut_texts:
+            ids, pieces = result = next(stretches)
+            for token in map(self.cuts.__getitem__, parts[1::2]):
+                stretch = next(stretches)
+                ids += [token.id, *stretch.ids]
+                pieces += [token.piece, *stretch.pieces]
+            results.append(result)
+        return results
+
+    @abstractmethod
+    def _encode_uncut(self, texts: list[str]) -> list[Encoded]: ...
 
 
 def is_library_failure(error: BaseException) -> bool:

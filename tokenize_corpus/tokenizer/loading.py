@@ -1,10 +1,15 @@
 """Chooses the backend for a model, and loads the model with that backend's library."""
 
+from typing import TYPE_CHECKING, cast
+
 from tokenize_corpus.options.tokenizer import Backend, TokenizerOptions
 from tokenize_corpus.tokenizer.library import Library, Preview
 from tokenize_corpus.tokenizer.model_files import ModelFiles, locate_model
 from tokenize_corpus.util.errors import UsageError
 from tokenize_corpus.util.extras import require_extra
+
+if TYPE_CHECKING:
+    from tokenize_corpus.tokenizer.tiktoken.library import TiktokenLibrary
 
 
 def find_model(options: TokenizerOptions) -> ModelFiles:
@@ -35,6 +40,22 @@ def load_library(
     from tokenize_corpus.tokenizer.hf.library import HfLibrary
 
     return HfLibrary(files, options, preview)
+
+
+def hf_folder(files: ModelFiles, options: TokenizerOptions) -> tuple[dict[str, bytes], Library]:
+    """Return the files from which AutoTokenizer loads this tokenizer, by name, and its library."""
+    from tokenize_corpus.tokenizer.hf.library import HfLibrary
+    from tokenize_corpus.tokenizer.hf.saving import hf_files
+
+    options = options.replace(match_specials=True, literal_specials=False)
+    library = load_library(
+        files, options if files.is_for_tiktoken else options.replace(backend="hf")
+    )
+    if isinstance(library, HfLibrary):
+        return hf_files(library, files), library
+    from tokenize_corpus.tokenizer.tiktoken.conversion import converted_files
+
+    return converted_files(cast("TiktokenLibrary", library), options.model), library
 
 
 def _default_backend(files: ModelFiles) -> Backend:

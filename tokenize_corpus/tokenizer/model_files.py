@@ -86,7 +86,7 @@ def packed_model(files: ModelFiles) -> PackedModel:
         files.encoding.fetch()
     main = {role: getattr(files, role) for role in ("tokenizer_json", "sentencepiece", "tiktoken")}
     others = (
-        [files.folder / name for name in (*CONFIGS, *RARELY_NEEDED, *VOCABULARIES)]
+        [files.folder / name for name in (*CONFIGS, *RARELY_NEEDED, *VOCABULARIES, TRAINING_REPORT)]
         if files.folder
         else []
     )

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from tokenize_corpus.tokenizer.library import CuttingLibrary
+
 if TYPE_CHECKING:
     from tokenize_corpus.kernel import _kernel
 
@@ -15,6 +17,10 @@ BYTE_PIECES = [f"<0x{byte:02X}>" for byte in range(256)]
 
 class UnsupportedError(Exception):
     """The fast engine cannot be exact for a tokenizer. The message says why."""
+
+
+def cut_ids(library: CuttingLibrary) -> dict[str, int]:
+    return {text: token.id for text, token in library.cuts.items()}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Reads the kernel's rules off a Hugging Face tokenizer."""
 
 import sys
+from itertools import chain
 from typing import Any
 
 from tokenizers import models
@@ -17,7 +18,7 @@ def hf_rules(library: HfLibrary, tables: Tables | None) -> Rules:
     """`tables` may hold the model's pieces and merges, if they have been read already."""
     pipeline, model = Pipeline(library.tokenizer), library.tokenizer.model
     if isinstance(model, models.Unigram):
-        return unigram_rules(library, pipeline)
+        return unigram_rules(library, pipeline, _literals(library, pipeline))
     cutting = Steps(pipeline)
     steps, alphabet = cutting.steps, cutting.alphabet
     if not tables and library.has_shared_ids():
@@ -38,7 +39,13 @@ def hf_rules(library: HfLibrary, tables: Tables | None) -> Rules:
         words = _kernel.WordPieces(tables, alphabet, unknown_id, prefix, longest)
     else:
         words = _kernel.WordPieces(tables, alphabet, unknown_id, None, sys.maxsize)
-    return Rules(vocabulary, steps, words, list(added.values()))
+    return Rules(vocabulary, steps, words, _literals(library, pipeline))
+
+
+def _literals(library: HfLibrary, pipeline: Pipeline) -> list[str]:
+    """List the added tokens. One that is hidden is listed under both of its names."""
+    pairs = ((token, library.real_names.get(token, token)) for token in pipeline.added.values())
+    return list(dict.fromkeys(chain.from_iterable(pairs)))
 
 
 def _byte_pairs(

@@ -16,8 +16,8 @@ from tokenize_corpus.tokenizer.hf.library import HfLibrary
 from tokenize_corpus.tokenizer.hf.spec import BYTE_NAME_GUARD, WORDS_WITH_MARKER, names_of
 
 
-def unigram_rules(library: HfLibrary, pipeline: Pipeline) -> Rules:
-    model, literals = _model(library, pipeline), list(pipeline.added.values())
+def unigram_rules(library: HfLibrary, pipeline: Pipeline, literals: list[str]) -> Rules:
+    model = _model(library, pipeline)
     if by_word := _normalizing_by_word(model, pipeline):
         cutting = [_kernel.cut_at_tokens(pipeline.raw_cuts), _kernel.cut_at_spaces(drop=True)]
         return by_word.after(cutting, literals)

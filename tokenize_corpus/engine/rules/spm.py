@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from itertools import compress
 
-from tokenize_corpus.engine.rules.base import BYTE_PIECES, MARKER, Rules, UnsupportedError
+from tokenize_corpus.engine.rules.base import BYTE_PIECES, MARKER, Rules, UnsupportedError, cut_ids
 from tokenize_corpus.engine.rules.unigram import (
     UNKNOWN_PENALTY,
     UNMATCHED,
@@ -53,13 +53,13 @@ def _bpe_rules(library: SpmLibrary, unknown_id: int) -> Rules:
         byte_ids=list(map(pieces.index, BYTE_PIECES)) if model.trainer.byte_fallback else [],
     )
     symbols = _symbols(model)
-    steps = [_kernel.cut_at_tokens(library.special_ids), *_normalizing(model, symbols)]
+    steps = [_kernel.cut_at_tokens(cut_ids(library)), *_normalizing(model, symbols)]
     if symbols:  # SentencePiece never merges a user-defined symbol, nor takes one apart.
         ids = zip(symbols, compress(library.renumbered, model.are_of(USER_DEFINED)), strict=True)
         steps.append(_kernel.cut_at_tokens({text.replace(MARKER, " "): n for text, n in ids}))
     steps += byte_pairs.cut_at_spaces()
     vocabulary = _kernel.Vocabulary(pieces, unknown_id)
-    return Rules(vocabulary, steps, byte_pairs, [*library.special_ids, *symbols])
+    return Rules(vocabulary, steps, byte_pairs, [*library.cuts, *symbols])
 
 
 def _merge_tables(library: SpmLibrary) -> _kernel.Tables:
@@ -110,8 +110,8 @@ def _unigram_rules(library: SpmLibrary, unknown_id: int) -> Rules:
         byte_ids=byte_ids(pieces) if model.trainer.byte_fallback else [],
         verbatim=symbols,
     )
-    steps = [_kernel.cut_at_tokens(library.special_ids), _kernel.cut_at_spaces(drop=True)]
-    return rules.after(steps, [*library.special_ids, *symbols])
+    steps = [_kernel.cut_at_tokens(cut_ids(library)), _kernel.cut_at_spaces(drop=True)]
+    return rules.after(steps, [*library.cuts, *symbols])
 
 
 def _symbols(model: SpmModel) -> list[str]:

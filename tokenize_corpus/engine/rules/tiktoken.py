@@ -2,7 +2,7 @@
 
 import tiktoken
 
-from tokenize_corpus.engine.rules.base import Rules, UnsupportedError
+from tokenize_corpus.engine.rules.base import Rules, UnsupportedError, cut_ids
 from tokenize_corpus.engine.rules.patterns import Dialect, Remover, compile_pattern
 from tokenize_corpus.kernel import _kernel
 from tokenize_corpus.kernel._kernel import Alphabet, Behavior, Unknowns
@@ -25,9 +25,9 @@ def tiktoken_rules(library: TiktokenLibrary) -> Rules:
     words = _kernel.split(pattern, Behavior.Removed, invert=True)
     return Rules(
         _kernel.Vocabulary(tables, library.whole_tokens, None),
-        [_kernel.cut_at_tokens(library.special_ids), words],
+        [_kernel.cut_at_tokens(cut_ids(library)), words],
         _kernel.BytePairs(tables, Alphabet.Bytes, Unknowns.LeftToLibrary, tries_whole_word=True),
-        list(library.special_ids),
+        list(library.cuts),
     )
 
 

@@ -51,7 +51,8 @@ class HfLibrary(Library):
     ) -> None:
         self._files, self._process = files, os.getpid()
         self._loaded = loaded = load_tokenizer(files, options, preview)
-        self.real_names = {hidden: real for real, hidden in loaded.hidden_names.items()}
+        self.hidden_names, self._hiding_key = loaded.hidden_names, options.hiding_key
+        self.real_names = {hidden: real for real, hidden in self.hidden_names.items()}
         self.tokenizer = tokenizer = loaded.tokenizer
         tokenizer.no_truncation()
         tokenizer.no_padding()
@@ -62,12 +63,15 @@ class HfLibrary(Library):
         self.sha256, self.warnings = loaded.sha256, loaded.warnings
         self.versions = {"tokenizers": tokenizers.__version__, **loaded.versions}
         self.id_layout = options.id_layout or self._layout()
-        added = tokenizer.get_added_tokens_decoder().values()
-        cut_at = {self.real_names.get(token.content, token.content) for token in added}
+        added = [token for _, token in sorted(tokenizer.get_added_tokens_decoder().items())]
+        self.control_tokens = [self._real(token.content) for token in added if token.special]
+        cut_at = {self._real(token.content) for token in added}
+        self.user_defined_symbols = loaded.user_defined_symbols
         self.uncut_symbols = [s for s in loaded.user_defined_symbols if s not in cut_at]
         # A user-defined symbol is there to be written in the text.
-        meant = {*options.special_tokens, *loaded.user_defined_symbols, *self.real_names}
-        self.matched_controls = [t.content for t in added if t.special and t.content not in meant]
+        meant = {*options.special_tokens, *loaded.user_defined_symbols}
+        if not (options.match_specials or self.hidden_names):
+            self.matched_controls = [token for token in self.control_tokens if token not in meant]
         self.model_size = tokenizer.get_vocab_size(with_added_tokens=False)
         self._unigram_json = None
         if isinstance(tokenizer.model, models.Unigram):
@@ -86,8 +90,8 @@ class HfLibrary(Library):
             for text in texts:
                 encoding = self.tokenizer.encode(text, add_special_tokens=False)
                 pieces = encoding.tokens
-                if self.real_names:
-                    pieces = [self.real_names.get(piece, piece) for piece in pieces]
+                if self._hiding_key in "".join(pieces):
+                    pieces = list(map(self._real, pieces))
                 results.append(Encoded(encoding.ids, pieces))
         except BaseException as error:
             if not is_library_failure(error):
@@ -95,6 +99,11 @@ class HfLibrary(Library):
             problem = f"the tokenizer rejects it: {error}. Remove it, or use another tokenizer."
             raise RecordError(InputError, len(results), problem) from error
         return results
+
+    def _real(self, piece: str) -> str:
+        """Put the real name in place of a hidden one, which may have taken in spaces."""
+        name = piece.strip()
+        return piece.replace(name, self.real_names[name]) if name in self.real_names else piece
 
     def encode_in_bulk(self, texts: list[str]) -> list[Encoded]:
         # The call for a batch finds no offsets, which saves a third of the time. It is used only
@@ -151,7 +160,7 @@ class HfLibrary(Library):
         return WordJoins(self.tokenizer.get_vocab())
 
     def token_id(self, token: str) -> int | None:
-        number: int | None = self.tokenizer.token_to_id(self._loaded.hidden_names.get(token, token))
+        number: int | None = self.tokenizer.token_to_id(self.hidden_names.get(token, token))
         return number
 
     def vocabulary(self) -> dict[int, str]:
@@ -177,7 +186,7 @@ class HfLibrary(Library):
 
     def special_kinds(self) -> dict[str, str]:
         added = sorted(self.tokenizer.get_added_tokens_decoder().items())
-        return {token.content: "added" for _, token in added}
+        return {self._real(token.content): "added" for _, token in added}
 
     def normalize(self, text: str) -> str:
         normalizer = self.tokenizer.normalizer
@@ -243,4 +252,4 @@ class HfLibrary(Library):
             tokens = encoding.tokens[: added.index(0)]
         else:
             tokens = encoding.tokens[::-1][: added[::-1].index(0)]
-        return tokens[0] if len(tokens) == 1 else None
+        return self._real(tokens[0]) if len(tokens) == 1 else None

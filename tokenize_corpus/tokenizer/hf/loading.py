@@ -3,23 +3,21 @@
 import json
 import os
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
-from msgspec.structs import asdict
 from tokenizers import AddedToken, Tokenizer, models
 
 from tokenize_corpus.options.tokenizer import TokenizerOptions
-from tokenize_corpus.tokenizer import layouts
-from tokenize_corpus.tokenizer.config_tokens import checksum, config_tokens
+from tokenize_corpus.tokenizer.config_tokens import checksum, trained_tokens
 from tokenize_corpus.tokenizer.hf import spec as hf_spec
 from tokenize_corpus.tokenizer.hf.bare_vocabulary import gpt2_spec
 from tokenize_corpus.tokenizer.hf.disagreements import disagreements
 from tokenize_corpus.tokenizer.hf.spec import KIND, Spec
-from tokenize_corpus.tokenizer.library import Boundary, Preview, is_library_failure
+from tokenize_corpus.tokenizer.library import Boundary, Preview, hidden_names, is_library_failure
 from tokenize_corpus.tokenizer.model_files import ModelFiles, read_model_file, unloadable
 from tokenize_corpus.tokenizer.tiktoken.families import END_OF_TEXT
 from tokenize_corpus.util.errors import TokenizeCorpusError, TokenizerError
@@ -32,7 +30,6 @@ if TYPE_CHECKING:
 class Loaded:
     tokenizer: Tokenizer
     sha256: str
-    # The name under which each control token is hidden, for --literal-specials.
     hidden_names: dict[str, str] = field(default_factory=dict)
     # The tokens for BOS, EOS and padding, if the model's files name them.
     boundary_tokens: dict[str, str | None] = field(default_factory=dict)
@@ -62,31 +59,22 @@ def _from_json(
     path: Path, files: ModelFiles, options: TokenizerOptions, preview: Preview | None
 ) -> Loaded:
     content = read_model_file(path)
+    spec = hf_spec.read_spec(path, content)
+    kept = trained_tokens(files)
     if options.recorded_sha256 and options.recorded_sha256 == checksum(content):
         files = ModelFiles(path)
-    hidden_names = {}
     with _library_errors(path):
-        tokenizer = None
-        if not options.literal_specials:
-            if preview and not options.id_layout:
-                preview(content)
-            tokenizer = Tokenizer.from_buffer(content.removeprefix(BOM_UTF8))
-            head = [tokenizer.id_to_token(number) for number in range(len(layouts.XLMR_HEAD))]
-            if options.id_layout not in (None, layouts.layout_by_head(head)):
-                tokenizer = None
-        if tokenizer is None:
-            spec = hf_spec.read_spec(path, keep_digits=True)
-            tokens = hf_spec.add_config_tokens(spec, files)
-            hidden_names = _edit(spec, options)
-            text = hf_spec.spec_text(spec)
-            del spec
-            tokenizer = Tokenizer.from_str(text)
-        else:
-            added = {token.content for token in tokenizer.get_added_tokens_decoder().values()}
-            if tokens := config_tokens(files, added):
-                tokenizer.add_tokens([AddedToken(**asdict(token)) for token in tokens])
+        tokens = hf_spec.add_config_tokens(spec, files)
+        is_renumbered = _renumber(spec, options)
+        hidden = _hide_controls(spec, options, kept)
+        is_edited = tokens or is_renumbered or hidden
+        edited = hf_spec.spec_bytes(spec) if is_edited else content.removeprefix(BOM_UTF8)
+        del spec
+        if preview:
+            preview(edited)
+        tokenizer = Tokenizer.from_buffer(edited)
         warnings = tuple(disagreements(files, tokenizer))
-    return Loaded(tokenizer, checksum(content, tokens), hidden_names, warnings=warnings)
+    return Loaded(tokenizer, checksum(content, tokens), hidden, warnings=warnings)
 
 
 def _from_bare_vocabulary(folder: Path, files: ModelFiles, options: TokenizerOptions) -> Loaded:
@@ -97,8 +85,9 @@ def _from_bare_vocabulary(folder: Path, files: ModelFiles, options: TokenizerOpt
     with _library_errors(folder):
         hf_spec.add_config_tokens(spec, files)
         sha256 = checksum(hf_spec.spec_text(spec).encode())
-        hidden_names = _edit(spec, options)
-        return Loaded(_build(spec), sha256, hidden_names, {"bos": ends, "eos": ends})
+        _renumber(spec, options)
+        hidden = _hide_controls(spec, options)
+        return Loaded(_build(spec), sha256, hidden, {"bos": ends, "eos": ends})
 
 
 def _from_spm(path: Path, options: TokenizerOptions) -> Loaded:
@@ -108,12 +97,12 @@ def _from_spm(path: Path, options: TokenizerOptions) -> Loaded:
     model = load_spm_model(path)
     spec = convert(model, options.id_layout or "xlmr")
     with _library_errors(path):
-        hidden_names = _hide_controls(spec, options)
+        hidden = _hide_controls(spec, options, model.pieces_of(USER_DEFINED))
         tokenizer = _build(spec)
     return Loaded(
         tokenizer,
         checksum(model.content),
-        hidden_names,
+        hidden,
         {end: getattr(model.trainer, f"{end}_piece") for end in get_args(Boundary)},
         model.pieces_of(USER_DEFINED),
         converted_from_spm=True,
@@ -122,7 +111,7 @@ def _from_spm(path: Path, options: TokenizerOptions) -> Loaded:
 
 def _through_transformers(folder: Path, spm_path: Path | None, options: TokenizerOptions) -> Loaded:
     """Have transformers build the tokenizer: only the class named in the config knows its steps."""
-    from tokenize_corpus.tokenizer.spm.model import load_spm_model
+    from tokenize_corpus.tokenizer.spm.model import USER_DEFINED, load_spm_model
 
     spm_model = load_spm_model(spm_path) if spm_path else None
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
@@ -137,12 +126,15 @@ def _through_transformers(folder: Path, spm_path: Path | None, options: Tokenize
         del wrapper
         spec = json.loads(text)
         _check_transformers_result(folder, spec, spm_model)
-        hidden_names = _edit(spec, options)
+        _renumber(spec, options)
+        hidden = _hide_controls(
+            spec, options, spm_model.pieces_of(USER_DEFINED) if spm_model else ()
+        )
         tokenizer = _build(spec)
     return Loaded(
         tokenizer,
         checksum(text.encode()),
-        hidden_names,
+        hidden,
         boundary_tokens,
         versions={"transformers": transformers.__version__},
         warnings=tuple(_version_doubts(transformers.__version__, folder, spm_model)),
@@ -183,16 +175,20 @@ def _check_transformers_result(folder: Path, spec: Spec, spm_model: "SpmModel | 
         )
 
 
-def _edit(spec: Spec, options: TokenizerOptions) -> dict[str, str]:
-    if options.id_layout:
-        hf_spec.renumber(spec, options.id_layout, options.model)
-    return _hide_controls(spec, options)
+def _renumber(spec: Spec, options: TokenizerOptions) -> bool:
+    return bool(options.id_layout and hf_spec.renumber(spec, options.id_layout, options.model))
 
 
-def _hide_controls(spec: Spec, options: TokenizerOptions) -> dict[str, str]:
-    if not options.literal_specials:
-        return {}
-    return hf_spec.hide_control_tokens(spec, keep=options.special_tokens)
+def _hide_controls(
+    spec: Spec, options: TokenizerOptions, kept: Collection[str] = ()
+) -> dict[str, str]:
+    """Hide the control tokens that are to be read as text. Those in `kept` stay tokens."""
+    controls = [token["content"] for token in spec["added_tokens"] if token.get("special")]
+    if not options.is_first_edition:
+        controls = [token for token in controls if token not in kept]
+    if names := hidden_names(controls, "hf", options):
+        hf_spec.rename_tokens(spec, names)
+    return names
 
 
 def _build(spec: Spec) -> Any:

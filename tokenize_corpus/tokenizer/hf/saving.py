@@ -34,18 +34,21 @@ def hf_files(library: HfLibrary, source: ModelFiles) -> dict[str, bytes]:
     """Return each file's content, with the settings and chat templates that `source` has."""
     config = source.config(_CONFIG)
     named = {f"{end}_token": library.boundary_token(end) for end in get_args(Boundary)}
-    text = library.to_json()
+    assert not library.hidden_names, "load it with match_specials"
+    spec = json.loads(library.to_json())
+    for token in spec["added_tokens"]:  # A symbol that is not special stays a token in any text.
+        token["special"] &= token["content"] not in library.user_defined_symbols
     unknown = None if library.unknown_id is None else library.vocabulary()[library.unknown_id]
     named |= {"unk_token": unknown, "mask_token": layouts.MASK}
     # Only added tokens get a role: transformers would add any other, and so change the ids.
-    added = {token["content"] for token in json.loads(text)["added_tokens"]}
+    added = {token["content"] for token in spec["added_tokens"]}
     roles = {role: token for role, token in named.items() if token in added}
     for role, entry in (source.config("special_tokens_map.json") | config).items():
         token = entry.get("content") if isinstance(entry, dict) else entry
         if role.endswith("_token") and isinstance(token, str) and token in added:
             roles[role] = token
     settings = {key: config[key] for key in _SETTINGS_KEPT if key in config}
-    return tokenizer_files(text, roles | settings) | _chat_templates(source)
+    return tokenizer_files(json.dumps(spec), roles | settings) | _chat_templates(source)
 
 
 def _chat_templates(source: ModelFiles) -> dict[str, bytes]:

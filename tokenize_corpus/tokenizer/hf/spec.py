@@ -1,10 +1,11 @@
 """The contents of a tokenizer.json (a "spec"): reading it, and the edits that options ask for."""
 
-import hashlib
-from decimal import Decimal
+from codecs import BOM_UTF8
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from msgspec.structs import asdict
 
 from tokenize_corpus.options.tokenizer import IdLayout
@@ -12,8 +13,6 @@ from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.config_tokens import ConfigToken, config_tokens
 from tokenize_corpus.tokenizer.model_files import (
     ModelFiles,
-    parse_json,
-    read_model_file,
     unloadable,
 )
 
@@ -35,21 +34,41 @@ WORDS_WITH_MARKER: list[Spec] = [
 BYTE_NAME_GUARD = split_step("<(?=0x[0-9A-F]{2}>)", "MergedWithPrevious")
 
 
-def read_spec(path: Path, *, keep_digits: bool = False) -> Spec:
-    """Parse a tokenizer.json. `keep_digits` keeps scores as typed, which decides their last bit."""
-    spec = parse_json(path, read_model_file(path), Decimal if keep_digits else float)
-    spec.setdefault("added_tokens", [])
+def read_spec(path: Path, content: bytes) -> Spec:
+    """Parse a tokenizer.json, but leave its vocabulary and its merges until they are needed."""
     try:
-        tokens_by_id(spec)
-    except (LookupError, TypeError, AttributeError) as error:
-        raise unloadable(path, KIND, "it has no proper vocabulary") from error
-    return spec
+        parts = _decode(content.removeprefix(BOM_UTF8), dict[str, msgspec.Raw])
+        model = _decode(parts.pop("model", b"{}"), dict[str, msgspec.Raw])
+        spec = {key: _decode(part) for key, part in parts.items()}
+        msgspec.convert(spec.setdefault("added_tokens", []), list[ConfigToken])
+    except (ValueError, RecursionError) as error:
+        raise unloadable(path, KIND, error) from error
+    if "vocab" not in model:
+        raise unloadable(path, KIND, "it has no vocabulary")
+    unread = {key: model.pop(key) for key in ("vocab", "merges") if key in model}
+    return spec | {"model": {key: _decode(part) for key, part in model.items()} | unread}
+
+
+def _decode(content: bytes | msgspec.Raw, kind: Any = Any) -> Any:
+    return msgspec.json.decode(content, type=kind)
+
+
+def vocabulary_of(spec: Spec) -> Any:
+    """Return the pieces with their ids, or with their scores. A damaged list raises ValueError."""
+    model = spec["model"]
+    if isinstance(model["vocab"], msgspec.Raw):
+        # A score stays as it was typed, since its digits decide its last bit.
+        kind = list[tuple[str, msgspec.Raw]] if is_unigram(spec) else dict[str, int]
+        model["vocab"] = _decode(model["vocab"], kind)
+    return model["vocab"]
+
+
+def spec_bytes(spec: Spec) -> bytes:
+    return msgspec.json.Encoder(decimal_format="number").encode(spec)
 
 
 def spec_text(spec: Spec) -> str:
-    from msgspec.json import Encoder
-
-    return Encoder(decimal_format="number").encode(spec).decode()
+    return spec_bytes(spec).decode()
 
 
 def steps_of(stage: Spec | None, key: str) -> list[Spec]:
@@ -66,12 +85,15 @@ def names_of(steps: list[Spec]) -> str:
 
 def is_unigram(spec: Spec) -> bool:
     # Older files do not name their model's type.
-    return isinstance(spec["model"]["vocab"], list)
+    vocabulary = spec["model"]["vocab"]
+    if isinstance(vocabulary, msgspec.Raw):
+        return memoryview(vocabulary)[0] == ord("[")
+    return isinstance(vocabulary, list)
 
 
 def tokens_by_id(spec: Spec) -> list[str]:
     """List the tokens by id. Like the library, number added tokens in file order, not as stated."""
-    vocabulary = spec["model"]["vocab"]
+    vocabulary = vocabulary_of(spec)
     if is_unigram(spec):
         tokens = [entry[0] for entry in vocabulary]
     else:
@@ -98,10 +120,11 @@ def add_config_tokens(spec: Spec, files: ModelFiles) -> list[ConfigToken]:
     return tokens
 
 
-def renumber(spec: Spec, layout: IdLayout, model: str) -> None:
+def renumber(spec: Spec, layout: IdLayout, model: str) -> bool:
+    """Put the vocabulary into `layout`. Return whether that changed it."""
     current = layouts.layout_by_head(tokens_by_id(spec))
     if current == layout:
-        return
+        return False
     if current is None or not is_unigram(spec):
         fix = "Drop --id-layout, or give a .model file to --model"
         raise layouts.LayoutError(model, layout, "it has ids of its own", fix)
@@ -120,35 +143,42 @@ def renumber(spec: Spec, layout: IdLayout, model: str) -> None:
     ]
     # The template would still hold the old ids, and we never apply it.
     spec["post_processor"] = None
+    return True
 
 
-def hide_control_tokens(spec: Spec, keep: tuple[str, ...]) -> dict[str, str]:
-    """Give control tokens names that no text holds, and return the new name for each old one.
+def rename_tokens(spec: Spec, names: Mapping[str, str]) -> None:
+    """Give added tokens new names. Every id and score stays, so other text is tokenized as before.
 
-    Every id and score stays, so all other text is tokenized as before. Dropping them from
-    `added_tokens` would not do: a model whose vocabulary lists them still matches them.
+    To keep a token from matching, it would not do to drop it from `added_tokens`: a model whose
+    vocabulary lists it still matches it.
     """
-    controls = [t["content"] for t in spec["added_tokens"] if t["special"]]
-    names = {
-        token: f"<{hashlib.sha256(f'hidden {token}'.encode()).hexdigest()[:32]}>"
-        for token in controls
-        if token not in keep
-    }
     for token in spec["added_tokens"]:
         token["content"] = names.get(token["content"], token["content"])
-    model = spec["model"]
+    model, vocabulary = spec["model"], vocabulary_of(spec)
     if is_unigram(spec):
-        model["vocab"] = [[names.get(piece, piece), score] for piece, score in model["vocab"]]
-        return names
-    model["vocab"] = {names.get(piece, piece): index for piece, index in model["vocab"].items()}
-    if model.get("unk_token") in names:
+        for number, (piece, score) in enumerate(vocabulary):
+            if piece in names:
+                vocabulary[number] = names[piece], score
+        return
+    listed = names.keys() & vocabulary.keys()
+    for token in listed:
+        vocabulary[names[token]] = vocabulary.pop(token)
+    if model.get("unk_token") in listed:
         model["unk_token"] = names[model["unk_token"]]
-    if "merges" in model:
-        prefix = model.get("continuing_subword_prefix") or ""
-        pairs = [m.split(" ") if isinstance(m, str) else m for m in model["merges"]]
+    if listed and "merges" in model:
+        start = len(model.get("continuing_subword_prefix") or "")
         model["merges"] = [
-            [left, right]
-            for left, right in pairs
-            if names.keys().isdisjoint((left, right, left + right[len(prefix) :]))
+            (left, right)
+            for left, right in merges_of(spec)
+            if left not in listed and right not in listed and left + right[start:] not in listed
         ]
-    return names
+
+
+def merges_of(spec: Spec) -> Any:
+    """Return the merges as pairs. Older files have one string for each, with a space in it."""
+    merges = spec["model"]["merges"]
+    if isinstance(merges, msgspec.Raw):
+        merges = _decode(merges, list[str | tuple[str, str]])
+    if merges and isinstance(merges[0], str):
+        return [merge.split(" ") for merge in merges if not merge.startswith("#version")]
+    return merges

@@ -9,16 +9,14 @@ import sentencepiece
 from tokenize_corpus.options.tokenizer import IdLayout, TokenizerOptions
 from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.config_tokens import ConfigToken, checksum
-from tokenize_corpus.tokenizer.cutting import SpecialCuts
 from tokenize_corpus.tokenizer.hf.spec import add_config_tokens, read_spec, tokens_by_id
 from tokenize_corpus.tokenizer.library import (
     Boundary,
+    CuttingLibrary,
     Encoded,
-    Library,
-    Token,
     WordJoins,
 )
-from tokenize_corpus.tokenizer.model_files import CONFIGS, ModelFiles
+from tokenize_corpus.tokenizer.model_files import CONFIGS, ModelFiles, read_model_file
 from tokenize_corpus.tokenizer.spm.model import (
     CONTROL,
     UNKNOWN,
@@ -34,7 +32,7 @@ _KINDS = {UNKNOWN: "unknown", CONTROL: "control", USER_DEFINED: "user-defined"}
 _XLMR_KINDS = ("xlmroberta", "mbart", "nllb", "xglm")
 
 
-class SpmLibrary(Library):
+class SpmLibrary(CuttingLibrary):
     backend = "spm"
 
     def __init__(self, files: ModelFiles, options: TokenizerOptions) -> None:
@@ -66,17 +64,20 @@ class SpmLibrary(Library):
         specials = options.special_tokens
         self.pieces += [token for token in specials if token not in self.pieces]
         self.special_ids = {token: self.pieces.index(token) for token in specials}
-        self._cuts = SpecialCuts({token: Token(token, n) for token, n in self.special_ids.items()})
+        numbers = compress(self.renumbered, self.model.are_of(CONTROL, UNKNOWN))
+        controls = {self.pieces[number]: number for number in numbers}
+        if self.id_layout == "xlmr":
+            controls[layouts.PAD] = 1
+            if self.pieces[self.model_size :][:1] == [layouts.MASK]:
+                controls[layouts.MASK] = self.model_size
+        self._set_cuts(self.special_ids, controls, options)
         symbols = self.model.pieces_of(USER_DEFINED)
         self.uncut_symbols = [symbol for symbol in symbols if symbol not in specials]
 
     def finish_loading(self) -> None:
         self._load.processor()
 
-    def encode(self, texts: list[str]) -> list[Encoded]:
-        return self._cuts.encode(texts, self._encode_stretches)
-
-    def _encode_stretches(self, texts: list[str]) -> list[Encoded]:
+    def _encode_uncut(self, texts: list[str]) -> list[Encoded]:
         results = []
         processor = self._load.processor()
         if len(texts) == 1:  # The call for a batch starts a thread, which takes longer than that.
@@ -158,7 +159,7 @@ def _vocabulary(
 ) -> tuple[IdLayout, list[str], list[ConfigToken]]:
     """Return the layout, the pieces by id with those that a folder adds, and its configs' share."""
     if files.tokenizer_json:
-        spec = read_spec(files.tokenizer_json)
+        spec = read_spec(files.tokenizer_json, read_model_file(files.tokenizer_json))
         config_tokens = add_config_tokens(spec, files)
         tokens = tokens_by_id(spec)
         if (layout := _layout_of(model, tokens)) and options.id_layout in (None, layout):

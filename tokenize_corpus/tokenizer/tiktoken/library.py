@@ -7,13 +7,11 @@ import tiktoken
 
 from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.tokenizer.byte_alphabet import bytes_of, spell
-from tokenize_corpus.tokenizer.cutting import SpecialCuts
 from tokenize_corpus.tokenizer.layouts import LayoutError
 from tokenize_corpus.tokenizer.library import (
     Boundary,
+    CuttingLibrary,
     Encoded,
-    Library,
-    Token,
     is_library_failure,
 )
 from tokenize_corpus.tokenizer.model_files import ModelFiles
@@ -22,8 +20,8 @@ from tokenize_corpus.tokenizer.tiktoken.loading import load_definition
 from tokenize_corpus.util.errors import InputError, RecordError, UsageError
 
 
-class TiktokenLibrary(Library):
-    """A record's ids follow from `special_ids`, `pattern` and `ranks`, applied in that order."""
+class TiktokenLibrary(CuttingLibrary):
+    """A record's ids follow from `cuts`, `pattern` and `ranks`, applied in that order."""
 
     backend = "tiktoken"
     id_layout = None
@@ -37,7 +35,6 @@ class TiktokenLibrary(Library):
         # The id of each ordinary token, which is also its rank. Every single byte has one.
         self.ranks = definition.ranks
         self.pattern = definition.pattern
-        # The model's special tokens. In the text they are spelled out, like any other text.
         self.control_ids = definition.control_ids
         self._boundary_tokens = definition.boundary_tokens
         self.sha256 = definition.sha256
@@ -48,10 +45,8 @@ class TiktokenLibrary(Library):
         # The piece of each id that is no ordinary token. Of two names, the first is the piece.
         self.whole_tokens = {n: token for token, n in reversed(list(self.control_ids.items()))}
         self._id_count = self.model_size
-        # The tokens at which records are cut.
         self.special_ids = {token: self._admit(token) for token in options.special_tokens}
-        cuts = {token: Token(self.piece_of(token), n) for token, n in self.special_ids.items()}
-        self._cuts = SpecialCuts(cuts)
+        self._set_cuts(self.special_ids, self.control_ids, options)
 
     def _admit(self, token: str) -> int:
         """Return the id of one of the user's special tokens, which is new if the model lacks it."""
@@ -83,10 +78,7 @@ class TiktokenLibrary(Library):
     def finish_loading(self) -> None:
         _ = self.encoding  # Forked workers then share it.
 
-    def encode(self, texts: list[str]) -> list[Encoded]:
-        return self._cuts.encode(texts, self._encode_stretches)
-
-    def _encode_stretches(self, texts: list[str]) -> list[Encoded]:
+    def _encode_uncut(self, texts: list[str]) -> list[Encoded]:
         encode, piece_of_id = self.encoding.encode, self._piece_of_id
         results: list[Encoded] = []
         try:
