@@ -209,8 +209,11 @@ def tokenize(tmp_path):
 
     def tokenize(texts, **options):
         outputs = {name: tmp_path / f"{next(numbers)}.txt" for name in ("ids", "pieces")}
-        for name, output in outputs.items():
-            tokenize_corpus.encode(iter(texts), output, format=name, workers=1, **options)
+        options["workers"] = 1
+        raw = tokenize_corpus.encode(iter(texts), outputs["pieces"], format="pieces", **options)
+        if raw.backend == "hf" and not options.get("literal_specials"):
+            options["match_specials"] = True  # Pieces show the raw library, which matches them.
+        tokenize_corpus.encode(iter(texts), outputs["ids"], format="ids", **options)
         ids = [list(map(int, row)) for row in fields_of(outputs["ids"])]
         return list(zip(ids, fields_of(outputs["pieces"]), strict=True))
 

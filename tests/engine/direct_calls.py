@@ -69,6 +69,7 @@ def fast_engine_for(path, backend, special=(), **settings):
     from tokenize_corpus.engine.fast_engine import FastEngine
 
     options = TokenizerOptions(model=str(path), backend=backend, special_token=tuple(special))
+    options = options.replace(is_raw=True)
     library = load_library(find_model(options), options)
     library.finish_loading()
     return FastEngine(library, Framing(), **settings)

@@ -55,6 +55,7 @@ def character_map(models, tmp_path_factory):
 def compare(path, oracle, texts, seed, **settings):
     """Return the name of the engine that was chosen, once it has given the right tokens."""
     options = TokenizerOptions(model=str(path), **settings)
+    options = options.replace(rules=1)  # These rules take any pattern, and the raw library.
     engine = load_tokenizer(find_model(options), options).engine
     right = {}
     for text in texts:

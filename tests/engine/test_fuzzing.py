@@ -138,6 +138,7 @@ def test_damaged_tokenizer_files(tmp_path):
             _kernel.Tables.of_json(content).wait()
         path.write_bytes(content)
         options = TokenizerOptions(model=str(path), backend="hf")
+        options = options.replace(is_raw=True)
         try:
             loaded = load_tokenizer(find_model(options), options)
         except TokenizerError:

@@ -52,6 +52,7 @@ def stretches(monkeypatch):
 
     def count(model, backend):
         options = TokenizerOptions(model=str(model), backend=backend)
+        options = options.replace(is_raw=True)
         return len([*long_records._stretches(load_library(find_model(options), options), LINE)])
 
     return count
