@@ -14,8 +14,9 @@ from tokenize_corpus.util.sizes import format_size
 
 _EXAMPLES = """\
 Examples:
-  Byte-level BPE:
-    tokenize-corpus train --backend hf --algorithm bpe --vocab-size 32000 corpus/ out/
+  Byte-level BPE of Llama 3's kind, on the whole corpus:
+    tokenize-corpus train --backend hf --algorithm bpe --vocab-size 32000 \\
+        --pattern llama3 --max-bytes all --max-records all corpus/ out/
   SentencePiece Unigram, with the smaller language repeated:
     tokenize-corpus train --backend spm --algorithm unigram --vocab-size 32000 \\
         --alpha 0.3 de=de.txt rm=rm.txt out/
@@ -28,7 +29,7 @@ _HEADINGS = [
 
 @command(TrainOptions, "[LABEL=]INPUT... OUTDIR", "quiet", examples=_EXAMPLES)
 def train_command(paths: tuple[str, ...], given: dict[str, Any], flags: set[str]) -> None:
-    """Train a tokenizer with SentencePiece's or Hugging Face's own trainer.
+    """Train a SentencePiece or Hugging Face tokenizer on your own text.
 
     An INPUT is as for encode. Each is a language, unless several share a LABEL.
     """
@@ -75,6 +76,8 @@ def show_trained(trained: Trained) -> None:
         f"wrote {trained.folder}: {trained.algorithm} with {trained.vocab_size:,} entries, "
         f"trained in {trained.seconds:.1f} s and {format_size(trained.peak_memory)}"
     )
+    reason = f" ({trained.engine_reason})" if trained.engine_reason else ""
+    say(f"  engine: {trained.engine}{reason}")
     rows = [
         [
             language.label,

@@ -49,7 +49,6 @@ def labelled_inputs(options: InputOptions, named: LabelledInputs) -> Labelled:
     for number, (label, inputs) in enumerate(groups, 1):
         own = inputs_named(options, inputs if isinstance(named, Mapping) else [inputs])
         found.inputs += own.inputs
-        found.listed += own.listed
         found.warnings += own.warnings
         is_path = isinstance(inputs, str | os.PathLike)
         name = without_secrets(os.fspath(inputs)) if is_path else f"input {number}"

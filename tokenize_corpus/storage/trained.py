@@ -1,31 +1,58 @@
-"""The folder of a trained tokenizer: what may be replaced there."""
+"""The folder of a trained tokenizer: what may be replaced there, and saving it."""
 
 import json
+import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tokenize_corpus.options.output import DICTIONARY_NAME
-from tokenize_corpus.storage.files import writing
+from tokenize_corpus.storage.files import refuse_to_destroy, writing
 from tokenize_corpus.storage.manifest import is_ours
-from tokenize_corpus.storage.small_files import check_writable
+from tokenize_corpus.storage.small_files import check_writable, write_small_files
 from tokenize_corpus.tokenizer.model_files import TRAINING_REPORT
 from tokenize_corpus.util.errors import UsageError
+from tokenize_corpus.util.signals import stop_signals_held
+
+# The status of each file that the run reads, by its name.
+Sources = Mapping[str, os.stat_result | None]
 
 REPORT_NAME = TRAINING_REPORT
-_NAMES = ("tokenizer.json", "tokenizer_config.json", "spm.model", "spm.vocab", DICTIONARY_NAME)
+CHAT_TEMPLATE_NAME = "chat_template.jinja"
+# Where a training writes none, another tokenizer's file would be loaded in place of spm.model.
+_LOADED_FIRST = ("tokenizer.json", "tokenizer_config.json")
+_NAMES = (
+    *_LOADED_FIRST,
+    "spm.model",
+    "spm.vocab",
+    DICTIONARY_NAME,
+    CHAT_TEMPLATE_NAME,
+    REPORT_NAME,
+)
 
 
-def trained_paths(folder: Path) -> list[Path]:
-    return [folder / name for name in (*_NAMES, REPORT_NAME)]
-
-
-def check_folder(folder: Path, *, overwrite: bool) -> None:
+def check_folder(folder: Path, sources: Sources, *, overwrite: bool) -> None:
     """Refuse a folder that is taken or cannot be written, before hours go into training."""
     check_writable(folder)
+    paths = [folder / name for name in _NAMES]
     with writing(folder):
-        for path in trained_paths(folder):
+        for path in paths:
             if path.is_dir() or (path.exists() and not overwrite):
                 fix = "Move it" if path.is_dir() else "Pass --overwrite"
                 raise UsageError(f"{path} exists. {fix}, or choose another OUTDIR.")
+    refuse_to_destroy(str(folder), paths, sources)
+
+
+def save(
+    folders: Sequence[Path], contents: Mapping[Path, bytes], sources: Sources, *, overwrite: bool
+) -> None:
+    """Write all the files or none, and remove those of an earlier tokenizer."""
+    earlier = {folder / name for folder in folders for name in _LOADED_FIRST}
+    earlier = earlier.union(*map(earlier_files, folders))
+    with stop_signals_held():
+        write_small_files(contents, overwrite=overwrite, sources=sources)
+        for path in earlier - contents.keys():
+            with writing(path):
+                path.unlink(missing_ok=True)
 
 
 def earlier_files(folder: Path) -> set[Path]:
@@ -35,4 +62,4 @@ def earlier_files(folder: Path) -> set[Path]:
         names = [*report["files"], REPORT_NAME] if is_ours(report, path) else []
     except (OSError, ValueError, LookupError, TypeError):
         return set()
-    return {path for path in trained_paths(folder) if path.name in names}
+    return {folder / name for name in _NAMES if name in names}

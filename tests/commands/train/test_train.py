@@ -32,7 +32,7 @@ from support import (
 )
 
 from tokenize_corpus import InputError, TrainingError, decode, encode, train
-from tokenize_corpus.commands.train.sampling import Sample
+from tokenize_corpus.commands.train.sampling import Drawn, Sample
 
 WANDB_OFFLINE = {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
 SPM = {"backend": "spm", "algorithm": "bpe", "vocab_size": 300}
@@ -280,9 +280,7 @@ def test_in_a_program_that_has_used_the_librarys_threads(corpus, monkeypatch):
 def test_splitting_loses_no_byte():
     record = ("日本" * 9 + " ab cd  " + "é" * 20 + " x").encode()
     for longest in range(10, 40):
-        sample = Sample()
-        sample.add(record, 1)
-        parts = list(sample.sentences(longest))
+        parts = list(Sample([Drawn(record + b"\xff", [1])], seed=0).sentences(longest))
         assert "".join(part.decode() for part in parts) == record.decode()
         assert max(map(len, parts)) <= longest
 
@@ -325,6 +323,7 @@ class TestTheSample:
     def test_caps_keep_the_shares(self, drawn):
         assert self.sizes(drawn(alpha=0, max_records=301)) == [100, 100, 100]
         assert self.sizes(drawn(alpha=0, max_bytes="1.5kB")) == [100, 100, 100]
+        assert self.sizes(drawn(alpha=0, max_records="all", max_bytes="all")) == [1000] * 3
         uneven = ["x" * (1000 if n % 50 == 0 else 1) for n in range(1000)]
         for seed in range(8):
             assert 0 < len("".join(drawn(iter(uneven), max_bytes=1500, seed=seed))) <= 1500
@@ -361,6 +360,12 @@ class TestTheSample:
         ({"keep_whitespace": True, "no_keep_whitespace": True}, "Leave one out"),
         ({"algorithm": "unigram", "keep_whitespace": True, "id_layout": "xlmr"}, "none can equal"),
         ({"special_token": "a b"}, "across words"),
+        ({"backend": "hf", "pattern": "llama2"}, "no such name"),
+        ({"backend": "hf", "pattern": "(a"}, "does not compile"),
+        ({"backend": "hf", "pattern": "llama3", "limit_alphabet": 9}, "for byte-level BPE"),
+        ({"engine": "fast"}, "only hf bpe"),
+        ({"chat_template": "missing.jinja"}, "No such file"),
+        ({"chat_template": "in.txt"}, "no chat template"),
         ({"alpha": -1}, "from 0 to 10"),
         ({"fraction": float("nan")}, "--fraction nan"),
         ({"wandb_alias": "best"}, "only by --wandb"),

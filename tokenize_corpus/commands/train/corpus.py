@@ -1,14 +1,21 @@
-"""The text of a training, by language: counted in one reading, and drawn from in a second."""
+"""The text to train on, by language: counted in one reading, and drawn from in a second."""
 
 import pickle
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable, Generator, Iterator, Sequence
+from functools import cached_property, partial
+from operator import mul
 from typing import IO, NamedTuple
 
-from tokenize_corpus.commands.train.sampling import Amount, Balance, Draw, Sample, whole_characters
-from tokenize_corpus.commands.train.trainer import Trainer
+from tokenize_corpus.commands.train.results import LanguageCounts
+from tokenize_corpus.commands.train.sampling import (
+    Amount,
+    Balance,
+    Draw,
+    Drawn,
+    Sample,
+    whole_characters,
+)
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.plan import Plan
 from tokenize_corpus.inputs.readers.base import Input
@@ -25,32 +32,20 @@ _TRIAL_RECORDS = 500
 _TRIAL_RECORD_SIZE = 2000
 
 
-@dataclass
-class Language:
-    label: str
-    records_found: int = 0
-    bytes_found: int = 0
-    blank_records: int = 0
-    # Of `bytes_found`, those that `truncate` cuts off.
-    bytes_cut: int = 0
-    # Repeats count each time.
-    records_used: int = 0
-    bytes_used: int = 0
-    # Of `records_used`, those that the trainer gets in several parts.
-    records_split: int = 0
-    trial: list[bytes] = field(default_factory=list)
-
-
 class _Texts(NamedTuple):
-    """A chunk's records that are not blank. `data` is empty if only the counts are wanted."""
+    """A chunk's records that are not blank. The first two are empty if only counts are wanted."""
 
     data: bytes
+    lengths: list[int]
     bytes_found: int
     bytes_cut: int
 
 
 class Corpus:
-    """Reads the inputs by language. Each `report` is told how many bytes have been read."""
+    """Reads the inputs by language. `report` is told the stage, and the bytes read in it.
+
+    A record over `longest` bytes reaches the trainer in parts.
+    """
 
     def __init__(
         self,
@@ -58,28 +53,32 @@ class Corpus:
         labels: Sequence[str],
         reading: ReadOptions,
         balance: Balance,
-        trainer: Trainer,
+        longest: int,
         workers: int,
+        report: Callable[[str, int], None],
     ) -> None:
-        self.languages = {label: Language(label) for label in labels}
+        self.languages = {label: LanguageCounts(label=label) for label in labels}
+        self.labels = labels
+        # The starts of some records of each language, from all over its text.
+        self.trials: dict[str, list[bytes]] = {}
         self.tally = Tally(inputs)
         self.capped_by: str | None = None
-        self._labels = labels
+        self.workers = workers
         self._plan = Plan(inputs, reading, _CHUNK_SIZE)
         self._balance = balance
-        self._trainer = trainer
-        self._workers = workers
+        self._longest = longest
+        self._report = report
         self._spool: IO[bytes] | None = None
 
     def close(self) -> None:
         if self._spool:
             self._spool.close()
 
-    def count(self, report: Callable[[int], None]) -> None:
+    def count(self) -> None:
         if not all(source.file or source.format.name == "dataset" for source in self._plan.inputs):
             with using_scratch():
                 self._spool = tempfile.TemporaryFile()  # noqa: SIM115
-        for label, counts, texts in self._read(self.tally, report, with_data=bool(self._spool)):
+        for label, counts, texts in self._read("counting", self.tally, with_data=bool(self._spool)):
             language = self.languages[label]
             language.records_found += counts.records
             language.blank_records += counts.skipped_records
@@ -87,7 +86,7 @@ class Corpus:
             language.bytes_cut += texts.bytes_cut
             if self._spool:
                 with using_scratch():
-                    pickle.dump((label, texts.data), self._spool)
+                    pickle.dump((label, counts, texts), self._spool)
                     self._spool.flush()
         empty = [label for label, own in self.languages.items() if not own.records_found]
         if len(empty) == len(self.languages):
@@ -98,39 +97,39 @@ class Corpus:
         if empty:
             raise InputError(f"{empty[0]} has no text. Check its input, or leave it out.")
 
-    def draw(self, report: Callable[[int], None]) -> Sample:
+    @cached_property
+    def sample(self) -> Sample:
+        """The drawn records, shuffled and in memory, as the libraries need them."""
+        return Sample(self.draw(), self._balance.seed)
+
+    def draw(self) -> Generator[Drawn, None, None]:
+        """Read the inputs again, and yield each chunk's records with how often each is used."""
         languages, seed = self.languages.values(), self._balance.seed
         found = [Amount(own.records_found, own.bytes_found - own.bytes_cut) for own in languages]
         quotas, self.capped_by = self._balance.quotas(found)
-        sample, longest = Sample(), self._trainer.longest_sentence
-        draws = {
-            own.label: (
-                Draw(quota.records, own.records_found, f"{seed} {number}"),
-                Draw(min(_TRIAL_RECORDS, own.records_found), own.records_found, f"trial {number}"),
-                quota.bytes,
-            )
-            for number, (own, quota) in enumerate(zip(languages, quotas, strict=True))
-        }
-        for label, data in self._read_again(report):
+        draws = {}
+        for number, (own, quota) in enumerate(zip(languages, quotas, strict=True)):
+            own.records_used = own.bytes_used = own.records_split = 0
+            self.trials[own.label], among = [], own.records_found
+            trial = Draw(min(_TRIAL_RECORDS, among), among, f"trial {number}")
+            draws[own.label] = Draw(quota.records, among, f"{seed} {number}"), trial, quota.bytes
+        for label, _, (data, lengths, *_) in self._read_again():
             own, (draw, trial, budget) = self.languages[label], draws[label]
-            records = data.split(END_OF_TEXT)[:-1]
-            tried = range(len(records)) if trial.each else trial.once_more(len(records))
-            own.trial += (whole_characters(records[i], _TRIAL_RECORD_SIZE) for i in tried)
-            more = dict.fromkeys(draw.once_more(len(records)), 1)
-            for index in range(len(records)) if draw.each else more:
-                record = records[index]
-                # The draw may meet longer records than the mean that the quota went by.
-                times = min(
-                    draw.each + more.get(index, 0), (budget - own.bytes_used) // len(record)
-                )
-                if times:
-                    sample.add(record, times)
-                    own.records_used += times
-                    own.bytes_used += len(record) * times
-                    own.records_split += times if len(record) > longest else 0
+            if any(tried := trial.times(len(lengths))):
+                records = Drawn(data, tried).records()
+                self.trials[label] += (whole_characters(r, _TRIAL_RECORD_SIZE) for r, _ in records)
+            times = draw.times(len(lengths))
+            if (size := sum(map(mul, times, lengths))) > budget - own.bytes_used:
+                # The draw has met longer records than the mean that the quota went by.
+                size = _fit(times, lengths, budget - own.bytes_used)
+            own.records_used += sum(times)
+            own.bytes_used += size
+            drawn = Drawn(data, times, max(lengths, default=0))
+            if drawn.longest > self._longest:
+                own.records_split += sum(n for r, n in drawn.records() if len(r) > self._longest)
+            if size:
+                yield drawn
         self._refuse_unused()
-        sample.shuffle(seed)
-        return sample
 
     def _refuse_unused(self) -> None:
         if unused := [own.label for own in self.languages.values() if not own.records_used]:
@@ -142,34 +141,41 @@ class Corpus:
                 f"Raise {option}, lower --alpha, or leave that input out."
             )
 
-    def _read_again(self, report: Callable[[int], None]) -> Iterator[tuple[str, bytes]]:
+    def _read_again(self) -> Iterator[tuple[str, Counts, _Texts]]:
         if not self._spool:
-            for label, _, texts in self._read(Tally(self._plan.inputs), report, with_data=True):
-                yield label, texts.data
+            yield from self._read("sampling", Tally(self._plan.inputs), with_data=True)
             return
         self._spool.seek(0)
         while self._spool.peek(1):  # type: ignore[attr-defined]
             yield pickle.load(self._spool)
 
     def _read(
-        self, tally: Tally, report: Callable[[int], None], *, with_data: bool
+        self, stage: str, tally: Tally, *, with_data: bool
     ) -> Iterator[tuple[str, Counts, _Texts]]:
-        process = partial(_texts_of, self._trainer, self._balance.truncate, with_data)
-        with parts_of(self._plan, process, tally, self._workers) as parts:
+        process = partial(_texts_of, self._balance.truncate, with_data)
+        with parts_of(self._plan, process, tally, self.workers) as parts:
             for part in parts:
                 tally.add(part)
-                report(tally.stored)
-                yield self._labels[part.end.input], part.counts, part.rendered
+                self._report(stage, tally.stored)
+                yield self.labels[part.end.input], part.counts, part.rendered
 
 
-def _texts_of(
-    trainer: Trainer, truncate: int | None, with_data: bool, records: Records
-) -> Processed:
+def _fit(times: list[int], lengths: list[int], room: int) -> int:
+    """Lower `times` so that the records fit in `room` bytes, and return the bytes they take."""
+    left = room
+    for index, length in enumerate(lengths):
+        times[index] = min(times[index], left // length)
+        left -= times[index] * length
+    return room - left
+
+
+def _texts_of(truncate: int | None, with_data: bool, records: Records) -> Processed:
     texts = records.texts()
-    kept = [text.encode() for text in texts if text and not text.isspace()]
+    kept = list(map(str.encode, filter(str.strip, texts)))
     found = sum(map(len, kept))
     if truncate:
         kept = [whole_characters(record, truncate) for record in kept]
-    data = trainer.admitted(END_OF_TEXT.join([*kept, b""])) if with_data else b""
+    lengths = list(map(len, kept))
+    data = (END_OF_TEXT.join([*kept, b""]), lengths) if with_data else (b"", [])
     counts = Counts(records=len(kept), skipped_records=len(texts) - len(kept))
-    return Processed(_Texts(data, found, found - sum(map(len, kept))), counts)
+    return Processed(_Texts(*data, found, found - sum(lengths)), counts)

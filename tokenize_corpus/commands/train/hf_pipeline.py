@@ -1,11 +1,13 @@
 """The steps around a Hugging Face model: normaliser, pre-tokenizer, template and decoder."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
-from tokenizers import decoders, normalizers, pre_tokenizers, processors
+from tokenizers import Regex, decoders, normalizers, pre_tokenizers, processors
 
 from tokenize_corpus.commands.train.recipe import Recipe
+from tokenize_corpus.tokenizer.tiktoken.families import FAMILIES
 from tokenize_corpus.util.errors import UsageError
 
 BYTE_LEVEL = "byte-level"
@@ -25,6 +27,8 @@ _USUAL_SPLITTER = {
     "wordpiece": "bert",
     "wordlevel": "whitespace",
 }
+# ByteLevel has the pattern of gpt2 built in.
+_NAMED_PATTERNS = ("llama3", "llama4", "qwen2")
 _ABOUT_CHARACTERS = ("limit_alphabet", "continuing_subword_prefix", "end_of_word_suffix")
 
 
@@ -35,6 +39,11 @@ def splitter_names(recipe: Recipe) -> tuple[str, ...]:
         usual = "whitespace" if conflicts.keys() & _ABOUT_CHARACTERS[1:] else "metaspace"
     names = recipe.pre_tokenizer or (usual,)
     if BYTE_LEVEL not in names:
+        if recipe.pattern:
+            raise UsageError(
+                f"--pattern is for byte-level BPE, and the other options ask for {names[-1]}. "
+                "Leave out either --pattern or those."
+            )
         return names
     if recipe.algorithm not in ("bpe", "unigram"):
         raise UsageError(f"--pre-tokenizer {BYTE_LEVEL} is for bpe and unigram. Choose another.")
@@ -51,9 +60,27 @@ def splitter_names(recipe: Recipe) -> tuple[str, ...]:
     return names
 
 
-def pre_tokenizer_of(names: tuple[str, ...]) -> Any:
+def pre_tokenizer_of(names: tuple[str, ...], pattern: str | None) -> Any:
     steps = [_SPLITTERS[name]() for name in names]
+    if pattern and pattern != "gpt2":
+        # Text between two matches becomes a word too, so no pattern can lose any.
+        split = pre_tokenizers.Split(_regex_of(pattern), "isolated")
+        steps[-1:] = split, pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
     return pre_tokenizers.Sequence(steps) if len(steps) > 1 else steps[0]
+
+
+def _regex_of(pattern: str) -> Any:
+    if pattern in _NAMED_PATTERNS:
+        return Regex(FAMILIES[pattern]().pattern)
+    if re.fullmatch(r"\w[\w./-]*", pattern):  # As an expression, it would match only itself.
+        raise UsageError(
+            f"--pattern {pattern}: no such name. Use gpt2, {', '.join(_NAMED_PATTERNS)} or a "
+            "regular expression."
+        )
+    try:
+        return Regex(pattern)
+    except Exception as error:
+        raise UsageError(f"--pattern does not compile: {error}. Correct it.") from error
 
 
 def unicode_form(recipe: Recipe) -> str | None:

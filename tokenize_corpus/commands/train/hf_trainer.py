@@ -1,24 +1,37 @@
-"""The trainers of the tokenizers library."""
+"""Trains a Hugging Face tokenizer: BPE on the fast engine, and all else with the library."""
 
+import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import tokenizers
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from tokenize_corpus.commands.train import hf_pipeline
+from tokenize_corpus.commands.train.corpus import Corpus
 from tokenize_corpus.commands.train.hf_pipeline import BYTE_LEVEL
 from tokenize_corpus.commands.train.recipe import Recipe
 from tokenize_corpus.commands.train.sampling import Sample
-from tokenize_corpus.commands.train.trainer import Trainer, with_kept_tokens
+from tokenize_corpus.commands.train.trainer import (
+    BASE_MEMORY,
+    NOT_COVERED,
+    Trainer,
+    peak_memory,
+    with_kept_tokens,
+)
+from tokenize_corpus.engine.rules.base import UnsupportedError
 from tokenize_corpus.tokenizer.hf.saving import tokenizer_files
+from tokenize_corpus.tokenizer.hf.spec import spec_text
 from tokenize_corpus.tokenizer.library import is_library_failure
 from tokenize_corpus.tokenizer.model_files import TOKENIZER_JSON
 from tokenize_corpus.util.errors import TrainingError, UsageError
+
+if TYPE_CHECKING:
+    from tokenize_corpus.engine.bpe_trainer import BpeTrainer
 
 # These are XLM-R's special tokens and BERT's, each in the order of their ids.
 _ROLES = {"bos_token": "<s>", "pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
@@ -39,6 +52,8 @@ _BATCH_SIZE = 1000
 # WordPiece, marked BPE and Unigram break ties at random, so one run can reach a size that the next
 # does not. This share of what one run learned is within reach of the others.
 _REACHED_BY_ALL = 0.9
+# The library's counts of pairs overflow at twice this, and ours is only an estimate.
+_MOST_OF_ONE_PAIR = 1 << 30
 _PARALLELISM = "TOKENIZERS_PARALLELISM"
 
 
@@ -48,11 +63,15 @@ class HfTrainer(Trainer):
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(recipe)
+        self.versions = {"tokenizers": tokenizers.__version__}
         by_words = recipe.algorithm in ("wordpiece", "wordlevel")
         self._roles = (_WORD_ROLES if by_words else _ROLES) | recipe.given(*_WORD_ROLES)
         unlisted = [token for token in self._roles.values() if token not in recipe.special_tokens]
         self._specials = list(dict.fromkeys([*unlisted, *recipe.special_tokens]))
         self._splitters = hf_pipeline.splitter_names(recipe)
+        self._alphabet = list(recipe.initial_alphabet or "")
+        if BYTE_LEVEL in self._splitters:
+            self._alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
         self._options = recipe.given(
             "min_frequency", "limit_alphabet", "continuing_subword_prefix", "end_of_word_suffix"
         )
@@ -76,6 +95,11 @@ class HfTrainer(Trainer):
                 f"nothing marks where a word ends, so decoding puts a space after every token. "
                 f"With {fix} it would not."
             )
+        self._fast: BpeTrainer | None = None
+        try:
+            self._fast = self._fast_trainer()
+        except UnsupportedError as reason:
+            self._leave_to_library(str(reason))
 
     def settings(self) -> dict[str, Any]:
         resolved = {
@@ -87,15 +111,30 @@ class HfTrainer(Trainer):
         }
         return self.recipe.given() | self._roles | self._options | resolved
 
-    def versions(self) -> dict[str, str]:
-        return {"tokenizers": tokenizers.__version__}
+    def read(self, corpus: Corpus) -> None:
+        if self._fast:
+            try:
+                with closing(corpus.draw()) as chunks:
+                    batches = (chunk.in_parts(self.longest_sentence) for chunk in chunks)
+                    self._fast.count(batches, self.recipe.num_threads or corpus.workers)
+                return
+            except UnsupportedError as reason:
+                self._fast = None
+                self._leave_to_library(str(reason))
+        super().read(corpus)
+        if self.recipe.algorithm in ("bpe", "wordpiece") and self._sample.size > _MOST_OF_ONE_PAIR:
+            self._refuse_overflow()
 
-    @contextmanager
-    def ready_to_fork(self) -> Iterator[None]:
-        """Hide TOKENIZERS_PARALLELISM, or the library keeps a thread pool that a fork broke."""
+    def memory_needed(self) -> int:
+        return BASE_MEMORY + self._fast.memory_needed() if self._fast else super().memory_needed()
+
+    def run(self, show: Callable[[str], None]) -> tuple[bytes, int]:
+        if self._fast:
+            return self._train_fast(self._fast, show), peak_memory()
+        # With this variable set, the library would keep a thread pool that the fork has broken.
         told = os.environ.pop(_PARALLELISM, None)
         try:
-            yield
+            return super().run(show)
         finally:
             if told is not None:
                 os.environ[_PARALLELISM] = told
@@ -115,9 +154,7 @@ class HfTrainer(Trainer):
         if (size := tokenizer.get_vocab_size()) != wanted:
             least = self._least_size(sample) if algorithm == "unigram" or any(self._marks) else size
             raise self._wrong_size(least if wanted < least else size, min(least, size))
-        ids = {token: tokenizer.token_to_id(token) for token in self._specials}
-        tokenizer.post_processor = hf_pipeline.template_of(*self._templates, ids)
-        return str(tokenizer.to_str()).encode()
+        return self._with_template(tokenizer).encode()
 
     def write_files(self, trained: bytes, folder: Path) -> None:
         ends = {self._roles["bos_token"], self._roles["eos_token"]}
@@ -130,6 +167,46 @@ class HfTrainer(Trainer):
     @property
     def _marks(self) -> tuple[str | None, str | None]:
         return self._options.get("continuing_subword_prefix"), self.recipe.end_of_word_suffix
+
+    def _fast_trainer(self) -> "BpeTrainer":
+        if self.recipe.algorithm != "bpe" or any(self._marks) or self.recipe.engine == "library":
+            raise UnsupportedError(NOT_COVERED)
+        try:
+            from tokenize_corpus.engine.bpe_trainer import BpeTrainer
+        except ImportError as error:
+            raise UnsupportedError("the C++ kernel is not installed") from error
+        return BpeTrainer(self._untrained("bpe"))
+
+    def _train_fast(self, fast: "BpeTrainer", show: Callable[[str], None]) -> bytes:
+        recipe, alphabet = self.recipe, fast.alphabet(self._alphabet, self.recipe.limit_alphabet)
+        first = list(dict.fromkeys([*self._specials, *alphabet]))
+        tokens, merges = fast.learn(
+            first,
+            recipe.vocab_size,
+            recipe.min_frequency or 0,
+            lambda done: show(f"{done:,} of {recipe.vocab_size - len(first):,} merges"),
+        )
+        if len(tokens) != recipe.vocab_size:
+            raise self._wrong_size(len(tokens))
+        tokenizer = self._untrained("bpe")
+        tokenizer.add_special_tokens(self._specials)
+        spec = json.loads(self._with_template(tokenizer))
+        spec["model"] |= recipe.given("continuing_subword_prefix", "end_of_word_suffix")
+        spec["model"] |= {"vocab": {token: n for n, token in enumerate(tokens)}, "merges": merges}
+        return spec_text(spec).encode()
+
+    def _with_template(self, tokenizer: Any) -> str:
+        ids = {token: tokenizer.token_to_id(token) for token in self._specials}
+        tokenizer.post_processor = hf_pipeline.template_of(*self._templates, ids)
+        return str(tokenizer.to_str())
+
+    def _refuse_overflow(self) -> None:
+        if (count := self._sample.commonest_pair()) > _MOST_OF_ONE_PAIR:
+            fits = self._sample.size * _MOST_OF_ONE_PAIR * 9 // (count * 10)
+            raise TrainingError(
+                "the sample is so large that the library's counts could overflow, and give wrong "
+                f"merges. Pass --max-bytes {fits} or less, or train BPE on the fast engine."
+            )
 
     def _trained(self, sample: Sample, algorithm: str, size: int) -> Any:
         tokenizer = self._untrained(algorithm)
@@ -157,16 +234,12 @@ class HfTrainer(Trainer):
                 model = models.WordLevel(unk_token=unknown)
         tokenizer = Tokenizer(model)
         tokenizer.normalizer = hf_pipeline.normalizer_of(self.recipe)
-        tokenizer.pre_tokenizer = hf_pipeline.pre_tokenizer_of(self._splitters)
+        tokenizer.pre_tokenizer = hf_pipeline.pre_tokenizer_of(self._splitters, self.recipe.pattern)
         tokenizer.decoder = hf_pipeline.decoder_of(self._splitters, *self._marks)
         return tokenizer
 
     def _trainer(self, algorithm: str, size: int) -> Any:
-        options = dict(self._options)
-        if BYTE_LEVEL in self._splitters:
-            options["initial_alphabet"] = sorted(pre_tokenizers.ByteLevel.alphabet())
-        elif self.recipe.initial_alphabet:
-            options["initial_alphabet"] = list(self.recipe.initial_alphabet)
+        options = self._options | ({"initial_alphabet": self._alphabet} if self._alphabet else {})
         if algorithm == "unigram":
             options["unk_token"] = self._roles["unk_token"]
         return _TRAINERS[algorithm](

@@ -12,7 +12,7 @@ from tokenize_corpus.options.checks import (
     text,
     whole_number,
 )
-from tokenize_corpus.options.tokenizer import Backend, IdLayout, SpecialTokenOption
+from tokenize_corpus.options.tokenizer import Backend, EngineChoice, IdLayout, SpecialTokenOption
 from tokenize_corpus.util.errors import UsageError
 
 ALGORITHMS = {"spm": ("unigram", "bpe"), "hf": ("bpe", "unigram", "wordpiece", "wordlevel")}
@@ -46,7 +46,9 @@ def _any_text(flag: str, given: str) -> str:
 class Recipe(SpecialTokenOption):
     """The options of one training. None, False and () stand for options that were not given."""
 
-    backend: Plain[Backend] = option(OneOf(Backend), "hf|spm", "The library whose trainer is used.")
+    backend: Plain[Backend] = option(
+        OneOf(Backend), "hf|spm", "The library whose kind of tokenizer is made."
+    )
     algorithm: Plain[str] = derived(default="")
     vocab_size: Plain[int] = option(
         whole_number(1, 10_000_000), "N", "The number of entries, special tokens included."
@@ -54,8 +56,16 @@ class Recipe(SpecialTokenOption):
     num_threads: Plain[int | None] = option(
         whole_number(1, 1024),
         "N",
-        "The trainer's threads. By default 16 for spm, and all for hf.",
+        "The trainer's threads. By default 16 for spm, where they change the model, and all CPUs "
+        "for hf.",
         default=None,
+    )
+    engine: Plain[EngineChoice] = option(
+        OneOf(EngineChoice),
+        help="What does the training; it never changes the result. fast covers hf bpe with no "
+        "prefix or suffix, and refuses all else.",
+        default="auto",
+        heading="Running",
     )
     id_layout: Plain[IdLayout | None] = option(
         OneOf(IdLayout),
@@ -133,6 +143,15 @@ class Recipe(SpecialTokenOption):
         repeatable=True,
         heading="For hf",
         applies_to=_HF,
+    )
+    pattern: Plain[str | None] = option(
+        text,
+        "P",
+        "How byte-level BPE cuts text into words: gpt2, llama3, llama4, qwen2 or a regular "
+        "expression. By default gpt2.",
+        default=None,
+        heading="For hf",
+        applies_to=("hf bpe",),
     )
     pad_token: Plain[str | None] = option(
         text, "T", "The padding token.", default=None, heading="For hf", applies_to=_HF

@@ -10,9 +10,10 @@ from typing import Any
 
 import sentencepiece
 
+from tokenize_corpus.commands.train.corpus import Corpus
 from tokenize_corpus.commands.train.recipe import Recipe
 from tokenize_corpus.commands.train.sampling import Sample
-from tokenize_corpus.commands.train.trainer import Trainer, with_kept_tokens
+from tokenize_corpus.commands.train.trainer import NOT_COVERED, Trainer, with_kept_tokens
 from tokenize_corpus.options.output import DICTIONARY_NAME
 from tokenize_corpus.options.tokenizer import IdLayout, TokenizerOptions
 from tokenize_corpus.tokenizer import layouts
@@ -63,6 +64,8 @@ _STATUSES = {
 class SpmTrainer(Trainer):
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(recipe)
+        self._leave_to_library(NOT_COVERED)
+        self.versions = {"sentencepiece": sentencepiece.__version__}
         check_symbols(recipe.special_tokens)
         self._layout = recipe.id_layout or "spm"
         if "<unk>" in recipe.special_tokens:
@@ -88,21 +91,20 @@ class SpmTrainer(Trainer):
             self._symbols = tuple(dict.fromkeys([*self._symbols, *_WHITESPACE_SYMBOLS]))
         self.longest_sentence = int(self._options["max_sentence_length"])
 
-    def admitted(self, record: bytes) -> bytes:
-        return record.replace(_RESERVED, b" ")
+    def read(self, corpus: Corpus) -> None:
+        super().read(corpus)
+        for language, records in corpus.trials.items():
+            self._refuse_losses(language, records)
 
     def settings(self) -> dict[str, Any]:
         return self.recipe.given() | self._options | {"id_layout": self._layout}
-
-    def versions(self) -> dict[str, str]:
-        return {"sentencepiece": sentencepiece.__version__}
 
     def train(self, sample: Sample) -> bytes:
         model, has_bytes = io.BytesIO(), self.recipe.byte_fallback
         sentences = chain(sample.sentences(self.longest_sentence), self._unseen_characters(sample))
         try:
             sentencepiece.SentencePieceTrainer.train(
-                sentence_iterator=sentences,
+                sentence_iterator=(sentence.replace(_RESERVED, b" ") for sentence in sentences),
                 model_writer=model,
                 model_type=self.recipe.algorithm,
                 vocab_size=self.recipe.vocab_size,
@@ -153,7 +155,8 @@ class SpmTrainer(Trainer):
         for name, content in contents.items():
             (folder / name).write_bytes(content)
 
-    def check_text(self, language: str, records: Sequence[bytes]) -> None:
+    def _refuse_losses(self, language: str, records: Sequence[bytes]) -> None:
+        """Refuse text of which the tokenizer would lose much, unless the user has chosen that."""
         recipe, text = self.recipe, b"\n".join(records)
         share = len(_INDENTED.findall(text)) / (text.count(b"\n") + 1)
         is_decided = recipe.was_passed("keep_whitespace") or recipe.no_keep_whitespace

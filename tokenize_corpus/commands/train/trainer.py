@@ -1,21 +1,25 @@
-"""What the two libraries' trainers have in common."""
+"""What all trainers have in common, and how a library's own trainer is run."""
 
 import json
+import resource
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Collection
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tokenize_corpus.commands.train.corpus import Corpus
 from tokenize_corpus.commands.train.recipe import Recipe
 from tokenize_corpus.commands.train.sampling import Sample
+from tokenize_corpus.run.executors.pools import run_isolated
 from tokenize_corpus.tokenizer.hf.spec import spec_text
-from tokenize_corpus.util.errors import TrainingError
+from tokenize_corpus.util.errors import TrainingError, UsageError
 
 # A trainer's peak memory is a fixed part plus a cost for each byte: the first figure for text with
 # spaces, the second for text without. They are upper bounds on those in docs/performance.md.
-_BASE_MEMORY = 200_000_000
+BASE_MEMORY = 200_000_000
 _MEMORY_PER_BYTE = {
     "spm unigram": (19, 19),
     "spm bpe": (7, 40),
@@ -24,6 +28,7 @@ _MEMORY_PER_BYTE = {
     "hf wordpiece": (8, 45),
     "hf wordlevel": (2, 4),
 }
+NOT_COVERED = "the fast engine trains only hf bpe with no prefix or suffix"
 
 
 class Trainer(ABC):
@@ -31,42 +36,55 @@ class Trainer(ABC):
 
     # The longest text, in bytes, that the library is given in one piece.
     longest_sentence: int
+    # The version of each library that is used.
+    versions: dict[str, str]
+    _sample: Sample
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
         self.warnings: list[str] = []
+        # This says why the library trains, and is None if the fast engine does.
+        self.engine_reason: str | None = None
 
-    def memory_needed(self, sample: Sample) -> int:
-        (spaced, unspaced), share = _MEMORY_PER_BYTE[self.recipe.kind], sample.unspaced_share()
-        return _BASE_MEMORY + int(sample.size * (1 + spaced + (unspaced - spaced) * share))
+    def read(self, corpus: Corpus) -> None:
+        """Take the sample from a corpus that has been counted. Raise InputError if it is unfit."""
+        self._sample = corpus.sample
 
-    def admitted(self, record: bytes) -> bytes:
-        """Return the record without anything that would make the library drop it."""
-        return record
+    def memory_needed(self) -> int:
+        sample, (spaced, unspaced) = self._sample, _MEMORY_PER_BYTE[self.recipe.kind]
+        per_byte = 1 + spaced + (unspaced - spaced) * sample.unspaced_share()
+        return BASE_MEMORY + int(sample.size * per_byte)
+
+    def run(self, show: Callable[[str], None]) -> tuple[bytes, int]:
+        """Return the model and the peak of memory. `show` gets a status several times a second."""
+        status = ""
+
+        def on_log(lines: list[str]) -> None:
+            nonlocal status
+            status = next(filter(None, map(self.status_of, reversed(lines))), status)
+            show(status)
+
+        return run_isolated(partial(self.train, self._sample), on_log)
 
     @abstractmethod
     def settings(self) -> dict[str, Any]:
         """Return the options in force, with defaults resolved."""
 
     @abstractmethod
-    def versions(self) -> dict[str, str]: ...
-
-    @abstractmethod
     def train(self, sample: Sample) -> bytes:
-        """Return the trained model, or raise TrainingError. This runs in a separate process."""
+        """Return the library's model, or raise TrainingError. This runs in a separate process."""
 
     @abstractmethod
     def write_files(self, trained: bytes, folder: Path) -> None: ...
 
-    def check_text(self, language: str, records: Sequence[bytes]) -> None:  # noqa: B027
-        """Raise InputError if the tokenizer would lose much of these records, unasked."""
-
-    def ready_to_fork(self) -> AbstractContextManager[None]:
-        return nullcontext()
-
     def status_of(self, log_line: str) -> str | None:
         """Return the progress that a line of the library's log reports, if it reports any."""
         return None
+
+    def _leave_to_library(self, reason: str) -> None:
+        if self.recipe.engine == "fast":
+            raise UsageError(f"--engine fast cannot train this: {reason}. Pass --engine auto.")
+        self.engine_reason = "it was asked for" if self.recipe.engine == "library" else reason
 
     def _too_large(self, most: int, sure: int, other_fix: str = "") -> TrainingError:
         """This run made `most` entries, and every run makes at least `sure`."""
@@ -85,6 +103,12 @@ class Trainer(ABC):
     def _failed(self, error: BaseException) -> TrainingError:
         cause = str(error).strip().partition("\n")[0].rstrip(". ")
         return TrainingError(f"the {self.recipe.kind} trainer failed: {cause}. Check its options.")
+
+
+def peak_memory() -> int:
+    """Return the most bytes that this process has held."""
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak * (1 if sys.platform == "darwin" else 1024)
 
 
 def with_kept_tokens(tokenizer_json: bytes, tokens: Collection[str]) -> bytes:
