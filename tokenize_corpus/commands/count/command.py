@@ -1,6 +1,7 @@
 """The `count` command: its arguments, and its tokenizers."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 from tokenize_corpus.commands.count.results import CountResult
 from tokenize_corpus.commands.count.run import run_count
@@ -12,6 +13,7 @@ from tokenize_corpus.options.base import Option, Plain, option, takes
 from tokenize_corpus.options.checks import path
 from tokenize_corpus.options.inputs import InputOptions
 from tokenize_corpus.options.tokenizer import DEFAULT_MODEL, CorpusOptions, TokenizerOptions
+from tokenize_corpus.run.control_tokens import refuse_meant_tokens, with_template_tokens
 from tokenize_corpus.run.options import ChunkOptions
 from tokenize_corpus.tokenizer.loading import find_model
 from tokenize_corpus.util.errors import UsageError
@@ -52,8 +54,14 @@ def count(options: CountOptions) -> CountResult:
         each = _with_pattern(each, options.pattern)
     files = list(map(find_model, each))  # A wrong name is refused before any model is loaded.
     tokenizers = [(o.model, load_tokenizer(f, o)) for f, o in zip(files, each, strict=True)]
-    warnings = [warning for _, loaded in tokenizers for warning in loaded.library.warnings]
-    plan = Plan(found.inputs, reading, options.chunk_size_for(found.inputs))
+    libraries = [loaded.library for _, loaded in tokenizers]
+    warnings = [warning for library in libraries for warning in library.warnings]
+    plan = Plan(
+        found.inputs,
+        reduce(with_template_tokens, libraries, reading),
+        options.chunk_size_for(found.inputs),
+    )
+    refuse_meant_tokens(plan, libraries, options)
     return run_count(
         tokenizers, plan, labels, options.workers, [*warnings, *found.warnings], options.progress
     )

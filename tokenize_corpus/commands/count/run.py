@@ -1,6 +1,7 @@
 """One run of `count`: each chunk is read once, and goes through every tokenizer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from tokenize_corpus.commands.count.results import CountResult, InputCount, TokenizerCount, Totals
@@ -54,11 +55,19 @@ def run_count(
 ) -> CountResult:
     """Count with each tokenizer, which comes with the name of its model."""
     sides = [_Side(model, loaded) for model, loaded in tokenizers]
-    engines = [loaded.engine for _, loaded in tokenizers]
+    # The template's control tokens go by hidden names, which only their own tokenizers know.
+    names = [loaded.library.hidden_names for _, loaded in tokenizers]
+    template = plan.options.template or ""
+    hidden = {token: name for own in names for token, name in own.items() if name in template}
     tally, total_bytes = Tally(plan.inputs), total_size(plan.inputs)
 
     def process(records: Records) -> Processed:
-        totals = [Totals.of_chunk(engine.encode(records), len(records.data)) for engine in engines]
+        size, totals = len(_spelled_out(records, hidden).data), []
+        for own, (_, loaded) in zip(names, tokenizers, strict=True):
+            foreign = {token: name for token, name in hidden.items() if token not in own}
+            totals.append(
+                Totals.of_chunk(loaded.engine.encode(_spelled_out(records, foreign)), size)
+            )
         return Processed(totals, totals[0].counts)
 
     def report() -> None:
@@ -83,3 +92,9 @@ def run_count(
         first_bad_records=bad_records.bad_record_places(tally),
         warnings=(*dict.fromkeys(warnings), *bad_records.input_warnings(tally)),
     )
+
+
+def _spelled_out(records: Records, hidden_names: Mapping[str, str]) -> Records:
+    for token, name in hidden_names.items():
+        records = replace(records, data=records.data.replace(name.encode(), token.encode()))
+    return records

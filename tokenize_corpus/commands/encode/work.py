@@ -16,6 +16,7 @@ from tokenize_corpus.inputs.plan import units_of
 from tokenize_corpus.inputs.readers.base import Input
 from tokenize_corpus.options.settings import Settings
 from tokenize_corpus.options.tokenizer import TokenizerOptions
+from tokenize_corpus.run.control_tokens import refuse_meant_tokens, with_template_tokens
 from tokenize_corpus.run.destination.destination import Manifests
 from tokenize_corpus.run.finishing import all_shards
 from tokenize_corpus.run.pipeline import bad_records
@@ -45,8 +46,10 @@ _SYMBOLS_SHOWN = 6
 
 class EncodeWork(Work):
     def __init__(self, job: Job, files: ModelFiles, notes: RunNotes) -> None:
-        self._job, self._files = job, files
         self._loaded, self.record, self.dictionary = _load(job, files)
+        job = replace(job, reading=with_template_tokens(job.reading, self._loaded.library))
+        refuse_meant_tokens(job.plan(), [self._loaded.library], job.tokenizer)
+        self._job, self._files = job, files
         notes.hints = tuple(_hints(self._loaded.library))
         notes.warnings += self._loaded.library.warnings
         streams = {source.format.name for source in job.inputs if not source.file}

@@ -1,7 +1,7 @@
 """`verify --deep`: the job of a manifest, done again by the library and compared row by row."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import groupby
 
 from tokenize_corpus.formats.finished import FinishedOutput, reading
@@ -9,6 +9,7 @@ from tokenize_corpus.formats.packing import Packer, packing_of
 from tokenize_corpus.formats.table import FORMATS
 from tokenize_corpus.inputs.readers.base import total_size
 from tokenize_corpus.rows import Rows, first_difference
+from tokenize_corpus.run.control_tokens import with_template_tokens
 from tokenize_corpus.run.pipeline.parts import parts_of, tokenizing
 from tokenize_corpus.run.pipeline.tally import Part, Tally
 from tokenize_corpus.run.recorded_job import recorded_plan, recorded_tokenizer
@@ -26,6 +27,7 @@ def compare_with_library(
 ) -> None:
     manifest = finished.manifest
     plan, loaded = recorded_plan(manifest, _CHUNK_SIZE), recorded_tokenizer(manifest, model)
+    plan = replace(plan, options=with_template_tokens(plan.options, loaded.library))
     plain = FORMATS[finished.format.name] if finished.format.compression else finished.format
     tally, total_bytes = Tally(plan.inputs), total_size(plan.inputs)
     packing = packing_of(manifest.settings, manifest.tokenizer)
