@@ -72,11 +72,15 @@ test-install: setup
 	$(BIN)/pytest -m install
 
 # Apart from the rest, so that every other test shows that the tool works without torch.
-$(TRAINERS)/datatrove: | $(INSTALLED)
+# TRL and OLMo-core come without their dependencies, most of which only a training run needs.
+$(TRAINERS)/olmo_core: | $(INSTALLED)
 	$(BIN)/python -m pip install --quiet --upgrade --target $(TRAINERS) \
-		torch==2.13.0 megatron-core==0.16.1 datatrove==0.10.1
+		torch==2.13.0 megatron-core==0.16.1 datatrove==0.10.1 duckdb==1.5.6 google-cloud-storage
+	$(BIN)/python -m pip install --quiet --no-deps --target $(TRAINERS) \
+		trl==1.20.0 accelerate==1.16.0 ai2-olmo-core==3.0.0 \
+		cached-path dataclass-extensions importlib_resources bettermap
 
-test-trainers: setup $(TRAINERS)/datatrove
+test-trainers: setup $(TRAINERS)/olmo_core
 	PYTHONPATH=$(CURDIR):$(abspath $(TRAINERS)) $(BIN)/pytest -m trainers
 
 # These are the Hugging Face libraries, each at the lower bound that pyproject.toml gives it.
