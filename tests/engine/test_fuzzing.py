@@ -226,28 +226,6 @@ def test_unusual_json_lines_are_left_to_python(line):
     assert {json_texts(line, ["a"]) for _ in each_kind_of_vectors()} == {None}
 
 
-def test_json_strings():
-    from tokenize_corpus.kernel import _kernel
-
-    for seed, generator in rounds(2000):
-        text = text_of(generator, [*ATOMS, "\\", '"'])
-        sound = json.dumps(text, ensure_ascii=seed % 2 == 0).encode()
-        value = damaged(generator, sound, generator.randrange(3))
-        found = _kernel.unquote_lines(b"{}\n", value + b"\n", 0xFF)
-        try:
-            right = json.loads(value.decode()).encode() + b"\xff"
-        except (ValueError, AttributeError):
-            continue  # The parser stops these before the kernel, which must merely survive them.
-        assert found == right or (found is None and value != sound), seed
-
-
-def test_a_json_string_must_end_in_its_quote():
-    from tokenize_corpus.kernel import _kernel
-
-    assert _kernel.unquote_lines(b"{}\n", b'"a"\n', 0xFF) == b"a\xff"
-    assert _kernel.unquote_lines(b"{}\n", b'"a" \n', 0xFF) is None
-
-
 def test_the_kernel_has_sanitizers_exactly_when_they_were_asked_for():
     from tokenize_corpus.kernel import _kernel
 

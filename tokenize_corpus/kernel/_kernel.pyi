@@ -5,9 +5,6 @@ from typing import overload
 class Unsupported(Exception): ...
 class InvalidUtf8(Exception): ...
 
-def unquote_lines(lines: bytes, values: bytes, terminator: int, /) -> bytes | None:
-    """Return the strings in `values` as records, or None unless each of `lines` gave just one."""
-
 def json_texts(lines: bytes, path: Sequence[str], /) -> bytes | None:
     """Return the string at `path` in each line, followed by END_OF_TEXT, with UTF-8 unchecked.
 

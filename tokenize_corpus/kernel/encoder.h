@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "lookups.h"
 #include "models/model.h"
 #include "steps/step.h"
 #include "tokens.h"
@@ -53,7 +54,7 @@ class Encoder final : WordQueue {
     }
     tokens_ = std::make_unique<Tokens>(tokenizer_->vocabulary);
     tokens_->entries.room(records.size() / 3 + 1);
-    queued_ = 0;
+    queue_.clear();
     start_record();
     // Scanning and keys read whole blocks, so the last records are copied to where there is room.
     const size_t tail = records.size() > kScanBytes
@@ -77,8 +78,6 @@ class Encoder final : WordQueue {
   }
 
  private:
-  // Words wait in the queue while their cache lines arrive.
-  static constexpr size_t kQueueLength = 256;
   // The queue also holds the ends of records, and added tokens. Each is noted in an uncached
   // lookup.
   static constexpr uint32_t kWord = 0, kRecordEnd = 1, kFirstToken = 3;
@@ -88,22 +87,13 @@ class Encoder final : WordQueue {
     return item.is_cacheable() ? kWord : static_cast<uint32_t>(item.key.tail);
   }
 
-  void take(std::string_view word) override {
-    cache_.preparer()(word, queue_[queued_]);
-    count_queued(1);
-  }
+  void take(std::string_view word) override { enqueue(cache_.prepare(word)); }
 
   void take_all(const Parts& parts) override {
-    for (Parts words = parts; words.count;) {
-      const size_t taken = std::min(words.count, kQueueLength - queued_);
-      with_vectors([words, taken, items = queue_ + queued_, prepare = cache_.preparer()](auto) {
-        const auto own = prepare;
-        const Parts some = words;
-        Lookup* const first = items;
-        for (size_t i = 0, count = taken; i < count; ++i) own(some[i], first[i]);
-      });
-      words = {words.text, words.starts + taken, words.ends + taken, words.count - taken};
-      count_queued(taken);
+    for (size_t done = 0, count; done < parts.count; done += count) {
+      count = std::min(parts.count - done, Lookups::kMost - queue_.size());
+      queue_.add({parts.text, parts.starts + done, parts.ends + done, count});
+      note_queued();
     }
   }
 
@@ -117,69 +107,50 @@ class Encoder final : WordQueue {
   bool is_at_record_start() const override { return is_at_record_start_; }
 
   void enqueue(const Lookup& item) {
-    queue_[queued_] = item;
-    count_queued(1);
+    queue_.add(item);
+    note_queued();
   }
 
-  void count_queued(size_t count) {
+  void note_queued() {
     is_at_record_start_ = false;
-    if ((queued_ += count) == kQueueLength) flush();
+    if (queue_.size() == Lookups::kMost) flush();
   }
 
-  // The ids of the words that are whole in their cache lines are gathered first, with no branch.
-  // Whatever else the queue holds is then fitted in between.
+  // The ids of most words are gathered at once. Whatever else the queue holds is fitted in between.
   void flush() override {
-    const size_t count = std::exchange(queued_, 0);
-    const size_t others = has_scores() ? gather<true>(count) : gather<false>(count);
-    std::string_view missing[kQueueLength];
+    const size_t others = has_scores_ ? queue_.gather<true>() : queue_.gather<false>();
+    const size_t count = queue_.size();
+    queue_.clear();
+    std::string_view missing[Lookups::kMost];
     size_t missed = 0;
     for (size_t i = 0; i < others; ++i) {
-      const Lookup& item = queue_[others_[i]];
+      const Lookup item = queue_[queue_.other(i)];
       missing[missed] = item.text();
       missed += !cache_.peek(item) & (kind_of(item) == kWord);
     }
     word_encoder_->look_ahead(missing, missed);
     size_t done = 0;
     for (size_t i = 0; i < others; ++i) {
-      append_gathered(done, others_[i]);
-      append_other(queue_[others_[i]]);
-      done = others_[i] + size_t{1};
+      append_gathered(done, queue_.other(i));
+      append_other(queue_[queue_.other(i)]);
+      done = queue_.other(i) + 1;
     }
     append_gathered(done, count);
-  }
-
-  bool has_scores() const { return !tokenizer_->model->score_steps.by_id.empty(); }
-
-  // Returns the number of other items.
-  template <bool kHasScores>
-  size_t gather(size_t count) {
-    size_t place = 0, others = 0;
-    for (size_t i = 0; i < count; ++i) {
-      const WordCache::Slot& slot = WordCache::probe(queue_[i]);
-      const size_t ids = slot.count;
-      if (kHasScores) limits_[i] = slot.limit;
-      // One wide copy takes the slot's last bytes too, which the next ids overwrite.
-      std::memcpy(gathered_ + place, reinterpret_cast<const char*>(&slot) + sizeof slot.key, 16);
-      places_[i] = static_cast<uint16_t>(place);
-      others_[others] = static_cast<uint16_t>(i);
-      place += ids;
-      others += !ids;
-    }
-    places_[count] = static_cast<uint16_t>(place);
-    return others;
   }
 
   // Appends the ids of the items in [first, last).
   void append_gathered(size_t first, size_t last) {
     Appender<uint32_t>& entries = tokens_->entries;
-    const auto ids_before = [&](size_t i) { return size_t{places_[i]} - places_[first]; };
-    for (size_t i = has_scores() ? first : last; i < last; ++i) {
-      if (score_.is_surely_under(limits_[i], entries.size() + ids_before(i))) continue;
-      entries.append_padded(gathered_ + places_[first], ids_before(i));
+    const auto ids_before = [&](size_t i) {
+      return static_cast<size_t>(queue_.ids(i) - queue_.ids(first));
+    };
+    for (size_t i = has_scores_ ? first : last; i < last; ++i) {
+      if (score_.is_surely_under(queue_.limit(i), entries.size() + ids_before(i))) continue;
+      entries.append_padded(queue_.ids(first), ids_before(i));
       append_word(queue_[i]);
       first = i + 1;
     }
-    entries.append_padded(gathered_ + places_[first], ids_before(last));
+    entries.append_padded(queue_.ids(first), ids_before(last));
   }
 
   void append_other(const Lookup& item) {
@@ -197,12 +168,12 @@ class Encoder final : WordQueue {
   void append_word(const Lookup& word) {
     Appender<uint32_t>& entries = tokens_->entries;
     const size_t start = entries.size();
-    const WordCache::Slot* const slot = cache_.find(word);
-    if (slot) {
-      if (!score_.is_surely_under(slot->limit, start)) score_.catch_up(entries);
-      if (score_.is_surely_under(slot->limit, start)) return cache_.append(*slot, entries);
+    const WordCache::Value* const known = cache_.find(word);
+    if (known) {
+      if (!score_.is_surely_under(known->limit, start)) score_.catch_up(entries);
+      if (score_.is_surely_under(known->limit, start)) return cache_.append(*known, entries);
     }
-    const bool to_cache = word.is_cacheable() && !slot;
+    const bool to_cache = word.is_cacheable() && !known;
     const Outcome outcome = word_encoder_->encode(word.text(), to_cache, score_, *tokens_);
     needs_library_ |= outcome.needs_library;
     if (to_cache && outcome.limit) {
@@ -231,14 +202,11 @@ class Encoder final : WordQueue {
   Receiver* first_ = this;
   WordCache cache_;
   RunningScore score_;
+  const bool has_scores_ = !tokenizer_->model->score_steps.by_id.empty();
 
   std::string padded_;
   std::unique_ptr<Tokens> tokens_;
-  Lookup queue_[kQueueLength];
-  size_t queued_ = 0;
-  // `gather` leaves the ids, where each item's start, each item's limit, and which items had none.
-  uint32_t gathered_[kQueueLength * WordCache::kInlineIds + kPadding<uint32_t>];
-  uint16_t places_[kQueueLength + 1], limits_[kQueueLength], others_[kQueueLength];
+  Lookups queue_{cache_};
   bool is_at_record_start_ = true, needs_library_ = false;
 };
 

@@ -10,12 +10,6 @@
 
 namespace kernel {
 
-inline std::string_view take_line(std::string_view& text) {
-  const std::string_view line = text.substr(0, text.find('\n'));
-  text.remove_prefix(std::min(line.size() + 1, text.size()));
-  return line;
-}
-
 // What each byte means after a backslash. It is 0 for `u`, and for an escape that JSON lacks.
 constexpr std::array<char, 256> kJsonEscapes = [] {
   constexpr std::string_view kNames = "\"\\/bfnrt", kMeanings = "\"\\/\b\f\n\r\t";
@@ -71,23 +65,6 @@ inline bool append_unescaped(std::string& out, std::string_view text) {
     }
   }
   return true;
-}
-
-// `values` holds, a line each, one JSON value from each object in `lines`. False unless all are
-// strings, and each line is one object: no JSON value has a closing brace next to an opening one.
-inline bool unquote_lines(std::string_view lines, std::string_view values, char terminator,
-                          std::string& out) {
-  if (values.find(terminator) != values.npos) return false;
-  while (!lines.empty()) {
-    std::string_view line = take_line(lines);
-    const std::string_view value = take_line(values);
-    if (!line.empty() && line.back() == '\r') line.remove_suffix(1);
-    if (line.empty() || line.front() != '{' || line.back() != '}') return false;
-    if (value.size() < 2 || value.front() != '"' || value.back() != '"') return false;
-    if (!append_unescaped(out, value.substr(1, value.size() - 2))) return false;
-    out += terminator;
-  }
-  return values.empty();
 }
 
 }  // namespace kernel

@@ -153,13 +153,6 @@ py::tuple arrays(const Tokens& tokens, const Framing& framing, size_t id_width) 
   return arrays_of<uint32_t>(tokens, framing);
 }
 
-py::object unquote(const py::bytes& lines, const py::bytes& values, uint8_t terminator) {
-  std::string out;
-  out.reserve(std::string_view(values).size());
-  if (!unquote_lines(lines, values, static_cast<char>(terminator), out)) return py::none();
-  return py::bytes(out);
-}
-
 py::object json_texts(const py::bytes& data, const std::vector<std::string>& path) {
   const std::string_view lines = data;  // Python ends its bytes with a zero.
   PyObject* texts = py::bytes(nullptr, lines.size() + kScanBytes).release().ptr();
@@ -323,7 +316,6 @@ void bind_encoder(py::module_& module) {
 PYBIND11_MODULE(_kernel, module) {
   py::register_exception<Unsupported>(module, "Unsupported");
   py::register_exception<InvalidUtf8>(module, "InvalidUtf8");
-  module.def("unquote_lines", &unquote);
   module.def("json_texts", &json_texts);
   bind_vectors(module);
   bind_steps(module);

@@ -65,11 +65,10 @@ class NormalizeClusters final : public Rewriter {
   }
 
   std::string_view normalized(std::string_view cluster) {
-    WordCache::Lookup lookup;
-    clusters_.preparer()(cluster, lookup);
+    const WordCache::Lookup lookup = clusters_.prepare(cluster);
     characters_.truncate(0);
-    if (const WordCache::Slot* slot = clusters_.find(lookup)) {
-      clusters_.append(*slot, characters_);
+    if (const WordCache::Value* known = clusters_.find(lookup)) {
+      clusters_.append(*known, characters_);
       result_.clear();
       for (size_t i = 0; i < characters_.size(); ++i) append_utf8(result_, characters_[i]);
       return result_;

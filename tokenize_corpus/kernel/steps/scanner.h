@@ -91,7 +91,10 @@ class Scanner {
         at[i * kLength + kMarksAt] = static_cast<char>(states[i]);
       }
     }
-    std::copy_n(states, kLanes, ends.begin());
+    for (size_t i = 0; i < kLanes; ++i) {
+      asm("" : "+r"(states[i]));  // Otherwise the compiler stores the states in each round above.
+      ends[i] = states[i];
+    }
   }
 
   template <size_t... kLess>
