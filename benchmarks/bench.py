@@ -8,6 +8,7 @@ from measuring import Run, measure, script, tool
 
 XLMR = "FacebookAI/xlm-roberta-base"
 GPT2 = "openai-community/gpt2"
+MATCH_SPECIALS = "--match-specials"
 MODEL_FILES = {"spm": "sentencepiece.bpe.model", "hf": "tokenizer.json"}
 
 
@@ -42,6 +43,8 @@ class Bench:
         self.clear()
         options = ["--backend", self.backend, "--model", self.model, "--workers", self.workers]
         options += ["--engine", self.engine, *(["--pattern", self.pattern] if self.pattern else [])]
+        # The libraries and the peers all turn a control token in the text into its id.
+        options += [MATCH_SPECIALS] * (self.backend == "hf")
         paths = [*(inputs or [self.corpus]), self.output.with_name(name)]
         return ["--format", output_format, *options, *paths]
 

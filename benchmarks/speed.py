@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from bench import GPT2, Bench, hub_model
+from bench import GPT2, MATCH_SPECIALS, Bench, hub_model
 from measuring import (
     Finding,
     Run,
@@ -86,7 +86,8 @@ def beside_an_earlier_version(bench: Bench, checkout: Path) -> Iterator[Finding]
     start += "runpy.run_module('tokenize_corpus', run_name='__main__')"
 
     def earlier(case: Bench) -> Run:
-        return measure("-c", start, *case.prepare("bin"), "--quiet")
+        arguments = [each for each in case.prepare("bin") if each != MATCH_SPECIALS]
+        return measure("-c", start, *arguments, "--quiet")
 
     others = ["GPT-2", "multilingual BERT"] if bench.backend == "hf" else []
     models = {name: hub_model(HUB_TARGETS[name][0], "hf") for name in others}

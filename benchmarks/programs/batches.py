@@ -34,7 +34,7 @@ def calls_of(name: str, model: str) -> Calls:
     if name == "tokenize-corpus":
         from tokenize_corpus import Encoder
 
-        return Encoder(model, engine="fast").encode_batch, iter
+        return Encoder(model, engine="fast", match_specials=True).encode_batch, iter
     if name == "fastokens":
         import fastokens  # type: ignore[import-not-found]
 
