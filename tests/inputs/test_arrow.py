@@ -19,7 +19,7 @@ def write_arrow(name, table, new=pa.ipc.new_stream, rows=10, **options):
 
 @pytest.mark.parametrize("kind", KINDS, ids=str)
 def test_streams_and_files(kind, work, records_in, monkeypatch):
-    monkeypatch.setattr("tokenize_corpus.inputs.readers.arrow.BATCH_BYTES", 200)
+    monkeypatch.setattr("tokenize_corpus.inputs.readers.columnar.BATCH_BYTES", 200)
     table = pa.table({"id": range(len(TEXTS)), "text": pa.array(TEXTS, kind)})
     write_arrow("a.arrow", table)
     write_arrow("b.ARROW", table, pa.ipc.new_file, rows=100, compression="zstd")

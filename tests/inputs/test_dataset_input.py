@@ -25,7 +25,7 @@ def test_splits_in_order_and_nested_fields(records_in):
 @pytest.mark.parametrize(
     ("address", "options", "message"),
     [
-        ("news::test", {}, "row 1: found NoneType"),
+        ("news::test", {}, "row 1: the field 'text' is null"),
         ("news::train+dev", {}, "cannot read .*dev"),
         ("news:fr", {}, "cannot read .*'fr'"),
         ("news", {"text_field": "body"}, r"no field 'body' \(found: text, meta.split\)"),

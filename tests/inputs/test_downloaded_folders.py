@@ -2,10 +2,14 @@
 
 import gzip
 import json
+import re
+import shlex
 from functools import partial
 from pathlib import Path
 
 import datasets
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from support import as_pipe, json_lines, write_files
 
@@ -30,7 +34,7 @@ def test_side_files_are_left_out_and_named(read, model):
     write_files(SIDE_FILES | DATA)
     assert read("d") == read("d/**") == ["eins", "zwei"]
     [warning] = encode("d", "out.txt", model=model).warnings
-    assert f"left out {', '.join(name[2:] for name in SIDE_FILES)}, as" in warning
+    assert f"5 files as not part of the data ({', '.join(n[2:] for n in SIDE_FILES)})" in warning
 
 
 def test_what_is_named_is_read(read):
@@ -39,11 +43,79 @@ def test_what_is_named_is_read(read):
     assert read("d/_*/*/*") == ["again"]
 
 
-def test_plain_text_keeps_them_all(read):
-    write_files(SIDE_FILES | DATA)
-    assert {"About", "Terms", "zwei"} < set(read("d", input_format="text"))
-    write_files({"d/main.py": b"pass"})
-    assert read("d") == ["About", "again", "infos", "Terms", "eins", "zwei", "pass"]
+def write_layout(names):
+    """Write each file with its own name as its one text. Return those not marked with a minus."""
+    for name in names.replace(" -", " ").split():
+        (path := Path("d", name)).parent.mkdir(parents=True, exist_ok=True)
+        data = json_lines([name]) if ".json" in name else name.encode()
+        path.write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
+        if name.endswith(".parquet"):
+            pq.write_table(pa.table({"text": [name]}), path)
+    return sorted(name for name in names.split() if name[0] != "-")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "a.txt license_plates.txt readme_corpus.txt -README.md -LICENSE -README_de.txt -Thumbs.db",
+        "_other.jsonl README.jsonl -MD5SUMS -load.py -a.jsonl.sha256 -_common_metadata",
+        "data/CC-MAIN-2013-20/000_00000.parquet -README.md -tasks.py -logo.png -results.csv",
+        "data/go/train-00000-of-00002.parquet data/c/train-0.parquet -README.md -licenses.json",
+        "en/c4-train.00000-of-01024.json.gz dev-to/train.json.gz -c4.py",
+        "europarl.cs-en.cs europarl.cs-en.en newstest2014.pl x.en-ts.ts -wmt_utils.py",
+        "de.txt.gz rm.txt.gz -md5sum.txt -download.sh",
+        "a.py train.py test.py load.py notes.md -LICENSE-MIT -__pycache__/a.pyc",
+        " ".join(f"page{n}.txt" for n in range(60)) + " Night_train.txt Turing_test.txt",
+    ],
+    ids=range(9),
+)
+def test_only_the_data_of_a_folder_is_read(names, read):
+    data = write_layout(names)
+    assert sorted(read("d")) == data
+
+
+def test_a_table_with_text_is_data_wherever_it_lies(read):
+    write_layout("data/a.jsonl -README.md")
+    write_files({"d/more.csv": b"id;Text\n1;more", "d/languages.json": b'{\n"C": ["text"]}'})
+    assert read("d") == ["data/a.jsonl", "more"]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "data/train-0.parquet data/train-1.parquet -data/test-0.parquet",
+        "en/c4-train.0.json.gz de/c4-train.0.json.gz -en/c4-validation.0.json.gz",
+        "de/train/a.txt fr/train/b.txt -de/dev/a.txt",
+        "split=train/a.txt -split=test/a.txt",
+        "pretrain-train.txt -pretrain-valid.txt",
+        "Train1.txt -Test1.txt",
+    ],
+    ids=range(6),
+)
+def test_several_splits_are_refused_with_a_glob_for_one(names, read, model):
+    train = write_layout(names)
+    with pytest.raises(InputError, match="several splits") as refusal:
+        read("d")
+    one, every = re.search(r"as in (\S+), or all with (\S+)\.$", str(refusal.value)).groups()
+    assert sorted(read(shlex.split(one))) == train
+    assert len(read(shlex.split(every))) == len(names.split())
+    assert encode("d", "each", model=model, per_file=True, workers=1).records == len(names.split())
+
+
+def test_a_file_beside_its_compressed_copy_is_never_read_twice(read):
+    write_files({"d/a.txt": b"a", "d/a.txt.gz": gzip.compress(b"a")})
+    for named in ("d", "d/*"):
+        with pytest.raises(InputError, match=r"both d/a\.txt and d/a\.txt\.gz"):
+            read(named)
+    write_files({"d/b": b"b", "d/b.gz": gzip.compress(b"other")})
+    assert read("d", record="file") == ["a", "b", "other"]
+
+
+def test_unknown_text_beside_data_with_fields_is_refused(read):
+    write_layout("a.jsonl b.txt NOTES")
+    with pytest.raises(InputError, match=r"d/NOTES would be read as text.*'d/\*\*/\*\.jsonl'"):
+        read("d")
+    assert read("d/**") == ["NOTES", "a.jsonl", "b.txt"]
 
 
 def test_a_saved_dataset_is_read_in_its_order(read):
@@ -63,7 +135,7 @@ def test_a_saved_dataset_is_read_in_its_order(read):
 def test_several_splits_are_refused_by_name(read):
     splits = {name: datasets.Dataset.from_dict({"text": [name]}) for name in ("train", "test")}
     datasets.DatasetDict(splits).save_to_disk("d")
-    with pytest.raises(InputError, match=r"several splits \(train, test\).*d/train"):
+    with pytest.raises(InputError, match=r"several splits \(train, test\).*'d/train/\*\*"):
         read("d")
     assert read(["d/test", "d/train"]) == ["test", "train"]
     datasets.DatasetDict(train=splits["train"]).save_to_disk("one")

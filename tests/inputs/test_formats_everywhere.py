@@ -19,7 +19,7 @@ ROWS = [{"id": f"n{number}", "text": text} for number, text in enumerate(TEXTS)]
 @pytest.fixture(autouse=True)
 def folder(work, monkeypatch):
     """Writes the folder d, with a third of the rows in each format."""
-    monkeypatch.setattr("tokenize_corpus.run.run_unit.CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("tokenize_corpus.run.orders.CHECKPOINT_SECONDS", 0)
     write_files({"d/README.md": b"About\n", "d/c.json": json.dumps(ROWS[160:]).encode()})
     with Path("d/a.csv").open("w") as file:
         csv.writer(file).writerows([ROWS[0], *(row.values() for row in ROWS[:80])])
@@ -69,7 +69,7 @@ def test_the_other_commands(model):
     assert compare("d", model=model, **options).sides[0].tokens == tokens
     trained = train("d", "m", backend="hf", algorithm="wordlevel", vocab_size=50, **options)
     assert trained.tokenizers[0].languages[0].bytes_found == len("".join(right).encode())
-    assert "left out README.md" in trained.warnings[0]
+    assert "(README.md)" in trained.warnings[0]
 
 
 def test_another_way_to_read_is_another_job(job):

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import BOM, CODECS, as_pipe, json_lines, prose, write_files
+from support import BOM, CODECS, json_lines, prose, write_files
 
 from tokenize_corpus import InputError, UsageError, encode
 from tokenize_corpus.inputs.readers.json_lines import _unquoted
@@ -139,15 +139,14 @@ def test_a_file_of_another_kind_names_the_cause(name, data, cause, chunk_size, w
         records_in(name, chunk_size=chunk_size)
 
 
-def test_json_lines_read_as_text_get_a_warning(work, model):
-    assert "--input-format" in encode(as_pipe(CLEAN), "out.txt", model=model).warnings[0]
-
-
 @pytest.mark.parametrize(
     ("name", "options"),
     [
         ("in.txt", {"text_field": "body"}),
         ("in.jsonl", {"record": "paragraph"}),
+        ("in.jsonl", {"separator": "%"}),
+        ("in.txt", {"separator": " "}),
+        ("in.txt", {"separator": "%", "record": "line"}),
         ("in.parquet", {"encoding": "latin-1"}),
         ("in.txt", {"encoding": "klingon"}),
         ("in.txt", {"encoding": "hex"}),

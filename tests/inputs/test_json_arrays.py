@@ -20,8 +20,9 @@ def read(work, records_in):
     return partial(records_in, workers=1, overwrite=True)
 
 
-def test_arrays_as_people_save_them(read, monkeypatch):
-    monkeypatch.setattr("tokenize_corpus.inputs.readers.json_array._BLOCK_SIZE", 100)
+@pytest.mark.parametrize("read_size", [1, 37, 1 << 20])
+def test_arrays_as_people_save_them(read_size, read, monkeypatch):
+    monkeypatch.setattr("tokenize_corpus.inputs.blocks._READ_SIZE", read_size)
     write_files(
         {
             "d/a.json": json.dumps(ITEMS).encode(),
@@ -51,10 +52,29 @@ def test_a_broken_array_stops_the_run(rest, read):
         read("in.json", on_error="skip")
 
 
-def test_past_the_limit_the_message_leads_to_json_lines(read, monkeypatch):
-    monkeypatch.setattr("tokenize_corpus.inputs.readers.json_array.LARGEST_ARRAY", 1000)
-    data = json.dumps([{"text": "a"}] * 100).encode()
-    write_files({"a.json": data, "b.json.gz": gzip.compress(data)})
-    for name in ("a.json", "b.json.gz"):
-        with pytest.raises(InputError, match=r"over 1\.0 kB.*JSON Lines.*jq"):
-            read(name)
+def test_only_an_item_has_a_limit(read):
+    Path("in.json").write_text(json.dumps([{"text": "a"}] * 500))
+    assert read("in.json", max_record_size=20) == ["a"] * 500
+    with pytest.raises(InputError, match="--max-record-size"):
+        read("in.json", max_record_size=5)
+
+
+def test_an_array_of_strings(read):
+    Path("in.json").write_text(json.dumps(TEXTS, ensure_ascii=False))
+    assert read("in.json") == read("in.json", text_field="meta.body") == TEXTS
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_records_inside_an_object_get_a_command_that_takes_them_out(indent, read):
+    content = {"info": {"version": 1}, "data": [{"text": "a"}]}
+    Path("in.json").write_text(json.dumps(content, indent=indent))
+    with pytest.raises(InputError, match=r"""jq -c '\."data"\[\]'"""):
+        read("in.json")
+
+
+def test_a_format_that_is_given_is_obeyed(read):
+    Path("in.json").write_bytes(b"[header\n" + json_lines("ab"))
+    assert read("in.json", input_format="jsonl", on_error="skip") == ["a", "b"]
+    Path("in.json").write_text(INDENTED)
+    with pytest.raises(InputError, match=r"one JSON array.*--input-format json"):
+        read("in.json", input_format="jsonl", on_error="skip")

@@ -63,16 +63,19 @@ def test_lines_with_no_token_are_kept_and_nul_ends_nothing(backend, engine, work
         ("paragraph", BOM + b"\r\n\r\na\r\n b\r\n \t\r\n\r\nc", ["a\n b", "c"]),
         ("paragraph", b"\n \n", []),
         ("paragraph", b"a\n\n ", ["a"]),
-        ("file", BOM + b"a\r\n\r\nb\r\n", ["a\n\nb"]),
-        ("file", b"a\n\n", ["a\n"]),
+        ("file", BOM + b"a\r\n\r\nb\r\n", ["a\r\n\r\nb\r\n"]),
+        ("file", b"a\n\nb", ["a\n\nb"]),
+        ("%", BOM + b"a\r\n\nb\n%\r\n %\n%%\n%\n%\nc\n%", ["a\n\nb", " %\n%%", "c"]),
+        ("%", b"%\na\n%\n\n", ["a"]),
         ("file", b"", [""]),
     ],
 )
-def test_paragraphs_and_whole_files(record, data, records, work, records_in):
+def test_records_of_several_lines(record, data, records, work, records_in):
     Path("in.txt").write_bytes(data)
+    options = {"separator" if record == "%" else "record": record, "workers": 1, "overwrite": True}
     for chunk_size in range(1, len(data) + 2):
         for source in ("in.txt", as_pipe(data)):
-            assert records_in(source, record=record, chunk_size=chunk_size) == records
+            assert records_in(source, chunk_size=chunk_size, **options) == records
         Path("pipe").unlink()
 
 
@@ -81,7 +84,7 @@ def test_a_record_with_line_breaks_stays_on_the_fast_engine(backend, corpus, mod
     options = {"model": model, "backend": backend, "format": "ids", "engine": "fast"}
     encode("in.txt", "out.txt", record="file", **options)
     oracle = (SpmOracle if backend == "spm" else HfOracle)(model)
-    assert ids_of("out.txt") == [oracle("\n".join(corpus))[0]]
+    assert ids_of("out.txt") == [oracle("\n".join([*corpus, ""]))[0]]
 
 
 def test_files_follow_one_another_and_never_run_together(work, lossless):

@@ -14,7 +14,7 @@ from support import BOM, as_pipe, prose, write_files
 
 from tokenize_corpus import InputError, UsageError, encode
 from tokenize_corpus.inputs.readers import csv_rows
-from tokenize_corpus.inputs.readers.csv_header import Dialect
+from tokenize_corpus.inputs.readers.csv_header import Dialect, Header
 
 TEXTS = ["a, b; c|d\te", "NA", "007", "", ' say "hi" ', "two\nlines\r\n\n", "😀\0", *prose(3, 9)]
 
@@ -48,6 +48,11 @@ FORMS = {
     "case": table(header=("ID", " Text")),
     "title": table(above=[["Export, final", ""], ["", ""], [], ["by: text"]], delimiter=";"),
     "wide title": b"Survey, March\n\n" + table(),
+    "title that names the column": table(above=[["Text"]]),
+    "padded title": table(above=[["text", ""], ["", ""]]),
+    "joined": saved([("id", "text"), *enumerate(TEXTS[:2])])
+    + BOM
+    + saved([("id", "text"), *enumerate(TEXTS[2:])], quoting=csv.QUOTE_ALL),
     "sep": b"sep=;\r\n" + table(delimiter=";"),
     "empty rows": table(lineterminator="\r\r\n") + b',\n \n"",""\n\n',
 }
@@ -64,8 +69,31 @@ def test_another_encoding_a_pipe_and_workers(read, records_in):
 
 
 def test_a_single_column(read):
-    data = b'A title, too\nText\na, b\n"c; d"\n\n""\n"e\nf"\ntext\n'
-    assert read(data) == ["a, b", "c; d", "e\nf", "text"]
+    data = b'A title, too\n\nText\na, b\n"c; d"\n\n""\n"e\nf"\ntext\n'
+    assert read(data) == ["a, b", "c; d", "", "e\nf", "text"]
+
+
+def test_a_single_column_whose_header_is_in_doubt(read):
+    with pytest.raises(InputError, match=r"line 3: .*--columns text"):
+        read(b"one\ntwo\ntext\nfour\n")
+    assert read(b"one\ntwo\ntext\nfour\n", columns="text") == ["one", "two", "text", "four"]
+    assert read(b"text\nsome,text\nmore\n") == ["some,text", "more"]
+
+
+def test_quotes_as_spark_writes_them(read):
+    rows = [rb'1,"a \"b\", c"', rb"2,C:\x\\y", rb'3,"d,\\"', b'4,"\\"\n5,e"', rb'6,""']
+    data = b"\n".join([b"id,text", *rows])
+    with pytest.raises(InputError, match=r"line 2: .*--quoting backslash"):
+        read(data, on_error="skip")
+    for options in ({}, {"chunk_size": 1}, {"template": "{text}"}):
+        found = read(data, quoting="backslash", **options)
+        assert found == ['a "b", c', r"C:\x\\y", "d,\\", '"\n5,e', ""]
+
+
+def test_a_row_of_endless_cells_is_refused_before_its_end(read):
+    data = b'id,text\n1,"%b"\n2' % (b"," * 1_100_000)
+    with pytest.raises(InputError, match=r"line 3: the row has over 1,048,576 cells"):
+        read(gzip.compress(data + b"," * 20_000_000, 1)[:-50], "in.csv.gz", on_error="skip")
 
 
 def test_lines_that_end_in_cr(read):
@@ -122,14 +150,16 @@ CELLS = [
 @given(
     st.lists(st.lists(st.sampled_from(CELLS), min_size=3, max_size=3), min_size=1, max_size=4),
     st.sampled_from(["\n", "\r\n", "\n\n"]),
-    st.builds(Dialect, st.sampled_from(",\t"), st.booleans()),
+    st.builds(Dialect, st.sampled_from(",\t"), st.sampled_from(["standard", "none"])),
     st.integers(1, 3),
 )
 def test_pyarrow_reads_as_the_csv_module_does_or_not_at_all(monkeypatch, rows, end, dialect, width):
     monkeypatch.setattr(csv_rows, "CHUNK_SIZES", range(1, 1000))
     text = end.join(dialect.delimiter.join(row[:width]) for row in rows)
     lines = io.StringIO(text, newline="\n").readlines()
-    found = csv_rows.quick_batch(text.encode(), dialect, width, width - 1, len(lines))
+    found = csv_rows.quick_batch(
+        text.encode(), Header(dialect, ["h"] * width), width - 1, len(lines)
+    )
     if found is None:
         assert any(map(text.__contains__, '"\r')) or not text
         return
@@ -165,16 +195,18 @@ def test_a_stray_quote_never_merges_rows(texts, read):
     assert read(data, quoting="none") == texts
 
 
-@pytest.mark.parametrize(
-    ("data", "warning"),
-    [
-        (b'id\ttext\n1\t"Oh\n2\tno"\n', "--quoting none"),
-        (b"Title\n\nid,text\n1,a\n", "the row above the header on line 3"),
-    ],
-)
-def test_what_may_be_a_misreading_gets_a_warning(data, warning, work, model):
-    Path("in.tsv").write_bytes(data)
-    assert warning in encode("in.tsv", "out.txt", model=model).warnings[0]
+def test_quotes_that_would_merge_rows_are_refused(read):
+    data = b'id\ttext\n1\t"Oh\n2\twell\n3\tno"\n'
+    with pytest.raises(InputError, match=r"line 2: .* 3 lines.*--quoting none.*--quoting standard"):
+        read(data, on_error="skip")
+    assert read(data, quoting="none") == ['"Oh', "well", 'no"']
+    assert read(data, quoting="standard") == ["Oh\n2\twell\n3\tno"]
+    assert read(b'id\ttext\n1\t"Oh\nno"\n2\t"a\n"\n') == ["Oh\nno", "a\n"]
+
+
+def test_a_title_is_mentioned(work, model):
+    Path("in.tsv").write_bytes(b"Title\n\nid,text\n1,a\n")
+    assert "above the header on line 3" in encode("in.tsv", "out.txt", model=model).warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -207,14 +239,8 @@ def test_it_can_still_be_read_as_plain_text(read):
     data = b'id,text\n1,"a, b"\n'
     assert read(data) == ["a, b"]
     assert read(data, input_format="text") == ["id,text", '1,"a, b"']
-    assert read(data, record="file") == read(data, record="paragraph") == [data.decode()[:-1]]
-
-
-def test_a_piped_table_that_is_read_as_text_gets_a_warning(work, model):
-    job = partial(encode, output="out.txt", model=model, workers=1)
-    assert "looks like a table" in job(as_pipe(table())).warnings[0]
-    assert job(as_pipe(table(), "chosen"), input_format="text").warnings == ()
-    assert job(as_pipe(b"Well,text,and more\n", "prose")).warnings == ()
+    assert read(data, record="file") == [data.decode()]
+    assert read(data, record="paragraph") == [data.decode()[:-1]]
 
 
 def test_kept_columns_and_provenance(work, model):

@@ -25,8 +25,8 @@ RIGHT = [
 def write_each_format(rows):
     Path("in.jsonl").write_text("\n".join(map(json.dumps, rows)))
     pq.write_table(pa.Table.from_pylist(rows), "in.parquet")
-    feather.write_feather(pa.Table.from_pylist(rows), "in.arrow")
-    return ["in.jsonl", "in.parquet", "in.arrow"]
+    feather.write_feather(pa.Table.from_pylist(rows), "in.feather")
+    return ["in.jsonl", "in.parquet", "in.feather"]
 
 
 def test_fields_are_filled_in_and_never_expanded(work, records_in, tmp_path):
@@ -58,6 +58,13 @@ def test_a_null_is_a_bad_record_and_a_wrong_name_lists_the_fields(work, records_
         for template, cause in {"{a}{c}": r"'c' \(found: a, b\)", "{b}": "array|list"}.items():
             with pytest.raises(InputError, match=f"({cause}).*--template"):
                 records_in(name, template=template, workers=1)
+
+
+def test_an_optional_field_may_be_null_or_absent(work, records_in):
+    names = write_each_format([{"a": "x", "why?": "y"}, {"a": None, "why?": "z"}])
+    Path("in.csv").write_text("a,why?\nx,y\n,z\n")
+    found = records_in([*names, "in.csv"], template="{a?}|{b.c?}|{why?}", workers=1)
+    assert found == ["x||y", "||z"] * 4
 
 
 @pytest.mark.parametrize("template", ["", "plain", "{a", "a}", "{}{a}", "{a}\udcff"])

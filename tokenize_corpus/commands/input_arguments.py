@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
-from tokenize_corpus.inputs.finding import FoundInputs, Inputs, find_inputs
+from tokenize_corpus.inputs.finding import Finder, FoundInputs, Inputs
+from tokenize_corpus.inputs.first_look import refuse_doubtful_text
+from tokenize_corpus.inputs.listing import Lister
 from tokenize_corpus.inputs.options import ReadOptions, parse_template
 from tokenize_corpus.inputs.readers.base import Input
 from tokenize_corpus.inputs.readers.table import INPUT_FORMAT_NAMES
 from tokenize_corpus.options.checks import OneOf
 from tokenize_corpus.options.inputs import UTF8, InputOptions
+from tokenize_corpus.options.output import OutputOptions
 from tokenize_corpus.run.destination.own_files import own_files, own_names
 from tokenize_corpus.util.errors import UsageError
 
@@ -17,16 +20,22 @@ def inputs_named(options: InputOptions, named: Inputs) -> FoundInputs:
         OneOf(INPUT_FORMAT_NAMES)("--input-format", options.input_format)
     if options.template is not None:
         parse_template(options.template)
-    return find_inputs(named, options.input_format, options.record, own_files, own_names)
+    per_file = isinstance(options, OutputOptions) and options.per_file
+    finder = Finder(options, Lister(own_files, own_names), per_file=per_file)
+    finder.add(named)
+    return finder.found
 
 
 def read_options(
-    options: InputOptions, inputs: Sequence[Input], keep_fields: tuple[str, ...] = ()
+    options: InputOptions,
+    inputs: Sequence[Input],
+    keep_fields: tuple[str, ...] = (),
+    conversation_fields: tuple[str, ...] = (),
 ) -> ReadOptions:
-    """Refuse an option that fits no input, which tells of a format that was not recognised."""
+    """Refuse an option that fits no input, and text that seems to be something else."""
     formats = {source.format.name: source.format for source in inputs}
     about_fields = {"--keep-field": bool(keep_fields)}
-    if "dataset" not in formats:
+    if "dataset" not in formats and not conversation_fields:
         about_fields["--text-field"] = options.was_passed("text_field")
         about_fields["--template"] = options.template is not None
     option = next(filter(about_fields.get, about_fields), None)
@@ -41,10 +50,22 @@ def read_options(
                 f"--{name} is for tables, and no input is read as one. "
                 "Pass --input-format csv, or leave it out."
             )
-    if options.record != "line" and "text" not in formats:
-        raise UsageError(
-            f"--record {options.record} is for plain text, and no input is. Leave it out."
-        )
+    if (options.record != "line" or options.separator) and "text" not in formats:
+        option = "--separator" if options.separator else f"--record {options.record}"
+        raise UsageError(f"{option} is for plain text, and no input is. Leave it out.")
     if options.encoding != UTF8 and not any(kind.is_text for kind in formats.values()):
         raise UsageError("--encoding is for text files, and no input is one. Leave it out.")
-    return ReadOptions.of(options, keep_fields=keep_fields)
+    if conversation_fields and (plain := next(filter(_is_plain_text, inputs), None)):
+        raise UsageError(
+            f"--chat needs JSON Lines, JSON, Parquet or Arrow, and {plain.name} is named as plain "
+            "text. Pass --input-format, or leave it out."
+        )
+    reading = ReadOptions.of(
+        options, keep_fields=keep_fields, conversation_fields=conversation_fields
+    )
+    refuse_doubtful_text(inputs, reading)
+    return reading
+
+
+def _is_plain_text(source: Input) -> bool:
+    return source.format.is_text and not source.format.has_fields

@@ -1,4 +1,4 @@
-"""A batch is the records of one chunk. This module builds it, and describes its bad records."""
+"""A batch is the records of one chunk. This module builds it, and handles its bad records."""
 
 import re
 from collections.abc import Generator, Sequence
@@ -15,19 +15,6 @@ FAULTS_KEPT = 10
 # fail. The fault is then met in its record, where the line is known.
 UNDECODABLE = b"\xfe"
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_NAMES_SHOWN = 20
-_LONGEST_NAME = 60
-_KINDS = {
-    dict: "an object",
-    list: "an array",
-    bool: "a boolean",
-    int: "a number",
-    float: "a number",
-    str: "a string",
-}
-
-FIX_THE_FIELD = "Check --text-field"
-FIX_THE_TEMPLATE = "Check --template"
 
 
 def marked_utf8(text: str) -> bytes:
@@ -39,6 +26,8 @@ def marked_utf8(text: str) -> bytes:
 
 
 class ByteBlock(NamedTuple):
+    """Bytes of an input on their way into chunks."""
+
     # Empty when a stream has nothing to give yet.
     data: bytes
     # How many of the input's stored bytes have been read so far.
@@ -128,13 +117,3 @@ class BatchBuilder:
 
 class NoTextError(Exception):
     """A record has no text. The arguments are the problem and the fix."""
-
-
-def kind_of(value: object) -> str:
-    return _KINDS.get(type(value), "null")
-
-
-def no_such_field(field: str, found: list[str], noun: str = "field") -> str:
-    shown = [name[:_LONGEST_NAME] for name in found[:_NAMES_SHOWN]]
-    more = ["..."] if found[_NAMES_SHOWN:] else []
-    return f"there is no {noun} {field!r} (found: {', '.join(shown + more) or 'none'})"

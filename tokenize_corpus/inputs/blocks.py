@@ -8,14 +8,9 @@ from contextlib import suppress
 from functools import partial
 
 from tokenize_corpus.inputs.batches import ByteBlock, ByteBlocks, marked_utf8
-from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.readers.base import Input, StoredFile, unreadable
-from tokenize_corpus.inputs.signatures import (
-    HEAD_SIZE,
-    ONLY_A_POINTER,
-    check_signature,
-    is_lfs_pointer,
-)
+from tokenize_corpus.inputs.readers.syntax import Syntax
+from tokenize_corpus.inputs.signatures import HEAD_SIZE, LFS_POINTER, ONLY_A_POINTER
 from tokenize_corpus.options.inputs import UTF8
 from tokenize_corpus.util.compression import DamagedArchiveError
 from tokenize_corpus.util.errors import InputError
@@ -55,21 +50,27 @@ def damaged(source: Input, problem: str) -> InputError:
     """Return the error for a file that cannot be unpacked. Often it was never downloaded."""
     if source.file and source.file.size < _GLANCE_SIZE:
         with suppress(OSError), source.file.open() as file:
-            if is_lfs_pointer(file.read()):
-                return InputError(f"{source.name}: {ONLY_A_POINTER}")
+            if LFS_POINTER.match(file.read()):
+                return InputError(f"{source.name}: {'. '.join(ONLY_A_POINTER)}.")
     return InputError(f"cannot read {problem}. Get a whole copy of it.")
 
 
-def first_bytes(source: Input) -> bytes:
+def first_bytes(source: Input, size: int = _GLANCE_SIZE) -> bytes:
     """Return the start of a file's content. It is empty for a stream, or if reading fails."""
-    head = b""
+    head = bytearray()
     if source.file:
         with suppress(OSError, DamagedArchiveError), source.file.open() as file:
             raw = iter(partial(file.read, _GLANCE_SIZE), b"")
             for data in source.compression.decompress(raw) if source.compression else raw:
-                if len(head := head + data) >= _GLANCE_SIZE:
+                head += data
+                if len(head) >= size:
                     break
-    return head[:_GLANCE_SIZE]
+    return bytes(head[:size])
+
+
+def first_text(source: Input, encoding: str, size: int = _GLANCE_SIZE) -> str:
+    """Return `first_bytes` as text, with no byte order mark."""
+    return first_bytes(source, size).decode(encoding, "replace").removeprefix("\ufeff")
 
 
 def _file_blocks(file: StoredFile, size: int) -> Iterator[bytes]:
@@ -96,9 +97,9 @@ def piped_bytes(target: str | int) -> Iterator[bytes]:
                 return
 
 
-def as_utf8(blocks: Iterable[ByteBlock], source: Input, options: ReadOptions) -> ByteBlocks:
+def as_utf8(blocks: Iterable[ByteBlock], source: Input, syntax: Syntax) -> ByteBlocks:
     """Convert the blocks to UTF-8, and refuse what is evidently not text in their encoding."""
-    encoding = options.encoding
+    encoding = syntax.options.encoding
     decoder = codecs.getincrementaldecoder(encoding)(_MARK_UNDECODABLE)
     head = b""
     stored = 0
@@ -106,7 +107,7 @@ def as_utf8(blocks: Iterable[ByteBlock], source: Input, options: ReadOptions) ->
         for data, stored in blocks:
             if len(head) < HEAD_SIZE:
                 head += data[:HEAD_SIZE]
-                check_signature(head, options)
+                syntax.check_signature(head)
             yield ByteBlock(data if encoding == UTF8 else marked_utf8(decoder.decode(data)), stored)
         yield ByteBlock(marked_utf8(decoder.decode(b"", final=True)), stored)
     except UnicodeError as error:

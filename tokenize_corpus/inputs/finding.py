@@ -8,24 +8,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tokenize_corpus.inputs.blocks import piped_bytes
-from tokenize_corpus.inputs.folders import data_among, left_out_warning
-from tokenize_corpus.inputs.listing import (
-    Lister,
-    OwnFiles,
-    OwnNames,
-    files_at,
-    fixed_folder,
-    is_glob,
-)
+from tokenize_corpus.inputs.folders import Folder
+from tokenize_corpus.inputs.listing import Lister, fixed_folder, is_glob
 from tokenize_corpus.inputs.readers.arrow import DATASET_PREFIX
-from tokenize_corpus.inputs.readers.base import Input, RemoteFile, Stream, local_file, unreadable
-from tokenize_corpus.inputs.readers.table import (
-    INPUT_FORMATS,
-    format_of_file,
-    may_be_array,
-    with_array_recognised,
+from tokenize_corpus.inputs.readers.base import (
+    Input,
+    RemoteFile,
+    Stream,
+    for_each,
+    local_file,
+    unreadable,
 )
-from tokenize_corpus.options.inputs import RecordKind
+from tokenize_corpus.inputs.readers.table import INPUT_FORMATS, format_of_file, with_format_settled
+from tokenize_corpus.options.inputs import InputOptions
 from tokenize_corpus.util.errors import InputError, UsageError
 from tokenize_corpus.util.extras import require_extra
 from tokenize_corpus.util.paths import STANDARD_STREAM, StrPath, names_descriptor
@@ -33,57 +28,33 @@ from tokenize_corpus.util.remote import is_url, without_secrets
 
 Inputs = StrPath | Iterable[StrPath] | Sequence[StrPath | Iterable[str]]
 
-_REQUESTS_AT_ONCE = 16
-
 
 @dataclass
 class FoundInputs:
     inputs: list[Input] = field(default_factory=list)
-    # The inputs, and between them the files of their folders that were left out as no data.
     listed: list[Input] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def add(self, source: Input) -> None:
-        self.inputs.append(source)
-        self.listed.append(source)
-
-
-def find_inputs(
-    named: Inputs,
-    input_format: str | None,
-    record: RecordKind,
-    own_files: OwnFiles,
-    own_names: OwnNames,
-) -> FoundInputs:
-    """Find the inputs. A list or tuple names several; any other iterable holds the texts of one."""
-    finder = _Finder(input_format, record, Lister(own_files), own_names)
-    finder.add_all(named if isinstance(named, list | tuple) else [named])
-    return finder.found
-
 
 def input_at(
-    name: str,
-    input_format: str | None,
-    root: Path | None = None,
-    *,
-    stored_at: str | None = None,
+    name: str, input_format: str | None, root: Path | None = None, *, stored_at: str | None = None
 ) -> Input:
     """Return the file or stream `name`, which lies at `stored_at` if that is given."""
-    if is_url(stored_at or name):
-        return _remote_input(RemoteFile.at(stored_at or name), input_format, Path(name).parent)
-    path = Path(stored_at or name)
     form, compression = format_of_file(name, input_format)
+    place, folder = stored_at or name, root or Path(name).parent
+    if is_url(place):
+        return Input(name, form, compression, RemoteFile.at(place), root=folder)
     try:
-        stream: str | int = 0 if name == STANDARD_STREAM else stored_at or name
-        status = os.stat(stream)  # noqa: PTH116 (Path takes no descriptor)
-        is_file = stream and stat.S_ISREG(status.st_mode) and not names_descriptor(path)
-        file = local_file(path, status) if is_file else None
+        target: str | int = 0 if name == STANDARD_STREAM else place
+        status = os.stat(target)  # noqa: PTH116 (Path takes no descriptor)
+        is_file = target and stat.S_ISREG(status.st_mode) and not names_descriptor(Path(place))
+        file = local_file(Path(place), status) if is_file else None
     except (OSError, ValueError) as error:
-        failure = unreadable(stored_at or name, error)
+        failure = unreadable(place, error)
         # Only Python callers see a note.
         failure.add_note("A list holds paths. To tokenize the strings in it, pass iter(texts).")
         raise failure from error
-    name = name if stream else "standard input"
+    name = name if target else "standard input"
     if root and not stat.S_ISREG(status.st_mode):
         raise InputError(
             f"{name} is not a regular file. Move it, or name it as an INPUT by itself."
@@ -92,35 +63,22 @@ def input_at(
         raise InputError(
             f"{name}: {form.name.title()} cannot be read from a pipe. Name the file itself."
         )
-    piped = () if file else Stream(piped_bytes(stream))
-    return Input(name, form, compression, file, status, piped, root=root or Path(name).parent)
+    stream = () if file else Stream(piped_bytes(target))
+    return Input(name, form, compression, file, status, stream, root=folder)
 
 
-def _with_arrays_recognised(inputs: list[Input]) -> list[Input]:
-    if not any(isinstance(source.file, RemoteFile) and may_be_array(source) for source in inputs):
-        return list(map(with_array_recognised, inputs))
-    from concurrent.futures import ThreadPoolExecutor
+class Finder:
+    """Collects inputs in `found`. With `per_file`, each of them gets an output of its own."""
 
-    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-        return list(pool.map(with_array_recognised, inputs))
-
-
-def _remote_input(file: RemoteFile, input_format: str | None, root: Path) -> Input:
-    return Input(file.path, *format_of_file(file.path, input_format), file, root=root)
-
-
-class _Finder:
-    def __init__(
-        self, input_format: str | None, record: RecordKind, lister: Lister, own_names: OwnNames
-    ) -> None:
-        self._own_names = own_names
-        self._format = input_format
-        self._record = record
+    def __init__(self, options: InputOptions, lister: Lister, *, per_file: bool) -> None:
+        self._options = options
         self._lister = lister
+        self._per_file = per_file
         self.found = FoundInputs()
 
-    def add_all(self, items: Sequence[object]) -> None:
-        if not items:
+    def add(self, named: Inputs) -> None:
+        """A list or tuple names several inputs. Any other iterable holds the texts of one."""
+        if not (items := named if isinstance(named, list | tuple) else [named]):
             raise UsageError("no input was given. Name at least one file.")
         for item in items:
             if isinstance(item, str | os.PathLike):
@@ -139,55 +97,54 @@ class _Finder:
         rest = iter(item)
         first = list(itertools.islice(rest, 1))
         if first and isinstance(first[0], os.PathLike):
-            self.add_all([*first, *rest])
+            self.add([*first, *rest])
         else:
-            strings = Stream(itertools.chain(first, rest))
-            self.found.add(Input("the given texts", INPUT_FORMATS["strings"], strings=strings))
+            texts = Stream(itertools.chain(first, rest))
+            self.found.inputs.append(
+                Input("the given texts", INPUT_FORMATS["strings"], stream=texts)
+            )
 
     def _add_name(self, name: str) -> None:
         if name.startswith(DATASET_PREFIX) and not os.path.lexists(name):
             require_extra("datasets", name)
-            self.found.add(Input(name, INPUT_FORMATS["dataset"]))
+            self.found.inputs.append(Input(name, INPUT_FORMATS["dataset"]))
             return
-        if is_url(name):
-            top, files = files_at(name, self._own_names)
-            root = Path(without_secrets(top))
-            self._add_listed(
-                without_secrets(name),
-                [_remote_input(f, self._format_of(f.path), root) for f in files],
+        options, shown = self._options, without_secrets(name) if is_url(name) else name
+        top, listed = self._files_of(name)
+        if not listed:
+            raise InputError(
+                f"{shown} names no file, apart from hidden ones and this tool's outputs. Check the "
+                "path. To read an output, name its files, and pass --input-format."
             )
-            return
+        listed = for_each(lambda source: with_format_settled(source, options), listed)
+        if top is not None:
+            is_folder = shown.rstrip("/") == top.rstrip("/")
+            folder = Folder(shown, listed, options, is_glob=not is_folder, per_file=self._per_file)
+            listed = folder.data
+            self.found.warnings += folder.warnings
+        for source in listed if not options.input_format else ():
+            if source.status and self._lister.is_ours(source.name, is_listed=top is not None):
+                raise InputError(
+                    f"{source.name} is an output of this tool. To get its text back, run "
+                    "tokenize-corpus decode. To tokenize it as it is, pass --input-format."
+                )
+        self.found.inputs += listed
+
+    def _files_of(self, name: str) -> tuple[str | None, list[Input]]:
+        """Return the folder that `name` is or searches, None for one file, and its files."""
+        given = self._options.input_format
+        if is_url(name):
+            top, files = self._lister.files_at(name)
+            root = Path(top) if top else Path(files[0].path).parent
+            return top, [Input(f.path, *format_of_file(f.path, given), f, root=root) for f in files]
         try:
             if name != STANDARD_STREAM and os.path.isdir(name):  # noqa: PTH112 (it never raises)
-                root, paths = Path(name), self._lister.files_in(Path(name))
+                top, paths = name, self._lister.files_in(Path(name))
             elif is_glob(name) and not os.path.lexists(name):
-                root, paths = fixed_folder(name), self._lister.files_matching(name)
+                top, paths = str(fixed_folder(name)), self._lister.files_matching(name)
             else:
-                self.found.add(with_array_recognised(input_at(name, self._format_of(name))))
-                return
+                return None, [input_at(name, given)]
         except (OSError, ValueError) as error:
             raise unreadable(getattr(error, "filename", name), error) from error
         names = ("./-" if str(path) == STANDARD_STREAM else str(path) for path in paths)
-        self._add_listed(name, [input_at(found, self._format_of(found), root) for found in names])
-
-    def _format_of(self, name: str) -> str:
-        return format_of_file(name, self._format, self._record)[0].name
-
-    def _add_listed(self, name: str, listed: list[Input]) -> None:
-        if not listed:
-            raise InputError(
-                f"{name} names no file, apart from hidden ones and this tool's outputs. "
-                "Check the path."
-            )
-        listed = _with_arrays_recognised(listed)
-        inputs = data_among(listed)
-        self.found.inputs += inputs
-        self.found.listed += listed
-        if warning := left_out_warning(name, listed, inputs):
-            self.found.warnings.append(warning)
-        texts = [s.name for s in inputs if s.format.name == "text" and s.file and s.file.size]
-        if texts and any(source.format.name != "text" for source in inputs):
-            self.found.warnings.append(
-                f"{name} holds several formats, and {texts[0]} was read as text. "
-                "To choose among the files, use a glob."
-            )
+        return top, [input_at(found, given, Path(top)) for found in names]

@@ -5,8 +5,11 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from tokenize_corpus.inputs.blocks import first_text
+from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.plan import Plan
 from tokenize_corpus.inputs.readers.base import Input, RemoteFile, Stream
+from tokenize_corpus.inputs.signatures import HEAD_SIZE, doubt_about_text
 from tokenize_corpus.util.errors import InputError, RecordError
 from tokenize_corpus.util.records import Records
 
@@ -22,27 +25,37 @@ class FirstRecords(NamedTuple):
     is_by_line: bool
 
 
+def refuse_doubtful_text(inputs: Sequence[Input], options: ReadOptions) -> None:
+    """Judge a few files now. The others, and the streams, are judged when the job reaches them."""
+    texts = [source for source in inputs if source.file and source.format.name == "text"]
+    for source in _spread(texts):
+        if doubt := doubt_about_text(first_text(source, options.encoding, HEAD_SIZE), options):
+            raise InputError(f"{source.name}: {doubt}")
+
+
 def first_records(plan: Plan) -> Iterator[FirstRecords]:
     """Yield about a MB of records in all. A stream gives its records again when the job runs.
 
     Bad records are left out, and so is an input that cannot be read: the job reports both.
     """
     options, chosen = plan.options.replace(on_error="skip"), _spread(plan.inputs)
+    if options.template:  # Its own text is not the user's data.
+        fields = (f"{{{field}}}" for field in options.text_fields)
+        options = options.replace(template="\n".join(fields))
     left, is_waiting = _TEXT_BYTES, False
     for number, source in enumerate(chosen):
-        streams = [s for s in (source.stream, source.strings) if isinstance(s, Stream)]
+        stream = source.stream if isinstance(source.stream, Stream) else None
         # One program may write to several pipes in turn, so the next may not be open yet.
-        if streams and is_waiting:
+        if stream and is_waiting:
             continue
-        peeked = [s.peek() if isinstance(s, Stream) else s for s in (source.stream, source.strings)]
         share = max(left // (len(chosen) - number), _TEXT_BYTES // len(chosen))
-        start = Plan([replace(source, stream=peeked[0], strings=peeked[1])], options, share)
+        start = Plan([replace(source, stream=stream.peek()) if stream else source], options, share)
         texts = []
         with suppress(InputError, RecordError), closing(start.chunks(start.start, 1)) as chunks:
             batch = next(filter(None, chunks)).span.read(checked=True)
             texts = Records(batch.data, batch.terminator).texts()
             left -= len(batch.data)
-        is_waiting = is_waiting or not all(stream.has_ended for stream in streams)
+        is_waiting = is_waiting or bool(stream and not stream.has_ended)
         is_text = source.format.name == "text" and options.record != "file"
         yield FirstRecords(source, texts, is_text)
 

@@ -1,40 +1,170 @@
-"""Tells the data in a downloaded or saved folder from the files that describe it."""
+"""Tells the data in a folder from its other files, and refuses a folder that leaves a doubt."""
 
+import glob
 import json
-from collections.abc import Sequence
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import PurePath
 from typing import Any
 
-from tokenize_corpus.inputs.readers.base import Input
+from tokenize_corpus.inputs.blocks import first_bytes, first_text
+from tokenize_corpus.inputs.readers.base import Input, for_each
+from tokenize_corpus.options.inputs import InputOptions
+from tokenize_corpus.util.compression import split_compression
 from tokenize_corpus.util.errors import InputError
 
 # `save_to_disk` lists a dataset's files in the first of these, and its splits in the second.
 _STATE, _SPLITS = "state.json", "dataset_dict.json"
-_DESCRIPTIONS = ("dataset_info.json", "dataset_infos.json", _STATE, _SPLITS)
-_NOTICES = ("README", "LICENSE")
 _LARGEST_LISTING = 64 << 20
+# README_de.md and license.txt are side files, but license_plates.txt and README.jsonl are data.
+_SIDE_FILE = re.compile(
+    r"""(?x) (?!.*\.(?:jsonl|[ct]sv|parquet)(?:\.|$))
+        (?:README|(?:UN)?LICEN[CS]E|COPYING|COPYRIGHT|NOTICE|CITATION|CHANGELOG)(?:[-_.].*)?
+    | (?i: (?:readme|licen[cs]es?)(?:(?:[-_.]\w\w)?\.(?:txt|md|rst|html|pdf|json))?
+        | (?:(?:md5|sha\d+)sums?|checksums?)(?:\.\w+)* | .*\.(?:md5|sha\d+)(?:sum)?(?:\.txt)?
+        | thumbs\.db | desktop\.ini | .*:zone\.identifier | ~\$.* )
+    | dataset_(?:infos?|dict)\.json | state\.json | dataset-metadata\.json | croissant\.json
+    | cache-[0-9a-f]{16}.*\.arrow | .*(?:_builder|_info)\.lock | .*\.crc | .*_\$folder\$
+    | _SUCCESS | _(?:common_)?metadata | _(?:committed|started)_.*"""
+)
+_SIDE_FOLDERS = {"_temporary", "_spark_metadata", "_delta_log", "_logs", "__pycache__", "LICENSES"}
+_LOADING_SCRIPT = re.compile(r"(?:load|download|prepare)\w*\.(?:py|sh)|\w+_utils\.py")
+_BUILDER = re.compile(rb"GeneratorBasedBuilder|ArrowBasedBuilder|(?m:^import datasets\b)")
+# Beside data that has fields, a few such files describe it or made it.
+_ACCESSORY = re.compile(
+    r".*(?:/[A-Z_]+\.md|\.(?i:py|sh|ipynb|ya?ml|toml|bib|png|jpe?g|gif|svg|pdf))"
+)
+_SPLIT = re.compile(r"(?<![^\W\d_])(train|test|validation|valid|val|dev)(?![^\W\d_])", re.I)
+_BINARY_WITHIN = 8192
 _NAMES_SHOWN = 5
 
 
-def data_among(listed: list[Input]) -> list[Input]:
-    """Return those files of a folder or a glob that are data, in the order to read them in."""
-    files = _saved_datasets_in_order(listed)
-    others = [source for source in files if not _is_side_file(source)]
-    # An empty file, such as a marker named `done`, does not make the folder one of plain text.
-    deciding = [source for source in others if source.file and source.file.size] or others
-    return others if deciding and all(s.format.name != "text" for s in deciding) else files
+class Folder:
+    """The files of a folder or a glob. `data` has those that are read, in their order."""
+
+    def __init__(
+        self, name: str, files: list[Input], options: InputOptions, *, is_glob: bool, per_file: bool
+    ) -> None:
+        self._name, self._options = name, options
+        self.data, self.warnings = files, list[str]()
+        if options.record == "file":
+            self._keep(_without(files, for_each(self._is_binary, files)), "not text")
+            copies = {id(copy) for first, copy in _twins(self.data) if self._are_equal(first, copy)}
+            self._keep([s for s in self.data if id(s) not in copies], "compressed copies")
+            return
+        data = self._without_side_files(_saved_datasets_in_order(files))
+        self._keep(files if is_glob and not data else data, "not part of the data")
+        if not per_file:
+            for first, copy in _twins(self.data):
+                raise InputError(
+                    f"{name} holds both {first.name} and {copy.name}, so their text would be read "
+                    "twice. Remove one, or name the files to read."
+                )
+        if not (is_glob or per_file):
+            self._refuse_several_splits(files)
+        if not (is_glob or options.input_format):
+            self._refuse_stray_text()
+
+    def _keep(self, data: list[Input], why_not: str) -> None:
+        kept = set(map(id, data))
+        names = [str(_inside(source)) for source in self.data if id(source) not in kept]
+        self.data = data
+        if names:
+            shown = ", ".join(names[:_NAMES_SHOWN] + ["..."] * (len(names) > _NAMES_SHOWN))
+            message = (
+                f"{self._name}: left out {len(names):,} file{'s' * (len(names) > 1)} as {why_not} "
+                f"({shown}). To read such a file, name it as an INPUT."
+            )
+            if not data:
+                raise InputError(f"there is no data in {message}")
+            self.warnings.append(message)
+
+    def _is_binary(self, source: Input) -> bool:
+        return "\0" in first_text(source, self._options.encoding, _BINARY_WITHIN)
+
+    def _are_equal(self, *files: Input) -> bool:
+        return len({first_bytes(file, self._options.max_record_size) for file in files}) == 1
+
+    def _without_side_files(self, files: list[Input]) -> list[Input]:
+        data = _without(files, list(map(_is_side_file, files)))
+        are_accessories = [bool(_ACCESSORY.fullmatch(source.name)) for source in data]
+        others = [source for source in _without(data, are_accessories) if _size(source)]
+        if others and all(source.format.has_fields for source in others):
+            is_few = sum(are_accessories) <= len(others) + 2
+            data = _without(data, are_accessories) if is_few else data
+        if any(s.format.name != "source" and not s.name.endswith((".py", ".sh")) for s in others):
+            data = _without(data, list(map(_is_loading_script, data)))
+        # On the Hub, the data is in the folder data/, and tables about it lie beside the README.
+        if {"README.md", "data"} <= {_inside(source).parts[0] for source in files}:
+            data = _without(data, list(map(self._is_about_the_data, data)))
+        return data
+
+    def _is_about_the_data(self, source: Input) -> bool:
+        options, path = self._options, _inside(source)
+        if len(path.parts) > 1 or path.suffix not in (".json", ".csv"):
+            return False
+        fields = re.findall(r"(\w+)\??\}", options.template or f"{options.text_field}}}")
+        names = "|".join([*fields, "messages", "conversations", "instruction", "prompt"])
+        as_name = rf'(?im)"(?:{names})"\s*:|(?:^|[,;\t|])"?(?:{names})"?(?:[,;\t|\r]|$)'
+        return not (options.columns or re.search(as_name, first_text(source, options.encoding)))
+
+    def _refuse_several_splits(self, files: list[Input]) -> None:
+        splits = [
+            str(split)
+            for source in files
+            if _inside(source).name == _SPLITS
+            for split in _list_in(source, "splits")
+        ]
+        found = [each for source in self.data if (each := _split_of(source))]
+        # Among many documents, a few titles may happen to hold such words.
+        if any(is_plain for _, is_plain in found) or 20 * len(found) >= len(self.data):
+            splits += [split for split, _ in found]
+        spellings = {split.lower(): split for split in splits}
+        if len(spellings) > 1:
+            split = spellings.get("train", splits[0])
+            raise InputError(
+                f"{self._name} holds several splits ({', '.join(spellings.values())}), which would "
+                f"run together. Name the one to read, as in {self._glob_for(split)}, or all with "
+                f"{self._glob('**')}."
+            )
+
+    def _glob_for(self, split: str) -> str:
+        """Return a glob for the split. If another's path holds the word too, add its neighbours."""
+        paths: dict[bool, list[str]] = {True: [], False: []}
+        for source in self.data:
+            paths[(_split_of(source) or [""])[0] == split].append(str(_inside(source)))
+        if paths[True] and all(path.startswith(f"{split}/") for path in paths[True]):
+            return self._glob(f"{split}/**")
+        if paths[True] and any(split in path for path in paths[False]):
+            before, _, after = paths[True][0].rpartition(split)
+            start, end = before[-1:].strip("/"), after[:1].strip("/")
+            return self._glob(f"**/{'*' * bool(start)}{start}{split}{end}{'*' * bool(end)}")
+        return self._glob(f"**/*{split}*")
+
+    def _glob(self, pattern: str) -> str:
+        return shlex.quote(f"{glob.escape(self._name.rstrip('/'))}/{pattern}")
+
+    def _refuse_stray_text(self) -> None:
+        with_fields = next((source for source in self.data if source.format.has_fields), None)
+        for source in filter(_size, self.data if with_fields else ()):
+            suffix = split_compression(source.name)[0].suffix.lower()
+            if with_fields and not source.format.has_fields and suffix != ".txt":
+                raise InputError(
+                    f"{source.name} would be read as text, beside data such as {with_fields.name}. "
+                    f"Choose the files with a glob, as in "
+                    f"{self._glob('**/*' + PurePath(with_fields.name).suffix)}, or read all with "
+                    f"{self._glob('**')}. For a source tree, pass --record file."
+                )
 
 
-def left_out_warning(name: str, listed: Sequence[Input], data: Sequence[Input]) -> str | None:
-    kept = {source.name for source in data}
-    names = [str(_inside(source)) for source in listed if source.name not in kept]
-    if not names:
-        return None
-    more = f" and {count:,} more" if (count := len(names[_NAMES_SHOWN:])) else ""
-    return (
-        f"{name}: left out {', '.join(names[:_NAMES_SHOWN])}{more}, as not part of the data. "
-        "To read such a file, name it as an INPUT."
-    )
+def _without(files: list[Input], are_left_out: list[bool]) -> list[Input]:
+    return [source for source, is_out in zip(files, are_left_out, strict=True) if not is_out]
+
+
+def _size(source: Input) -> int:
+    return source.file.size if source.file else 0
 
 
 def _inside(source: Input) -> PurePath:
@@ -42,11 +172,35 @@ def _inside(source: Input) -> PurePath:
 
 
 def _is_side_file(source: Input) -> bool:
-    path = _inside(source)
-    # A readme.md is a notice in any letter case, but license_plates.csv is data.
-    name = path.name.upper() if path.suffix.lower() in ("", ".md", ".rst", ".txt") else path.name
-    is_private = any(part.startswith("_") for part in path.parts)
-    return is_private or name.startswith(_NOTICES) or path.name in _DESCRIPTIONS
+    *folders, name = _inside(source).parts
+    return bool(_SIDE_FILE.fullmatch(name) or _SIDE_FOLDERS.intersection(folders))
+
+
+def _is_loading_script(source: Input) -> bool:
+    name = str(_inside(source))
+    if _LOADING_SCRIPT.fullmatch(name):
+        return True
+    return name.endswith(".py") and "/" not in name and bool(_BUILDER.search(first_bytes(source)))
+
+
+def _twins(files: list[Input]) -> Iterator[tuple[Input, Input]]:
+    """Yield the pairs of files whose names differ only in their compression."""
+    by_name = defaultdict(list)
+    for source in files:
+        by_name[source.name.rpartition(".")[0] if source.compression else source.name].append(
+            source
+        )
+    return ((first, copy) for first, *copies in by_name.values() for copy in copies)
+
+
+def _split_of(source: Input) -> tuple[str, bool] | None:
+    """Return the split that a file's path names, and whether it is a whole part of that path."""
+    *folders, name = _inside(source).parts
+    for part in reversed(folders):
+        if _SPLIT.fullmatch(word := part.rpartition("=")[2]):
+            return word, True
+    words = _SPLIT.findall("/".join([*folders, name])) if source.format.name != "source" else []
+    return (words[-1], words[-1] == name.partition(".")[0]) if words else None
 
 
 def _saved_datasets_in_order(listed: list[Input]) -> list[Input]:
@@ -58,9 +212,7 @@ def _saved_datasets_in_order(listed: list[Input]) -> list[Input]:
     datasets: dict[str, list[Input]] = {}
     for source in listed:
         folder = _folder(source)
-        if source.name == folder + _SPLITS:
-            _refuse_several_splits(folder, _list_in(source, "splits"))
-        elif source.name == folder + _STATE and folder in folders:
+        if source.name == folder + _STATE and folder in folders:
             entries = _list_in(source, "_data_files")
             names = [f"{folder}{e.get('filename')}" for e in entries if isinstance(e, dict)]
             if missing := next((name for name in names if name not in by_name), None):
@@ -85,18 +237,7 @@ def _folder(source: Input) -> str:
 
 def _list_in(source: Input, key: str) -> list[Any]:
     """Return the list under `key` in a JSON file, or an empty one if it is some other file."""
-    if not source.file:
-        return []
     try:
-        with source.file.open() as file:
-            return list(json.loads(file.read(min(source.file.size, _LARGEST_LISTING)))[key])
-    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        return list(json.loads(first_bytes(source, _LARGEST_LISTING))[key])
+    except (ValueError, LookupError, TypeError, RecursionError):
         return []
-
-
-def _refuse_several_splits(folder: str, splits: list[Any]) -> None:
-    if len(splits) > 1:
-        raise InputError(
-            f"{folder or './'} holds several splits ({', '.join(map(str, splits))}), which would "
-            f"run together. Name the one to read, as in {folder}{splits[0]}."
-        )

@@ -5,13 +5,14 @@ import os
 import re
 from collections.abc import Callable, Iterator, Set
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from tokenize_corpus.inputs.readers.base import RemoteFile
-from tokenize_corpus.util.errors import InputError
-from tokenize_corpus.util.remote import remote_call
+from tokenize_corpus.options.output import MANIFEST_SUFFIX
+from tokenize_corpus.util.errors import InputError, TokenizeCorpusError
+from tokenize_corpus.util.remote import remote_call, without_secrets
 
 # Says which files this tool wrote, by the manifests among these names in a folder.
 OwnFiles = Callable[[Path, list[str]], Set[Path]]
@@ -30,13 +31,29 @@ def fixed_folder(pattern: str) -> Path:
 class Lister:
     """Lists files, following links, and leaves out hidden files and this tool's own outputs."""
 
-    def __init__(self, own_files: OwnFiles) -> None:
+    def __init__(self, own_files: OwnFiles, own_names: OwnNames) -> None:
         @cache
         def listing(folder: Path) -> tuple[list[str], Set[Path]]:
             names = sorted(os.listdir(folder), key=os.fsencode)  # noqa: PTH208
             return names, own_files(folder, names)
 
-        self._listing = listing
+        @cache
+        def claimed(folder: str, manifest: str) -> set[str]:
+            """Return the outputs of that manifest, and of the folders' manifests above it."""
+            above = os.path.dirname(folder)  # noqa: PTH120
+            outputs = claimed(above, MANIFEST_SUFFIX) if above != folder else set()
+            with suppress(TokenizeCorpusError, OSError):
+                if Path(folder, manifest).is_file():
+                    return outputs | set(map(str, own_files(Path(folder), [manifest])))
+            return outputs
+
+        self._listing, self._claimed, self._own_names = listing, claimed, own_names
+
+    def is_ours(self, name: str, *, is_listed: bool) -> bool:
+        """Say whether a manifest lists the file. A listing has seen those that lie beside it."""
+        folder, last = os.path.split(path := os.path.abspath(name))  # noqa: PTH100
+        manifests = [MANIFEST_SUFFIX] if is_listed else [MANIFEST_SUFFIX, last + MANIFEST_SUFFIX]
+        return any(path in self._claimed(folder, manifest) for manifest in manifests)
 
     def files_in(self, folder: Path) -> list[Path]:
         return self._not_ours(self._walk(folder, frozenset()), folder)
@@ -64,40 +81,33 @@ class Lister:
 
         return [path for path in paths if not is_ours(path)]
 
+    def files_at(self, url: str) -> tuple[str | None, list[RemoteFile]]:
+        """Return the folder that `url` is or searches, or None if it is one file, and its files."""
+        if url.startswith(("http://", "https://")):  # It has no folders, and `?` is no wildcard.
+            return None, [RemoteFile.at(url)]
+        with suppress(FileNotFoundError):
+            return remote_call(url, partial(self._remote_files, url), "list", InputError)
+        return without_secrets(url), []
 
-def files_at(url: str, own_names: OwnNames) -> tuple[str, list[RemoteFile]]:
-    """Return the folder that `url` leads into, and the files that it stands for."""
-    if url.startswith(("http://", "https://")):  # It has no folders, and `?` is no wildcard.
-        return url.partition("?")[0].rpartition("/")[0], [RemoteFile.at(url)]
-
-    def listed(system: Any, path: str) -> tuple[str, list[RemoteFile]]:
-        top = re.split(r"/[^/]*[*?\[]", path)[0].rstrip("/")
+    def _remote_files(
+        self, url: str, system: Any, path: str
+    ) -> tuple[str | None, list[RemoteFile]]:
         is_pattern = is_glob(path) and not system.exists(path)
+        top = (re.split(r"/[^/]*[*?\[]", path)[0] if is_pattern else path).rstrip("/")
         found = system.find(top if is_pattern else path, detail=True)
-        base = url.rstrip("/").removesuffix(path.rstrip("/"))
-        if path in found and not found[path]["type"] == "directory":  # noqa: SIM201
-            return base + path.rpartition("/")[0], [RemoteFile.at(url, found[path])]
-        ours: set[str] = set()
-        for name in found:
-            folder, _, last = name.rpartition("/")
-            written = own_names(last, lambda name=name: system.cat_file(name))  # type: ignore[misc]
-            ours.update(f"{folder}/{own}" for own in written)
-        top = top if is_pattern else path.rstrip("/")
-        wanted = _matcher(path) if is_pattern else lambda _: True
-        names = [
-            name
+        if path in found and found[path]["type"] != "directory":
+            return None, [RemoteFile.at(url, found[path])]
+        ours = {
+            f"{folder}/{own}"
             for name in found
-            if "/." not in name.removeprefix(top)
-            and name not in ours
-            and wanted(name)
-            and name[-1] != "/"
-        ]
+            for folder, _, last in [name.rpartition("/")]
+            for own in self._own_names(last, partial(system.cat_file, name))
+        }
+        names = [n for n in found.keys() - ours if "/." not in n.removeprefix(top) and n[-1] != "/"]
+        names = list(filter(_matcher(path), names)) if is_pattern else names
         names.sort(key=lambda name: name.encode().split(b"/"))
-        return base + top, [RemoteFile.at(base + name, found[name]) for name in names]
-
-    with suppress(FileNotFoundError):
-        return remote_call(url, listed, "list", InputError)
-    return url, []
+        base = url.rstrip("/").removesuffix(path.rstrip("/"))
+        return without_secrets(base + top), [RemoteFile.at(base + n, found[n]) for n in names]
 
 
 def _matcher(pattern: str) -> Callable[[str], bool]:

@@ -123,7 +123,7 @@ class Plan:
             return _ranges(segment, content, cutter)
         source = self.inputs[segment.input_index]
         if not isinstance(segment.syntax, Values):
-            content = as_utf8(content, source, self.options)
+            content = as_utf8(content, source, segment.syntax)
         segment.syntax, content = segment.syntax.opened(source.name, content)
         return _carried(segment, content, cutter)
 
@@ -231,8 +231,8 @@ class Unit:
     size: int | None
 
 
-def units_of(plan: Plan, joined: int = 1) -> list[Unit]:
-    """Return a unit for each window, or each input, with the first `joined` of them as one.
+def units_of(plan: Plan) -> list[Unit]:
+    """Return a unit for each window, or for each input.
 
     A plan with one output file, or with a stream among its inputs, is a single unit.
     """
@@ -246,7 +246,6 @@ def units_of(plan: Plan, joined: int = 1) -> list[Unit]:
         for window, size in _stretches(source, index, starts[index], plan)
     )
     groups = [list(group) for _, group in itertools.groupby(stretches, lambda each: each[0])]
-    groups[:joined] = [list(itertools.chain(*groups[:joined]))]
     units: list[Unit] = []
     for group in groups:
         windows, indexes, sizes = zip(*group, strict=True)

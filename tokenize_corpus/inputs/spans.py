@@ -6,7 +6,7 @@ from typing import BinaryIO, Protocol
 from tokenize_corpus.inputs.batches import Batch
 from tokenize_corpus.inputs.readers.base import StoredFile, unreadable
 from tokenize_corpus.inputs.readers.syntax import LOOKAHEAD, RECORD_SLACK, Syntax, batch_of
-from tokenize_corpus.inputs.signatures import HEAD_SIZE, check_signature
+from tokenize_corpus.inputs.signatures import HEAD_SIZE
 from tokenize_corpus.util.errors import InputError, RecordError
 
 _SCAN_SIZE = 1 << 14
@@ -63,7 +63,7 @@ class FileSpan:
             with self.file.open(self.end - self.start + _READ_BEYOND) as file:
                 if not self.start:
                     head = file.read(HEAD_SIZE)
-                    check_signature(head, self.syntax.options)
+                    self.syntax.check_signature(head)
                 first, last, cut_short = self._bounds(file)
                 file.seek(first)
                 data = file.read(last - first)

@@ -11,10 +11,11 @@ from tokenize_corpus.util.errors import UsageError
 
 RecordKind = Literal["line", "paragraph", "file"]
 OnError = Literal["stop", "replace", "skip"]
-Quoting = Literal["standard", "none"]
+Quoting = Literal["standard", "backslash", "none"]
 
 UTF8 = "utf-8"
 DEFAULT_TEXT_FIELD = "text"
+LONGEST_SEPARATOR = 100
 
 
 def _text_field(flag: str, given: str | None) -> str:
@@ -29,6 +30,16 @@ def _delimiter(flag: str, given: str) -> str:
             "or \\t for a tab."
         )
     return delimiter
+
+
+def _separator(flag: str, given: str) -> str:
+    line = text(flag, given)
+    if not line.strip() or {"\r", "\n"} & set(line) or len(line.encode()) > LONGEST_SEPARATOR:
+        raise UsageError(
+            f"{flag} {given!r}: give one line of at most {LONGEST_SEPARATOR} bytes. "
+            "To cut at blank lines, pass --record paragraph."
+        )
+    return line
 
 
 def _column_names(flag: str, given: str | Sequence[str]) -> tuple[str, ...]:
@@ -63,7 +74,8 @@ class InputOptions(RulesOption):
     template: Plain[str | None] = option(
         text,
         "T",
-        "Make a record of several fields, as in '{title}\\n{body}'.",
+        "Make a record of several fields, as in '{title?}\\n{body}'. "
+        "A field with a ? is empty where it is missing or null.",
         default=None,
         recorded=True,
     )
@@ -76,7 +88,8 @@ class InputOptions(RulesOption):
     )
     quoting: Plain[Quoting] = option(
         OneOf(Quoting),
-        help="How a table's cells are quoted. With none, a quote is text.",
+        help='How a quote is written inside a quoted cell: as "" (standard), or as \\" '
+        "(backslash). With none, every quote is text.",
         default="standard",
         recorded=True,
     )
@@ -88,7 +101,18 @@ class InputOptions(RulesOption):
         recorded=True,
     )
     record: Plain[RecordKind] = option(
-        OneOf(RecordKind), help="What one record of a text file is.", default="line", recorded=True
+        OneOf(RecordKind),
+        help="What one record of a text file is. Without this option, a source file is one record. "
+        "With file, every file is read as text.",
+        default="line",
+        recorded=True,
+    )
+    separator: Plain[str | None] = option(
+        _separator,
+        "S",
+        "A record of a text file is the lines between those that are just S.",
+        default=None,
+        recorded=True,
     )
     encoding: Plain[str] = option(
         _codec_name,
@@ -104,7 +128,14 @@ class InputOptions(RulesOption):
         size, "SIZE", "A larger record stops the run.", default="256MB"
     )
 
+    @property
+    def guesses_record(self) -> bool:
+        """Whether a file's name and start may settle, or put in doubt, what a record of it is."""
+        return not (self.is_raw or self.was_passed("record") or self.separator)
+
     def refuse_conflicts(self) -> None:
         super().refuse_conflicts()
+        if self.separator and self.was_passed("record"):
+            raise UsageError("--separator says what a record is. Leave out --record.")
         if self.template is not None and self.was_passed("text_field"):
             raise UsageError("--template names its own fields. Leave out --text-field.")

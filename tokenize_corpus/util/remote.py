@@ -54,7 +54,7 @@ def remote_call(
                 time.sleep(pause)
                 continue
             fix = "Check the network, and run again" if passing else "Check it and your credentials"
-            cause = _cause_of(error.__cause__ or error if passing else error)
+            cause = cause_of(error.__cause__ or error if passing else error)
             # Not chained: --debug would print the client's own message, secrets and all.
             raise kind(f"cannot {verb} {without_secrets(url)}: {cause}. {fix}.") from None
 
@@ -106,7 +106,7 @@ def _may_pass(error: BaseException) -> bool:
     return not lasting and "Credentials" not in type(error).__name__
 
 
-def _cause_of(error: BaseException) -> str:
+def cause_of(error: BaseException) -> str:
     text = without_secrets(str(error).strip().partition("\n")[0].rstrip(". "))
     for name, value in os.environ.items():
         if _SECRET_NAME.match(name) and len(value) >= _SHORTEST_SECRET:

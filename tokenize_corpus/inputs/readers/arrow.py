@@ -2,34 +2,32 @@
 
 import mmap
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any, BinaryIO
 
-from tokenize_corpus.inputs.batches import ByteBlock, ByteBlocks, no_such_field
+from tokenize_corpus.inputs.batches import ByteBlock, ByteBlocks
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.readers.base import FieldReader, Input, InputFormat, Segment
 from tokenize_corpus.inputs.readers.columnar import (
-    BATCH_BYTES,
-    MOST_ROWS,
+    FEW_ROWS,
     Columns,
     KeptColumns,
     opened_for_pyarrow,
 )
-from tokenize_corpus.inputs.readers.syntax import Values, blocks_of_strings
+from tokenize_corpus.inputs.readers.syntax import Values
 from tokenize_corpus.util.errors import InputError
+from tokenize_corpus.util.remote import cause_of
 
 _FILE_MAGIC = b"ARROW1"
 _READ_AHEAD = 8 << 20
 DATASET_PREFIX = "dataset:"
-
-_BATCH_SIZE = 256
 
 
 class ArrowInput(InputFormat):
     """A stream has no index of its batches, so each file is one segment."""
 
     name = "arrow"
-    suffixes = (".arrow",)
+    suffixes = (".arrow", ".feather")
     has_fields = True
 
     def segments(
@@ -48,7 +46,7 @@ class ArrowInput(InputFormat):
 def _blocks(source: Input, options: ReadOptions) -> ByteBlocks:
     with opened_for_pyarrow(source, _READ_AHEAD) as file:
         arrow = _ArrowFile(source, file, options)
-        for batch, stored in arrow.slices(options.text_fields):
+        for batch, stored in arrow.slices(arrow.columns.text):
             yield ByteBlock(arrow.columns.records_in(batch), stored)
 
 
@@ -85,8 +83,7 @@ class _ArrowFile:
         for batch, end in self._batches():
             batch.validate()
             row = 0
-            while row < len(batch):
-                part = self._slice(batch[row:], fields)
+            for part in self.columns.slices(batch, fields):
                 row += len(part)
                 yield part, start + (end - start) * row // len(batch)
                 if self._map:
@@ -101,23 +98,6 @@ class _ArrowFile:
         count, size = self._reader.num_record_batches, self._stored.size
         return ((self._reader.get_batch(n), size * (n + 1) // count) for n in range(count))
 
-    def _slice(self, batch: Any, fields: Sequence[str]) -> Any:
-        """Return as many of the first rows as make a block. pyarrow trusts a file's offsets."""
-        import pyarrow as pa
-
-        columns = [self.columns.values_in(batch[:MOST_ROWS], field) for field in fields]
-        # Invalid UTF-8 is a bad record, and no damage to the file.
-        as_bytes = {pa.string(): pa.binary(), pa.large_string(): pa.large_binary()}
-        columns = [c.view(as_bytes[c.type]) if c.type in as_bytes else c for c in columns]
-        for column in columns:
-            column.validate(full=True)
-        # The size of other types counts buffers that all slices share.
-        sized = [column for column in columns if column.type in as_bytes.values()]
-        rows = min(len(batch), MOST_ROWS)
-        while rows > 1 and sum(column[:rows].nbytes for column in sized) > 2 * BATCH_BYTES:
-            rows //= 2
-        return batch[:rows]
-
 
 class DatasetInput(InputFormat):
     name = "dataset"
@@ -125,14 +105,14 @@ class DatasetInput(InputFormat):
     def segments(
         self, source: Input, index: int, options: ReadOptions, first: int
     ) -> Iterator[Segment]:
-        texts = _texts_in(source.name, options)
-        yield Segment(index, 0, Values(options), blocks_of_strings(texts))
+        yield Segment(index, 0, Values(options), _dataset_blocks(source.name, options))
 
 
-def _texts_in(address: str, options: ReadOptions) -> Iterator[object]:
-    """Stream the texts. The library cannot stream splits joined by `+`, so each is opened."""
+def _dataset_blocks(address: str, options: ReadOptions) -> ByteBlocks:
+    """Stream dataset:NAME[:CONFIG[:SPLIT]]. The library cannot stream splits joined by `+`."""
     name, config, splits = [*address.removeprefix(DATASET_PREFIX).split(":", 2), "", ""][:3]
-    with _library_errors(address):
+    stored = 0
+    try:
         import datasets
 
         opened = [
@@ -140,30 +120,15 @@ def _texts_in(address: str, options: ReadOptions) -> Iterator[object]:
             for split in (splits or "train").split("+")
         ]
         for dataset in opened:
-            for batch in dataset.with_format("arrow").iter(_BATCH_SIZE):
-                columns = [_column(batch, f, address, options) for f in options.text_fields]
-                template = options.parsed_template
-                yield from template.filled_rows(columns) if template else columns[0]
-
-
-def _column(table: Any, field: str, address: str, options: ReadOptions) -> Any:
-    while field not in table.column_names:
-        flatter = table.flatten()
-        if flatter.column_names == table.column_names:
-            problem = no_such_field(field, table.column_names)
-            raise InputError(f"{address}: {problem}. {options.field_fix}.")
-        table = flatter
-    return table[field].to_pylist()
-
-
-@contextmanager
-def _library_errors(address: str) -> Iterator[None]:
-    try:
-        yield
+            for table in dataset.with_format("arrow").iter(FEW_ROWS):
+                columns = Columns(address, table.schema, options)
+                data = b"".join(map(columns.records_in, table.to_batches()))
+                stored += len(data)
+                yield ByteBlock(data, stored)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # Its errors, and those of what it calls, have no one base.
-        cause = str(error).strip().partition("\n")[0].rstrip(". ") or type(error).__name__
         raise InputError(
-            f"cannot read {address}: {cause}. Check it against dataset:NAME:CONFIG:SPLIT."
+            f"cannot read {address}: {cause_of(error)}. Check it against dataset:NAME:CONFIG:SPLIT."
         ) from error
+    yield ByteBlock(b"", stored)

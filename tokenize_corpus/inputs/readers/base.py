@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, Generic, Protocol, Self, TypeVar, cast
@@ -26,6 +26,7 @@ from tokenize_corpus.util.remote import (
 Item = TypeVar("Item")
 
 _FINGERPRINTED = 1 << 14
+_REQUESTS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -176,6 +177,16 @@ class InputFormat(ABC):
     def field_reader(self, source: Input, options: ReadOptions, row: int) -> FieldReader | None:
         """Return a reader of the kept fields from `row` on, or None if they come with the text."""
         return None
+
+
+def for_each(look: Callable[[Input], Item], inputs: Sequence[Input]) -> list[Item]:
+    """Look at each input. Behind URLs, several are looked at at once."""
+    if not any(isinstance(source.file, RemoteFile) for source in inputs[1:]):
+        return list(map(look, inputs))
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(look, inputs))
 
 
 def total_size(inputs: Sequence[Input]) -> int | None:

@@ -1,23 +1,25 @@
 """Gets records and kept fields out of Arrow's record batches, for Parquet and Arrow files."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, BinaryIO
 
-from tokenize_corpus.inputs.batches import UNDECODABLE, no_such_field
+import msgspec
+
+from tokenize_corpus.inputs.batches import NoTextError
 from tokenize_corpus.inputs.blocks import damaged
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.readers.base import Input, unreadable
-from tokenize_corpus.inputs.readers.syntax import NOT_TEXT, terminated
+from tokenize_corpus.inputs.readers.syntax import NOT_TEXT, terminated, text_or_error
 from tokenize_corpus.util.errors import InputError
 from tokenize_corpus.util.records import END_OF_TEXT, MISSING
+from tokenize_corpus.util.remote import cause_of
 
 # About this much text is taken out of a file at a time.
 BATCH_BYTES = 1 << 20
-# Repeated values take no room in a file, so its sizes alone do not bound a batch.
 MOST_ROWS = 4096
-# These formats do not check their strings, which may so hold the bytes that mean something to us.
-_RESERVED = bytes.maketrans(NOT_TEXT + END_OF_TEXT, UNDECODABLE * 2)
+# This many rows are taken at a time where their size is not known until they have been unpacked.
+FEW_ROWS = 256
 
 
 class Columns:
@@ -29,16 +31,22 @@ class Columns:
         self._options = options
         fields = list(_fields_in(schema, ()))
         self._paths = {".".join(path): path for path, _ in fields}
-        self.kept = [field for field in options.keep_fields if field in self._paths]
-        leaves = {".".join(path): kind for path, kind in fields if not pa.types.is_struct(kind)}
-        for field in options.text_fields:
-            if (kind := leaves.get(field)) is None:
-                problem = no_such_field(field, [*leaves])
-            elif pa.types.is_nested(kind) or not (options.template or _is_string(kind)):
-                problem = f"the field {field!r} is {kind}, not a string"
-            else:
-                continue
-            raise InputError(f"{name}: {problem}. {options.field_fix}.")
+        kinds = {".".join(path): kind for path, kind in fields}
+        leaves = [field for field, kind in kinds.items() if not pa.types.is_struct(kind)]
+        self.kept = [field for field in options.keep_fields if field in kinds]
+        try:
+            self._found = options.find_fields(
+                lambda f: f if f in kinds else MISSING, lambda: leaves
+            )
+        except NoTextError as error:
+            raise InputError(f"{name}: {'. '.join(error.args)}.") from None
+        # The columns that the text is made of.
+        self.text = [field for field in dict.fromkeys(self._found) if field is not MISSING]
+        for field in () if options.conversation_fields else self.text:
+            kind = kinds[field]
+            if pa.types.is_nested(kind) or not (options.template or _is_string(kind)):
+                fix = options.fix_for_list if "list" in str(kind) else options.field_fix
+                raise InputError(f"{name}: the field {field!r} is {kind}, not a string. {fix}.")
 
     def values_in(self, batch: Any, field: str) -> Any:
         top, *inner = self._paths[field]
@@ -53,17 +61,39 @@ class Columns:
 
         return pa.record_batch({field: self.values_in(batch, field) for field in self.kept})
 
+    def slices(self, batch: Any, fields: Sequence[str]) -> Iterator[Any]:
+        """Yield the batch in parts that each make a block, once their `fields` are found sound."""
+        import pyarrow as pa
+
+        # Invalid UTF-8 is a bad record, and no damage to the file.
+        as_bytes = {pa.string(): pa.binary(), pa.large_string(): pa.large_binary()}
+        while len(batch):
+            columns = [self.values_in(batch[:MOST_ROWS], field) for field in fields]
+            columns = [c.view(as_bytes[c.type]) if c.type in as_bytes else c for c in columns]
+            for column in columns:
+                column.validate(full=True)  # pyarrow trusts a file's offsets.
+            # The size of other types counts buffers that all slices share.
+            sized = [column for column in columns if column.type in as_bytes.values()]
+            rows = min(len(batch), MOST_ROWS if len(sized) == len(columns) else FEW_ROWS)
+            while rows > 1 and sum(column[:rows].nbytes for column in sized) > 2 * BATCH_BYTES:
+                rows //= 2
+            yield batch[:rows]
+            batch = batch[rows:]
+
     def records_in(self, batch: Any) -> bytes:
         """Return a record for each row, in the syntax Values."""
-        columns = [self.values_in(batch, field) for field in self._options.text_fields]
-        if template := self._options.parsed_template:
-            return b"".join(map(terminated, template.filled_rows(list(map(_as_list, columns)))))
-        if (data := _quickly_terminated(columns[0])) is not None:
-            return data
-        null = NOT_TEXT + f"the field {self._options.text_field!r} is null".encode()
+        options = self._options
+        if not options.joins_fields:
+            data = _quickly_terminated(self.values_in(batch, self.text[0]))
+            if data is not None:
+                return data
+        convert = _as_json_values if options.conversation_fields else _as_list
+        columns = [
+            [MISSING] * len(batch) if field is MISSING else convert(self.values_in(batch, field))
+            for field in self._found
+        ]
         return b"".join(
-            (null if value is None else value.translate(_RESERVED)) + END_OF_TEXT
-            for value in _as_list(columns[0])
+            terminated(text_or_error(options, row)) for row in zip(*columns, strict=True)
         )
 
 
@@ -116,9 +146,8 @@ def opened_for_pyarrow(source: Input, read_ahead: int = 0) -> Iterator[BinaryIO]
             raise
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
             source.file.check_unchanged(file)
-            cause = str(error).partition("\n")[0].rstrip(". ")
             kind = source.format.name.title()
-            raise damaged(source, f"{source.name} as {kind}: {cause}") from error
+            raise damaged(source, f"{source.name} as {kind}: {cause_of(error)}") from error
         source.file.check_unchanged(file)
 
 
@@ -139,10 +168,35 @@ def _is_string(kind: Any) -> bool:
 
 
 def _as_list(values: Any) -> list[Any]:
-    """Return Python values. Strings come as bytes, since they may be invalid UTF-8."""
+    """Return Python values. In a string, a lone surrogate stands for each invalid byte."""
     import pyarrow as pa
 
-    return list((values.cast(pa.large_binary()) if _is_string(values.type) else values).to_pylist())
+    if not _is_string(values.type):
+        return list(values.to_pylist())
+    strings = values.cast(pa.large_binary()).to_pylist()
+    return [s if s is None else s.decode(errors="surrogateescape") for s in strings]
+
+
+def _as_json_values(values: Any) -> list[Any]:
+    convert = _json_converter(values.type)
+    return [value if value is None else convert(value) for value in _as_list(values)]
+
+
+def _json_converter(kind: Any) -> Callable[[Any], Any]:
+    """Return a function that drops the nulls which a struct has in place of absent fields."""
+    import pyarrow as pa
+
+    if pa.types.is_struct(kind):
+        fields = [(field.name, _json_converter(field.type)) for field in kind]
+        return lambda row: {name: f(row[name]) for name, f in fields if row[name] is not None}
+    if pa.types.is_map(kind):
+        item = _json_converter(kind.item_type)
+        return lambda pairs: {key: value and item(value) for key, value in pairs}
+    if pa.types.is_nested(kind) and hasattr(kind, "value_type"):
+        item = _json_converter(kind.value_type)
+        return lambda values: [value and item(value) for value in values]
+    is_json = getattr(kind, "extension_name", None) == "arrow.json"
+    return msgspec.Raw if is_json else lambda value: value
 
 
 def _quickly_terminated(values: Any) -> bytes | None:

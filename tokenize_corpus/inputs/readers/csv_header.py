@@ -2,18 +2,21 @@
 
 import io
 import re
+import shlex
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec, module_from_spec
 from itertools import islice
 from typing import Any, NamedTuple
 
-from tokenize_corpus.inputs.batches import no_such_field
+from tokenize_corpus.inputs.batches import NoTextError
 from tokenize_corpus.inputs.options import ReadOptions
+from tokenize_corpus.options.inputs import Quoting
 from tokenize_corpus.util.errors import InputError, RecordError
+from tokenize_corpus.util.records import MISSING
 
 # No decoded text holds this surrogate, so as a delimiter it leaves every row whole.
 NO_DELIMITER = "\ud800"
@@ -24,9 +27,18 @@ _ROWS_SEARCHED = 20
 
 class Dialect(NamedTuple):
     delimiter: str
-    has_quoting: bool
+    quoting: Quoting
+
+    @property
+    def has_quoting(self) -> bool:
+        return self.quoting != "none"
+
+    @property
+    def delimiter_bytes(self) -> bytes:
+        return self.delimiter.encode(errors="surrogatepass")
 
     def reader(self, lines: Iterable[str], *, strict: bool) -> Any:
+        """Split lines into cells. They must have been through `with_standard_quotes`."""
         quoting = parser().QUOTE_MINIMAL if self.has_quoting else parser().QUOTE_NONE
         quote = '"' if self.has_quoting else None
         return parser().reader(
@@ -35,9 +47,19 @@ class Dialect(NamedTuple):
 
     def quoted_cells(self) -> re.Pattern[bytes]:
         """Match a cell that starts with a quote. The group is one quote if it ends as it should."""
-        delimiter = re.escape(self.delimiter.encode(errors="surrogatepass"))
+        delimiter = re.escape(self.delimiter_bytes)
         opening = rb'"(?:(?<=%b")|(?<![^\n]"))' % delimiter
-        return re.compile(opening + rb'[^"]*(?:""[^"]*)*("[^%b\r\n]?)?' % delimiter)
+        inside = rb'[^"]*(?:""[^"]*)*'
+        if self.quoting == "backslash":
+            inside = rb'[^"\\]*(?:(?:""|\\(?s:.))[^"\\]*)*'
+        return re.compile(opening + inside + rb'("[^%b\r\n]?)?' % delimiter)
+
+    def with_standard_quotes(self, data: bytes) -> bytes:
+        """Undo Spark's escapes. The csv module would also drop backslashes outside of quotes."""
+        if self.quoting != "backslash" or b"\\" not in data:
+            return data
+        unescaped = partial(re.compile(rb'\\(?:(")|(\\))').sub, rb"\1\1\2")
+        return self.quoted_cells().sub(lambda cell: unescaped(cell[0]), data)
 
 
 @cache
@@ -53,13 +75,24 @@ def parser() -> Any:
 
 class Header(NamedTuple):
     dialect: Dialect
-    names: Sequence[str]
+    names: list[str]
     # The lines up to the first record, and how many rows above the header were not empty.
     lines: int = 0
     titles: int = 0
 
-    def column(self, field: str) -> int | None:
-        return next(iter(_columns_named(field, self.names)), None)
+    def column(self, field: str) -> Any:
+        """Return the number of the column with that name, or MISSING."""
+        return next(iter(_columns_named(field, self.names)), MISSING)
+
+    def text_columns(self, options: ReadOptions) -> list[Any]:
+        return options.find_fields(self.column, lambda: list(self.names), "column")
+
+    def is_repeated_in(self, cells: list[str]) -> bool:
+        """Recognise the header of a further table, which was joined to this one with cat."""
+        if cells[-1:] != self.names[-1:] and cells[0][:1] != "\ufeff":
+            return False
+        first = cells[0].removeprefix("\ufeff").strip('"')
+        return [first, *cells[1:]] == self.names and bool(self.lines or cells[1:])
 
 
 class _Row(NamedTuple):
@@ -79,14 +112,14 @@ _Readings = dict[Dialect, list[_Row]]
 
 def find_header(head: bytes, options: ReadOptions) -> Header | None:
     """Return the header in a table's first bytes, or None if they hold no row at all."""
-    dialects = [Dialect(d, options.quoting != "none") for d in options.delimiter or _DELIMITERS]
+    dialects = [Dialect(d, options.quoting) for d in options.delimiter or _DELIMITERS]
     readings = {d: list(islice(_rows(head, d), _ROWS_SEARCHED)) for d in dialects}
     if not head.strip(f' \r\n"{options.delimiter or _DELIMITERS}'.encode()):
         return None
     if options.columns:
-        header = _given_header(options.columns, readings)
+        header = _given_header(list(options.columns), readings)
     else:
-        header = _header_with(options.text_fields, readings) or _likely_header(readings)
+        header = _header_with(options, readings) or _likely_header(readings)
     if len(header.names) == 1 and not options.delimiter:
         # A spreadsheet quotes only its own delimiter, which one column does not show.
         header = header._replace(dialect=header.dialect._replace(delimiter=NO_DELIMITER))
@@ -95,7 +128,9 @@ def find_header(head: bytes, options: ReadOptions) -> Header | None:
 
 
 def _rows(head: bytes, dialect: Dialect) -> Iterator[_Row]:
-    lines = (line.decode(errors="replace") for line in io.BytesIO(head))
+    lines = (
+        line.decode(errors="replace") for line in io.BytesIO(dialect.with_standard_quotes(head))
+    )
     reader, start = dialect.reader(lines, strict=False), 0
     with suppress(parser().Error):
         for cells in reader:
@@ -111,19 +146,50 @@ def _columns_named(field: str, names: Sequence[str]) -> list[int]:
     return exact or [n for n, name in enumerate(names) if name.strip().casefold() == plain]
 
 
-def _header_with(fields: Sequence[str], readings: _Readings) -> Header | None:
-    """Return the first row that names all `fields`, if only titles are above it."""
-    found = []
+def _header_with(options: ReadOptions, readings: _Readings) -> Header | None:
+    """Return the first row that names the text's columns, if only titles are above it."""
+    found, below_a_title = [], []
     for dialect, rows in readings.items():
-        for number, row in enumerate(rows):
-            if all(_columns_named(field, row.cells) for field in fields):
-                if _are_titles(rows[:number], row):
-                    found.append(Header(dialect, row.cells, row.end, number))
-                break
+        numbers = [
+            n for n, row in enumerate(rows) if _names_text(Header(dialect, row.cells), options)
+        ]
+        headers = [Header(dialect, rows[n].cells, rows[n].end, n) for n in numbers[:2]]
+        if numbers and _are_titles(rows[: numbers[0]], rows[numbers[0]]):
+            found.append(headers[0])
+            if numbers[1:] and _is_below_a_title(rows, *numbers[:2]):
+                below_a_title.append(headers[1])
+    if below_a_title and not options.has_first_rules:
+        return below_a_title[0]
     # A name alone on its line is a header under every delimiter, unless it is inside a cell.
     votes = Counter(header.lines for header in found)
     found = [h for h in found if len(h.names) > 1 or votes[h.lines] == len(readings)]
-    return min(found, key=lambda header: (header.lines, -len(header.names)), default=None)
+    header = min(found, key=lambda header: (header.lines, -len(header.names)), default=None)
+    if header and header.titles and len(header.names) == 1 and not options.were_accepted:
+        above = readings[header.dialect][header.titles - 1]
+        if above.end == header.lines - 1 and not above.cells[0].startswith("sep="):
+            raise RecordError(
+                InputError,
+                above.end,
+                "this may be the header, or one row of a table that has none. If it has none, pass "
+                f"--columns {shlex.quote(options.text_fields[0])}. Else remove the rows above it.",
+            )
+    return header
+
+
+def _names_text(header: Header, options: ReadOptions) -> bool:
+    with suppress(NoTextError):
+        return any(column is not MISSING for column in header.text_columns(options))
+    return False
+
+
+def _is_below_a_title(rows: list[_Row], title: int, header: int) -> bool:
+    """Tell whether the first of two rows that name the text is only a title, such as `Text`."""
+    width, below = len(rows[header].cells), rows[header + 1 :]
+    fit = sum(len(row.cells) == width for row in below)
+    are_titles = all(row.filled == [0] for row in rows[title:header])
+    return (
+        are_titles and len(rows[header].filled) > 1 and 2 * fit > len(below) and header <= title + 3
+    )
 
 
 def _are_titles(above: list[_Row], header: _Row) -> bool:
@@ -161,11 +227,11 @@ def _likely_header(readings: _Readings) -> Header:
     return max(firsts, key=lambda header: len(header.names))
 
 
-def _given_header(names: tuple[str, ...], readings: _Readings) -> Header:
+def _given_header(names: list[str], readings: _Readings) -> Header:
     """Of a table that was split into files, the first has the header. That is no record."""
     dialect = _dialect_of_width(readings, len(names))
     first = next(iter(readings[dialect]), None)
-    if first and len(names) > 1 and tuple(first.cells) == names:
+    if first and len(names) > 1 and first.cells == names:
         return Header(dialect, names, first.end)
     return Header(dialect, names)
 
@@ -186,17 +252,16 @@ def _dialect_of_width(readings: _Readings, width: int) -> Dialect:
 
 def _check_names(header: Header, options: ReadOptions) -> None:
     line = max(header.lines - 1, 0)
-    for field in options.text_fields:
-        columns = _columns_named(field, header.names)
-        if not columns:
-            raise RecordError(
-                InputError,
-                line,
-                f"{no_such_field(field, list(header.names), 'column')}. {options.field_fix}, "
-                "--delimiter and, for a table with no header, --columns. "
-                "To read the file as plain text, pass --input-format text.",
-            )
-        if len(columns) > 1:
-            raise RecordError(
-                InputError, line, f"{len(columns)} columns are named {field!r}. Rename all but one."
-            )
+    try:
+        columns = header.text_columns(options)
+    except NoTextError as error:
+        raise RecordError(
+            InputError,
+            line,
+            f"{'. '.join(error.args)}, --delimiter and, for a table with no header, --columns. "
+            "To read the file as plain text, pass --input-format text.",
+        ) from None
+    for field, column in zip(options.text_fields, columns, strict=True):
+        if column is not MISSING and (count := len(_columns_named(field, header.names))) > 1:
+            problem = f"{count} columns are named {field!r}. Rename all but one."
+            raise RecordError(InputError, line, problem)

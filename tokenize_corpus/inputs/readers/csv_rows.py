@@ -23,7 +23,7 @@ from tokenize_corpus.inputs.readers.csv_header import (
     parser,
 )
 from tokenize_corpus.inputs.readers.syntax import Syntax
-from tokenize_corpus.inputs.readers.text import TextInput
+from tokenize_corpus.inputs.readers.text import TextInput, line_count
 from tokenize_corpus.util.errors import InputError, InvalidTextError, RecordError
 from tokenize_corpus.util.records import END_OF_TEXT, LINE_FEED, MISSING
 
@@ -32,7 +32,9 @@ _QUOTES_ARE_TEXT = "If quotes are text in this table, pass --quoting none."
 # The parser would take such a CR for a line end, so a surrogate stands in for it meanwhile.
 _LONE_CR = re.compile(r"\r(?!\r*(?:\n|\Z))")
 _MASKED_CR = "\ud801"
-_NO_HEADER = Header(Dialect(NO_DELIMITER, False), ())
+_NO_HEADER = Header(Dialect(NO_DELIMITER, "none"), [])
+# Each cell takes memory when a row is split, even an empty one.
+_MOST_CELLS = 1 << 20
 # A smaller chunk is not worth importing pyarrow for. Its blocks cannot be 2 GiB.
 CHUNK_SIZES = range(1 << 18, 1 << 30)
 
@@ -86,21 +88,25 @@ class TableSyntax(Syntax):
         return super().check_start(data, head)
 
     def cut_after(self, data: bytes | bytearray, start: int) -> int:
-        return self._row_end(data, 0, start)
+        cut = self._row_end(data, 0, start)
+        self._refuse_endless_row(data, cut or len(data))
+        return cut
 
     def next_cut(self, data: bytes, cut: int) -> int:
         return self._row_end(data, cut, cut)
 
     def parse(self, data: bytes, *, checked: bool) -> Batch:
-        builder, template = BatchBuilder(self.options.on_error), self.options.parsed_template
-        columns = [self.header.column(field) or 0 for field in self.options.text_fields]
-        kept = list(map(self.header.column, self.options.keep_fields))
-        width, lines = len(self.header.names), _line_count(data)
-        if not (checked or template or kept) and (
-            quick := quick_batch(data, self.header.dialect, width, columns[0], lines)
-        ):
+        options, header, lines = self.options, self.header, line_count(data)
+        builder = BatchBuilder(options.on_error)
+        if not (width := len(header.names)):
+            return builder.finish(lines)
+        self._refuse_endless_row(data, len(data))
+        data = header.dialect.with_standard_quotes(data)
+        columns, kept = header.text_columns(options), list(map(header.column, options.keep_fields))
+        is_one_column = not (checked or options.joins_fields or kept)
+        if is_one_column and (quick := quick_batch(data, header, columns[0], lines)):
             return quick
-        merges_rows = False
+        is_current = not options.has_first_rules
         for line, end, cells in self._rows(data, checked=checked):
             invalid = None
             if checked:
@@ -110,21 +116,18 @@ class TableSyntax(Syntax):
                     problem = f"the row has {len(cells)} cell{'s' * (len(cells) > 1)}, not {width}"
                     fix = "Quote the cells that hold the delimiter or a line break"
                     builder.add_bad(line, problem, fix, None, [None] * len(kept))
-            elif any(cells):
-                text = (
-                    template.filled([cells[c] for c in columns]) if template else cells[columns[0]]
-                )
-                values = [MISSING if c is None else cells[c] for c in kept] if kept else ()
+            # With one column, only the quotes of "" tell an empty text from an empty row.
+            elif (any(cells) or (is_current and width == 1)) and not (
+                is_current and header.is_repeated_in(cells)
+            ):
+                text = options.text_of(_cells_at(columns, cells)).encode()
                 if invalid:
-                    builder.add_bad(*invalid, text.encode(), values)
+                    builder.add_bad(*invalid, text, _cells_at(kept, cells))
                 else:
-                    builder.add(line, text.encode(), values)
+                    builder.add(line, text, _cells_at(kept, cells))
                 if end - line > 1:
-                    merges_rows = merges_rows or self._looks_like_rows(cells)
-        batch = builder.finish(lines)
-        if merges_rows:
-            batch.warning = f"a quoted cell spans lines that look like rows. {_QUOTES_ARE_TEXT}"
-        return batch
+                    self._refuse_merged_rows(line, cells)
+        return builder.finish(lines)
 
     def _rows(self, data: bytes, *, checked: bool) -> Iterator[tuple[int, int, list[str]]]:
         """Yield each row's first line, the line after its last, and its cells."""
@@ -140,6 +143,10 @@ class TableSyntax(Syntax):
             # No --on-error passes over this, since the quote may have swallowed many rows.
             fault = "is never closed" if "end of data" in str(error) else "closes inside its cell"
             problem = f"a quote in this row {fault}. Repair it. {_QUOTES_ARE_TEXT}"
+            if b'\\"' in data:
+                problem += (
+                    ' If it has \\" for a quote, as Spark writes it, pass --quoting backslash.'
+                )
             raise RecordError(InputError, line, problem) from None
 
     def _unmasked(
@@ -154,11 +161,36 @@ class TableSyntax(Syntax):
             invalid = self._invalid(line, error)
         return [cell.decode(errors="replace") for cell in raw], invalid
 
-    def _looks_like_rows(self, cells: list[str]) -> bool:
+    def _refuse_merged_rows(self, line: int, cells: list[str]) -> None:
         """Two stray quotes in a TSV corpus can obey the rules, and join the rows between them."""
-        if self.header.dialect.delimiter != "\t" or len(cells) == 1:
-            return False
-        return all(line.count("\t") == len(cells) - 1 for line in "\t".join(cells).split("\n"))
+        is_settled = self.options.were_accepted or self.options.was_passed("quoting")
+        if is_settled or self.header.dialect.delimiter != "\t" or len(cells) == 1:
+            return
+        tabs = [part.count("\t") for part in "\t".join(cells).split("\n") if part.strip("\r")]
+        if tabs[1:] and set(tabs) == {len(cells) - 1}:
+            raise RecordError(
+                InputError,
+                line,
+                f"a quoted cell spans {len(tabs):,} lines that each look like a row. "
+                f"{_QUOTES_ARE_TEXT} If it is one cell, pass --quoting standard.",
+            )
+
+    def _refuse_endless_row(self, data: bytes | bytearray, stop: int) -> None:
+        dialect, start = self.header.dialect, 0
+        while stop - start > _MOST_CELLS and not self.options.were_accepted:
+            # A row that is so long takes in one of these places.
+            probe = start + _MOST_CELLS // 2
+            before = data.rfind(LINE_FEED, 0, probe) + 1
+            start = data.find(LINE_FEED, probe) + 1 or len(data)
+            if data.count(dialect.delimiter_bytes, before, start) < _MOST_CELLS:
+                continue
+            outside = bytes(data[:start])
+            outside = dialect.quoted_cells().sub(b"", outside) if dialect.has_quoting else outside
+            if outside[:-1].rpartition(LINE_FEED)[2].count(dialect.delimiter_bytes) >= _MOST_CELLS:
+                problem = (
+                    f"the row has over {_MOST_CELLS:,} cells. Repair it, or check --delimiter."
+                )
+                raise RecordError(InputError, data.count(LINE_FEED, 0, before), problem)
 
     def _row_end(self, data: bytes | bytearray, outside: int, start: int) -> int:
         """Find the first row end after `start`. The place `outside` is not in a quoted cell."""
@@ -190,18 +222,19 @@ def _masked(line: bytes) -> str:
     return _LONE_CR.sub(_MASKED_CR, line.decode(errors="surrogateescape"))
 
 
-def _line_count(data: bytes) -> int:
-    return data.count(LINE_FEED) + (data[-1:] not in LINE_FEED)
+def _cells_at(columns: list[Any], cells: list[str]) -> list[Any]:
+    return [column if column is MISSING else cells[column] for column in columns]
 
 
-def quick_batch(data: bytes, dialect: Dialect, width: int, column: int, lines: int) -> Batch | None:
+def quick_batch(data: bytes, header: Header, column: int, lines: int) -> Batch | None:
     """Return the cells of one column, or None if the chunk needs Python's parser.
 
     pyarrow's parser is five times as fast. But it reads a stray quote, a lone CR, a NUL and a byte
     order mark in its own way, and does not say where a fault is. So it gets only chunks with none
     of these, and gives up on any with a fault.
     """
-    if len(data) not in CHUNK_SIZES or not _is_ordinary(data, dialect):
+    dialect, width = header.dialect, len(header.names)
+    if len(data) not in CHUNK_SIZES or not _is_ordinary(data, header):
         return None
     if not (columns := _columns(data, dialect, width)):
         return None
@@ -211,7 +244,7 @@ def quick_batch(data: bytes, dialect: Dialect, width: int, column: int, lines: i
     if starts[-1] != lines:
         for content, bounds in columns:
             if dialect.delimiter == "\t" and ord("\t") in content:
-                return None  # Rows may have been merged, which calls for a warning.
+                return None  # Rows may have been merged.
             starts += np.searchsorted(np.flatnonzero(content == LINE_FEED[0]), bounds)
     filled = np.flatnonzero(np.diff(sum(bounds for _, bounds in columns)))
     content, bounds = columns[column]
@@ -219,14 +252,23 @@ def quick_batch(data: bytes, dialect: Dialect, width: int, column: int, lines: i
     return Batch(records, END_OF_TEXT, lines, starts[filled].tolist())
 
 
-def _is_ordinary(data: bytes, dialect: Dialect) -> bool:
+def _is_ordinary(data: bytes, header: Header) -> bool:
+    dialect, first = header.dialect, re.escape(header.names[0].encode())
+    # The header may recur, and a table of one column may have the row "".
+    row = rb'(?:\xef\xbb\xbf)?"?%b"?(?:%b|\r?$)|""\r?$' % (
+        first,
+        re.escape(dialect.delimiter_bytes),
+    )
+    if re.search(rb"(?m)\n(?:%b)" % row, LINE_FEED + data):
+        return False
     if b"\0" in data or _UNUSED.encode() in data or data.startswith(BOM_UTF8):
         return False
     if _CR_WITHOUT_LF.search(data) or not (
         dialect.delimiter.isascii() or dialect.delimiter == NO_DELIMITER
     ):
         return False
-    return not dialect.has_quoting or set(dialect.quoted_cells().findall(data)) <= {b'"'}
+    standard = dialect._replace(quoting="standard")
+    return not dialect.has_quoting or set(standard.quoted_cells().findall(data)) <= {b'"'}
 
 
 def _columns(data: bytes, dialect: Dialect, width: int) -> list[tuple[Any, Any]] | None:

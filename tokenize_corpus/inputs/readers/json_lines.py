@@ -2,32 +2,34 @@
 
 import json
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from operator import attrgetter, is_not
 from typing import Any
 
+import msgspec
+
 from tokenize_corpus.inputs.batches import (
-    FIX_THE_FIELD,
     UNDECODABLE,
     Batch,
     BatchBuilder,
     NoTextError,
-    kind_of,
     marked_utf8,
-    no_such_field,
 )
-from tokenize_corpus.inputs.options import ReadOptions
+from tokenize_corpus.inputs.options import CONVERSATION_LISTS, ReadOptions, kind_of
 from tokenize_corpus.inputs.readers.syntax import Syntax
 from tokenize_corpus.inputs.readers.text import TextInput
 from tokenize_corpus.util.errors import InputError, RecordError
 from tokenize_corpus.util.records import END_OF_TEXT, LINE_FEED, MISSING
 
 _ARRAY = re.compile(rb"\s*\[")
-# One bad line among others, and not a file that is one array.
-_ARRAY_LINE = re.compile(rb"\s*\[.*\][ \t\r]*\n\s*[{\[]")
+# No array has these, so its first line is only a bad line among others.
+_SEVERAL_VALUES = re.compile(rb"\A\s*\[.*\][ \t\r]*\n\s*[{\[]|\}[ \t\r]*\n\s*\{")
 _INDENTED_OBJECT = re.compile(rb'\s*\{[ \t\r]*\n\s*"')
+# An object that holds the records in a list, as in {"version": 1, "data": [{"text": ...}]}.
+_WRAPPER = re.compile(rb'\s*\{(?:[^\[{}]|\{[^{}]*\})*?"(\w+)"\s*:\s*\[\s*\{')
 _LONGEST_INT = 600
 
 
@@ -45,48 +47,36 @@ class JsonLines(Syntax):
         if is_one_array(head):
             problem = "it is one JSON array, not JSON Lines. Pass --input-format json."
         elif _INDENTED_OBJECT.match(head):
-            problem = (
-                "its JSON is spread over lines, not one object a line. Convert it with: jq -c ."
-            )
+            fix = _unwrapping(head) or "Convert it with: jq -c ."
+            problem = f"its JSON is spread over lines, not one object a line. {fix}"
         else:
             super().check_start(data, head)
             return
         raise RecordError(InputError, 0, problem)
 
     def parse(self, data: bytes, *, checked: bool) -> Batch:
-        is_whole = bool(self.options.keep_fields or self.options.template)
-        if not (checked or is_whole) and (records := _unquoted(data, self.options.text_field)):
+        options = self.options
+        is_one_field = not (options.keep_fields or options.joins_fields)
+        if is_one_field and not checked and (records := _unquoted(data, options.text_field)):
             return Batch(records, END_OF_TEXT)
         lines = data.split(LINE_FEED)
         if not lines[-1]:
             lines.pop()
-        if is_whole:
-            return self._parse_whole(lines)
-        decoder, text_of = _quick_parser(self.options.text_field)
-        decode = decoder.decode if decoder else _refuse
-        try:
-            texts = map(str.encode, map(text_of, map(decode, lines)))
-            return Batch(END_OF_TEXT.join([*texts, b""]), END_OF_TEXT)
-        except (ValueError, RecursionError):
-            pass
-        builder = BatchBuilder(self.options.on_error)
-        for number, line in enumerate(lines):
-            if line.strip():
-                try:
-                    builder.add(number, text_of(decode(line)).encode())
-                except (ValueError, RecursionError):
-                    self._add_unusual(builder, number, line)
-        return builder.finish(len(lines))
-
-    def _parse_whole(self, lines: list[bytes]) -> Batch:
-        from msgspec.json import decode
-
-        builder = BatchBuilder(self.options.on_error)
+        builder = BatchBuilder(options.on_error)
+        text_of = _field_reader(options.text_field)
         for number, line in enumerate(lines):
             try:
-                record = decode(line)
-                text = _text_in(record, self.options).encode()
-                builder.add(number, text, self._kept_values(record))
+                if is_one_field:
+                    builder.add(number, text_of(line).encode())
+                elif options.conversation_fields and not options.keep_fields:
+                    if line := line.removeprefix(BOM_UTF8).strip():
+                        self._add_checked(builder, number, line)
+                else:
+                    record = msgspec.json.decode(line)
+                    text = (
+                        line if options.conversation_fields else _text_in(record, options).encode()
+                    )
+                    builder.add(number, text, self._kept_values(record))
             except (ValueError, RecursionError, NoTextError):
                 self._add_unusual(builder, number, line)
         return builder.finish(len(lines))
@@ -108,9 +98,12 @@ class JsonLines(Syntax):
         record = text = None
         try:
             record = _parsed(source)
-            text = _text_in(record, self.options)
+            text = source if self.options.conversation_fields else _text_in(record, self.options)
         except NoTextError as error:
-            invalid = invalid or error.args
+            is_wrapper = f'"{self.options.text_field}"'.encode() in line and _unwrapping(
+                line[:4096]
+            )
+            invalid = invalid or (error.args[0], is_wrapper or error.args[1])
         values = self._kept_values(record)
         repaired = list(map(_without_surrogates, values))
         if text is not None:
@@ -125,8 +118,15 @@ class JsonLines(Syntax):
             builder.add(number, text or b"", values)
 
 
+def _unwrapping(head: bytes) -> str | None:
+    """Return the fix for a file whose records are a list inside one object, if it is such."""
+    if (found := _WRAPPER.match(head)) and (key := found[1].decode()) not in CONVERSATION_LISTS:
+        return f"""The records seem to be in {key!r}. Convert the file with jq -c '."{key}"[]'"""
+    return None
+
+
 def is_one_array(head: bytes) -> bool:
-    return bool(_ARRAY.match(head) and not _ARRAY_LINE.match(head))
+    return bool(_ARRAY.match(head) and not _SEVERAL_VALUES.search(head))
 
 
 def _without_surrogates(value: Any) -> Any:
@@ -154,22 +154,20 @@ def _kernel() -> Any:
 
 
 @cache
-def _quick_parser(field: str) -> tuple[Any, Callable[[Any], Any]]:
-    """Return a decoder that builds only `field`, and a function that gets it from the result."""
-    import msgspec
-
+def _field_reader(field: str) -> Callable[[bytes], str]:
+    """Return a function that parses a line, but builds only `field`, as the kernel does."""
     names = field.split(".")
     shape: Any = str
     try:
         for name in reversed(names):
             shape = msgspec.defstruct("Level", [("inner", shape)], rename={"inner": name}, gc=False)
-        decoder = msgspec.json.Decoder(shape)
     except ValueError:  # It takes no name with a quote, a backslash or a control character.
-        decoder = None
-    return decoder, attrgetter(".".join(["inner"] * len(names)))
+        return _refuse
+    decode, inner = msgspec.json.Decoder(shape).decode, attrgetter(".".join(["inner"] * len(names)))
+    return lambda line: inner(decode(line))
 
 
-def _refuse(_: bytes) -> Any:
+def _refuse(_: bytes) -> str:
     raise ValueError
 
 
@@ -197,17 +195,7 @@ def _value_in(record: Any, field: str) -> Any:
 def _text_in(record: Any, options: ReadOptions) -> str:
     if not isinstance(record, dict):
         raise NoTextError(f"the record is {kind_of(record)}, not an object", "Repair it")
-    fields = options.text_fields
-    values = [_value_in(record, field) for field in fields]
-    if MISSING in values:
-        problem = no_such_field(fields[values.index(MISSING)], _names(record))
-        raise NoTextError(problem, options.field_fix)
-    if template := options.parsed_template:
-        return template.filled(values)
-    if not isinstance(text := values[0], str):
-        problem = f"the field {fields[0]!r} is {kind_of(text)}, not a string"
-        raise NoTextError(problem, FIX_THE_FIELD)
-    return text
+    return options.text_of(options.find_fields(partial(_value_in, record), partial(_names, record)))
 
 
 def _names(record: dict[str, Any]) -> list[str]:

@@ -9,7 +9,7 @@ from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.readers.base import FieldReader, Input, InputFormat, Segment
 from tokenize_corpus.inputs.readers.columnar import (
     BATCH_BYTES,
-    MOST_ROWS,
+    FEW_ROWS,
     Columns,
     KeptColumns,
     opened_for_pyarrow,
@@ -18,7 +18,9 @@ from tokenize_corpus.inputs.readers.syntax import RECORD_SLACK, Values, blocks_o
 from tokenize_corpus.util.errors import InputError
 from tokenize_corpus.util.sizes import format_size
 
-_FIELD_ROWS = 512
+# Rows are read about this much at a time, going by their mean size as stored.
+_READ_BYTES = 1 << 17
+_REQUEST_BYTES = 8 << 20
 
 
 class ParquetInput(InputFormat):
@@ -63,7 +65,11 @@ class _ParquetFile:
             self._metadata = metadata = reader.metadata
             self.columns = Columns(source.name, reader.schema_arrow, options)
             leaves = [metadata.schema.column(i).path for i in range(metadata.num_columns)]
-        self._text_columns = {field: leaves.index(field) for field in options.text_fields}
+        self._text_leaves = [
+            number
+            for number, leaf in enumerate(leaves)
+            if any(f"{leaf}.".startswith(f"{field}.") for field in self.columns.text)
+        ]
         self.group_count: int = metadata.num_row_groups
         self._rows_before = [0]
         for number in range(self.group_count):
@@ -82,11 +88,13 @@ class _ParquetFile:
             for batch in reader.iter_batches(
                 self._batch_rows(reader.metadata.row_group(group), row),
                 row_groups=[group],
-                columns=list(self._text_columns),
+                columns=self.columns.text,
                 use_threads=False,
             ):
-                row += len(batch)
-                yield ByteBlock(self.columns.records_in(batch), self.stored_before(row))
+                is_large = batch.get_total_buffer_size() > 2 * BATCH_BYTES
+                for part in self.columns.slices(batch, self.columns.text) if is_large else [batch]:
+                    row += len(part)
+                    yield ByteBlock(self.columns.records_in(part), self.stored_before(row))
 
     def kept_batches(self, first_row: int) -> Generator[Any, None, None]:
         """Yield record batches of the kept fields, from that row to the last."""
@@ -96,13 +104,13 @@ class _ParquetFile:
                 if self.first_row(group + 1) <= first_row:
                     continue
                 for batch in reader.iter_batches(
-                    _FIELD_ROWS, row_groups=[group], columns=self.columns.kept, use_threads=False
+                    FEW_ROWS, row_groups=[group], columns=self.columns.kept, use_threads=False
                 ):
                     yield self.columns.kept_in(batch)[max(first_row - row, 0) :]
                     row += len(batch)
 
     def _batch_rows(self, group: Any, first_row: int) -> int:
-        sizes = (group.column(n).total_uncompressed_size for n in self._text_columns.values())
+        sizes = (group.column(n).total_uncompressed_size for n in self._text_leaves)
         mean: int = sum(sizes) // (group.num_rows or 1)
         limit = self._options.max_record_size
         # A page is decompressed whole, so only this can refuse a value before it is read.
@@ -113,7 +121,8 @@ class _ParquetFile:
                 f"{format_size(limit)}. Split them, or raise --max-record-size if there is "
                 "memory for them."
             )
-        return min(BATCH_BYTES // (mean + 1) + 1, MOST_ROWS)
+        # The mean says little where values repeat in a dictionary, or long ones follow short ones.
+        return min(_READ_BYTES // (mean + 1) + 1, FEW_ROWS)
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
@@ -123,7 +132,7 @@ class _ParquetFile:
             yield pq.ParquetFile(
                 file,
                 metadata=self._metadata,
-                buffer_size=BATCH_BYTES,
+                buffer_size=BATCH_BYTES if self._source.status else _REQUEST_BYTES,
                 pre_buffer=False,
                 page_checksum_verification=True,
             )

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from codecs import BOM_UTF8
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from tokenize_corpus.inputs.batches import (
@@ -14,16 +14,17 @@ from tokenize_corpus.inputs.batches import (
     marked_utf8,
 )
 from tokenize_corpus.inputs.options import ReadOptions
-from tokenize_corpus.options.inputs import UTF8
+from tokenize_corpus.inputs.signatures import why_not_text
+from tokenize_corpus.options.inputs import LONGEST_SEPARATOR, UTF8
 from tokenize_corpus.util.errors import InputError, RecordError
 from tokenize_corpus.util.records import END_OF_TEXT, LINE_FEED
 from tokenize_corpus.util.sizes import format_size
 
 # `cut_after` looks at no more than this many bytes from where a cut's line end is.
-LOOKAHEAD = 128
+LOOKAHEAD = LONGEST_SEPARATOR + 28
 # A record's size leaves out its line end and a byte order mark. This is ample room for them.
 RECORD_SLACK = 1024
-# In the syntax Values, this byte starts a value that is no text. The problem follows it.
+# In the syntax Values, this byte starts a value that is no text. The problem and the fix follow.
 NOT_TEXT = b"\xfd"
 _STRINGS_SIZE = 1 << 16
 
@@ -51,6 +52,11 @@ class Syntax(ABC):
     @abstractmethod
     def parse(self, data: bytes, *, checked: bool) -> Batch:
         """Return the records between two cuts. Unless `checked`, they may hold invalid UTF-8."""
+
+    def check_signature(self, head: bytes) -> None:
+        """Refuse an input whose first stored bytes show that it is no text."""
+        if reason := why_not_text(head, self.options):
+            raise RecordError(InputError, 0, f"{'. '.join(reason)}.")
 
     def check_start(self, data: bytes, head: bytes) -> str | None:
         """Refuse an input that is evidently of another kind, or return a warning about it.
@@ -130,7 +136,8 @@ class Values(Syntax):
 
     def _add_checked(self, builder: BatchBuilder, line: int, text: bytes) -> None:
         if text.startswith(NOT_TEXT):
-            builder.add_bad(line, text[1:].decode(), "Put a string there")
+            problem, _, fix = text[1:].decode().rpartition("\0")
+            builder.add_bad(line, problem, fix)
         else:
             super()._add_checked(builder, line, text)
 
@@ -168,5 +175,13 @@ def terminated(text: object) -> bytes:
     """Return a value in the syntax Values. Anything but a string becomes a bad record there."""
     if isinstance(text, str):
         return marked_utf8(text) + END_OF_TEXT
-    problem = text.args[0] if isinstance(text, NoTextError) else f"found {type(text).__name__}"
-    return NOT_TEXT + problem.encode() + END_OF_TEXT
+    if not isinstance(text, NoTextError):
+        text = NoTextError(f"found {type(text).__name__}", "Put a string there")
+    return NOT_TEXT + "\0".join(text.args).encode() + END_OF_TEXT
+
+
+def text_or_error(options: ReadOptions, values: Sequence[object]) -> str | NoTextError:
+    try:
+        return options.text_of(values)
+    except NoTextError as error:
+        return error

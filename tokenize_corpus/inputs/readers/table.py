@@ -1,22 +1,25 @@
 """The table of input formats, and the choice among them."""
 
+import re
 from dataclasses import replace
+from pathlib import PurePath
 
-from tokenize_corpus.inputs.blocks import first_bytes
+from tokenize_corpus.inputs.blocks import first_bytes, first_text
 from tokenize_corpus.inputs.readers.arrow import ArrowInput, DatasetInput
 from tokenize_corpus.inputs.readers.base import Input, InputFormat
 from tokenize_corpus.inputs.readers.csv_rows import CsvInput
 from tokenize_corpus.inputs.readers.json_array import JsonArrayInput, starts_an_array
 from tokenize_corpus.inputs.readers.json_lines import JsonLinesInput
 from tokenize_corpus.inputs.readers.parquet import ParquetInput
-from tokenize_corpus.inputs.readers.text import StringsInput, TextInput
-from tokenize_corpus.options.inputs import RecordKind
+from tokenize_corpus.inputs.readers.text import SourceCodeInput, StringsInput, TextInput
+from tokenize_corpus.options.inputs import InputOptions
 from tokenize_corpus.util.compression import Compression, split_compression
 
 INPUT_FORMATS: dict[str, InputFormat] = {
     entry.name: entry
     for entry in (
         TextInput(),
+        SourceCodeInput(),
         JsonArrayInput(),
         JsonLinesInput(),
         CsvInput(),
@@ -26,32 +29,52 @@ INPUT_FORMATS: dict[str, InputFormat] = {
         DatasetInput(),
     )
 }
-# The later format gets a suffix that two have. A .json is JSON Lines until its content is seen.
 # These are the choices of --input-format.
 INPUT_FORMAT_NAMES = tuple(name for name, entry in INPUT_FORMATS.items() if entry.suffixes)
+# The later format gets a suffix that two have. A .json is JSON Lines until its content is seen.
 FORMAT_BY_SUFFIX = {
     suffix: name for name, entry in INPUT_FORMATS.items() for suffix in entry.suffixes
 }
 
 
-def format_of_file(
-    name: str, given: str | None, record: RecordKind = "line"
-) -> tuple[InputFormat, Compression | None]:
+_SOURCE_SUFFIXES = frozenset(
+    """.bash .bat .c .cc .cjs .clj .cmake .cpp .css .cu .cuh .cxx .dart .erl .ex .exs .f90 .go
+    .groovy .h .hh .hpp .hs .htm .html .java .jl .js .jsx .kt .kts .less .lisp .lua .m .markdown .md
+    .mdx .mjs .mm .php .pm .proto .ps1 .pxd .py .pyi .pyx .r .rb .rs .rst .scala .scss .sh .sql
+    .svelte .swift .tex .toml .ts .tsx .vb .vue .yaml .yml .zig .zsh""".split()  # noqa: SIM905
+)
+# These are also the codes of languages, as in train.cs, so the content decides.
+_SOURCE_OR_LANGUAGE = (".cs", ".el", ".ml", ".pl", ".sv")
+_LINE_OF_CODE = re.compile(r"(?m)^(?:\t|  |#!|;;)|[;{}]\r?$")
+
+
+def format_of_file(name: str, given: str | None) -> tuple[InputFormat, Compression | None]:
     """Return the format that is `given`, or else the one that the name tells, and a compression."""
     bare, compression = split_compression(name)
-    told = FORMAT_BY_SUFFIX.get(bare.suffix.lower(), "text")
-    # Whoever asks for paragraphs or whole files reads documents, and a table is one of them.
-    chosen = INPUT_FORMATS[given or ("text" if told == "csv" and record != "line" else told)]
+    told = INPUT_FORMATS[FORMAT_BY_SUFFIX.get(bare.suffix.lower(), "text")]
+    chosen = INPUT_FORMATS[given] if given else told
     # In the name of a Parquet file, such a suffix tells the codec that is used inside.
     return chosen, compression if chosen.is_text else None
 
 
-def may_be_array(source: Input) -> bool:
-    suffix = split_compression(source.name)[0].suffix.lower()
-    return source.format.name == "jsonl" and suffix in INPUT_FORMATS["json"].suffixes
+def with_format_settled(source: Input, options: InputOptions) -> Input:
+    """Give an input the format that --record, or the start of its content, calls for."""
+    name, bare = source.format.name, split_compression(source.name)[0]
+    if not options.input_format:
+        if options.record == "file" or (options.record == "paragraph" and name == "csv"):
+            name = "text"
+        elif bare.suffix.lower() == ".json" and starts_an_array(first_bytes(source)):
+            name = "json"
+    if name == "text" and options.guesses_record and _is_source_code(source, bare, options):
+        name = "source"
+    return replace(source, format=INPUT_FORMATS[name])
 
 
-def with_array_recognised(source: Input) -> Input:
-    """Give a .json file the format for arrays, if that is what it holds."""
-    is_array = may_be_array(source) and starts_an_array(first_bytes(source))
-    return replace(source, format=INPUT_FORMATS["json"]) if is_array else source
+def _is_source_code(source: Input, name: PurePath, options: InputOptions) -> bool:
+    suffix = name.suffix.lower()
+    if suffix in _SOURCE_OR_LANGUAGE:
+        head = first_text(source, options.encoding)
+        return 4 * len(_LINE_OF_CODE.findall(head)) > head.count("\n")
+    # One side of a parallel corpus is named like corpus.en-ts.ts.
+    pair = PurePath(name.stem).suffix[1:].split("-")
+    return suffix in _SOURCE_SUFFIXES and not (pair[1:] and suffix[1:] in pair)
