@@ -6,11 +6,10 @@ from typing import NamedTuple
 from tokenize_corpus.engine.rules.base import Rules
 from tokenize_corpus.util.records import Records
 
-# On average this many bytes are checked in every stride, which is 0.05% of the input. That takes
-# tokenizers a fifth of the time that the kernel needs for all of it, so later strides are thinned.
+# On average this many bytes are checked in every stride: 0.02% of the input. That takes
+# tokenizers about a tenth of the time that the kernel needs for all of it.
 _STRIDE = 1 << 18
-_BYTES_PER_STRIDE = 128
-_THINNED_FROM, _THINNING = 1 << 24, 5
+_BYTES_PER_STRIDE = 48
 # There are more points near the start, so that a small input is checked too.
 _EARLY_POINTS = [0, *(1 << power for power in range(5, 18))]
 _LONGEST_EARLY = 1 << 15
@@ -65,8 +64,7 @@ def sample_of(records: Records) -> Iterator[Sample]:
 def _is_due(point: int, length: int) -> bool:
     if point < _STRIDE:
         return point == 0 or length <= _LONGEST_EARLY
-    strides = (length // _BYTES_PER_STRIDE + 1) * (_THINNING if point >= _THINNED_FROM else 1)
-    return point // _STRIDE % strides == 0
+    return point // _STRIDE % (length // _BYTES_PER_STRIDE + 1) == 0
 
 
 def probes_for(rules: Rules) -> list[str]:
