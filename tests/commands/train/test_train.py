@@ -388,6 +388,13 @@ def test_a_size_that_the_text_cannot_give(backend, algorithm, corpus, work):
         job(vocab_size=int(re.search(r"take (\d+) entries", str(raised.value))[1]), overwrite=True)
 
 
+def test_a_word_that_spells_a_special_token_leaves_no_gap(work):
+    options = {"algorithm": "wordlevel", "pre_tokenizer": "whitespace-split", "vocab_size": 7}
+    train(iter(["b [UNK] a [UNK] b c"]), "out", backend="hf", **options)
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "b", "a"]
+    assert auto_tokenizer("out").convert_ids_to_tokens(range(7)) == tokens
+
+
 def test_no_text_and_bad_text(corpus):
     write_files({"blank.txt": "\n \u3000\n".encode(), "bad.txt": b"gut\n\xff\n", "one.txt": b"a"})
     job = partial(train, outdir="out", **SPM)

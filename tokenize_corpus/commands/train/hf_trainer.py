@@ -212,7 +212,18 @@ class HfTrainer(Trainer):
         tokenizer = self._untrained(algorithm)
         texts = map(bytes.decode, sample.sentences(self.longest_sentence))
         batches = iter(lambda: list(islice(texts, _BATCH_SIZE)), [])
-        tokenizer.train_from_iterator(batches, self._trainer(algorithm, size))
+        if algorithm != "wordlevel":
+            tokenizer.train_from_iterator(batches, self._trainer(algorithm, size))
+            return tokenizer
+        # A special token that is also a word of the text would be numbered twice, leaving a gap.
+        tokenizer.train_from_iterator(batches, self._trainer(algorithm, size + len(self._specials)))
+        ids = tokenizer.get_vocab()
+        words = list(dict.fromkeys([*self._specials, *sorted(ids, key=ids.get)]))
+        words = words[: max(size, len(self._specials))]
+        tokenizer = self._untrained(algorithm)
+        vocabulary = {word: number for number, word in enumerate(words)}
+        tokenizer.model = models.WordLevel(vocabulary, self._roles["unk_token"])
+        tokenizer.add_special_tokens(self._specials)
         return tokenizer
 
     def _least_size(self, sample: Sample) -> int:

@@ -158,7 +158,7 @@ class SpmTrainer(Trainer):
     def _refuse_losses(self, language: str, records: Sequence[bytes]) -> None:
         """Refuse text of which the tokenizer would lose much, unless the user has chosen that."""
         recipe, text = self.recipe, b"\n".join(records)
-        share = len(_INDENTED.findall(text)) / (text.count(b"\n") + 1)
+        share = len(_INDENTED.findall(text)) / (sum(map(bool, text.splitlines())) or 1)
         is_decided = recipe.was_passed("keep_whitespace") or recipe.no_keep_whitespace
         if share >= _INDENTED_SHARE and not is_decided:
             raise InputError(
