@@ -20,6 +20,7 @@ from support import (
     TOOL,
     HfOracle,
     SpmOracle,
+    ids_of,
     json_lines,
     local_dataset,
     only_message,
@@ -393,6 +394,20 @@ def test_a_word_that_spells_a_special_token_leaves_no_gap(work):
     train(iter(["b [UNK] a [UNK] b c"]), "out", backend="hf", **options)
     tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "b", "a"]
     assert auto_tokenizer("out").convert_ids_to_tokens(range(7)) == tokens
+
+
+@pytest.mark.parametrize("backend", ["hf", "spm"])
+def test_special_tokens_stay_tokens(backend, corpus):
+    options = {"backend": backend, "special_token": ["</s>", "<year>"], "workers": 1}
+    train("in.txt", "out", **SPM | options)
+    loaded = auto_tokenizer("out")
+    encode(iter(["a<year>b</s>c<s>"]), "ids.txt", model="out", format="ids", workers=1)
+    [ids] = ids_of("ids.txt")
+    assert loaded.convert_tokens_to_ids("<year>") in ids
+    assert loaded.bos_token_id not in ids
+    # For SentencePiece it is a user-defined symbol, which spm.model matches too.
+    assert (loaded.eos_token_id in ids) == (backend == "spm")
+    assert loaded.decode([loaded.eos_token_id], skip_special_tokens=True) == ""
 
 
 def test_no_text_and_bad_text(corpus):
