@@ -204,10 +204,6 @@ class MixSettings(Options):
                 f"--min-length {shortest:,} is above --max-length {longest:,}. Change one of them."
             )
 
-    def for_one_stretch(self) -> dict[str, object]:
-        """Return the recorded settings without the weights, of which there may be thousands."""
-        return self.replace(weights=self.weights and {}).recorded()
-
     @property
     def sets_frame(self) -> bool:
         """Whether the documents get another BOS and EOS than they have in their sources."""

@@ -24,9 +24,9 @@ def small_parts(monkeypatch):
     def shrink(unit_tokens=5000):
         for name, value in {
             "commands.mix.sources.stretches.LEAST_UNIT_TOKENS": unit_tokens,
-            "commands.mix.units.stages.BUCKET_MEMORY": 4 * unit_tokens,
-            "commands.mix.units.buckets._LEAST_RUN_MEMORY": 10_000,
-            "commands.mix.units.buckets._SLICE_MEMORY": 1,
+            "commands.mix.buckets.BUCKET_MEMORY": 4 * unit_tokens,
+            "commands.mix.buckets._LEAST_BATCH_MEMORY": 10_000,
+            "commands.mix.buckets._SLICE_MEMORY": 1,
             "formats.binary._TOKENS_AT_ONCE": 1500,
         }.items():
             monkeypatch.setattr(f"tokenize_corpus.{name}", value)

@@ -8,7 +8,7 @@ import pytest
 from mixes import bodies, rows_in, source, tokens_in
 
 from tokenize_corpus import verify
-from tokenize_corpus.commands.mix.planning.sample import RANKS, choose_sample, ranks_of
+from tokenize_corpus.commands.mix.hashes import RANKS, choose_sample, ranks_of
 
 
 def tokens_by_mark(rows):

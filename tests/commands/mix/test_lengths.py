@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from mixes import BOS, EOS, PAD, bodies, rows_in, shards_in, source, tokens_in
 
 from tokenize_corpus import verify
-from tokenize_corpus.commands.mix.units import gather
-from tokenize_corpus.commands.mix.units.best_fit import pack_best_fit
+from tokenize_corpus.commands.mix import gather
+from tokenize_corpus.commands.mix.best_fit import pack_best_fit
 from tokenize_corpus.rows import Rows
 
 
@@ -54,6 +54,11 @@ def test_concat_cuts_each_shard_of_the_unpacked_mix_into_rows(tail, mix, web):
     assert verify("packed", deep=True, workers=1).tokens == tokens_in(web)
 
 
+def best_fit(ids, lengths, size):
+    documents = Rows(ids, np.array(lengths), columns={"document": np.arange(len(lengths)) * 2})
+    return pack_best_fit(documents, size, ["seed"]).padded(size, 0)
+
+
 @given(st.lists(st.integers(0, 40), min_size=1, max_size=60).filter(any), st.integers(1, 24))
 def test_best_fit_fills_rows_as_the_plain_algorithm_does(lengths, size):
     parts = [min(size, length - at) for length in lengths for at in range(0, length, size)]
@@ -63,9 +68,11 @@ def test_best_fit_fills_rows_as_the_plain_algorithm_does(lengths, size):
             right.remove(fullest)
         right.append(fullest + length)
     ids = np.arange(1, sum(lengths) + 1, dtype=np.uint16)
-    packed = pack_best_fit(Rows(ids, np.array(lengths)), size, 0, ["seed"])
-    rows = packed.block.ids.reshape(-1, size)
-    assert sorted(packed.real_lengths) == sorted(right) == sorted(np.count_nonzero(rows, axis=1))
+    packed = best_fit(ids, lengths, size)
+    rows = packed.ids.reshape(-1, size)
+    assert (
+        sorted(packed.columns["length"]) == sorted(right) == sorted(np.count_nonzero(rows, axis=1))
+    )
     assert sorted(rows[rows > 0]) == ids.tolist()
 
 
@@ -94,7 +101,7 @@ def test_best_fit_cuts_nothing_that_fits_and_marks_every_part(mix, web, code, mo
 def test_best_fit_pads_little_and_does_not_sort_the_rows_by_length():
     generator = random.Random(0)
     lengths = np.array([int(generator.lognormvariate(4.5, 1.2)) + 1 for _ in range(8000)])
-    packed = pack_best_fit(Rows(np.ones(lengths.sum(), np.uint16), lengths), 512, 0, ["seed"])
-    assert lengths.sum() > 0.99 * len(packed.block.ids)
-    parts = np.diff(packed.start_bounds)
+    packed = best_fit(np.ones(lengths.sum(), np.uint16), lengths, 512)
+    assert lengths.sum() > 0.99 * len(packed.ids)
+    parts = packed.columns["document_starts"].lengths
     assert abs(np.corrcoef(parts, np.arange(len(parts)))[0, 1]) < 0.06

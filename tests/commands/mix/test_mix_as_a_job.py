@@ -16,7 +16,7 @@ from mixes import data_in, source, word_tokenizer
 from support import snapshot, write_files
 
 from tokenize_corpus import OutputError, verify
-from tokenize_corpus.commands.mix.units import gather
+from tokenize_corpus.commands.mix import gather
 from tokenize_corpus.run import orders, recorded_job
 from tokenize_corpus.storage.object_store import ObjectStore
 from tokenize_corpus.storage.stores import Store
@@ -87,8 +87,10 @@ def test_all_workers_gather_one_file_and_ctrl_c_saves_their_work(
     monkeypatch.setattr(orders, "CHECKPOINT_SECONDS", 1000)
     monkeypatch.setattr(gather, "_LARGEST_WINDOW", 700)
     mix("web", "right.bin", **options)
-    joined = gather.joined
-    monkeypatch.setattr(gather, "joined", lambda b: Path(f"{os.getpid()}.pid").touch() or joined(b))
+    counts = gather.Counts
+    monkeypatch.setattr(
+        gather, "Counts", lambda *n: Path(f"{os.getpid()}.pid").touch() or counts(*n)
+    )
     with pytest.raises(KeyboardInterrupt):
         mix("web", "out.bin", progress=stop_at(0.9), workers=3, **options)
     assert len({path.stem for path in Path().glob("*.pid")} - {str(os.getpid())}) == 3

@@ -12,7 +12,7 @@ from support import only_message, page, run
 import tokenize_corpus
 from tokenize_corpus.cli.main import COMMANDS, command_named
 from tokenize_corpus.cli.mix import mix_command
-from tokenize_corpus.commands.mix.arguments import labelled
+from tokenize_corpus.commands.mix.job import labelled
 from tokenize_corpus.options.checks import token_count
 
 

@@ -10,8 +10,8 @@ import xxhash
 from mixes import bodies, data_in, rows_in, shards_in, source, tokens_in
 
 from tokenize_corpus import TokenDataset, verify
+from tokenize_corpus.commands.mix import buckets
 from tokenize_corpus.commands.mix.hashes import seeded_hashes
-from tokenize_corpus.commands.mix.units import segments
 
 EVERYTHING = {
     "weight": {"web": 1, "code": 1},
@@ -112,7 +112,7 @@ def test_the_division_of_work_changes_no_byte(options, mix, web, code, small_par
     mix(["web", "code"], "whole", **options)
     small_parts()
     mix(["web", "code"], "units", workers=3, **options)
-    monkeypatch.setattr(segments, "MOST_SORTED_AT_ONCE", 5000)
+    monkeypatch.setattr(buckets, "MOST_SORTED_AT_ONCE", 5000)
     monkeypatch.setattr("tokenize_corpus.commands.mix.work.QUICK_SURVEY_BYTES", 0)
     mix(["web", "code"], "spilled", **options)
     assert data_in("whole") == data_in("units") == data_in("spilled")

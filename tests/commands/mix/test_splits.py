@@ -7,7 +7,7 @@ import pytest
 import xxhash
 from mixes import BOS, EOS, bodies, rows_in, source, tokens_in, write_foreign
 
-from tokenize_corpus import VerificationError, verify
+from tokenize_corpus import VerificationError, decode, verify
 
 
 def is_held_out(body, low, high):
@@ -68,7 +68,7 @@ def test_the_splits_of_an_earlier_mix_go_with_it(mix, web, refused):
 
     job(split={"valid": 0.1, "test": 0.1})
     with pytest.raises(VerificationError, match="Name out/test or out/train or out/valid"):
-        verify("out")
+        list(decode("out"))
     refused(mix, "Name out/test or", sources="out", output="again")
     refused(job, "holds the split test of another mix", split={"valid": 0.1})
     refused(job, "out/train holds the result of another job: splits", split=["test=.1", "valid=.1"])

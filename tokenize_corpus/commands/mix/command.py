@@ -2,7 +2,11 @@
 
 from typing import ClassVar
 
-from tokenize_corpus.commands.mix.arguments import (
+from msgspec.structs import replace
+
+from tokenize_corpus.commands.mix.destination import MixDestination, disk_needed, lack_of_disk
+from tokenize_corpus.commands.mix.job import (
+    MixJob,
     Named,
     Sources,
     chosen_format,
@@ -10,11 +14,11 @@ from tokenize_corpus.commands.mix.arguments import (
     refuse_repeats,
     weights_by_label,
 )
-from tokenize_corpus.commands.mix.job import MixJob
-from tokenize_corpus.commands.mix.results import MixResult
-from tokenize_corpus.commands.mix.run import run_mix
+from tokenize_corpus.commands.mix.record import hints_for, record_of
+from tokenize_corpus.commands.mix.results import MixResult, result_of
 from tokenize_corpus.commands.mix.sources.boundaries import Frame
-from tokenize_corpus.commands.mix.sources.opening import open_source
+from tokenize_corpus.commands.mix.sources.source import open_source
+from tokenize_corpus.commands.mix.work import MixWork
 from tokenize_corpus.commands.output_arguments import output_options
 from tokenize_corpus.options.base import Flag, Option, Plain, option, takes
 from tokenize_corpus.options.checks import OneOf, path, path_or_url, switch, text
@@ -23,6 +27,8 @@ from tokenize_corpus.options.output import FormatOptions
 from tokenize_corpus.options.tokenizer import IdLayout, TokenizerOptions
 from tokenize_corpus.run.options import RunOptions
 from tokenize_corpus.run.report import RunNotes
+from tokenize_corpus.run.runner import Runner
+from tokenize_corpus.run.work import run_work
 from tokenize_corpus.util.errors import UsageError
 from tokenize_corpus.util.paths import StrPath
 
@@ -119,4 +125,23 @@ def mix(options: MixOptions) -> MixResult:
         run=RunOptions.of(options),
         is_dry_run=options.dry_run,
     )
-    return run_mix(job, notes, options.progress)
+    return _run(job, notes)
+
+
+def _run(job: MixJob, notes: RunNotes) -> MixResult:
+    destination, runner = MixDestination(job), Runner(job.run, notes)
+    if not destination.placement.is_folder:
+        job = replace(job, mixing=job.mixing.replace(shard_tokens=None))
+    destination.protect({n: s for source in job.sources for n, s in source.statuses().items()})
+
+    def load() -> MixWork:
+        notes.hints = hints_for(job)
+        return MixWork(job.sources, destination.staging, *record_of(job))
+
+    if not job.is_dry_run:
+        return result_of(*run_work(destination, runner, load), destination, notes)
+    with runner:
+        plan = (work := load()).plan_only(runner)
+    if problem := lack_of_disk(destination.staging, *disk_needed(work.record, plan)):
+        notes.warnings.append(problem)
+    return result_of(work, {}, destination, notes)

@@ -1,10 +1,8 @@
 """`verify --deep` on a mix: it is made again in a temporary folder, and the two are compared."""
 
-import os
 from collections.abc import Callable
 
-from tokenize_corpus.commands.mix.sources.opening import open_source
-from tokenize_corpus.commands.mix.sources.source import Source
+from tokenize_corpus.commands.mix.sources.source import reopen_source
 from tokenize_corpus.commands.mix.work import MixWork
 from tokenize_corpus.formats.base import Format, StoredShard
 from tokenize_corpus.formats.finished import FinishedOutput, reading
@@ -13,10 +11,10 @@ from tokenize_corpus.run.options import RunOptions
 from tokenize_corpus.run.report import RunNotes
 from tokenize_corpus.run.results import Progress
 from tokenize_corpus.run.runner import Runner
-from tokenize_corpus.storage.manifest import InputEntry, JobRecord, recast
-from tokenize_corpus.util.errors import InputError, VerificationError
-from tokenize_corpus.util.remote import is_url
+from tokenize_corpus.storage.manifest import JobRecord, recast
+from tokenize_corpus.util.errors import VerificationError
 
+_ADVICE = "Restore it, or leave out --deep."
 _COUNTS = ("records", "tokens", "unknown_tokens", "packing", "inputs", "mix")
 
 
@@ -25,7 +23,7 @@ def compare_with_new_mix(
 ) -> None:
     manifest = finished.manifest
     assert manifest.mix
-    sources = list(map(_recorded_source, manifest.inputs))
+    sources = [reopen_source(e.name, e.path, e.fingerprint, _ADVICE) for e in manifest.inputs]
     record = recast(manifest, JobRecord)
     runner = Runner(RunOptions(workers=workers, progress=progress), RunNotes())
     with runner.in_temporary_folder(record) as staging:
@@ -42,19 +40,6 @@ def compare_with_new_mix(
     for key in _COUNTS:
         if getattr(again, key) != getattr(manifest, key):
             raise _differs(f"they give other {key} than the manifest says")
-
-
-def _recorded_source(entry: InputEntry) -> Source:
-    path = entry.path or entry.name
-    # Moved along with the mix, a source is still found under the name that it was given by.
-    is_there = is_url(path) or os.path.exists(path) or os.path.exists(f"{path}.idx")  # noqa: PTH110
-    source = open_source(path if is_there else entry.name)
-    if source.entry.fingerprint != entry.fingerprint:
-        raise InputError(
-            f"the source {entry.name} has changed since the mix was made. "
-            "Restore it, or leave out --deep."
-        )
-    return source
 
 
 def _compare_contents(output_format: Format, found: StoredShard, right: StoredShard) -> None:

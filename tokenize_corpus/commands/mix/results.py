@@ -2,6 +2,11 @@
 
 from dataclasses import dataclass
 
+from tokenize_corpus.commands.mix.destination import disk_needed
+from tokenize_corpus.commands.mix.work import MixWork
+from tokenize_corpus.options.mix import TRAIN
+from tokenize_corpus.run.destination.destination import Destination, Manifests
+from tokenize_corpus.run.report import RunNotes, emptiness_of, output_result
 from tokenize_corpus.run.results import OutputResult, RunResult
 from tokenize_corpus.storage.mix_record import SourcePlan
 
@@ -25,3 +30,29 @@ class MixResult(SplitResult, RunResult):
     disk_bytes: int
     # After a `task`: "survey", "scatter" or "gather", unless all shares have done all stages.
     unfinished_stage: str | None
+
+
+def result_of(
+    work: MixWork, manifests: Manifests, destination: Destination, notes: RunNotes
+) -> MixResult:
+    """Without `manifests`, the result is that of the plan, if there is one yet."""
+    plan, sources = work.plan, work.plan.sources if work.plan else ()
+    splits = {
+        split.name: SplitResult(records=split.documents, tokens=split.tokens, shards=split.shards)
+        for split in (plan.splits if plan else [])
+    }
+    for folder, manifest in manifests.items():
+        assert manifest.mix
+        written = output_result(manifest, destination.outputs[folder].placement.staging)
+        splits[folder or TRAIN] = SplitResult(**vars(written), shards=len(manifest.files))
+        sources = manifest.mix.plan
+        if emptiness := emptiness_of(manifest):
+            notes.warnings.append(f"{folder}: {emptiness}" if folder else emptiness)
+    return MixResult(
+        **vars(splits.get(TRAIN, SplitResult(records=0, tokens=0, shards=0))),
+        **vars(notes.result(sum(entry.bytes for entry in work.record.inputs))),
+        sources=sources,
+        splits=splits,
+        disk_bytes=sum(disk_needed(work.record, plan)) if plan else 0,
+        unfinished_stage=notes.unfinished_stage,
+    )

@@ -2,20 +2,28 @@
 
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import accumulate, islice
 
 import msgspec
 from msgspec.structs import replace
 
-from tokenize_corpus.commands.mix.disk import lack_of_disk
-from tokenize_corpus.commands.mix.planning.plan import MixPlan, PlannedSplit, plan_of
-from tokenize_corpus.commands.mix.planning.survey import Survey
+from tokenize_corpus.commands.mix.buckets import Bucket, bucket_count, buckets_in, memory_of
+from tokenize_corpus.commands.mix.destination import disk_needed, lack_of_disk
+from tokenize_corpus.commands.mix.gather import (
+    BUCKETS_PER_UNIT,
+    ShardRecipe,
+    gather_orders,
+    gather_units,
+)
+from tokenize_corpus.commands.mix.plan import MixPlan, PlannedSplit, plan_of
+from tokenize_corpus.commands.mix.scatter import Pass, ScatterOrder
 from tokenize_corpus.commands.mix.sources.source import Source
-from tokenize_corpus.commands.mix.sources.stretches import stretches_of
-from tokenize_corpus.commands.mix.units.gather import ShardRecipe
-from tokenize_corpus.commands.mix.units.stages import Stages
+from tokenize_corpus.commands.mix.sources.stretches import check_orders, id_type, stretches_of
+from tokenize_corpus.commands.mix.survey import Candidates, Survey, SurveyOrder
 from tokenize_corpus.formats.table import format_of
 from tokenize_corpus.run.destination.destination import Manifests
 from tokenize_corpus.run.finishing import all_shards
+from tokenize_corpus.run.orders import Order, digest_of
 from tokenize_corpus.run.report import manifest_of, versions_of
 from tokenize_corpus.run.runner import Runner
 from tokenize_corpus.run.work import Work
@@ -45,8 +53,11 @@ class MixWork(Work):
         self._files = [file for source in sources for file in source.files]
         self._staging, self._format = staging, format_of(record.settings)
         libraries = versions_of(self._format.writer_modules)
-        recipe = ShardRecipe(record.settings, record.tokenizer, self._mix.settings, libraries)
-        self._stages = Stages(self._mix, stretches_of(sources, self._mix), recipe)
+        starts = list(accumulate((source.records for source in sources[:-1]), initial=0))
+        settings = self._mix.settings
+        self._recipe = ShardRecipe(record.settings, record.tokenizer, settings, libraries, starts)
+        stretches = stretches_of(sources, self._mix, starts)
+        self._candidates = [Candidates.of(stretch, self._mix) for stretch in stretches]
         self._total = sum(entry.bytes for entry in record.inputs)
 
     def plan_only(self, runner: Runner) -> MixPlan:
@@ -68,12 +79,19 @@ class MixWork(Work):
         try:
             if not (plan := self.plan):
                 self._refuse_what_cannot_be_written(plan := self._survey(runner))
-            checks, scattered = self._stages.checks(plan), []
+            checks = check_orders(each.candidates.stretch for each in plan.used_selections())
+            segments: Sequence[Sequence[Bucket | Pass]]
             if self._mix.settings.shuffle:
-                orders = [*checks, *self._stages.scatter(plan)]
-                scattered, checks = runner.run("scatter", orders)[len(checks) :], []
-            gathers = self._stages.gather(plan, scattered)
-            gathers = [order for order in gathers if only in (None, order.split.name)]
+                segments, checks = self._scatter(runner, plan, checks), []
+            else:
+                segments = [list(plan.passes(number)) for number in range(len(plan.splits))]
+            content = digest_of([planned.selection.identity for planned in plan.stretches])
+            gathers = [
+                order
+                for number, split in enumerate(plan.splits)
+                if only in (None, split.name)
+                for order in gather_orders(self._recipe, split, segments[number], content)
+            ]
             receipts = runner.run("gather", [*checks, *gathers])[len(checks) :]
         except UsageError:
             if not self.plan:  # It was refused, and other settings will need another survey.
@@ -95,10 +113,33 @@ class MixWork(Work):
         }
 
     def _survey(self, runner: Runner) -> MixPlan:
-        receipts = runner.run("survey", self._stages.survey())
-        surveys = [msgspec.convert(receipt.findings, Survey) for receipt in receipts]
-        self.plan = plan_of(self._mix, self._stages.stretches, surveys)
+        orders = [
+            SurveyOrder(name=f"survey-{number}", size=each.stretch.size, candidates=each)
+            for number, each in enumerate(self._candidates)
+        ]
+        surveys = (msgspec.convert(r.findings, Survey) for r in runner.run("survey", orders))
+        self.plan = plan_of(self._mix, list(zip(self._candidates, surveys, strict=True)))
         return self.plan
+
+    def _scatter(self, runner: Runner, plan: MixPlan, checks: list[Order]) -> list[list[Bucket]]:
+        """Return the buckets of each split."""
+        width = id_type(self._mix.id_bound).itemsize
+        counts = [
+            bucket_count(
+                memory_of(split.documents, split.tokens * width),
+                least=(gather_units(split) - 1) * BUCKETS_PER_UNIT,
+            )
+            for split in plan.splits
+        ]
+        orders = [
+            ScatterOrder(
+                name=f"scatter-{n}", size=s.candidates.stretch.size, selection=s, buckets=counts
+            )
+            for n, s in enumerate(plan.used_selections())
+        ]
+        receipts = runner.run("scatter", [*checks, *orders])[len(checks) :]
+        buckets = iter(buckets_in(self._staging, receipts, *counts))
+        return [list(islice(buckets, count)) for count in counts]
 
     def _manifest(self, runner: Runner, split: PlannedSplit, receipts: list[Receipt]) -> Manifest:
         assert self.plan
@@ -114,20 +155,21 @@ class MixWork(Work):
             )
         name = split.name if self._mix.settings.splits else None
         manifest.mix = replace(self._mix, split=name, plan=self.plan.sources)
-        writer = self._stages.recipe.writer
+        writer = self._recipe.writer
         manifest.files = all_shards(self._staging, self._format, receipts, writer)
         return manifest
 
     def _survey_bytes(self) -> int:
         return sum(
-            file.shard.entry.records * _INDEX_BYTES_PER_DOCUMENT
-            if file.format.index and not self._mix.settings.splits
-            else file.shard.entry.bytes
-            for file in self._files
+            len(span.rows) * _INDEX_BYTES_PER_DOCUMENT
+            if span.file.format.index and not each.needs_ids
+            else span.share_of(span.file.shard.entry.bytes)
+            for each in self._candidates
+            for span in each.stretch.spans
         )
 
     def _refuse_what_cannot_be_written(self, plan: MixPlan) -> None:
         for split in plan.splits:
             self._format.check_tokens(split.tokens // split.shards, self._staging.store.label)
-        if problem := lack_of_disk(self.record, plan, self._staging):
+        if problem := lack_of_disk(self._staging, *disk_needed(self.record, plan)):
             raise OutputError(problem)

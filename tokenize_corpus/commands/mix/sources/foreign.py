@@ -8,14 +8,12 @@ from typing import BinaryIO
 import numpy as np
 import xxhash
 
-from tokenize_corpus.commands.mix.documents import Array, bounds_of
-from tokenize_corpus.commands.mix.sources.source import SourceFile, source_file
 from tokenize_corpus.formats.base import StoredShard
 from tokenize_corpus.formats.binary import BinaryFormat
 from tokenize_corpus.formats.finished import reading
 from tokenize_corpus.formats.megatron import DTYPE_CODES, MAGIC, VERSION, TrainerIndex
 from tokenize_corpus.formats.table import FORMATS
-from tokenize_corpus.rows import ID_WIDTHS
+from tokenize_corpus.rows import ID_WIDTHS, Array, offsets_of
 from tokenize_corpus.storage.manifest import FileEntry, ShardEntry
 from tokenize_corpus.storage.stores import Store
 from tokenize_corpus.util.errors import InputError
@@ -56,7 +54,7 @@ class _ForeignIndex(TrainerIndex):
         if (lengths < 0).any():
             raise _unsound(self.place, "a sequence has a negative length")
         is_inside = 0 <= start <= offsets[-1] <= self.data_size and not start % width
-        if not is_inside or (offsets != start + bounds_of(lengths) * width).any():
+        if not is_inside or (offsets != start + offsets_of(lengths) * width).any():
             raise _unsound(self.place, "its sequences do not lie back to back in the .bin file")
         bounds: Array = offsets[firsts - first] // width
         if np.diff(bounds).max() > _LONGEST_DOCUMENT:
@@ -64,13 +62,9 @@ class _ForeignIndex(TrainerIndex):
         return bounds
 
 
-def foreign_files(store: Store, prefixes: Sequence[str]) -> list[SourceFile]:
-    """Check each index's header and size. The rest of it is checked as it is read."""
-    return store.each(lambda prefix: _foreign_file(store, prefix), prefixes)
-
-
-def sampled_content(store: Store, files: Sequence[SourceFile]) -> list[tuple[object, ...]]:
+def sampled_content(shards: Sequence[StoredShard]) -> list[tuple[object, ...]]:
     """Return each file's name and size, and a hash of its first and last bytes."""
+    store = shards[0].store
 
     def ends_of(entry: FileEntry) -> tuple[object, ...]:
         with reading(store.place_of(entry.name)), store.open(entry.name) as file:
@@ -79,11 +73,12 @@ def sampled_content(store: Store, files: Sequence[SourceFile]) -> list[tuple[obj
             ends += file.read(_FINGERPRINTED)
         return entry.name, entry.bytes, xxhash.xxh3_64_hexdigest(ends)
 
-    entries = [entry for file in files for entry in file.shard.entry.with_index()]
+    entries = [entry for shard in shards for entry in shard.entry.with_index()]
     return store.each(ends_of, entries)
 
 
-def _foreign_file(store: Store, prefix: str) -> SourceFile:
+def foreign_shard(store: Store, prefix: str) -> tuple[StoredShard, BinaryFormat]:
+    """Check the index's header and size. The rest of it is checked as it is read."""
     data, index = (_entry_of(store, prefix + suffix) for suffix in (".bin", ".idx"))
     place = str(store.place_of(index.name))
     with reading(place), store.open(index.name) as file:
@@ -102,7 +97,7 @@ def _foreign_file(store: Store, prefix: str) -> SourceFile:
     checked = _ForeignIndex(place, sequences, data.bytes)
     tokens = data.bytes // ID_WIDTHS[dtype]
     entry = ShardEntry(data.name, data.bytes, "", max(bounds - 1, 0), tokens, 0, index)
-    return source_file(StoredShard(store, entry), replace(megatron, dtype=dtype, index=checked))
+    return StoredShard(store, entry), replace(megatron, dtype=dtype, index=checked)
 
 
 def _entry_of(store: Store, name: str) -> FileEntry:

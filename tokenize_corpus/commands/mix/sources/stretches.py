@@ -1,18 +1,22 @@
 """Divides the sources into stretches, each of which one unit reads from its start to its end."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from tokenize_corpus.commands.mix.documents import Array, id_type
+import numpy as np
+
 from tokenize_corpus.commands.mix.sources.boundaries import reframed
 from tokenize_corpus.commands.mix.sources.source import Source, SourceFile
+from tokenize_corpus.formats.binary import NARROW_IDS
 from tokenize_corpus.formats.finished import has_changed, reading
-from tokenize_corpus.rows import Rows
+from tokenize_corpus.rows import Array, Rows
+from tokenize_corpus.run.orders import Order, UnitRun
 from tokenize_corpus.storage.files import Checksum
-from tokenize_corpus.storage.mix_record import FrameIds, MixRecord, SourceEntry
+from tokenize_corpus.storage.mix_record import FrameIds, MixRecord
+from tokenize_corpus.storage.receipts import Receipt
 from tokenize_corpus.util.errors import InputError
 from tokenize_corpus.util.remote import changed_while_read
 
@@ -39,11 +43,11 @@ class FileRows(NamedTuple):
 
 @dataclass(frozen=True)
 class Stretch:
-    # The position of its SOURCE among the inputs, and of its label among the labels.
-    input: int
+    # The position of its label among the labels.
     source: int
-    # The number of its first document among all those with its label.
+    # The number of its first document: among all those with its label, and among all of the mix.
     first: int
+    start: int
     spans: tuple[FileRows, ...]
     # The BOS and EOS that the documents have in the source, and those that they are to get.
     stored_frame: FrameIds
@@ -68,7 +72,7 @@ class Stretch:
         """Two stretches with the same identity give the same documents."""
         spans = [(file.identity, rows.start, rows.stop) for file, rows in self.spans]
         frames = self.stored_frame, self.new_frame
-        return [self.input, self.source, self.first, frames, self.id_bound, spans]
+        return [self.source, self.first, self.start, frames, self.id_bound, spans]
 
     def lengths(self) -> Iterator[Array]:
         for file, rows in self.spans:
@@ -87,21 +91,46 @@ class Stretch:
                     typed, new = rows.astype(id_type(self.id_bound)), self.new_frame
                     yield reframed(typed, self.stored_frame, new) if new else typed
             if checksum:
-                check_file(file, checksum)
+                _check_file(file, checksum)
             if file.has_changed():
                 raise changed_while_read(str(file.place), InputError)
 
     def _check_ids(self, file: SourceFile, ids: Array) -> None:
         for number in (ids.min(initial=0), ids.max(initial=0)):
             if not 0 <= int(number) < self.id_bound:
-                check_file(file)
+                _check_file(file)
                 raise InputError(
                     f"{file.place} holds the id {number}, and the tokenizer's go from 0 to "
                     f"{self.id_bound - 1:,}. Name the tokenizer that made it with --model."
                 )
 
 
-def check_file(file: SourceFile, start: Checksum | None = None) -> None:
+@dataclass(frozen=True, kw_only=True)
+class CheckOrder(Order):
+    """Checks a file that several stretches share, since none of them reads the whole of it."""
+
+    file: SourceFile
+
+    def identity(self) -> object:
+        return self.file.identity
+
+    def do(self, run: UnitRun) -> Receipt:
+        _check_file(self.file)
+        return self.receipt()
+
+
+def check_orders(stretches: Iterable[Stretch]) -> list[Order]:
+    spans = (span for stretch in stretches for span in stretch.spans if not span.is_whole)
+    files = {file.place: file for file, _ in spans if file.shard.entry.checksum}
+    return [CheckOrder(name=f"check-{n}", size=0, file=f) for n, f in enumerate(files.values())]
+
+
+def id_type(id_bound: int) -> np.dtype[Any]:
+    """Return the type that ids have within a mix, whatever its sources and its output have."""
+    return np.dtype("<u2" if id_bound <= NARROW_IDS else "<u4")
+
+
+def _check_file(file: SourceFile, start: Checksum | None = None) -> None:
     """Check a file and its index against their checksums. `start` covers bytes already read."""
     store, shard, _ = file.shard
     for entry in shard.with_index() if shard.checksum else ():
@@ -115,15 +144,18 @@ def unit_tokens(total: int, most_units: int) -> int:
     return max(usual, -(-total // most_units))
 
 
-def stretches_of(sources: Sequence[Source], mix: MixRecord) -> list[Stretch]:
-    """Return the stretches in the order of the sources. The mix does not depend on their sizes."""
+def stretches_of(sources: Sequence[Source], mix: MixRecord, starts: Sequence[int]) -> list[Stretch]:
+    """Return the stretches in the order of the sources. The mix does not depend on their sizes.
+
+    `starts` has the number of each source's first document.
+    """
     total = sum(_weight(file) for source in sources for file in source.files)
     target, numbers = unit_tokens(total, _MOST_STRETCHES), {n: i for i, n in enumerate(mix.labels)}
     stretches, counted = [], Counter[str]()
-    for position, source in enumerate(sources):
-        entry: SourceEntry = mix.sources[position]
+    for source, entry, start in zip(sources, mix.sources, starts, strict=True):
+        offset = start - counted[entry.label]
         for spans in _grouped(source.files, target):
-            place = position, numbers[entry.label], counted[entry.label]
+            place = numbers[entry.label], counted[entry.label], offset + counted[entry.label]
             stretches.append(Stretch(*place, spans, entry.frame, mix.frame, mix.id_bound))
             counted[entry.label] += stretches[-1].records
     return stretches

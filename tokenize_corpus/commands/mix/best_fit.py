@@ -1,4 +1,4 @@
-"""Best-fit decreasing: packs documents into padded rows, and cuts only those longer than a row."""
+"""Best-fit decreasing: packs documents into rows, and cuts only those longer than a row."""
 
 from bisect import bisect_left, insort
 from collections.abc import Sequence
@@ -6,24 +6,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokenize_corpus.commands.mix.documents import Array, bounds_of, ids_at, numbered_parts
 from tokenize_corpus.commands.mix.hashes import seeded_hashes
+from tokenize_corpus.commands.mix.lengths import numbered_parts
 from tokenize_corpus.formats.packing import document_start_fields
-from tokenize_corpus.rows import Rows
+from tokenize_corpus.rows import Array, Rows, offsets_of
 
 
-class PackedRows(NamedTuple):
-    block: Rows
-    # The tokens of each row before its padding.
-    real_lengths: Array
-    # Where each document or part starts in its row, and where each row's starts begin among those.
-    starts: Array
-    start_bounds: Array
+class Packed(NamedTuple):
+    # The documents, or the parts of those that are longer than a row, in their new order.
+    parts: Rows
+    # How many of them each row has.
+    counts: Array
 
-    def columns(self) -> dict[str, Any]:
-        """Return the columns of `best_fit_fields`."""
-        starts = Rows(self.starts, np.diff(self.start_bounds))
-        return {"document_starts": starts, "length": self.real_lengths}
+    @property
+    def row_offsets(self) -> Array:
+        return self.parts.offsets.take(offsets_of(self.counts))
+
+    def padded(self, size: int, pad_id: int) -> Rows:
+        """Return rows of `size` ids, with the columns `document_starts` and `length`."""
+        parts, lengths = self.parts, np.diff(self.row_offsets).astype(np.int32)
+        is_real = (np.arange(size, dtype=np.int32) < lengths[:, None]).ravel()
+        ids = np.full(len(is_real), pad_id, parts.ids.dtype)
+        ids[is_real] = parts.ids
+        starts = parts.offsets[:-1] - self.row_offsets[:-1].repeat(self.counts)
+        columns = {"document_starts": Rows(starts.astype(np.int32), self.counts), "length": lengths}
+        return Rows(ids, np.full(len(lengths), size), None, columns)
 
 
 def best_fit_fields() -> list[Any]:
@@ -32,27 +39,20 @@ def best_fit_fields() -> list[Any]:
     return [*document_start_fields(), pa.field("length", pa.int32())]
 
 
-def pack_best_fit(block: Rows, size: int, pad_id: int, seed: Sequence[object] | None) -> PackedRows:
+def pack_best_fit(documents: Rows, size: int, seed: Sequence[object] | None) -> Packed:
     """Pack documents that hold at least one token among them. A row keeps theirs in order.
 
     The rows are shuffled by `seed`, or without one, come in the order of their first documents.
     """
-    document, number = numbered_parts(-(-block.lengths // size))
-    lengths = np.minimum(block.lengths[document] - number * size, size)
+    document, number = numbered_parts(-(-documents.lengths // size))
+    lengths = np.minimum(documents.lengths[document] - number * size, size)
+    codes = documents.columns["document"][document].astype(np.int64) | (number > 0)
+    parts = Rows(documents.ids, lengths, documents.mask, {"document": codes})
     rows = _rows_of(lengths, size)
     _, first_parts = np.unique(rows, return_index=True)
     keys = first_parts if seed is None else seeded_hashes(seed, first_parts)
     rows = keys.argsort(kind="stable").argsort()[rows]
-    order, start_bounds = rows.argsort(kind="stable"), bounds_of(np.bincount(rows))
-    bounds = bounds_of(lengths[order])
-    real_lengths = np.diff(bounds[start_bounds]).astype(np.int32)
-    ids = np.full((len(keys), size), pad_id, block.ids.dtype)
-    ids[np.arange(size, dtype=np.int32) < real_lengths[:, None]] = ids_at(
-        Rows(block.ids, lengths), order
-    )
-    starts = (bounds[:-1] - bounds[start_bounds][rows[order]]).astype(np.int32)
-    packed = Rows(ids.ravel(), np.full(len(keys), size))
-    return PackedRows(packed, real_lengths, starts, start_bounds)
+    return Packed(parts.take(rows.argsort(kind="stable")), np.bincount(rows))
 
 
 def _rows_of(lengths: Array, size: int) -> Array:

@@ -5,9 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokenize_corpus.commands.mix.documents import Array, bounds_of, numbered_parts
 from tokenize_corpus.options.mix import Overflow
-from tokenize_corpus.rows import Rows
+from tokenize_corpus.rows import Array, Rows, offsets_of
+
+
+def numbered_parts(counts: Array) -> tuple[Array, Array]:
+    """Given how many parts each item has, return each part's item, and its number within that."""
+    items = np.arange(len(counts)).repeat(counts)
+    return items, np.arange(len(items)) - offsets_of(counts)[items]
 
 
 class Parts(NamedTuple):
@@ -22,6 +27,8 @@ class Parts(NamedTuple):
 
     def sums(self, values: Array) -> Array:
         """Add up a value of each part for each document."""
+        if len(self.number) == 0 or self.document[-1] == len(self.number) - 1:
+            return values.astype(np.int64)
         return np.add.reduceat(values, np.flatnonzero(self.number == 0), dtype=np.int64)
 
     def kept_tokens(self) -> Array:
@@ -40,6 +47,11 @@ class LengthRules:
     def frame(self) -> list[int]:
         """These ids go between two parts of a document."""
         return [token for token in (self.eos_id, self.bos_id) if token is not None]
+
+    @property
+    def part_length(self) -> int | None:
+        """The length of each part of a document but its last, if documents are cut into parts."""
+        return self.max_length if self.overflow == "split" else None
 
     def parts_of(self, lengths: Array) -> Parts:
         longest, framed = self.max_length, len(self.frame)
@@ -62,19 +74,19 @@ class LengthRules:
         given_again = len(self.frame) * (parts.number > 0)
         return int(lengths.sum() - ((parts.length - given_again) * parts.is_kept).sum())
 
-    def is_framed(self, block: Rows, parts: Parts) -> bool:
+    def is_framed(self, rows: Rows, parts: Parts) -> bool:
         """Say whether every document that is to be cut has the BOS and EOS that it should."""
-        bounds, cut = bounds_of(block.lengths), parts.document[parts.number == 1]
+        bounds, cut = rows.offsets, parts.document[parts.number == 1]
         ends = ((self.bos_id, bounds[cut]), (self.eos_id, bounds[cut + 1] - 1))
-        return all(token is None or (block.ids[at] == token).all() for token, at in ends)
+        return all(token is None or (rows.ids[at] == token).all() for token, at in ends)
 
-    def cut(self, block: Rows, parts: Parts) -> Rows:
+    def cut(self, rows: Rows, parts: Parts) -> Rows:
         """Return all the parts as rows, also those that are not kept."""
         later, frame = np.flatnonzero(parts.number), self.frame
         if not len(later) or not frame:
-            return Rows(block.ids, parts.length)
+            return Rows(rows.ids, parts.length, rows.mask)
         # Where each later part starts, less the ids that are inserted before it.
-        cuts = bounds_of(parts.length)[later] - np.arange(len(later)) * len(frame)
+        cuts = offsets_of(parts.length)[later] - np.arange(len(later)) * len(frame)
         cuts -= self.eos_id is not None
-        ids = np.insert(block.ids, cuts.repeat(len(frame)), np.tile(frame, len(later)))
+        ids = np.insert(rows.ids, cuts.repeat(len(frame)), np.tile(frame, len(later)))
         return Rows(ids, parts.length)

@@ -1,4 +1,4 @@
-"""Settles all that depends on the sources' tokenizer into the mix's record."""
+"""Describes a mix as its manifest will, and refuses one whose sources do not go together."""
 
 from collections.abc import Sequence
 
@@ -22,7 +22,6 @@ from tokenize_corpus.formats.table import FORMATS
 from tokenize_corpus.options.inputs import InputOptions
 from tokenize_corpus.options.rules import RULES
 from tokenize_corpus.options.settings import Settings
-from tokenize_corpus.run.report import RunNotes
 from tokenize_corpus.run.settling import pad_token, typed_format
 from tokenize_corpus.storage.manifest import JobRecord
 from tokenize_corpus.storage.mix_record import FrameIds, MixRecord, SourceEntry
@@ -32,7 +31,7 @@ from tokenize_corpus.util.errors import UsageError
 _FAIRSEQ_FRAME = Frame(None, XLMR_HEAD[2])
 
 
-def settle(job: MixJob, notes: RunNotes) -> tuple[JobRecord, bytes | None]:
+def record_of(job: MixJob) -> tuple[JobRecord, bytes | None]:
     """Return the record, and fairseq's dictionary if the format has one."""
     shared, chosen, dictionary = _tokenizer_of(job), FORMATS[job.writing.format], None
     library, entry, settings, id_bound = shared
@@ -78,7 +77,6 @@ def settle(job: MixJob, notes: RunNotes) -> tuple[JobRecord, bytes | None]:
             job.mixing, id_bound, sources, ids_of(frame) if job.mixing.sets_frame else None, RULES
         ),
     )
-    notes.hints = _hints(job)
     return record, dictionary
 
 
@@ -135,7 +133,7 @@ def _refuse_misfits(job: MixJob, shared: SharedTokenizer, frame: Frame) -> None:
             )
 
 
-def _hints(job: MixJob) -> tuple[str, ...]:
+def hints_for(job: MixJob) -> tuple[str, ...]:
     mixing, hints = job.mixing, []
     if mixing.max_epochs > 1 and not (mixing.is_weighted or mixing.max_tokens):
         hints.append(

@@ -1,17 +1,17 @@
 """The plan of a mix: what it takes from each stretch, and how large each split will be."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from tokenize_corpus.commands.mix.planning.quotas import Quota, quotas_of
-from tokenize_corpus.commands.mix.planning.sample import choose_sample
-from tokenize_corpus.commands.mix.planning.selection import Selection
-from tokenize_corpus.commands.mix.planning.survey import Survey, documents_of_rank
-from tokenize_corpus.commands.mix.sources.stretches import Stretch
+from tokenize_corpus.commands.mix.hashes import RANKS, choose_sample
+from tokenize_corpus.commands.mix.quotas import Levels, Quota, quotas_of
+from tokenize_corpus.commands.mix.scatter import Pass, Selection
+from tokenize_corpus.commands.mix.survey import Candidates, Survey
 from tokenize_corpus.options.mix import MixSettings
 from tokenize_corpus.options.rules import FIRST_RULES
 from tokenize_corpus.storage.mix_record import MixRecord, SourcePlan
@@ -21,31 +21,37 @@ MOST_SHARDS = 1_000_000
 # A source's share may miss what was asked by this fraction of it.
 _SHARE_TOLERANCE = 0.1
 
+Surveyed = tuple[Candidates, Survey]
+
 
 class PlannedStretch(NamedTuple):
     selection: Selection
     survey: Survey
     sampled_tokens: int
 
-    def passes(self, split: int) -> int:
-        """Return how often a split takes the most used of the stretch's documents."""
+    def epochs(self, split: int) -> int:
+        """Return the number of epochs in which a split may take from the stretch."""
         if not self.survey.documents[split]:
             return 0
         return 1 if split else self.selection.epochs + bool(self.selection.sample)
 
-    def tokens_of_pass(self, split: int, repeat: int) -> int:
-        is_sample = not split and repeat == self.selection.epochs
-        return self.sampled_tokens if is_sample else self.survey.tokens[split]
+    def tokens_in_epoch(self, split: int, epoch: int) -> int:
+        if split:
+            return self.survey.tokens[split]
+        if epoch == self.selection.epochs:
+            return self.sampled_tokens
+        return sum(level.tokens for level in self.survey.levels if level.uses <= epoch)
 
-    def all_tokens(self, split: int) -> int:
-        once = self.survey.tokens[split]
-        return once if split else once * self.selection.epochs + self.sampled_tokens
-
-    def all_documents(self, split: int) -> int:
-        """The documents in a sample are estimated from its tokens."""
-        once = self.survey.documents[split]
-        sampled = once * self.sampled_tokens // (self.survey.tokens[0] or 1)
-        return once if split else once * self.selection.epochs + sampled
+    def totals(self, split: int) -> tuple[int, int]:
+        """Return the tokens and the documents that a split takes. A sample's are estimated."""
+        survey, tokens = self.survey, self.sampled_tokens
+        if split:
+            return survey.tokens[split], survey.documents[split]
+        documents = survey.documents[0] * tokens // (survey.tokens[0] or 1)
+        for level in survey.levels:
+            copies = max(self.selection.epochs - level.uses, 0)
+            tokens, documents = tokens + copies * level.tokens, documents + copies * level.documents
+        return tokens, documents
 
 
 class PlannedSplit(NamedTuple):
@@ -68,18 +74,27 @@ class MixPlan:
     sources: tuple[SourcePlan, ...]
     splits: list[PlannedSplit]
 
-    def used_stretches(self) -> list[PlannedStretch]:
-        return [each for each in self.stretches if any(map(each.passes, range(len(self.splits))))]
+    def used_selections(self) -> list[Selection]:
+        splits = range(len(self.splits))
+        return [each.selection for each in self.stretches if any(map(each.epochs, splits))]
+
+    def passes(self, split: int) -> Iterator[Pass]:
+        """Yield the first epoch of all sources in the order given, then the second, and so on."""
+        stretches, epoch = self.stretches, 0
+        while stretches := [each for each in stretches if epoch < each.epochs(split)]:
+            for each in stretches:
+                yield Pass(each.selection, split, epoch, each.tokens_in_epoch(split, epoch))
+            epoch += 1
 
 
-def plan_of(mix: MixRecord, stretches: Sequence[Stretch], surveys: Sequence[Survey]) -> MixPlan:
+def plan_of(mix: MixRecord, surveyed: Sequence[Surveyed]) -> MixPlan:
     """Raise UsageError for a budget or a share that cannot be met, or for an empty split."""
-    _refuse_empty_splits(mix.settings, surveys)
-    plan = _plan(mix, stretches, surveys, takes_parts=False)
+    _refuse_empty_splits(mix.settings, [survey for _, survey in surveyed])
+    plan = _plan(mix, surveyed, takes_parts=False)
     if mix.rules == FIRST_RULES:  # Such a mix is only made again, by verify --deep.
         return plan
     if _missed_share(plan):
-        plan = _plan(mix, stretches, surveys, takes_parts=True)
+        plan = _plan(mix, surveyed, takes_parts=True)
     if not plan.splits[0].tokens:
         raise UsageError(
             "no document fits the training budget. Raise --max-tokens, or pass --max-length."
@@ -93,22 +108,15 @@ def plan_of(mix: MixRecord, stretches: Sequence[Stretch], surveys: Sequence[Surv
     return plan
 
 
-def _plan(
-    mix: MixRecord, stretches: Sequence[Stretch], surveys: Sequence[Survey], *, takes_parts: bool
-) -> MixPlan:
-    """With `takes_parts`, a sample may end in the first parts of a document that is cut."""
+def _plan(mix: MixRecord, surveyed: Sequence[Surveyed], *, takes_parts: bool) -> MixPlan:
     settings, labels = mix.settings, mix.labels
-    groups: dict[str, list[tuple[Stretch, Survey]]] = {label: [] for label in labels}
-    for stretch, survey in zip(stretches, surveys, strict=True):
-        groups[labels[stretch.source]].append((stretch, survey))
-    available = {label: sum(s.tokens[0] for _, s in group) for label, group in groups.items()}
-    quotas = quotas_of(settings, available)
-    by_label = {n: _planned(settings, groups[n], quotas[n], takes_parts) for n in labels}
-    # A stable sort brings back the order in which the sources were given.
-    planned = sorted(
-        (each for group in by_label.values() for each in group),
-        key=lambda each: each.selection.stretch.input,
-    )
+    groups: dict[str, list[Surveyed]] = {label: [] for label in labels}
+    for candidates, survey in surveyed:
+        groups[labels[candidates.stretch.source]].append((candidates, survey))
+    quotas = quotas_of(settings, {label: _levels(group) for label, group in groups.items()})
+    by_label = {n: plan_source(groups[n], quotas[n], takes_parts=takes_parts) for n in labels}
+    remaining = [iter(by_label[label]) for label in labels]
+    planned = [next(remaining[candidates.stretch.source]) for candidates, _ in surveyed]
     splits = [_split(settings, planned, number) for number in range(len(settings.split_names))]
     total = splits[0].tokens or 1
     sources = tuple(_source_plan(label, by_label[label], quotas[label], total) for label in labels)
@@ -137,49 +145,60 @@ def _refuse_empty_splits(settings: MixSettings, surveys: Sequence[Survey]) -> No
         )
 
 
-def _planned(
-    settings: MixSettings, group: Sequence[tuple[Stretch, Survey]], quota: Quota, takes_parts: bool
+def _levels(group: Sequence[Surveyed]) -> Levels:
+    tokens = Counter[int]()
+    for _, survey in group:
+        tokens.update({level.uses: level.tokens for level in survey.levels})
+    return tokens
+
+
+def plan_source(
+    group: Sequence[Surveyed], quota: Quota, *, takes_parts: bool
 ) -> list[PlannedStretch]:
-    available = sum(survey.tokens[0] for _, survey in group)
-    takes_all = not (settings.is_weighted or settings.max_tokens)
-    epochs, rest = (1, 0) if takes_all else divmod(quota.tokens, available or 1)
+    """With `takes_parts`, a sample may end in the first parts of a document that is cut."""
     sample, sampled = None, np.zeros(len(group), np.int64)
-    if rest:
+    if quota.sample_tokens:
+        rank_tokens = np.zeros((len(group), RANKS), np.int64)
+        for own, (_, survey) in zip(rank_tokens, group, strict=True):
+            for level in (level for level in survey.levels if level.uses <= quota.epochs):
+                np.add(own, np.frombuffer(level.rank_tokens, np.int64), out=own)
         sample, sampled = choose_sample(
-            rest,
-            np.array([np.frombuffer(survey.rank_tokens, np.int64) for _, survey in group]),
-            lambda position, rank: documents_of_rank(group[position][0], settings, rank),
+            quota.sample_tokens,
+            rank_tokens,
+            lambda position, rank: group[position][0].documents_of_rank(rank, quota.epochs),
         )
-        if takes_parts and sample.passed_over and settings.max_length:
-            # The document did not fit, so it has more full parts than there is room for.
-            sample = sample._replace(parts=(rest - int(sampled.sum())) // settings.max_length)
-            holder = bisect_right([stretch.first for stretch, _ in group], sample.passed_over[0])
-            sampled[holder - 1] += sample.parts * settings.max_length
+        if takes_parts and sample.passed_over:
+            firsts = [candidates.stretch.first for candidates, _ in group]
+            holder = bisect_right(firsts, sample.passed_over[0]) - 1
+            if longest := group[holder][0].rules.part_length:
+                # The document did not fit, so it has more full parts than there is room for.
+                sample = sample._replace(parts=int(quota.sample_tokens - sampled.sum()) // longest)
+                sampled[holder] += sample.parts * longest
     return [
-        PlannedStretch(Selection(stretch, settings, epochs, sample), survey, int(tokens))
-        for (stretch, survey), tokens in zip(group, sampled, strict=True)
+        PlannedStretch(Selection(candidates, quota.epochs, sample), survey, int(tokens))
+        for (candidates, survey), tokens in zip(group, sampled, strict=True)
     ]
 
 
 def _split(settings: MixSettings, planned: Sequence[PlannedStretch], number: int) -> PlannedSplit:
-    tokens = sum(each.all_tokens(number) for each in planned)
+    tokens, documents = map(sum, zip(*(each.totals(number) for each in planned), strict=True))
     shards = -(-tokens // settings.shard_tokens) if settings.shard_tokens else 1
     if shards > MOST_SHARDS:
         raise UsageError(
             f"--shard-tokens {settings.shard_tokens:,} would give {shards:,} shards, and a mix "
             f"can have {MOST_SHARDS:,}. Raise it."
         )
-    documents = sum(each.all_documents(number) for each in planned)
     return PlannedSplit(settings.split_names[number], tokens, documents, shards)
 
 
 def _source_plan(
     label: str, group: Sequence[PlannedStretch], quota: Quota, total: int
 ) -> SourcePlan:
-    stretches, surveys = [each.selection.stretch for each in group], [each.survey for each in group]
+    stretches = [each.selection.candidates.stretch for each in group]
+    surveys = [each.survey for each in group]
     files = (file for stretch in stretches for file, rows in stretch.spans if not rows.start)
     available = sum(survey.tokens[0] for survey in surveys)
-    taken = sum(each.all_tokens(0) for each in group)
+    taken = sum(each.totals(0)[0] for each in group)
     return SourcePlan(
         label=label,
         records=sum(stretch.records for stretch in stretches),

@@ -1,31 +1,36 @@
-"""The unit that writes some of a split's shards, from the segments that reach into them."""
+"""The unit that writes some of a split's shards, from the segments that reach into them.
 
+A segment is a bucket, or without a shuffle, a pass over a stretch. A shuffled split is its
+documents sorted by key, so the way in which the work is divided changes no byte of the output.
+"""
+
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import groupby
+from functools import cached_property
+from itertools import accumulate, groupby, pairwise
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokenize_corpus.commands.mix.documents import Array, Documents, bounds_of, joined
-from tokenize_corpus.commands.mix.planning.plan import PlannedSplit
-from tokenize_corpus.commands.mix.units.best_fit import best_fit_fields, pack_best_fit
-from tokenize_corpus.commands.mix.units.segments import Segment
+from tokenize_corpus.commands.mix.best_fit import best_fit_fields, pack_best_fit
+from tokenize_corpus.commands.mix.buckets import MOST_BUCKETS, Bucket
+from tokenize_corpus.commands.mix.plan import PlannedSplit
+from tokenize_corpus.commands.mix.scatter import Pass
+from tokenize_corpus.commands.mix.sources.stretches import unit_tokens
 from tokenize_corpus.formats.packing import packing_of, shard_writer
 from tokenize_corpus.formats.shards import Files, ShardWriter
 from tokenize_corpus.formats.table import format_of
 from tokenize_corpus.options.base import to_builtins
 from tokenize_corpus.options.mix import MixSettings
 from tokenize_corpus.options.output import OutputOptions
-from tokenize_corpus.rows import Counts, Rows
+from tokenize_corpus.rows import Array, Counts, Rows
 from tokenize_corpus.run.executors.pools import chained
 from tokenize_corpus.run.orders import Order, UnitRun
 from tokenize_corpus.storage.manifest import PackingCounts, TokenizerEntry
 from tokenize_corpus.storage.receipts import InputTally, Receipt, Written
-from tokenize_corpus.storage.staging import Staging
 from tokenize_corpus.util.records import Cursor
 
 # A shard is written in windows: the documents that start in one range of tokens. Best-fit packs
@@ -35,6 +40,8 @@ _LARGEST_WINDOW = 1 << 24
 _ROWS_PER_WINDOW = 512
 # A worker of a team has so many tokens ready before it waits for its turn to hand them over.
 _TOKENS_AHEAD = 1 << 24
+# A bucket on the border of two units is read by both, so each unit should have several.
+BUCKETS_PER_UNIT = 4
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,8 @@ class ShardRecipe:
     tokenizer: TokenizerEntry
     settings: MixSettings
     libraries: dict[str, str | None]
+    # The number of each source's first document.
+    starts: Sequence[int]
 
     @property
     def is_best_fit(self) -> bool:
@@ -88,7 +97,7 @@ class GatherOrder(Order):
     recipe: ShardRecipe
     split: PlannedSplit
     shards: range
-    segments: Sequence[Segment]
+    segments: Sequence[Bucket | Pass]
     # The tokens of the split that come before the first of those segments.
     first_position: int
     # It stands for the documents in all the segments of the split.
@@ -123,7 +132,7 @@ class GatherOrder(Order):
 
         ahead = max(_TOKENS_AHEAD // self.recipe.window_tokens, 1)
         tasks = self._tasks(next_window, run.workers)
-        windows = chained(partial(self._rendered, run.staging), tasks, run.workers, ahead)
+        windows = chained(self._rendered, tasks, run.workers, ahead)
         writer = self.recipe.writer(run.files, run.workers)
         return run.write_shards(writer, windows, count, receipt_of)
 
@@ -153,10 +162,11 @@ class GatherOrder(Order):
         step = max(min(even, usual), segment, 1)
         return [range(start, min(start + step, end)) for start in range(first, end, step)]
 
-    def _rendered(self, staging: Staging, windows: range) -> Iterator[_Window]:
-        for number, numbered in groupby(self._batches(staging, windows), itemgetter(0)):
-            documents, (shard, start) = joined([b for _, b in numbered]), self.windows[number]
-            rows, short_rows = documents.block, 0
+    def _rendered(self, windows: range) -> Iterator[_Window]:
+        for number, numbered in groupby(self._batches(windows), itemgetter(0)):
+            documents = Rows.joined([batch for _, batch in numbered])
+            shard, start = self.windows[number]
+            rows, short_rows = documents, 0
             if self.recipe.is_best_fit:
                 rows, short_rows = self._best_fit(rows, start) if rows.tokens else (rows[:0], 0)
             counts = Counts(len(rows), rows.tokens, len(self._unknowns(rows.ids)))
@@ -168,11 +178,11 @@ class GatherOrder(Order):
         packing = packing_of(recipe.writing, recipe.tokenizer)
         assert packing and packing.pad_id is not None
         seed = ("rows", recipe.settings.seed, start) if recipe.settings.shuffle else None
-        packed = pack_best_fit(documents, packing.size, packing.pad_id, seed)
-        short_rows = int((packed.real_lengths < packing.size).sum())
-        return packed.block.with_columns(packed.columns()), short_rows
+        packed = pack_best_fit(documents, packing.size, seed)
+        short_rows = int((np.diff(packed.row_offsets) < packing.size).sum())
+        return packed.padded(packing.size, packing.pad_id), short_rows
 
-    def _batches(self, staging: Staging, windows: range) -> Iterator[tuple[int, Documents]]:
+    def _batches(self, windows: range) -> Iterator[tuple[int, Rows]]:
         """Yield the documents of these windows, each batch with its window's number."""
         end, position = self.split.shard_start(self.shards.stop), self.first_position
         edges = np.array([*(start for _, start in self.windows), end])
@@ -180,19 +190,22 @@ class GatherOrder(Order):
             if position + segment.tokens < edges[windows.start]:
                 position += segment.tokens
                 continue
-            for documents in filter(lambda d: len(d.headers), segment.documents(staging)):
-                bounds = position + bounds_of(documents.lengths)
+            for documents in filter(len, segment.rows()):
+                bounds = position + documents.offsets
                 low, high = edges.searchsorted(bounds[[0, -2]], "right").tolist()
                 cut = documents.cut(bounds.searchsorted(edges[low:high]))
                 for window, batch in enumerate(cut, low - 1):
-                    if window in windows and len(batch.headers):
+                    if window in windows and len(batch):
                         yield window, batch
                 if (position := int(bounds[-1])) >= edges[windows.stop]:
                     return
 
-    def _by_input(self, documents: Documents) -> dict[int, Counts]:
-        inputs, lengths = documents.headers["input"], documents.lengths
-        with_unknown = bounds_of(lengths).searchsorted(self._unknowns(documents.ids), "right") - 1
+    def _by_input(self, documents: Rows) -> dict[int, Counts]:
+        # Of sources with the same start, only the last has documents.
+        starts, numbers = np.array(self.recipe.starts), documents.columns["document"] >> 1
+        order, lengths = starts.argsort(kind="stable"), documents.lengths
+        inputs = order[starts[order].searchsorted(numbers.astype(np.int64), "right") - 1]
+        with_unknown = documents.offsets.searchsorted(self._unknowns(documents.ids), "right") - 1
         records, tokens = np.bincount(inputs), np.bincount(inputs, lengths)
         unknown = np.bincount(inputs[with_unknown], minlength=len(records))
         return {
@@ -203,3 +216,29 @@ class GatherOrder(Order):
     def _unknowns(self, ids: Array) -> Array:
         unknown_id = self.recipe.tokenizer.unknown_id
         return np.flatnonzero(ids[:0] if unknown_id is None else ids == unknown_id)
+
+
+def gather_orders(
+    recipe: ShardRecipe, split: PlannedSplit, segments: Sequence[Bucket | Pass], content: str
+) -> Iterator[GatherOrder]:
+    starts = list(accumulate((segment.tokens for segment in segments), initial=0))
+    units = gather_units(split)
+    for unit, shards in enumerate(pairwise(split.shards * n // units for n in range(units + 1))):
+        start, stop = map(split.shard_start, shards)
+        # A segment that ends where the unit starts may end in empty documents, which are its.
+        first, end = bisect_left(starts, start, lo=1) - 1, bisect_left(starts, stop)
+        yield GatherOrder(
+            name=f"gather-{split.name}-{unit}",
+            size=stop - start,
+            recipe=recipe,
+            split=split,
+            shards=range(*shards),
+            segments=segments[first:end],
+            first_position=starts[first],
+            content_digest=content,
+        )
+
+
+def gather_units(split: PlannedSplit) -> int:
+    each = unit_tokens(split.tokens, MOST_BUCKETS // BUCKETS_PER_UNIT)
+    return min(-(-split.tokens // each), split.shards)

@@ -1,1 +1,0 @@
-"""Decides how often each document is taken, and for which split."""
