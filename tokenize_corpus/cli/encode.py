@@ -12,7 +12,7 @@ from tokenize_corpus.commands.encode.command import (
     encode,
 )
 from tokenize_corpus.options.tokenizer import DEFAULT_MODEL
-from tokenize_corpus.util.remote import without_secrets
+from tokenize_corpus.util.errors import without_secrets
 from tokenize_corpus.util.version import VERSION
 
 _EXAMPLES = """\

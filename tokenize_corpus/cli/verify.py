@@ -6,7 +6,7 @@ from tokenize_corpus.cli.flags import command
 from tokenize_corpus.cli.progress import ProgressDisplay
 from tokenize_corpus.cli.terminal import say
 from tokenize_corpus.commands.verify.command import VerifyOptions, verify
-from tokenize_corpus.util.remote import without_secrets
+from tokenize_corpus.util.errors import without_secrets
 
 
 @command(VerifyOptions, "OUTPUT", "quiet")

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 from tokenize_corpus.commands.input_arguments import inputs_named
 from tokenize_corpus.inputs.finding import FoundInputs, Inputs
 from tokenize_corpus.options.inputs import InputOptions
-from tokenize_corpus.util.errors import UsageError
-from tokenize_corpus.util.remote import without_secrets
+from tokenize_corpus.util.errors import UsageError, without_secrets
 
 LabelledInputs = Inputs | Mapping[str, Inputs]
 

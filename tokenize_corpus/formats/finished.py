@@ -13,8 +13,8 @@ from tokenize_corpus.options.output import MANIFEST_SUFFIX
 from tokenize_corpus.storage.manifest import FileEntry, Manifest, ShardEntry, parse_manifest
 from tokenize_corpus.storage.staging import Staging
 from tokenize_corpus.storage.stores import Store, store_at
-from tokenize_corpus.util.errors import TokenizeCorpusError, VerificationError
-from tokenize_corpus.util.remote import is_url, without_secrets
+from tokenize_corpus.util.errors import TokenizeCorpusError, VerificationError, without_secrets
+from tokenize_corpus.util.remote import is_url
 
 # With --per-file, a result may lie some folders below its manifest.
 _FOLDERS_SEARCHED = 4

@@ -21,10 +21,10 @@ from tokenize_corpus.inputs.readers.base import (
 )
 from tokenize_corpus.inputs.readers.table import INPUT_FORMATS, format_of_file, with_format_settled
 from tokenize_corpus.options.inputs import InputOptions
-from tokenize_corpus.util.errors import InputError, UsageError
+from tokenize_corpus.util.errors import InputError, UsageError, without_secrets
 from tokenize_corpus.util.extras import require_extra
 from tokenize_corpus.util.paths import STANDARD_STREAM, StrPath, names_descriptor
-from tokenize_corpus.util.remote import is_url, without_secrets
+from tokenize_corpus.util.remote import is_url
 
 Inputs = StrPath | Iterable[StrPath] | Sequence[StrPath | Iterable[str]]
 
@@ -32,7 +32,6 @@ Inputs = StrPath | Iterable[StrPath] | Sequence[StrPath | Iterable[str]]
 @dataclass
 class FoundInputs:
     inputs: list[Input] = field(default_factory=list)
-    listed: list[Input] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from tokenize_corpus.inputs.readers.base import RemoteFile
 from tokenize_corpus.options.output import MANIFEST_SUFFIX
-from tokenize_corpus.util.errors import InputError, TokenizeCorpusError
-from tokenize_corpus.util.remote import remote_call, without_secrets
+from tokenize_corpus.util.errors import InputError, TokenizeCorpusError, without_secrets
+from tokenize_corpus.util.remote import at_one_commit, remote_call
 
 # Says which files this tool wrote, by the manifests among these names in a folder.
 OwnFiles = Callable[[Path, list[str]], Set[Path]]
@@ -107,7 +107,9 @@ class Lister:
         names = list(filter(_matcher(path), names)) if is_pattern else names
         names.sort(key=lambda name: name.encode().split(b"/"))
         base = url.rstrip("/").removesuffix(path.rstrip("/"))
-        return without_secrets(base + top), [RemoteFile.at(base + n, found[n]) for n in names]
+        urls = [base + name for name in names]
+        files = map(RemoteFile.at, urls, map(found.get, names), at_one_commit(urls))
+        return without_secrets(base + top), list(files)
 
 
 def _matcher(pattern: str) -> Callable[[str], bool]:

@@ -15,6 +15,8 @@ from tokenize_corpus.inputs.readers.base import Segment
 _MEMORY_BYTES = 8 << 20
 _SPOOL_BYTES = 1 << 30
 _PATIENCE_SECONDS = 0.002
+# A thread may be waiting out a server's rate limit, which must not hold up Ctrl-C.
+_CLOSING_SECONDS = 5
 
 
 class _Spooled(NamedTuple):
@@ -65,7 +67,7 @@ class _ReadAhead:
         with self._changed:
             self._closed = True
             self._changed.notify_all()
-        self._thread.join()
+        self._thread.join(_CLOSING_SECONDS)
         if self._spool:
             self._spool.close()
 

@@ -9,8 +9,8 @@ from typing import Any, BinaryIO, cast
 
 from tokenize_corpus.storage.files import OutputFile, using_scratch
 from tokenize_corpus.storage.stores import Item, Result, Stamp, Store
-from tokenize_corpus.util.errors import OutputError
-from tokenize_corpus.util.remote import RangeReader, remote_call, version_in, without_secrets
+from tokenize_corpus.util.errors import OutputError, without_secrets
+from tokenize_corpus.util.remote import RangeReader, remote_call, version_in
 
 _REQUESTS_AT_ONCE = 16
 

@@ -1,8 +1,22 @@
 """The package's errors. Each message gives the cause, the place and the fix."""
 
+import re
+
+# A password may hold a slash or an @. But host:80/a@b and hf://datasets/a@main hold none.
+SIGN_IN = re.compile(r"(?<=://)(?:[^/\s:@]*:(?!\d+/|/)[^\s]*?|[^/\s]*)@(?![^/\s]*@)")
+_QUERY = re.compile(r"(https?://[^\s?]*)\?[^\s'\"]*")
+
+
+def without_secrets(text: str) -> str:
+    """Remove the password, and the query that may hold a signature, from each URL in `text`."""
+    return _QUERY.sub(r"\1", SIGN_IN.sub("", text))
+
 
 class TokenizeCorpusError(Exception):
-    """The base of every error that this package raises."""
+    """The base of every error that this package raises. No message shows a URL's password."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(SIGN_IN.sub("", message))
 
 
 class UsageError(TokenizeCorpusError):

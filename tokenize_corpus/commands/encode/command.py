@@ -29,8 +29,8 @@ from tokenize_corpus.storage.staging import Staging
 from tokenize_corpus.storage.streams import StreamOutput
 from tokenize_corpus.tokenizer.fairseq_dictionary import fairseq_options
 from tokenize_corpus.tokenizer.loading import find_model
+from tokenize_corpus.util.errors import without_secrets
 from tokenize_corpus.util.paths import StrPath
-from tokenize_corpus.util.remote import without_secrets
 
 
 class EncodeOptions(TokenizerOptions, InputOptions, OutputOptions, RunOptions, ChunkOptions):

@@ -17,9 +17,9 @@ from tokenize_corpus.options.output import MANIFEST_SUFFIX, OutputOptions
 from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.run.options import RunOptions
 from tokenize_corpus.util.compression import split_compression
-from tokenize_corpus.util.errors import UsageError
+from tokenize_corpus.util.errors import UsageError, without_secrets
 from tokenize_corpus.util.paths import StrPath
-from tokenize_corpus.util.remote import is_url, without_secrets
+from tokenize_corpus.util.remote import is_url
 
 Sources = StrPath | Sequence[StrPath] | Mapping[str, StrPath | Sequence[StrPath]]
 

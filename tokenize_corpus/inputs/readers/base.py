@@ -14,18 +14,20 @@ from tokenize_corpus.inputs.batches import ByteBlocks
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.readers.syntax import Syntax
 from tokenize_corpus.util.compression import Compression
-from tokenize_corpus.util.errors import InputError
+from tokenize_corpus.util.errors import InputError, without_secrets
 from tokenize_corpus.util.remote import (
     RangeReader,
+    at_one_commit,
+    cannot_change,
     changed_while_read,
     read_url,
     version_in,
-    without_secrets,
 )
 
 Item = TypeVar("Item")
 
 _FINGERPRINTED = 1 << 14
+_HASHED_AT_ONCE = 32 << 20
 _REQUESTS_AT_ONCE = 16
 
 
@@ -42,6 +44,13 @@ class StoredFile:
     def open(self, read_ahead: int = 0) -> BinaryIO:
         """Open the file. Behind a URL, each request fetches at least `read_ahead` bytes."""
         return Path(self.path).open("rb")
+
+    def is_as_recorded(self, size: int, fingerprint: str | None) -> bool:
+        # Under the first rules, this was the fingerprint of every URL that tells no version.
+        return size == self.size and fingerprint in (
+            self.fingerprint,
+            xxhash.xxh3_64_hexdigest(b""),
+        )
 
     def check_unchanged(self, opened: BinaryIO) -> None:
         status = os.fstat(opened.fileno())
@@ -63,24 +72,37 @@ def local_file(path: Path, status: os.stat_result) -> StoredFile | None:
 class RemoteFile(StoredFile):
     """A file behind a URL. `path` has no secrets, and `fingerprint` hashes the store's version."""
 
-    url: str = field(repr=False)
+    url: str = field(repr=False, compare=False)
+    version: str
 
     @classmethod
-    def at(cls, url: str, details: dict[str, Any] | None = None) -> Self:
-        details = details or read_url(url, lambda system, path: system.info(path), InputError)
+    def at(cls, url: str, details: dict[str, Any] | None = None, pinned: str = "") -> Self:
+        """`details` come from a listing, and `pinned` is then what `at_one_commit` gave."""
+        details = details or _details_of(url)
         if not isinstance(size := details.get("size"), int):
             raise InputError(
                 f"{without_secrets(url)} does not tell its size. Download it, or pipe it in."
             )
-        fingerprint = xxhash.xxh3_64_hexdigest(version_in(details).encode())
-        return cls(without_secrets(url), size, 0, fingerprint, url)
+        digest = xxhash.xxh3_64((version := version_in(details)).encode())
+        if not version:  # Only its content can tell whether it has changed.
+            reader = RangeReader(url, size, 0, InputError)
+            while data := reader.read(_HASHED_AT_ONCE):
+                digest.update(data)
+        pinned = pinned or at_one_commit([url])[0]
+        return cls(without_secrets(url), size, 0, digest.hexdigest(), pinned, version)
 
     def open(self, read_ahead: int = 0) -> BinaryIO:
         return cast(BinaryIO, RangeReader(self.url, self.size, read_ahead, InputError))
 
     def check_unchanged(self, opened: BinaryIO) -> None:
-        if self.at(self.url) != self:
-            raise changed_while_read(self.path, InputError)
+        if not cannot_change(self.url):
+            details = _details_of(self.url)
+            if (details.get("size"), version_in(details)) != (self.size, self.version):
+                raise changed_while_read(self.path, InputError)
+
+
+def _details_of(url: str) -> dict[str, Any]:
+    return read_url(url, lambda system, path: dict(system.info(path)), InputError)
 
 
 class Stream(Generic[Item]):

@@ -18,8 +18,8 @@ from tokenize_corpus.storage.staging import Staging
 from tokenize_corpus.storage.stores import store_at
 from tokenize_corpus.storage.streams import StreamOutput, is_stream
 from tokenize_corpus.util.compression import split_compression
-from tokenize_corpus.util.errors import OutputError, UsageError
-from tokenize_corpus.util.remote import is_url, without_secrets
+from tokenize_corpus.util.errors import OutputError, UsageError, without_secrets
+from tokenize_corpus.util.remote import is_url
 
 Sources = Mapping[str, os.stat_result | None]
 

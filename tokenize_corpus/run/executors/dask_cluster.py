@@ -17,8 +17,7 @@ import distributed
 
 from tokenize_corpus.run.executors.teams import Work
 from tokenize_corpus.run.report import versions_of
-from tokenize_corpus.util.errors import EngineError, TokenizeCorpusError
-from tokenize_corpus.util.remote import without_secrets
+from tokenize_corpus.util.errors import EngineError, TokenizeCorpusError, without_secrets
 
 _CONNECT_SECONDS = 15
 _TASKS_PER_THREAD = 2

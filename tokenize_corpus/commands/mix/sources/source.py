@@ -23,8 +23,8 @@ from tokenize_corpus.run.orders import digest_of
 from tokenize_corpus.storage.manifest import InputEntry, Manifest
 from tokenize_corpus.storage.staging import UNFINISHED, Staging
 from tokenize_corpus.storage.stores import Stamp, Store, store_at
-from tokenize_corpus.util.errors import InputError, UsageError
-from tokenize_corpus.util.remote import is_url, without_secrets
+from tokenize_corpus.util.errors import InputError, UsageError, without_secrets
+from tokenize_corpus.util.remote import is_url
 
 _FIRST_DOCUMENTS = 1000
 
