@@ -102,6 +102,11 @@ def test_sizes():
             checks.size("", size)
 
 
+def test_a_usage_error_shows_no_password(work):
+    said = run("verify", "--debug", "out", "s3://me:hunter2@bucket/out", status=2).stderr
+    assert "s3://bucket/out" in said and "hunter2" not in said
+
+
 def test_a_traceback_only_with_debug(work):
     assert "Traceback" in run("--debug", "missing.txt", "out.txt", status=1).stderr
 

@@ -14,7 +14,13 @@ import click
 
 from tokenize_corpus.cli.terminal import say
 from tokenize_corpus.engine.loading import keep_tokenizers_loaded
-from tokenize_corpus.util.errors import Advice, PipeClosedError, TokenizeCorpusError, UsageError
+from tokenize_corpus.util.errors import (
+    Advice,
+    PipeClosedError,
+    TokenizeCorpusError,
+    UsageError,
+    without_secrets,
+)
 from tokenize_corpus.util.signals import STOP_SIGNALS
 
 PROGRAM = "tokenize-corpus"
@@ -58,7 +64,8 @@ def main() -> NoReturn:
             _handle_stop_signals(signal.SIG_IGN)
     except (Exception, _Stopped) as error:
         if "--debug" in arguments:
-            traceback.print_exc()
+            for line in without_secrets(traceback.format_exc()).splitlines():
+                say(line)
         status = _report(error)
     os._exit(status)  # All is flushed, and a normal exit would free the tokenizer after all.
 
@@ -117,7 +124,7 @@ def _report(error: BaseException) -> int:
             return _SIGNALLED + signal.SIGPIPE
         case click.UsageError():
             command = error.ctx.info_name if error.ctx else PROGRAM
-            say(f"error: {error.format_message()}{advice} See {command} --help.")
+            say(f"error: {without_secrets(error.format_message())}{advice} See {command} --help.")
             return _BAD_USAGE
         case TokenizeCorpusError():
             say(f"error: {error}{advice}")
@@ -125,7 +132,7 @@ def _report(error: BaseException) -> int:
         case MemoryError():
             say("error: out of memory. Use a smaller --chunk-size, and look for very long lines.")
         case _:
-            say(f"error: unexpected {error!r}. Run with --debug to see where.")
+            say(f"error: unexpected {without_secrets(repr(error))}. Run with --debug to see where.")
     return _FAILURE
 
 
