@@ -9,8 +9,7 @@ import pytest
 
 from tokenize_corpus import OutputError
 from tokenize_corpus.storage.files import OutputFile
-from tokenize_corpus.storage.object_store import ObjectStore
-from tokenize_corpus.storage.stores import DiskStore, Store
+from tokenize_corpus.storage.stores import DiskStore, ObjectStore, Store
 from tokenize_corpus.util.background import Background
 
 _ON_ANY_STORE = ["names", "sizes", "stamp", "open", "create", "append", "move", "remove"]

@@ -43,7 +43,7 @@ def mid_run(output, work, model):
             process.stdin.write(Path("in.txt").read_bytes())
             process.stdin.flush()
             wait_until(
-                lambda: any(path.stat().st_size for path in work.rglob("*.unfinished.work/0/*.0"))
+                lambda: any(path.stat().st_size for path in work.rglob("*.unfinished.work-2/0/*.0"))
             )
             workers = psutil.Process(process.pid).children()
             assert len(workers) == 2

@@ -45,7 +45,7 @@ DISK_CALLS = ("write", "fsync", "replace", "unlink", "ftruncate", "open", "mkdir
 @pytest.fixture(autouse=True)
 def checkpoint_at_every_chunk(monkeypatch):
     monkeypatch.setattr(orders, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr("tokenize_corpus.commands.encode.job._MEMBER_INPUT_SIZE", 6000)
+    monkeypatch.setattr("tokenize_corpus.commands.encode.work._MEMBER_INPUT_SIZE", 6000)
 
 
 def job_for(output, model):
@@ -215,7 +215,7 @@ def test_kills_at_every_step_of_a_commit_over_an_earlier_output(mixed_inputs, mo
 def test_text_goes_on_from_where_it_stopped_and_shards_from_the_last_whole_one(any_job):
     right = unbroken(any_job)
     done = interrupt(any_job, workers=1)
-    assert all(".unfinished.work/" in name for name in snapshot("o"))
+    assert all(".unfinished.work-2/" in name for name in snapshot("o"))
     seen = []
     result = any_job(progress=seen.append, engine="library", workers=1)
     assert outcome() == right
@@ -313,7 +313,7 @@ def test_a_sync_that_fails_once_stops_the_run(output, mixed_inputs, model, monke
 def test_damaged_work_is_done_again(damage, job):
     right = unbroken(job)
     interrupt(job, workers=1)
-    [unit] = Path("o").rglob("*.work/0")
+    [unit] = Path("o").rglob("*.work-2/0")
     # A unit that is done has both kinds of receipt, and the last one counts.
     path = max(unit.glob("*.[cd][ho]*" if "receipt" in damage else "*.0"))
     data = path.read_bytes()
@@ -406,7 +406,7 @@ def test_real_signals_on_the_command_line(number, work, model):
     arguments = ["--model", str(model), "in.txt", "out.txt"]
     # Chunks of one byte make the run last, whatever the machine.
     with subprocess.Popen([*TOOL, "--chunk-size", "1", *arguments], stderr=subprocess.PIPE) as tool:
-        wait_until(lambda: any(work.glob(".out.txt.unfinished.work/0/*.checkpoints")))
+        wait_until(lambda: any(work.glob(".out.txt.unfinished.work-2/0/*.checkpoints")))
         assert "another run" in only_message(run(*arguments, status=1).stderr)
         tool.send_signal(number)
         said = tool.stderr.read().decode()

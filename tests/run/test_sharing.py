@@ -43,7 +43,7 @@ SHAPES = {
     "bin": {"format": "bin", "skip_empty": True},
     "text": {"per_file": True},
 }
-STAGING = Path("out/.unfinished.work")
+STAGING = Path("out/.unfinished.work-2")
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import itertools
 import json
 import os
 import shutil
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import fsspec
@@ -58,7 +58,14 @@ OUTPUTS = {
 @pytest.fixture(autouse=True)
 def quick_jobs(monkeypatch, no_sampling_check):
     monkeypatch.setattr(orders, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(encode_work, "load_tokenizer", cache(load_tokenizer))
+    loaded = {}
+
+    def load_once(files, options):
+        if (key := repr(options)) not in loaded:
+            loaded[key] = load_tokenizer(files, options)
+        return loaded[key]
+
+    monkeypatch.setattr(encode_work, "load_tokenizer", load_once)
     monkeypatch.setattr(os, "fsync", lambda _: None)
 
 

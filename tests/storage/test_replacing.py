@@ -6,14 +6,26 @@ import os
 import shutil
 import signal
 import stat
+import tarfile
 from functools import partial
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
-from support import lines_of, only_message, run, snapshot
+from released.write_5802272 import ARCHIVE, CASES, JOBS
+from released.write_5802272 import job as released_job
+from support import lines_of, only_message, run, snapshot, write_files
 
-from tokenize_corpus import OutputError, UsageError, encode
+from tokenize_corpus import (
+    InputError,
+    OutputError,
+    UsageError,
+    VerificationError,
+    encode,
+    mix,
+    verify,
+)
+from tokenize_corpus.storage.unstaged import write_small_files
 
 
 class TestFile:
@@ -38,6 +50,15 @@ class TestFile:
         assert lines_of("out.txt")[0].split()[0].isdigit()
         assert set(snapshot(work)) == {"in.txt", "out.txt", "out.txt.manifest.json"}
         assert stat.S_IMODE(Path("out.txt").stat().st_mode) == 0o600
+
+    @pytest.mark.parametrize("nothing", [[], [""]])
+    def test_no_records_replace_some_only_on_request(self, nothing, job, model, refused):
+        def empty(**options):
+            return encode(iter(nothing), "out.txt", model=model, skip_empty=True, **options)
+
+        job()
+        refused(empty, "gave no records, and out.txt has 400.*--overwrite")
+        assert empty(overwrite=True).records == empty().records == 0
 
     def test_ours_is_not_once_it_was_edited(self, job, refused):
         job()
@@ -156,8 +177,12 @@ class TestFolder:
         Path("out").mkdir()
         Path("out/part-00099.parquet").write_text("theirs")
         refused(job, r"part-00099\.parquet")
-        assert "part-00099.parquet" in job(overwrite=True).warnings[0]
-        assert Path("out/part-00099.parquet").read_text() == "theirs"
+        with pytest.raises(UsageError, match=r"part-00099\.parquet is no part of this output"):
+            job(overwrite=True)
+        Path("out/part-00099.parquet").rename("out/theirs.parquet")
+        refused(job, r"theirs\.parquet is no part of this output.* Move it", overwrite=True)
+        Path("out/theirs.parquet").rename("theirs.parquet")
+        assert job().unpacked_bytes == 0
 
     @pytest.mark.parametrize("who", [{"workers": 1}, {"workers": 8}, {"task": "0/1"}])
     def test_nor_is_an_index_that_has_no_shard(self, who, job, refused):
@@ -192,3 +217,77 @@ class TestFolder:
             job(overwrite=True)
         assert pq.read_table("out").num_rows == 400
         assert job().up_to_date
+
+
+def modes_in(folder):
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {path: stat.S_IMODE(path.stat().st_mode) for path in files if "lock" not in path.name}
+
+
+@pytest.mark.parametrize("output", ["o/out.bin", "o/shards", "o/mixed"])
+def test_files_keep_their_modes_and_are_as_private_while_they_are_staged(output, corpus, model):
+    Path("o").mkdir()
+    job = partial(encode, "in.txt", model=model, format="fairseq", shard_size="20kB", workers=1)
+    if output == "o/mixed":
+        job = partial(mix, job("source").manifest, split="valid=0.2", workers=1)
+    job(output)
+    for path in modes_in("o"):
+        path.chmod(0o600 if "manifest" in path.name else 0o660)
+    before, staged = modes_in("o"), {}
+    smaller = {"shard_tokens": 3000} if output == "o/mixed" else {"shard_size": "9kB"}
+    job(output, overwrite=True, progress=lambda _: staged.update(modes_in("o")), **smaller)
+    after = modes_in("o")
+    assert {staged[path] for path in staged.keys() - before.keys()} == {0o600}
+    assert after == dict.fromkeys(after, 0o660) | before
+    assert len(after) > len(before) or output == "o/out.bin"
+
+
+def test_a_small_file_keeps_its_mode(work):
+    (work / "page").touch(0o600)
+    write_small_files({work / "page": b"new"}, overwrite=True, sources={})
+    assert modes_in(work) == {work / "page": 0o600}
+
+
+def test_skipping_does_not_shift_parallel_texts(work, model):
+    write_files({"d/de.txt": b"eins\n\n\xff\n", "d/fr.txt": b"un\ndeux\ntrois\n"})
+    job = partial(encode, "d", "out", model=model, per_file=True, overwrite=True, workers=1)
+    assert job(on_error="replace").records == 6
+    before = snapshot(work)
+    with pytest.raises(InputError, match=r"d/de\.txt has as many .* use --on-error replace\."):
+        job(on_error="skip")
+    with pytest.raises(InputError, match="leave out --skip-empty"):
+        job(on_error="replace", skip_empty=True)
+    assert snapshot(work) == before
+    write_files({"d/fr.txt": b"un\n"})
+    assert job(on_error="skip").records == 3
+
+
+class TestUnfinishedWorkOfAnotherRelease:
+    @pytest.mark.parametrize(("name", "how"), CASES)
+    def test_of_5802272(self, name, how, work):
+        with tarfile.open(ARCHIVE) as archive:
+            archive.extractall(filter="data")
+        Path(f"{name}.{how}").rename("o")
+        self.check(released_job(name), JOBS[name]["output"])
+
+    @pytest.mark.parametrize("left", ["work/job", "commit"])
+    @pytest.mark.parametrize("output", ["o/out.bin", "o/out"])
+    def test_under_the_names_of_65d669f(self, output, left, corpus, model):
+        prefix = "o/out/.unfinished." if output == "o/out" else "o/.out.bin.unfinished."
+        write_files({prefix + left: b"never read"})
+        self.check(partial(encode, "in.txt", output, model=model, format="bin"), output)
+
+    def test_a_file_with_a_like_name_is_none(self, corpus, model):
+        write_files({"out/.unfinished.txt.unfinished.work-2/job": b"that of out/unfinished.txt"})
+        encode("in.txt", "out", model=model, format="bin", overwrite=True)
+        assert Path("out/.unfinished.txt.unfinished.work-2/job").exists()
+
+    def check(self, job, output):
+        before = {name: data for name, data in snapshot("o").items() if not name.endswith("lock")}
+        with pytest.raises(UsageError, match=r"unfinished work of another release.*--overwrite"):
+            job()
+        with pytest.raises(VerificationError, match="is not finished"):
+            verify(output)
+        assert snapshot("o") == before
+        assert job(overwrite=True).resumed_bytes == 0
+        assert verify(output).records and not list(Path("o").rglob("*unfinished*"))

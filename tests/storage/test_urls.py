@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import threading
+import tracemalloc
 from functools import partial
 from pathlib import Path
 
@@ -27,7 +28,7 @@ from tokenize_corpus import (
     mix,
     verify,
 )
-from tokenize_corpus.storage.object_store import ObjectStore
+from tokenize_corpus.storage.stores import ObjectStore, store_at
 from tokenize_corpus.util import remote
 
 SECRET = "dummy-secret-key"
@@ -108,6 +109,7 @@ class Web(http.server.BaseHTTPRequestHandler):
         if asked:
             data = data[int(asked[1]) : int(asked[2]) + 1]
         self.send_response(next(self.server.statuses, 0) or (206 if asked else 200))
+        self.send_header("ETag", "1")
         self.send_header("Content-Length", str(len(data)))
         self.end_headers()
         if send:
@@ -290,6 +292,19 @@ def test_an_upload_that_is_tried_again_is_whole(corpus, model, monkeypatch):
     monkeypatch.setattr("fsspec.implementations.memory.MemoryFileSystem.put_file", put_file)
     encode("in.txt", "memory://retried/out", model=model, format="bin", workers=1)
     assert verify("memory://retried/out").records == len(corpus)
+
+
+def test_a_large_shard_is_uploaded_in_bounded_memory(s3, bucket):
+    store, block = store_at(bucket, bucket), os.urandom(1 << 20)
+    store.create("small").write_all([block])
+    tracemalloc.start()
+    try:
+        entry = store.create("large").write_all([block] * 120)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 80 << 20
+    assert store.checksum_of(entry) and s3.info(f"{bucket}/large")["size"] == 120 << 20
 
 
 def test_no_usable_temporary_folder(corpus, model, monkeypatch):

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from tokenize_corpus.storage.streams import open_stream
+from tokenize_corpus.storage.unstaged import open_stream
 from tokenize_corpus.util.paths import STANDARD_STREAM
 from tokenize_corpus.util.visible import visible
 

@@ -10,7 +10,7 @@ from tokenize_corpus.options.checks import OneOf, path
 from tokenize_corpus.options.output import DICTIONARY_NAME
 from tokenize_corpus.options.tokenizer import ModelOption, TokenizerOptions, VocabularyOptions
 from tokenize_corpus.run.options import OverwriteOption
-from tokenize_corpus.storage.small_files import write_small_files
+from tokenize_corpus.storage.unstaged import write_small_files
 from tokenize_corpus.tokenizer import fairseq_dictionary, layouts
 from tokenize_corpus.tokenizer.loading import find_model, hf_folder, load_library
 from tokenize_corpus.tokenizer.model_files import TOKENIZER_JSON, ModelFiles

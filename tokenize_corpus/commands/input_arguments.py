@@ -11,7 +11,7 @@ from tokenize_corpus.inputs.readers.table import INPUT_FORMAT_NAMES
 from tokenize_corpus.options.checks import OneOf
 from tokenize_corpus.options.inputs import UTF8, InputOptions
 from tokenize_corpus.options.output import OutputOptions
-from tokenize_corpus.run.destination.own_files import own_files, own_names
+from tokenize_corpus.run.replacing import own_files, own_names
 from tokenize_corpus.util.errors import UsageError
 
 

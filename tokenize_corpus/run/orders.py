@@ -17,7 +17,7 @@ from tokenize_corpus.rows import Counts
 from tokenize_corpus.storage.manifest import FileEntry
 from tokenize_corpus.storage.receipts import Receipt, Written, tallies_in
 from tokenize_corpus.storage.staging import Attempt, Staging
-from tokenize_corpus.storage.streams import StreamOutput
+from tokenize_corpus.storage.unstaged import StreamOutput
 from tokenize_corpus.util.errors import DisagreementError, InputError, OutputError
 from tokenize_corpus.util.signals import stop_signals_held
 

@@ -66,7 +66,7 @@ def _recorded_input(entry: InputEntry) -> Input:
     source = input_at(entry.name, entry.format, stored_at=None if moved else entry.path)
     file = source.file
     # The time is not compared, since a copy changes it.
-    if not file or (file.size, file.fingerprint) != (entry.bytes, entry.fingerprint):
+    if not file or not file.is_as_recorded(entry.bytes, entry.fingerprint):
         raise InputError(
             f"the input {source.name} has changed since the output was made. "
             "Restore it, or leave out --deep."

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from tokenize_corpus.run.executors.teams import run_on_this_machine
 from tokenize_corpus.run.options import RunOptions
 from tokenize_corpus.run.orders import Order, Target, UnitReport, run_unit
-from tokenize_corpus.run.report import RunNotes
-from tokenize_corpus.run.results import Progress
+from tokenize_corpus.run.results import Progress, RunNotes
 from tokenize_corpus.storage.files import using_scratch
 from tokenize_corpus.storage.manifest import JobRecord
 from tokenize_corpus.storage.receipts import Receipt

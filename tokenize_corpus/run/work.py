@@ -3,14 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from functools import cached_property
 from typing import TypeVar
 
-from tokenize_corpus.run.destination.destination import Destination, Manifests
-from tokenize_corpus.run.finishing import commit_outputs
+from tokenize_corpus.run.destination import Destination, Manifests
 from tokenize_corpus.run.orders import DamagedScratchError
 from tokenize_corpus.run.runner import Runner, StageUnfinishedError
 from tokenize_corpus.storage import differences
-from tokenize_corpus.storage.commit import finish_commit
+from tokenize_corpus.storage.commit import finish_commit, refusal
 from tokenize_corpus.storage.manifest import JobRecord
 from tokenize_corpus.storage.staging import StagedJob, Staging
 from tokenize_corpus.util.errors import Advice, DisagreementError, OutputError, UsageError
@@ -24,10 +24,16 @@ class Work(ABC):
 
     record: JobRecord
     # The content of fairseq's dictionary, if the format has one.
-    dictionary: bytes | None
+    dictionary: bytes | None = None
     why_no_resuming: str | None = None
     # The number of units, if that is known beforehand. Messages say which are missing.
     unit_count = 0
+
+    @cached_property
+    def shared_files(self) -> dict[str, bytes]:
+        """The files that describe the tokenizer to a trainer, such as fairseq's dictionary."""
+        name = self.record.settings.dictionary_name
+        return {} if self.dictionary is None else {name: self.dictionary}
 
     @abstractmethod
     def prepare(self, runner: Runner) -> None:
@@ -51,6 +57,12 @@ def run_work(
     staging, options = destination.staging, runner.options
     with nullcontext() if options.task else destination.placement.locked(), runner:
         _refuse_share_in_commit(runner, staging)
+        if (foreign := staging.names_of_other_releases()) and not options.overwrite:
+            raise UsageError(
+                f"{staging.store.label} has unfinished work of another release, in "
+                f"{staging.store.place_of(foreign[0])}. Finish it with that release, or pass "
+                "--overwrite, without --task, to delete it and start again."
+            )
         has_committed = not options.task and finish_commit(staging, overwrite=options.overwrite)
         destination.check()  # A refusal should not have to wait for the tokenizer.
         work = load()
@@ -87,8 +99,8 @@ class _StagedRun:
 
     def carry_out(self) -> Manifests:
         work, staging, options = self._work, self._staging, self._options
-        if work.dictionary is not None:
-            self._destination.check(work.dictionary)
+        for output in self._destination.outputs.values():
+            output.outgoing_shared(work.shared_files)
         work.prepare(self._runner)
         was_begun = staging.exists()
         earlier = _same_staged_job(staging, work.record, overwrite=options.overwrite)
@@ -101,6 +113,7 @@ class _StagedRun:
             self._destination.placement.make_folder()
             if (staged := StagedJob(work.record, work.unit_count)) != earlier:
                 staging.begin(staged)
+            staging.remove_other_releases()
             self._runner.target = staging
             return self._share() if options.task else self._whole()
         except BaseException as error:
@@ -121,7 +134,14 @@ class _StagedRun:
             manifests = self._work.run_stages(self._runner)
         if finished := self.up_to_date():  # Where there is no lock, another run may have won.
             return finished
-        self._notes.warnings += commit_outputs(self._destination, manifests, self._work.dictionary)
+        for folder, output in () if self._options.overwrite else self._destination.outputs.items():
+            if not manifests[folder].records and (old := output.manifest()) and old.records:
+                self._staging.discard()
+                raise refusal(
+                    f"the input gave no records, and {self._staging.store.label} has "
+                    f"{old.records:,}, which would be lost"
+                )
+        self._destination.commit(manifests, self._work.shared_files)
         return manifests
 
     def _share(self) -> Manifests:

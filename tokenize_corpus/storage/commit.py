@@ -10,7 +10,6 @@ from pathlib import Path, PurePosixPath
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tokenize_corpus.options.output import DICTIONARY_NAME
 from tokenize_corpus.storage.manifest import FileEntry, stays_inside
 from tokenize_corpus.storage.receipts import sealed, unsealed
 from tokenize_corpus.storage.staging import Staging
@@ -24,8 +23,8 @@ class Decision(Struct):
     moves: dict[str, FileEntry]
     # The files that may be replaced or removed, as they were when that was decided.
     outgoing: dict[str, Stamp]
-    # Other outputs in the folder may need this file, so undoing the commit leaves it.
-    dictionary: str = DICTIONARY_NAME
+    # Other outputs in the folder may need these files, so undoing the commit leaves them.
+    shared: list[str] = []
 
 
 def parse_decision(content: bytes | None, place: object) -> Decision | None:
@@ -40,6 +39,7 @@ def refusal(reason: str) -> UsageError:
 
 
 def commit(staging: Staging, decision: Decision, *, overwrite: bool) -> None:
+    _keep_modes(staging, decision)
     # Renames take no time, so Ctrl-C waits for them. Copies within an object store do.
     with stop_signals_held() if staging.store.is_disk else nullcontext():
         staging.put(staging.decision_name, sealed(decision))
@@ -48,6 +48,16 @@ def commit(staging: Staging, decision: Decision, *, overwrite: bool) -> None:
                 f"a file went missing on its way into {staging.store.label}. "
                 "Check that nothing else writes there, and run again."
             )
+
+
+def _keep_modes(staging: Staging, decision: Decision) -> None:
+    """Give each file the mode of the one it replaces. A further one gets that of the old data."""
+    store = staging.store
+    data = [name for name in decision.outgoing if not name.endswith(staging.manifest_name)]
+    usual = store.strictest_mode(data) if data else None
+    for name, entry in decision.moves.items():
+        if (mode := store.mode_of(name) or usual) is not None:
+            store.set_mode(entry.name, mode | 0o400)  # It is read again if the commit is cut short.
 
 
 def finish_commit(staging: Staging, *, overwrite: bool) -> bool:
@@ -64,10 +74,7 @@ def finish_commit(staging: Staging, *, overwrite: bool) -> bool:
 def _carry_out(staging: Staging, decision: Decision, *, overwrite: bool, rereads: bool) -> bool:
     """Take the steps that are left. If a staged file is damaged, undo them and return False."""
     store, moves, names = staging.store, decision.moves, list(decision.moves | decision.outgoing)
-    manifests, dictionaries = (
-        {name for name in names if PurePosixPath(name).name == wanted}
-        for wanted in (staging.manifest_name, decision.dictionary)
-    )
+    manifests = {name for name in names if PurePosixPath(name).name == staging.manifest_name}
     stamps = dict(zip(names, store.each(store.stamp, names), strict=True))
     outgoing = {name for name, stamp in decision.outgoing.items() if stamps[name] == stamp}
     taken = [name for name in moves if stamps[name] and name not in outgoing]
@@ -83,12 +90,12 @@ def _carry_out(staging: Staging, decision: Decision, *, overwrite: bool, rereads
         return store.holds(entry) if rereads else bool(stamp and stamp.size == entry.bytes)
 
     if not all(store.each(is_sound, [moves[name] for name in waiting])):
-        for name in sorted(arrived - dictionaries, key=lambda name: name not in manifests):
+        for name in sorted(arrived - {*decision.shared}, key=lambda name: name not in manifests):
             store.move(name, moves[name].name)
             store.remove(name)
         if manifests & (decision.outgoing.keys() - outgoing):  # An earlier output is in pieces.
             store.each(store.remove, sorted(outgoing & manifests))
-            store.each(store.remove, sorted(outgoing - manifests - dictionaries))
+            store.each(store.remove, sorted(outgoing - manifests - {*decision.shared}))
         _remove_emptied_folders(staging, decision)
         store.remove(staging.decision_name)
         return False

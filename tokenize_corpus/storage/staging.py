@@ -21,7 +21,11 @@ from tokenize_corpus.util.background import Background
 from tokenize_corpus.util.errors import OutputError
 
 UNFINISHED = ".unfinished."
-DECISION_SUFFIX = f"{UNFINISHED}commit"
+# It is in the names of the folder and of the decision. Raise it whenever a release would misread
+# the unfinished work of the one before.
+LAYOUT = 2
+# The name of a decision holds this, in every layout.
+DECISION = f"{UNFINISHED}commit"
 CHECKPOINTS, DONE = "checkpoints", "done"
 
 _BLAMED = "blamed."
@@ -36,11 +40,12 @@ class StagedJob(Struct):
     units: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass
 class Staging:
     store: Store
     # The name of an output that is one file. It is empty for a folder.
     file_name: str = ""
+    # Staged files are as private as those that they will replace.
     file_mode: int = 0o666
 
     @property
@@ -54,11 +59,11 @@ class Staging:
 
     @property
     def folder(self) -> str:
-        return f"{self.prefix}work"
+        return f"{self.prefix}work-{LAYOUT}"
 
     @property
     def decision_name(self) -> str:
-        return f"{self.prefix}commit"
+        return f"{self.prefix}commit-{LAYOUT}"
 
     @property
     def job_name(self) -> str:
@@ -72,6 +77,17 @@ class Staging:
 
     def exists(self) -> bool:
         return self.folder in self.store.names()
+
+    def names_of_other_releases(self) -> list[str]:
+        """Return the hidden files and folders of this output that have another layout."""
+        ours = self.folder, self.decision_name, f"{self.prefix}lock"
+        hidden = (name for name in self.store.names() if name.startswith(self.prefix))
+        # With a second mark, the name is that of a file such as unfinished.txt.
+        return [n for n in hidden if n not in ours and UNFINISHED not in n[len(self.prefix) - 1 :]]
+
+    def remove_other_releases(self) -> None:
+        for name in self.names_of_other_releases():
+            self.store.remove(name) if self.store.stamp(name) else self.store.remove_folder(name)
 
     def is_open(self) -> bool:
         """Say whether the job is still taking work. The decision to commit ends that."""
@@ -87,7 +103,8 @@ class Staging:
 
     def stage(self, content: bytes) -> FileEntry:
         """Write a small file under a new name."""
-        with self.store.create(f"{self.folder}/{secrets.token_hex(8)}.draft") as file:
+        name = f"{self.folder}/{secrets.token_hex(8)}.draft"
+        with self.store.create(name, self.file_mode) as file:
             return file.write_all([content])
 
     def put(self, name: str, content: bytes) -> None:
@@ -147,6 +164,8 @@ class Staging:
 
     def what_is_missing(self) -> str | None:
         """Describe, for a message, how far the job is. Return None if none has begun."""
+        if self.names_of_other_releases():
+            return "another release began it, and only that one can finish it"
         if not (job := self.job()) and not self.store.stamp(self.decision_name):
             return None
         if job and job.record.mix:
@@ -252,7 +271,7 @@ class Attempt:
             (name, content, syncs), self._waiting = self._waiting, None
             for sync in syncs:
                 sync.finish()
-            self._store.append(name, content)
+            self._store.append(name, content, self.staging.file_mode)
 
     def _own(self, file: OutputFile) -> OutputFile:
         self._opened.append(file)

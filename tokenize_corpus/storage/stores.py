@@ -3,22 +3,29 @@
 import os
 import shutil
 import stat
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import partial, reduce
+from operator import and_
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Self, TypeVar
+from typing import Any, BinaryIO, NamedTuple, Self, TypeVar, cast
 
-from tokenize_corpus.storage.files import Checksum, OutputFile, writing
+from tokenize_corpus.storage.files import Checksum, OutputFile, using_scratch, writing
 from tokenize_corpus.storage.lock import locking
 from tokenize_corpus.storage.manifest import FileEntry, Manifest, parse_manifest
-from tokenize_corpus.util.errors import OutputError, TokenizeCorpusError
-from tokenize_corpus.util.remote import is_url
+from tokenize_corpus.util.errors import OutputError, TokenizeCorpusError, without_secrets
+from tokenize_corpus.util.remote import RangeReader, is_url, remote_call, version_in
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _CHECKSUM_READ_AHEAD = 8 << 20
+_REQUESTS_AT_ONCE = 16
+# s3fs holds each part in memory while it is sent. S3 takes at most 10,000 parts for a file.
+_S3_PART, _S3_PARTS_AT_ONCE, _S3_MOST_PARTS = 8 << 20, 3, 10_000
 
 
 class Stamp(NamedTuple):
@@ -63,7 +70,7 @@ class Store(ABC):
         """A file that is not `durable` may be lost in a crash, even once it is finished."""
 
     @abstractmethod
-    def append(self, name: str, content: bytes) -> None:
+    def append(self, name: str, content: bytes, mode: int = 0o666) -> None:
         """Add to a small file, or start it. A crash may tear or lose what was added."""
 
     @abstractmethod
@@ -81,6 +88,17 @@ class Store(ABC):
 
     def remove_folder(self, folder: str) -> None:
         self.each(self.remove, list(self.sizes(folder)))
+
+    def mode_of(self, name: str) -> int | None:
+        """Return a file's permissions, if it is there and the store has such."""
+        return None
+
+    def set_mode(self, name: str, mode: int) -> None:  # noqa: B027
+        """Set a file's permissions, if that is possible."""
+
+    def strictest_mode(self, names: Sequence[str]) -> int:
+        """Return the permissions that all of these files give."""
+        return reduce(and_, (m for m in map(self.mode_of, names) if m is not None), 0o666)
 
     def make_folder(self, folder: str) -> None:  # noqa: B027 (an object store has no folders)
         """Make a folder whose parent exists."""
@@ -173,14 +191,13 @@ class DiskStore(Store):
             descriptor = os.open(self.place_of(name), os.O_RDWR)
         return OutputFile(name, self.label, descriptor, path=self.place_of(name), checksum=checksum)
 
-    def append(self, name: str, content: bytes) -> None:
-        with writing(self.label), self.place_of(name).open("ab") as file:
+    def append(self, name: str, content: bytes, mode: int = 0o666) -> None:
+        opener = partial(os.open, mode=mode)
+        with writing(self.label), open(self.place_of(name), "ab", opener=opener) as file:
             file.write(content)
 
     def move(self, name: str, new_name: str) -> None:
         source, target = self.place_of(name), self.place_of(new_name)
-        with suppress(OSError):  # A file that was private stays so.
-            shutil.copymode(target, source)
         with writing(self.label):
             target.parent.mkdir(parents=True, exist_ok=True)
             source.replace(target)
@@ -191,6 +208,15 @@ class DiskStore(Store):
 
     def remove_folder(self, folder: str) -> None:
         shutil.rmtree(self.place_of(folder), ignore_errors=True)
+
+    def mode_of(self, name: str) -> int | None:
+        with suppress(OSError):
+            return stat.S_IMODE(self.place_of(name).stat().st_mode)
+        return None
+
+    def set_mode(self, name: str, mode: int) -> None:
+        with suppress(OSError):
+            self.place_of(name).chmod(mode)
 
     def make_folder(self, folder: str) -> None:
         with writing(self.label):
@@ -208,9 +234,105 @@ class DiskStore(Store):
         return locking(self.place_of(name), self.label)
 
 
+class ObjectStore(Store):
+    """A store behind a URL. An upload is atomic and a rename is not, so a move is a copy."""
+
+    def place_of(self, name: str) -> str:
+        return f"{without_secrets(self._root)}/{name}"
+
+    def names(self, folder: str = "") -> list[str]:
+        paths = self._call(folder, "list", lambda system, path: system.ls(path, detail=False))
+        return sorted(path.rstrip("/").rpartition("/")[2] for path in paths or [])
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        def listed(system: Any, top: str) -> dict[str, int]:
+            files = system.find(top, detail=True).items()
+            return {folder + path.removeprefix(top): details["size"] for path, details in files}
+
+        return self._call(folder, "list", listed) or {}
+
+    def stamp(self, name: str) -> Stamp | None:
+        details = self._call(name, "read", lambda system, path: system.info(path))
+        is_file = details and details["type"] == "file"
+        return Stamp(details["size"], version_in(details)) if details and is_file else None
+
+    def read(self, name: str) -> bytes | None:
+        return self._call(name, "read", lambda system, path: bytes(system.cat_file(path)))
+
+    def open(self, name: str, read_ahead: int = 0) -> BinaryIO:
+        if not (stamp := self.stamp(name)):
+            raise FileNotFoundError(self.place_of(name))
+        url = f"{self._root}/{name}"
+        return cast(BinaryIO, RangeReader(url, stamp.size, read_ahead, self._read_error))
+
+    def create(self, name: str, mode: int = 0o666, *, durable: bool = True) -> OutputFile:
+        return _Upload(name, self.label, self._write)
+
+    def append(self, name: str, content: bytes, mode: int = 0o666) -> None:
+        whole = (self.read(name) or b"") + content
+        self._write(name, lambda system, path: system.pipe_file(path, whole))
+
+    def move(self, name: str, new_name: str) -> None:
+        self._write(
+            new_name, lambda system, path: system.cp_file(path.removesuffix(new_name) + name, path)
+        )
+
+    def remove(self, name: str) -> None:
+        self._call(name, "write", lambda system, path: system.rm_file(path))
+
+    def each(self, call: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
+        try:
+            return list(pool.map(call, items))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _write(self, name: str, write: Callable[[Any, str], object]) -> None:
+        if not self._call(name, "write", lambda system, path: [write(system, path)]):
+            raise OutputError(
+                f"cannot write {self.label}: its bucket is not there, or has lost a file. "
+                "Create it first, or run again."
+            )
+
+    def _call(self, name: str, verb: str, call: Callable[[Any, str], Result]) -> Result | None:
+        """Return None if there is no such file."""
+        kind = OutputError if verb == "write" else self._read_error
+        with suppress(FileNotFoundError):
+            return remote_call(
+                self._root,
+                lambda system, top: call(system, f"{top}/{name}".rstrip("/")),
+                verb,
+                kind,
+            )
+        return None
+
+
+class _Upload(OutputFile):
+    """It is written to a temporary file first, so that a failed upload can be tried again."""
+
+    def __init__(
+        self, name: str, label: str, write: Callable[[str, Callable[[Any, str], object]], None]
+    ) -> None:
+        with using_scratch(), tempfile.TemporaryFile() as temporary:
+            descriptor = os.dup(temporary.fileno())
+        super().__init__(
+            name, f"a temporary copy of {label} in {tempfile.gettempdir()}", descriptor
+        )
+        self._write = write
+
+    def _complete(self) -> None:
+        def upload(system: Any, path: str) -> None:
+            # On macOS, opening /dev/fd/N shares the position that an earlier try has moved.
+            os.lseek(self._descriptor, 0, os.SEEK_SET)
+            part = max(_S3_PART, -(-self.checksum.size // _S3_MOST_PARTS))
+            limits = {"chunksize": part, "max_concurrency": _S3_PARTS_AT_ONCE}
+            is_s3 = "s3" in system.protocol
+            system.put_file(f"/dev/fd/{self._descriptor}", path, **limits if is_s3 else {})
+
+        self._write(self.name, upload)
+
+
 def store_at(folder: str, label: str, read_error: type[TokenizeCorpusError] = OutputError) -> Store:
     if is_url(folder):
-        from tokenize_corpus.storage.object_store import ObjectStore
-
         return ObjectStore(folder.rstrip("/"), label, read_error)
     return DiskStore(os.path.realpath(folder), label, read_error)

@@ -8,7 +8,7 @@ from pathlib import Path
 from tokenize_corpus.options.output import DICTIONARY_NAME
 from tokenize_corpus.storage.files import refuse_to_destroy, writing
 from tokenize_corpus.storage.manifest import is_ours
-from tokenize_corpus.storage.small_files import check_writable, write_small_files
+from tokenize_corpus.storage.unstaged import check_writable, write_small_files
 from tokenize_corpus.tokenizer.model_files import TRAINING_REPORT
 from tokenize_corpus.util.errors import UsageError
 from tokenize_corpus.util.signals import stop_signals_held

@@ -18,8 +18,7 @@ from support import snapshot, write_files
 from tokenize_corpus import OutputError, verify
 from tokenize_corpus.commands.mix import gather
 from tokenize_corpus.run import orders, recorded_job
-from tokenize_corpus.storage.object_store import ObjectStore
-from tokenize_corpus.storage.stores import Store
+from tokenize_corpus.storage.stores import ObjectStore, Store
 
 OPTIONS = {"weight": {"web": 1, "code": 1}, "split": {"valid": 0.1}, "shard_tokens": 3000}
 MEMORY = fsspec.filesystem("memory")

@@ -21,7 +21,7 @@ from tokenize_corpus.options.checks import OneOf, path, text
 from tokenize_corpus.options.inputs import InputOptions
 from tokenize_corpus.options.tokenizer import Backend, BackendOptions, ModelOption, TokenizerOptions
 from tokenize_corpus.run.options import ChunkOptions, OverwriteOption
-from tokenize_corpus.storage.small_files import check_page, write_small_files
+from tokenize_corpus.storage.unstaged import check_page, write_small_files
 from tokenize_corpus.tokenizer.loading import find_model
 from tokenize_corpus.tokenizer.model_files import ModelFiles
 from tokenize_corpus.util.errors import TokenizerError, UsageError

@@ -4,8 +4,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from tokenize_corpus.commands.encode.job import Job
-from tokenize_corpus.commands.encode.work import EncodeWork
+from tokenize_corpus.commands.encode.work import EncodeWork, Job
 from tokenize_corpus.commands.input_arguments import inputs_named, read_options
 from tokenize_corpus.commands.output_arguments import output_options
 from tokenize_corpus.formats.table import choose_format
@@ -16,17 +15,16 @@ from tokenize_corpus.options.checks import path_or_url
 from tokenize_corpus.options.inputs import InputOptions
 from tokenize_corpus.options.output import OutputOptions
 from tokenize_corpus.options.tokenizer import TokenizerOptions
-from tokenize_corpus.run.destination.destination import Destination
-from tokenize_corpus.run.destination.placement import place
+from tokenize_corpus.run.destination import Destination
 from tokenize_corpus.run.options import ChunkOptions, RunOptions
 from tokenize_corpus.run.pipeline.columns import kept_fields
-from tokenize_corpus.run.report import RunNotes, emptiness_of, output_result
-from tokenize_corpus.run.results import EncodeResult
+from tokenize_corpus.run.placement import place
+from tokenize_corpus.run.results import EncodeResult, RunNotes, emptiness_of, output_result
 from tokenize_corpus.run.runner import Runner
 from tokenize_corpus.run.work import run_work
 from tokenize_corpus.storage.manifest import Manifest
 from tokenize_corpus.storage.staging import Staging
-from tokenize_corpus.storage.streams import StreamOutput
+from tokenize_corpus.storage.unstaged import StreamOutput
 from tokenize_corpus.tokenizer.fairseq_dictionary import fairseq_options
 from tokenize_corpus.tokenizer.loading import find_model
 from tokenize_corpus.util.errors import without_secrets
@@ -90,8 +88,8 @@ def _result_of(
 ) -> EncodeResult:
     notes = runner.notes
     is_share = runner.is_share and not notes.up_to_date
-    emptiness = None if is_share else emptiness_of(manifest)
-    notes.warnings[:0] = filter(None, [emptiness, _shifted_lines(manifest)])
+    if not is_share and (emptiness := emptiness_of(manifest)):
+        notes.warnings.insert(0, emptiness)
     size = work.share_bytes if is_share else sum(entry.bytes for entry in manifest.inputs)
     nouns = [INPUT_FORMATS[entry.format].record_noun for entry in manifest.inputs]
     return EncodeResult(
@@ -112,19 +110,3 @@ def _result_of(
         added_tokens=manifest.tokenizer.added_tokens,
         missing_shards=work.missing_units if is_share else None,
     )
-
-
-def _shifted_lines(manifest: Manifest) -> str | None:
-    """Return a warning if records were dropped from files that may be translations line by line."""
-    if not manifest.settings.per_file or len(manifest.inputs) < 2:
-        return None
-    skips_bad = manifest.settings.on_error == "skip" and manifest.bad_records
-    fixes = ["use --on-error replace"] * bool(skips_bad)
-    fixes += ["leave out --skip-empty"] * bool(manifest.skipped_records)
-    for entry in manifest.inputs:
-        if entry.skipped_records or (skips_bad and entry.bad_records):
-            return (
-                f"records of {entry.name} were skipped, which shifts its lines against those of "
-                f"the other files. If they are parallel texts, {' and '.join(fixes)}."
-            )
-    return None

@@ -6,26 +6,28 @@ from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from tokenize_corpus.commands.encode.job import Job
 from tokenize_corpus.commands.encode.unit import EncodeOrder
+from tokenize_corpus.commands.output_arguments import pad_token
 from tokenize_corpus.engine.loading import LoadedTokenizer, load_tokenizer
+from tokenize_corpus.formats.shards import all_shards
 from tokenize_corpus.formats.table import FORMATS, format_of
-from tokenize_corpus.inputs.plan import units_of
+from tokenize_corpus.inputs.options import ReadOptions
+from tokenize_corpus.inputs.plan import Plan, units_of
 from tokenize_corpus.inputs.readers.base import Input
+from tokenize_corpus.options.output import OutputOptions
 from tokenize_corpus.options.settings import Settings
 from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.run.control_tokens import refuse_meant_tokens, with_template_tokens
-from tokenize_corpus.run.destination.destination import Manifests
-from tokenize_corpus.run.finishing import all_shards
-from tokenize_corpus.run.pipeline import bad_records
+from tokenize_corpus.run.destination import Manifests
+from tokenize_corpus.run.options import RunOptions
 from tokenize_corpus.run.pipeline.columns import FurtherColumns
 from tokenize_corpus.run.pipeline.parts import parts_of, tokenizing, useful_workers
 from tokenize_corpus.run.pipeline.tally import Tally
-from tokenize_corpus.run.report import RunNotes, manifest_of
+from tokenize_corpus.run.results import RunNotes, manifest_of
 from tokenize_corpus.run.runner import Runner
-from tokenize_corpus.run.settling import pad_token, typed_format
 from tokenize_corpus.run.work import Work
 from tokenize_corpus.storage.files import using_scratch
 from tokenize_corpus.storage.manifest import InputEntry, JobRecord, TokenizerEntry
@@ -42,16 +44,36 @@ from tokenize_corpus.tokenizer.model_files import (
 from tokenize_corpus.util.errors import Advice, DisagreementError, InputError, PipeClosedError
 
 _SYMBOLS_SHOWN = 6
+# A chunk becomes one member of a compressed output, so there its size shapes the bytes.
+_MEMBER_INPUT_SIZE = 1 << 20
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    """All that `encode` was asked to do."""
+
+    inputs: list[Input]
+    output: str
+    tokenizer: TokenizerOptions
+    reading: ReadOptions
+    writing: OutputOptions
+    run: RunOptions
+    chunk_size: int
+
+    def plan(self) -> Plan:
+        size = _MEMBER_INPUT_SIZE if self.writing.compression else self.chunk_size
+        return Plan(self.inputs, self.reading, size, self.writing.shard_size, self.writing.per_file)
 
 
 class EncodeWork(Work):
     def __init__(self, job: Job, files: ModelFiles, notes: RunNotes) -> None:
-        self._loaded, self.record, self.dictionary = _load(job, files)
-        job = replace(job, reading=with_template_tokens(job.reading, self._loaded.library))
-        refuse_meant_tokens(job.plan(), [self._loaded.library], job.tokenizer)
+        self._loaded, self.record = _load(job, files)
+        library = self._loaded.library
+        job = replace(job, reading=with_template_tokens(job.reading, library))
+        refuse_meant_tokens(job.plan(), [library], job.tokenizer)
         self._job, self._files = job, files
-        notes.hints = tuple(_hints(self._loaded.library))
-        notes.warnings += self._loaded.library.warnings
+        self.shared_files = format_of(self.record.settings).shared_files(self.record, library)
+        notes.hints = tuple(_hints(library))
+        notes.warnings += library.warnings
         streams = {source.format.name for source in job.inputs if not source.file}
         noun = "dataset" if "dataset" in streams else "pipe"
         self.why_no_resuming = f"A {noun} cannot resume" if streams else None
@@ -85,13 +107,13 @@ class EncodeWork(Work):
             # A share skips units, so it has to count the lines that came before one.
             count_lines = order.unit.plan.lines_before if runner.is_share else None
             tally.absorb(order.unit.first_input, receipt.inputs, count_lines)
-        if not runner.is_share and (problem := bad_records.nothing_had_text(tally)):
+        if not runner.is_share and (problem := tally.no_text_problem() or self._shift(tally)):
             if staging:
                 staging.discard()
             raise InputError(problem)
-        runner.notes.warnings += bad_records.input_warnings(tally)
+        runner.notes.warnings += tally.warnings()
         manifest = manifest_of(self.record, tally.inputs, receipts, runner.notes)
-        manifest.first_bad_records = bad_records.first_bad_records(tally)
+        manifest.first_bad_records = tally.first_bad_records()
         if staging and runner.is_share:
             self.share_bytes = size
             self.missing_units = len(staging.missing_units(self.unit_count))
@@ -111,6 +133,26 @@ class EncodeWork(Work):
                 error.add_note(Advice(f"{why}: the next run starts again."))
             raise
 
+    def _shift(self, tally: Tally) -> str | None:
+        """Return an error's message if skipping has put parallel texts out of step.
+
+        Files count as parallel if each has as many lines as another.
+        """
+        fixes = ["use --on-error replace"] * any(read.bad_skipped for read in tally.inputs)
+        fixes += ["leave out --skip-empty"] * bool(tally.counts.skipped_records)
+        by_lines: dict[int, list[tuple[int, str]]] = {}
+        for source, read in zip(tally.sources, tally.inputs, strict=True):
+            by_lines.setdefault(read.lines, []).append((read.counts.records, source.name))
+        if fixes and self._job.writing.per_file and min(map(len, by_lines.values())) > 1:
+            for (fewest, name), *_, (most, other) in map(sorted, by_lines.values()):
+                if fewest < most:
+                    return (
+                        f"{name} has as many lines as {other}, and skipping would shift them "
+                        f"against each other. If they are parallel texts, {' and '.join(fixes)}. "
+                        "If not, tokenize them separately."
+                    )
+        return None
+
     def _column_types(self) -> str | None:
         """Let the first records decide the further columns' types, which every unit must know."""
         plan, settings, tally = self._job.plan(), self.record.settings, Tally(self._job.inputs)
@@ -121,13 +163,13 @@ class EncodeWork(Work):
         return tally.column_types
 
 
-def _load(job: Job, files: ModelFiles) -> tuple[LoadedTokenizer, JobRecord, bytes | None]:
-    """Return the tokenizer, the job's record and any dictionary. Refuse what they rule out."""
+def _load(job: Job, files: ModelFiles) -> tuple[LoadedTokenizer, JobRecord]:
+    """Load the tokenizer and record the job. Refuse what the tokenizer rules out."""
     chosen, writing, model = FORMATS[job.writing.format], job.writing, job.tokenizer.model
     with fairseq_dictionary.layout_needed_by_fairseq() if chosen.has_dictionary else nullcontext():
         loaded = load_tokenizer(files, job.tokenizer)
     library = loaded.library
-    chosen, dictionary = typed_format(writing, library, model)
+    chosen = chosen.for_tokenizer(writing.dtype, library, model)
     bos, eos = (
         token.piece if token else None for token in (loaded.framing.bos, loaded.framing.eos)
     )
@@ -155,7 +197,7 @@ def _load(job: Job, files: ModelFiles) -> tuple[LoadedTokenizer, JobRecord, byte
         settings=Settings.of(job.tokenizer, job.reading, writing, **resolved),
         inputs=list(map(_input_entry, job.inputs)),
     )
-    return loaded, record, dictionary
+    return loaded, record
 
 
 def _hints(library: Library) -> Iterator[str]:

@@ -26,7 +26,7 @@ from tokenize_corpus.options.mix import MixSettings
 from tokenize_corpus.options.output import FormatOptions
 from tokenize_corpus.options.tokenizer import IdLayout, TokenizerOptions
 from tokenize_corpus.run.options import RunOptions
-from tokenize_corpus.run.report import RunNotes
+from tokenize_corpus.run.results import RunNotes
 from tokenize_corpus.run.runner import Runner
 from tokenize_corpus.run.work import run_work
 from tokenize_corpus.util.errors import UsageError

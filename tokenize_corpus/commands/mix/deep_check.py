@@ -8,8 +8,7 @@ from tokenize_corpus.formats.base import Format, StoredShard
 from tokenize_corpus.formats.finished import FinishedOutput, reading
 from tokenize_corpus.rows import first_difference
 from tokenize_corpus.run.options import RunOptions
-from tokenize_corpus.run.report import RunNotes
-from tokenize_corpus.run.results import Progress
+from tokenize_corpus.run.results import Progress, RunNotes
 from tokenize_corpus.run.runner import Runner
 from tokenize_corpus.storage.manifest import JobRecord, recast
 from tokenize_corpus.util.errors import VerificationError

@@ -16,9 +16,9 @@ from tokenize_corpus.formats.finished import splits_in
 from tokenize_corpus.formats.table import format_of
 from tokenize_corpus.formats.text import TextFormat
 from tokenize_corpus.rows import ID_WIDTHS
-from tokenize_corpus.run.destination.destination import Destination, name_below
-from tokenize_corpus.run.destination.placement import Placement, Sources, place
-from tokenize_corpus.run.destination.replacing import Replacing
+from tokenize_corpus.run.destination import Destination, name_below
+from tokenize_corpus.run.placement import Placement, Sources, place
+from tokenize_corpus.run.replacing import Replacing
 from tokenize_corpus.storage.commit import refusal
 from tokenize_corpus.storage.manifest import JobRecord
 from tokenize_corpus.storage.staging import Staging

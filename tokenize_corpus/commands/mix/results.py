@@ -5,9 +5,14 @@ from dataclasses import dataclass
 from tokenize_corpus.commands.mix.destination import disk_needed
 from tokenize_corpus.commands.mix.work import MixWork
 from tokenize_corpus.options.mix import TRAIN
-from tokenize_corpus.run.destination.destination import Destination, Manifests
-from tokenize_corpus.run.report import RunNotes, emptiness_of, output_result
-from tokenize_corpus.run.results import OutputResult, RunResult
+from tokenize_corpus.run.destination import Destination, Manifests
+from tokenize_corpus.run.results import (
+    OutputResult,
+    RunNotes,
+    RunResult,
+    emptiness_of,
+    output_result,
+)
 from tokenize_corpus.storage.mix_record import SourcePlan
 
 

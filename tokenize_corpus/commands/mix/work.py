@@ -20,11 +20,11 @@ from tokenize_corpus.commands.mix.scatter import Pass, ScatterOrder
 from tokenize_corpus.commands.mix.sources.source import Source
 from tokenize_corpus.commands.mix.sources.stretches import check_orders, id_type, stretches_of
 from tokenize_corpus.commands.mix.survey import Candidates, Survey, SurveyOrder
+from tokenize_corpus.formats.shards import all_shards
 from tokenize_corpus.formats.table import format_of
-from tokenize_corpus.run.destination.destination import Manifests
-from tokenize_corpus.run.finishing import all_shards
+from tokenize_corpus.run.destination import Manifests
 from tokenize_corpus.run.orders import Order, digest_of
-from tokenize_corpus.run.report import manifest_of, versions_of
+from tokenize_corpus.run.results import manifest_of, versions_of
 from tokenize_corpus.run.runner import Runner
 from tokenize_corpus.run.work import Work
 from tokenize_corpus.storage.manifest import JobRecord, Manifest

@@ -16,7 +16,7 @@ from typing import Any
 import distributed
 
 from tokenize_corpus.run.executors.teams import Work
-from tokenize_corpus.run.report import versions_of
+from tokenize_corpus.run.results import versions_of
 from tokenize_corpus.util.errors import EngineError, TokenizeCorpusError, without_secrets
 
 _CONNECT_SECONDS = 15

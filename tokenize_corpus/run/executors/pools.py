@@ -117,9 +117,7 @@ def run_isolated(
         for standard_stream in (1, 2):
             os.dup2(writing_end, standard_stream)
         # OpenMP ties its pool to a thread, and that of the thread which forked did not survive.
-        result = ThreadPoolExecutor(1).submit(call).result()
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        return result, peak * (1 if sys.platform == "darwin" else 1024)
+        return ThreadPoolExecutor(1).submit(call).result(), peak_memory()
 
     try:
         with supervised() as workers, selectors.DefaultSelector() as selector:
@@ -138,3 +136,10 @@ def run_isolated(
     finally:
         os.close(log)
         os.close(writing_end)
+
+
+def peak_memory() -> int:
+    """Return the most bytes that this process has held."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )

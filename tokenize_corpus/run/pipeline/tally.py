@@ -8,9 +8,12 @@ from tokenize_corpus.inputs.batches import FAULTS_KEPT, Faults
 from tokenize_corpus.inputs.readers.base import Input
 from tokenize_corpus.rows import Counts
 from tokenize_corpus.run.results import Progress
+from tokenize_corpus.storage.manifest import BadRecord
 from tokenize_corpus.storage.receipts import InputTally, Receipt, tallies_in
 from tokenize_corpus.util.errors import InputError, RecordError
 from tokenize_corpus.util.records import Cursor
+
+_WARNINGS_SHOWN = 5
 
 
 class Origins(NamedTuple):
@@ -123,3 +126,36 @@ class Tally:
             self.cursor, self.column_types = receipts[-1].cursor, receipts[-1].column_types
         self.absorb(0, tallies_in(receipts), None)
         self._first_unsaved = self.cursor.input
+
+    def first_bad_records(self) -> list[BadRecord]:
+        return [
+            BadRecord(index, self.sources[index].name, line, problem)
+            for index, read in enumerate(self.inputs)
+            for line, problem in read.first_bad
+        ]
+
+    def bad_record_places(self) -> tuple[str, ...]:
+        return tuple(
+            f"{bad.name}, {self.sources[bad.input].format.record_noun} {bad.line}: {bad.problem}"
+            for bad in self.first_bad_records()
+        )
+
+    def no_text_problem(self) -> str | None:
+        """Return an error's message if every record was bad: the field or the format is wrong."""
+        in_use = [read for read in self.inputs if read.counts.records_read or read.bad_records]
+        if not in_use or not all(read.has_no_text for read in in_use):
+            return None
+        return (
+            f"no record has any text. {self.bad_record_places()[0]}. "
+            "Check --input-format, and --text-field or --template."
+        )
+
+    def warnings(self) -> list[str]:
+        warnings = [
+            f"{source.name}: {read.warning or 'none of its records has any text.'}"
+            for source, read in zip(self.sources, self.inputs, strict=True)
+            if read.warning or read.has_no_text
+        ]
+        if more := warnings[_WARNINGS_SHOWN:]:
+            warnings[_WARNINGS_SHOWN:] = [f"there are warnings for {len(more):,} more inputs."]
+        return warnings

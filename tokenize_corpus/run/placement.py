@@ -16,7 +16,7 @@ from tokenize_corpus.run.options import RunOptions
 from tokenize_corpus.storage.files import refuse_to_destroy, writing
 from tokenize_corpus.storage.staging import Staging
 from tokenize_corpus.storage.stores import store_at
-from tokenize_corpus.storage.streams import StreamOutput, is_stream
+from tokenize_corpus.storage.unstaged import StreamOutput, is_stream
 from tokenize_corpus.util.compression import split_compression
 from tokenize_corpus.util.errors import OutputError, UsageError, without_secrets
 from tokenize_corpus.util.remote import is_url
@@ -43,9 +43,11 @@ class Placement:
     def data_names(self, count: int) -> list[str]:
         return self.fixed_names or self.format.shard_names(self._folder_name, count)
 
-    def index_name(self, data_name: str) -> str | None:
-        index = self.format.index
-        return index.name_beside(data_name, in_folder=self.is_folder) if index else None
+    def side_names(self, data_name: str) -> dict[str, str]:
+        return self.format.side_names(data_name, in_folder=self.is_folder)
+
+    def with_side_names(self, data_names: Sequence[str]) -> list[str]:
+        return [name for data in data_names for name in (data, *self.side_names(data).values())]
 
     def names_in_the_way(self) -> list[str]:
         """Return the names that the output would replace or be mixed up with, taken or not."""
@@ -57,8 +59,7 @@ class Placement:
             orphans = [
                 n for n in present if self.format.index and n.endswith(".idx") and n not in paired
             ]
-        files = ((name, self.index_name(name), self.format.metadata_name(name)) for name in data)
-        return [*(name for names in files for name in names if name), *orphans]
+        return [*self.with_side_names(data), *orphans]
 
     def protect(self, sources: Sources) -> None:
         """Refuse to write over any of the `sources` that the job reads."""
@@ -157,10 +158,8 @@ def place(
             f"{output} is a folder, but --format {chosen.name} writes one file. "
             "Name a file, or pass --per-file."
         )
-    path, mode = Path(os.path.realpath(output)), 0o666  # A link survives the rename this way.
-    with suppress(OSError):  # What replaces a private file is private while it is written.
-        mode &= path.stat().st_mode | 0o600
-    staging = Staging(store_at(str(path.parent), output), path.name, mode)
+    path = Path(os.path.realpath(output))  # A link survives the rename this way.
+    staging = Staging(store_at(str(path.parent), output), path.name)
     return Placement(staging, chosen, [path.name], dictionary_name)
 
 
@@ -188,7 +187,7 @@ def _per_file_names(inputs: Sequence[Input], suffix: str | None) -> list[str]:
     sources: dict[str, str] = {MANIFEST_SUFFIX: "the manifest"}
     for source in inputs:
         path, _ = split_compression(str(_absolute(source.name).relative_to(top)))
-        if suffix or source.format.name != "text":
+        if suffix or source.format.has_fields:
             told = FORMAT_BY_SUFFIX.get(path.suffix.lower())
             # A .csv that is read as plain text keeps its suffix, as a .md does.
             drops_suffix = told in ("text", "jsonl", "parquet", source.format.name)

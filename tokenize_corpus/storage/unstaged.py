@@ -1,15 +1,19 @@
-"""Writes a few files whose contents are all in memory, such as those of a tokenizer."""
+"""Outputs that need no staging: streams, and a few small files such as a tokenizer's."""
 
 import os
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Self
 
-from tokenize_corpus.storage.files import refuse_to_destroy, writing
+from tokenize_corpus.storage.files import OutputFile, refuse_to_destroy, writing
+from tokenize_corpus.storage.manifest import FileEntry
 from tokenize_corpus.storage.stores import store_at
-from tokenize_corpus.storage.streams import is_stream, open_stream
 from tokenize_corpus.util.errors import OutputError, UsageError
+from tokenize_corpus.util.paths import STANDARD_STREAM, names_descriptor
 from tokenize_corpus.util.signals import stop_signals_held
+
+STANDARD_OUTPUT = 1
 
 
 def write_small_files(
@@ -74,8 +78,11 @@ def _put_in_place(files: Mapping[Path, bytes]) -> None:
             with writing(path):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 draft.unlink(missing_ok=True)
-            with store_at(str(path.parent), str(path)).create(draft.name) as file:
+            mode = (store := store_at(str(path.parent), str(path))).mode_of(path.name)
+            with store.create(draft.name, mode or 0o666) as file:
                 file.write_all([files[path]])
+            if mode:
+                store.set_mode(draft.name, mode)
         for path, draft in drafts.items():
             with writing(path):
                 draft.replace(path)
@@ -84,3 +91,44 @@ def _put_in_place(files: Mapping[Path, bytes]) -> None:
             with suppress(OSError):
                 leftover.rmdir() if leftover in new_folders else leftover.unlink()
         raise
+
+
+def is_stream(output: str) -> bool:
+    path = Path(output)
+    is_special = path.exists() and not (path.is_file() or path.is_dir())
+    return is_special or output == STANDARD_STREAM or names_descriptor(path)
+
+
+def open_stream(output: str) -> OutputFile:
+    with writing(label := _stream_label(output)):
+        if output == STANDARD_STREAM:
+            return OutputFile(output, label, os.dup(STANDARD_OUTPUT))
+        return OutputFile(output, label, os.open(output, os.O_WRONLY | os.O_APPEND))
+
+
+def _stream_label(output: str) -> str:
+    return "standard output" if output == STANDARD_STREAM else output
+
+
+class StreamOutput:
+    """An output that is written straight to a pipe or a device. It has one file and no manifest."""
+
+    has_room_for_indexes = False
+
+    def __init__(self, output: str) -> None:
+        self._output, self._files = output, ExitStack()
+
+    def protect(self, sources: Mapping[str, os.stat_result | None]) -> None:
+        target = STANDARD_OUTPUT if self._output == STANDARD_STREAM else Path(self._output)
+        refuse_to_destroy(_stream_label(self._output), [target], sources)
+
+    @contextmanager
+    def attempt(self, unit: str) -> Iterator[Self]:
+        with self._files:
+            yield self
+
+    def create(self, part: str) -> OutputFile:
+        return self._files.enter_context(open_stream(self._output))
+
+    def reopen(self, entry: FileEntry) -> OutputFile:
+        raise OutputError(f"{_stream_label(self._output)} is a stream, and cannot resume.")

@@ -1,1 +1,0 @@
-"""Where an output's files go, and what they may replace there."""
