@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from tokenize_corpus.commands.count.results import CountResult
     from tokenize_corpus.commands.dataset import TokenDataset
     from tokenize_corpus.commands.decode import decode
-    from tokenize_corpus.commands.encode.command import encode
+    from tokenize_corpus.commands.encode.command import EncodeResult, encode
     from tokenize_corpus.commands.encoder import Encoder
     from tokenize_corpus.commands.export import ExportResult, export
     from tokenize_corpus.commands.inspect import InspectResult, inspect
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from tokenize_corpus.commands.train.command import train
     from tokenize_corpus.commands.train.results import TrainProgress, TrainResult
     from tokenize_corpus.commands.verify.command import VerifyResult, verify
-    from tokenize_corpus.run.results import EncodeResult, Progress
+    from tokenize_corpus.run.results import Progress
 
 __version__ = VERSION
 
@@ -78,7 +78,7 @@ _HOMES = {
     "commands.count.results": ["CountResult"],
     "commands.dataset": ["TokenDataset"],
     "commands.decode": ["decode"],
-    "commands.encode.command": ["encode"],
+    "commands.encode.command": ["encode", "EncodeResult"],
     "commands.encoder": ["Encoder"],
     "commands.export": ["export", "ExportResult"],
     "commands.inspect": ["inspect", "InspectResult"],
@@ -87,7 +87,7 @@ _HOMES = {
     "commands.train.command": ["train"],
     "commands.train.results": ["TrainProgress", "TrainResult"],
     "commands.verify.command": ["verify", "VerifyResult"],
-    "run.results": ["EncodeResult", "Progress"],
+    "run.results": ["Progress"],
 }
 
 if not TYPE_CHECKING:

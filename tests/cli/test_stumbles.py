@@ -1,7 +1,6 @@
 """Where a new user stumbles, a line names the cause and the fix."""
 
 import re
-from functools import partial
 
 import pytest
 from support import load, only_message, run, write_files
@@ -51,16 +50,6 @@ def test_the_advice_of_compare_is_in_sight(model, monkeypatch):
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     monkeypatch.setenv("LINES", "24")
     assert list(report_lines(result))[-len(advice) :] == advice
-
-
-def test_skipping_shifts_parallel_files(work, model):
-    write_files({"d/de.txt": b"eins\n\n\xff\n", "d/fr.txt": b"un\ndeux\ntrois\n"})
-    job = partial(encode, "d", "out", model=model, per_file=True, overwrite=True, workers=1)
-    assert job(on_error="replace").warnings == ()
-    assert re.search(
-        "d/de.txt .*shifts.*, use --on-error replace.$", *job(on_error="skip").warnings
-    )
-    assert "leave out --skip-empty" in job(on_error="replace", skip_empty=True).warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from tokenize_corpus.cli.terminal import labelled, say
+from tokenize_corpus.commands.encode.command import EncodeResult
 from tokenize_corpus.commands.train.results import TrainResult
 from tokenize_corpus.options.tokenizer import DEFAULT_MODEL
-from tokenize_corpus.run.results import EncodeResult
 from tokenize_corpus.util.sizes import format_size
 
 if TYPE_CHECKING:

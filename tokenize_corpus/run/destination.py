@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from tokenize_corpus.formats.table import format_of
 from tokenize_corpus.run.placement import Placement, Sources
-from tokenize_corpus.run.replacing import Replacing
+from tokenize_corpus.run.replacing import ExistingFiles
 from tokenize_corpus.storage.commit import Decision, commit
 from tokenize_corpus.storage.differences import difference
 from tokenize_corpus.storage.manifest import FileEntry, JobRecord, Manifest, manifest_bytes, recast
@@ -22,7 +22,7 @@ class Destination:
     def __init__(self, placement: Placement, *, overwrite: bool) -> None:
         self.placement, self.staging, self.overwrite = placement, placement.staging, overwrite
         # By their folders below OUTPUT.
-        self.outputs = {"": Replacing(placement, overwrite=overwrite)}
+        self.outputs = {"": ExistingFiles(placement, overwrite=overwrite)}
 
     def superseded(self) -> dict[str, Stamp]:
         """Return the files of earlier outputs that go although no new one takes their folder."""

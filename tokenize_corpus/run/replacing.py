@@ -17,7 +17,7 @@ from tokenize_corpus.storage.trained import REPORT_NAME, earlier_files
 from tokenize_corpus.util.errors import InputError, UsageError
 
 
-class Replacing:
+class ExistingFiles:
     """The files that lie where an output goes. They are checked before the work, and after."""
 
     def __init__(self, placement: Placement, *, overwrite: bool) -> None:

@@ -66,33 +66,6 @@ class RunResult:
     hints: tuple[str, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
-class EncodeResult(OutputResult, RunResult):
-    """What `encode` returns."""
-
-    unknown_tokens: int
-    skipped_records: int
-    # Those that `on_error` replaced or skipped, and the place and problem of the first few.
-    bad_records: int
-    first_bad_records: tuple[str, ...]
-    # What this run read, once decompressed.
-    unpacked_bytes: int
-    backend: str
-    # "fast" or "library", and the reason if it is the latter.
-    engine: str
-    engine_reason: str | None
-    # None where a tokenizer.json has a numbering of its own.
-    id_layout: str | None
-    # The id of each special token that was asked for, and of BOS and EOS.
-    added_tokens: dict[str, int]
-    # After a `task`: the planned shards that no share has done yet.
-    missing_shards: int | None
-
-    @property
-    def unknown_rate(self) -> float:
-        return self.unknown_tokens / self.tokens if self.tokens else 0.0
-
-
 @dataclass
 class RunNotes:
     """What is true of this run, and not of its output."""

@@ -18,7 +18,6 @@ from tokenize_corpus.inputs.plan import Plan
 from tokenize_corpus.inputs.readers.base import total_size
 from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.rows import Counts
-from tokenize_corpus.run.pipeline import bad_records
 from tokenize_corpus.run.pipeline.parts import Processed, parts_of
 from tokenize_corpus.run.pipeline.tally import Part, Tally
 from tokenize_corpus.run.results import Progress
@@ -62,10 +61,10 @@ class CompareJob:
                 self._add(part)
                 if self._progress:
                     self._progress(self._tally.progress(total_bytes))
-        if problem := bad_records.nothing_had_text(self._tally):
+        if problem := self._tally.no_text_problem():
             raise InputError(problem)
         empty = [] if self._findings.records else ["there was no record to compare."]
-        return self._result([*empty, *warnings, *bad_records.input_warnings(self._tally)])
+        return self._result([*empty, *warnings, *self._tally.warnings()])
 
     def _process(self, records: Records) -> Processed:
         report = self._comparer.compare(records)
@@ -107,7 +106,7 @@ class CompareJob:
             probes=tuple(vocabularies.probe(comparer, name, text) for name, text in probes),
             advice=advice_for(comparer, findings, self._options[1].special_tokens),
             bad_records=self._tally.bad_records,
-            first_bad_records=bad_records.bad_record_places(self._tally),
+            first_bad_records=self._tally.bad_record_places(),
             warnings=tuple(warnings),
         )
 

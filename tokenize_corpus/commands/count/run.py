@@ -8,7 +8,6 @@ from tokenize_corpus.commands.count.results import CountResult, InputCount, Toke
 from tokenize_corpus.engine.loading import LoadedTokenizer
 from tokenize_corpus.inputs.plan import Plan
 from tokenize_corpus.inputs.readers.base import total_size
-from tokenize_corpus.run.pipeline import bad_records
 from tokenize_corpus.run.pipeline.parts import Processed, parts_of
 from tokenize_corpus.run.pipeline.tally import Tally
 from tokenize_corpus.run.results import Progress
@@ -84,13 +83,13 @@ def run_count(
                 report()
             for side in sides:
                 side.end_input(plan.inputs[index].name, labels[index])
-    if problem := bad_records.nothing_had_text(tally):
+    if problem := tally.no_text_problem():
         raise InputError(problem)
     return CountResult(
         tokenizers=tuple(side.result() for side in sides),
         bad_records=tally.bad_records,
-        first_bad_records=bad_records.bad_record_places(tally),
-        warnings=(*dict.fromkeys(warnings), *bad_records.input_warnings(tally)),
+        first_bad_records=tally.bad_record_places(),
+        warnings=(*dict.fromkeys(warnings), *tally.warnings()),
     )
 
 

@@ -1,5 +1,6 @@
 """The `encode` command: its options, the job that they make, and its result."""
 
+from dataclasses import dataclass
 from functools import partial
 
 from msgspec.structs import replace
@@ -19,7 +20,13 @@ from tokenize_corpus.run.destination import Destination
 from tokenize_corpus.run.options import ChunkOptions, RunOptions
 from tokenize_corpus.run.pipeline.columns import kept_fields
 from tokenize_corpus.run.placement import place
-from tokenize_corpus.run.results import EncodeResult, RunNotes, emptiness_of, output_result
+from tokenize_corpus.run.results import (
+    OutputResult,
+    RunNotes,
+    RunResult,
+    emptiness_of,
+    output_result,
+)
 from tokenize_corpus.run.runner import Runner
 from tokenize_corpus.run.work import run_work
 from tokenize_corpus.storage.manifest import Manifest
@@ -34,6 +41,33 @@ from tokenize_corpus.util.paths import StrPath
 class EncodeOptions(TokenizerOptions, InputOptions, OutputOptions, RunOptions, ChunkOptions):
     inputs: Plain[Inputs] = option(None, "INPUT", kw_only=False)
     output: Option[StrPath, str] = option(path_or_url, "OUTPUT", kw_only=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncodeResult(OutputResult, RunResult):
+    """What `encode` returns."""
+
+    unknown_tokens: int
+    skipped_records: int
+    # Those that `on_error` replaced or skipped, and the place and problem of the first few.
+    bad_records: int
+    first_bad_records: tuple[str, ...]
+    # What this run read, once decompressed.
+    unpacked_bytes: int
+    backend: str
+    # "fast" or "library", and the reason if it is the latter.
+    engine: str
+    engine_reason: str | None
+    # None where a tokenizer.json has a numbering of its own.
+    id_layout: str | None
+    # The id of each special token that was asked for, and of BOS and EOS.
+    added_tokens: dict[str, int]
+    # After a `task`: the planned shards that no share has done yet.
+    missing_shards: int | None
+
+    @property
+    def unknown_rate(self) -> float:
+        return self.unknown_tokens / self.tokens if self.tokens else 0.0
 
 
 @takes(EncodeOptions)

@@ -18,7 +18,7 @@ from tokenize_corpus.formats.text import TextFormat
 from tokenize_corpus.rows import ID_WIDTHS
 from tokenize_corpus.run.destination import Destination, name_below
 from tokenize_corpus.run.placement import Placement, Sources, place
-from tokenize_corpus.run.replacing import Replacing
+from tokenize_corpus.run.replacing import ExistingFiles
 from tokenize_corpus.storage.commit import refusal
 from tokenize_corpus.storage.manifest import JobRecord
 from tokenize_corpus.storage.staging import Staging
@@ -65,9 +65,9 @@ class MixDestination(Destination):
             name for name in [""] * bool(has_own) + splits_in(store) if name not in self.outputs
         ]
 
-    def _output(self, folder: str) -> Replacing:
+    def _output(self, folder: str) -> ExistingFiles:
         staging = Staging(self.staging.store.below(folder)) if folder else self.staging
-        return Replacing(replace(self.placement, staging=staging), overwrite=self.overwrite)
+        return ExistingFiles(replace(self.placement, staging=staging), overwrite=self.overwrite)
 
 
 def _placement(job: MixJob) -> Placement:

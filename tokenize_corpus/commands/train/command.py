@@ -29,7 +29,6 @@ from tokenize_corpus.options.checks import comma_separated, path, text
 from tokenize_corpus.options.inputs import InputOptions
 from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.run.options import OverwriteOption, WorkersOption
-from tokenize_corpus.run.pipeline import bad_records
 from tokenize_corpus.storage import trained
 from tokenize_corpus.storage.files import using_scratch
 from tokenize_corpus.storage.manifest import serialize
@@ -148,14 +147,14 @@ class _Training:
             name = "-".join(result.folder.resolve().parts[-1 - (len(outcomes) > 1) :])
             project = str(options.wandb)
             tracking.log_artifact(project, options.wandb_alias, name, result.files, report)
-        warnings = self._found.warnings + bad_records.input_warnings(corpus.tally)
+        warnings = self._found.warnings + corpus.tally.warnings()
         if corpus.capped_by:
             warnings.append(f"{corpus.capped_by} made the sample smaller. Raise it to use more.")
         warnings += (warning for trainer in self._trainers for warning in trainer.warnings)
         return TrainResult(
             tokenizers=tuple(outcome.result for outcome in outcomes),
             bad_records=corpus.tally.bad_records,
-            first_bad_records=bad_records.bad_record_places(corpus.tally),
+            first_bad_records=corpus.tally.bad_record_places(),
             warnings=tuple(dict.fromkeys(warnings)),
         )
 
@@ -219,7 +218,7 @@ class _Training:
             "peak_memory": result.peak_memory,
             "capped_by": corpus.capped_by,
             "bad_records": corpus.tally.bad_records,
-            "first_bad_records": msgspec.to_builtins(bad_records.first_bad_records(corpus.tally)),
+            "first_bad_records": msgspec.to_builtins(corpus.tally.first_bad_records()),
             "languages": {own.label: asdict(own) for own in result.languages},
             "inputs": [
                 {"name": source.name, "language": label, "bytes": own.stored}
