@@ -1,0 +1,1 @@
+"""Conversations: record -> messages -> chat template -> text and spans -> ids and a mask."""

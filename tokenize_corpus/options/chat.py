@@ -1,0 +1,109 @@
+"""What a user can say about conversations."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, Literal, Self
+
+from tokenize_corpus.options.base import Flag, Option, Options, Plain, derived, option
+from tokenize_corpus.options.checks import OneOf, path, switch, texts
+from tokenize_corpus.util.errors import UsageError
+from tokenize_corpus.util.paths import StrPath
+
+TrainOn = Literal["assistant", "last", "each", "all"]
+
+_RESERVED = ("messages", "tools", "add_generation_prompt")
+_NOT_WITH_CHAT = {
+    **dict.fromkeys(
+        ("bos", "eos", "bos_token", "eos_token"),
+        "a conversation has only the BOS and EOS of its template. Leave it out",
+    ),
+    "template": "the chat template makes the text. Leave it out, or pass --chat-template",
+    "pack": "it would cut conversations. Leave it out, and then run: tokenize-corpus mix --pack",
+}
+
+
+def _variables(flag: str, given: str | Iterable[str] | Mapping[str, Any]) -> dict[str, Any]:
+    if isinstance(given, Mapping):
+        given = [f"{name}={json.dumps(value, default=str)}" for name, value in given.items()]
+    variables: dict[str, Any] = {}
+    for entry in texts(flag, given):
+        name, _, value = entry.partition("=")
+        if not name.isidentifier() or name in (*_RESERVED, *variables):
+            raise UsageError(f"{flag} {entry!r}: give a variable of the template, and only once.")
+        try:
+            variables[name] = json.loads(value)
+        except (ValueError, RecursionError):
+            raise UsageError(
+                f"{flag} {entry!r}: give KEY=JSON, as in enable_thinking=false or 'name=\"Ada\"'."
+            ) from None
+    return variables
+
+
+class _Switch(Options):
+    heading: ClassVar[str] = "Conversations"
+
+    chat: Flag = option(
+        switch,
+        help="A record is a conversation: apply the model's chat template, and mask the loss.",
+        default=False,
+        recorded=True,
+    )
+
+
+class TemplateOptions(Options):
+    """These decide the text of a conversation. `Encoder` takes them too."""
+
+    heading: ClassVar[str] = _Switch.heading
+
+    chat_template: Option[StrPath | None, str | None] = option(
+        path,
+        "FILE|NAME",
+        "A Jinja file, or one of the model's named templates. By default the model's own.",
+        default=None,
+    )
+    chat_vars: Option[str | Iterable[str] | Mapping[str, Any], dict[str, Any]] = option(
+        _variables,
+        "KEY=JSON",
+        "A variable of the chat template, as in enable_thinking=false.",
+        default=(),
+        alias="chat_var",
+        repeatable=True,
+        recorded=True,
+    )
+
+
+class ChatOptions(_Switch, TemplateOptions):
+    train_on: Plain[TrainOn] = option(
+        OneOf(TrainOn),
+        help="Which tokens get a label: every assistant turn, the last, one row for each "
+        "assistant turn, or everything.",
+        default="assistant",
+        recorded=True,
+    )
+    # The list of messages that --text-field names, if it was passed.
+    chat_field: Plain[str | None] = derived(default=None, recorded=True)
+    # A job's first run fills in these three, so that it is repeated exactly, on any day or machine.
+    chat_templates: Plain[dict[str, str] | None] = derived(default=None, recorded=True)
+    chat_tokens: Plain[dict[str, str | None] | None] = derived(default=None, recorded=True)
+    chat_date: Plain[str | None] = derived(default=None, recorded=True)
+
+    def with_chat_reading(self) -> Self:
+        """Under --chat, settle what a command's input options mean for conversations."""
+        if not self.chat:
+            return self
+        given = self.values()
+        return self.replace(
+            chat_field=given["text_field"] if self.was_passed("text_field") else None,
+            # A bad conversation cannot be repaired, and an empty one has nothing to train on.
+            on_error="stop" if given["on_error"] == "stop" else "skip",
+        )
+
+    def refuse_conflicts(self) -> None:
+        super().refuse_conflicts()
+        given = {name: self.fields[name].flag for name, value in self.values().items() if value}
+        if self.chat:
+            for name in filter(given.__contains__, _NOT_WITH_CHAT):
+                raise UsageError(f"{given[name]} does not go with --chat: {_NOT_WITH_CHAT[name]}.")
+        elif self.chat_template or self.chat_vars or self.train_on != "assistant":
+            flag = given.get("chat_template") or given.get("chat_vars") or "--train-on"
+            raise UsageError(f"{flag} is for conversations. Add --chat, or leave it out.")
