@@ -1,0 +1,273 @@
+"""Finds the trained spans of a conversation, by what made-up conversations show of its template.
+
+A turn starts where the text stops agreeing with the generation prompt. It ends with the first
+closing token after all that the assistant said.
+"""
+
+import json
+import re
+from bisect import bisect_left
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from functools import cache, lru_cache
+from itertools import pairwise, product, takewhile
+from typing import NamedTuple
+
+from tokenize_corpus.chat.layouts import BadConversationError, Conversation, Message
+from tokenize_corpus.chat.sandbox import SandboxedTemplate, Span
+from tokenize_corpus.chat.slots import TAG, Located, Locator, Slot, any_of, in_doubt
+from tokenize_corpus.util.errors import TokenizerError
+
+ASSISTANT = "assistant"
+
+# Texts agree only by whole tags and words: <think> and </think> have nothing in common.
+_UNITS = re.compile(rf"{TAG}|\w+|.", re.DOTALL)
+_ARGUMENTS = {"city": "Probetown"}
+_PARAMETERS = {"type": "object", "properties": {"city": {"type": "string", "description": "Name"}}}
+_TOOL = {"name": "look_up", "description": "Look it up", "parameters": _PARAMETERS}
+_CALL_ID = "call12345"
+# In a made-up conversation, this stands for an assistant's message with a tool call.
+_CALLER = "calling assistant"
+
+
+class AddedTokens(NamedTuple):
+    controls: Collection[str]
+    others: Collection[str]
+    # This is True if no message may give a control token.
+    are_guarded: bool
+
+
+class _Forms(NamedTuple):
+    """How a template wants what datasets store in several ways."""
+
+    takes_parts: bool = True
+    needs_parts: bool = False
+    arguments_as_text: bool = False
+    needs_null_content: bool = False
+
+
+class _Opener(NamedTuple):
+    """The end of a prompt: what every turn follows, and what only some turns agree with."""
+
+    always: str
+    perhaps: list[str]
+
+
+class Turns:
+    def __init__(self, template: SandboxedTemplate, tokens: AddedTokens) -> None:
+        self._template, self._locator, self._tokens = template, Locator(template), tokens
+        self._controls = any_of(tokens.controls)
+        self._added = any_of(token for token in {*tokens.controls, *tokens.others} if token.strip())
+        self._opener = lru_cache(64)(self._learn_opener)
+        self._closers = cache(self._learn_closers)
+        self._forms = _Forms()
+        self._learn_forms()
+
+    def check(self) -> None:
+        """Refuse a template in which no turn can be found."""
+        try:
+            if not self._template.has_generation_tags:
+                self._closers()
+        except BadConversationError as error:
+            problem, fix = error.args
+            problem = problem.replace("fails on it", "fails on a plain conversation")
+            raise TokenizerError(f"{problem}. {fix}, or pass --train-on all.") from None
+
+    def turn_markers(self) -> set[str]:
+        """Return the added tokens that end an assistant's turn, or open someone's."""
+        with suppress(BadConversationError):
+            opening, closing, _ = self._probe("user", ASSISTANT, "user").gaps()[-3:]
+            return {*self._added.findall(opening)[:1], *self._added.findall(closing)}
+        return set()
+
+    def render(
+        self, conversation: Conversation, trained: Collection[int], *, with_spans: bool
+    ) -> tuple[str, list[Span]]:
+        """Return the text, and the spans of the assistant's messages that are `trained`."""
+        messages = conversation.messages
+        roles = tuple([message["role"] for message in messages])
+        contents = [m["content"] for m in messages if len(m) == 2 and type(m.get("content")) is str]
+        if len(contents) < len(roles):
+            conversation = self._in_form(conversation)
+        text, tagged = self._template.render(conversation)
+        is_plain = len(contents) == len(roles) and conversation.tools is None
+        if not (slots := is_plain and self._locator.plain_slots(roles, contents, text)):
+            slots = self._marked_slots(conversation, trained, text)
+        if not with_spans:
+            return text, []
+        if self._template.has_generation_tags:
+            return text, _chosen(tagged, slots, roles, trained)
+        return text, self._spans(text, slots, roles, trained)
+
+    def _marked_slots(
+        self, conversation: Conversation, trained: Collection[int], text: str
+    ) -> list[Slot]:
+        located = self._locator.locate(conversation, trained)
+        if located.text != text:
+            raise in_doubt("rewrites a message in a way that cannot be followed")
+        own = self._controls.findall("\0".join(located.gaps()))
+        if self._tokens.are_guarded and own != self._controls.findall(text):
+            raise BadConversationError("the chat template makes a control token of its text")
+        return located.slots
+
+    def _spans(
+        self, text: str, slots: list[Slot], roles: tuple[str, ...], trained: Collection[int]
+    ) -> list[Span]:
+        spans, find_closer = [], self._closers().search
+        said, before, start, is_open = 0, None, None, False
+        for (begin, end, index), (limit, _, after) in pairwise([*slots, (len(text), 0, -1)]):
+            if roles[index] == ASSISTANT:
+                if not is_open:
+                    start = self._start(text, said, begin, before) if index in trained else None
+                elif (index in trained) == (start is None):
+                    raise in_doubt(f"joins message {index + 1} to the one before it")
+                closer = after != index and find_closer(text, end, limit)
+                is_open = not closer and after >= 0 and roles[after] == ASSISTANT
+                if start is not None and not is_open:
+                    if not closer and after >= 0:
+                        raise in_doubt(f"puts no closing token after message {index + 1}")
+                    spans.append((start, closer.end() if closer else limit))
+            said, before = end, roles[index]
+        return spans
+
+    def _start(self, text: str, earliest: int, latest: int, role_before: str | None) -> int:
+        always, perhaps = self._opener(role_before)
+        count = text.count(always, earliest, latest)
+        if not count or (count > 1 and not self._controls.search(always)):
+            raise in_doubt("opens a turn with another text than its generation prompt")
+        start = text.index(always, earliest, latest) + len(always)
+        for unit in perhaps:
+            if not text.startswith(unit, start):
+                break
+            start += len(unit)
+        return start
+
+    def _in_form(self, conversation: Conversation) -> Conversation:
+        forms, messages = self._forms, list(map(dict, conversation.messages))
+        for number, message in enumerate(messages, 1):
+            if isinstance(content := message.get("content"), list) and not forms.takes_parts:
+                if len(content) > 1 or content[0]["type"] != "text":
+                    problem = f"the chat template takes no parts, which message {number} has"
+                    raise BadConversationError(problem, "Store its content as one string")
+                message["content"] = content[0]["text"]
+            if calls := message.get("tool_calls"):
+                if forms.arguments_as_text:
+                    message["tool_calls"] = list(map(_with_arguments_as_text, calls))
+                if forms.needs_null_content:
+                    message.setdefault("content", None)
+        return Conversation(messages, conversation.tools)
+
+    def _made_up(self, roles: Iterable[str]) -> Conversation:
+        messages: list[Message] = []
+        for role in roles:
+            content = [{"type": "text", "text": "Hi"}] if self._forms.needs_parts else "Hi"
+            messages.append({"role": role, "content": content})
+            if role == _CALLER:
+                function = {"name": _TOOL["name"], "arguments": _ARGUMENTS}
+                call = {"id": _CALL_ID, "type": "function", "function": function}
+                messages[-1] = {"role": ASSISTANT, "tool_calls": [call]}
+            elif role == "tool":
+                messages[-1] |= {"tool_call_id": _CALL_ID, "name": _TOOL["name"]}
+        return self._in_form(Conversation(messages))
+
+    def _probe(self, *roles: str, prompt: bool = False) -> Located:
+        """Render a made-up conversation. Some templates need tools, or content beside a call."""
+        messages, everything = self._made_up(roles).messages, range(len(roles))
+        with suppress(BadConversationError):
+            return self._locator.locate(Conversation(messages), everything, prompt)
+        messages = [message | {"content": message.get("content") or ""} for message in messages]
+        tools = [{"type": "function", "function": _TOOL}]
+        return self._locator.locate(Conversation(messages, tools), everything, prompt)
+
+    def _learn_forms(self) -> None:
+        def text_under(forms: _Forms, *roles: str) -> str:
+            self._forms = forms
+            with suppress(BadConversationError):
+                return self._probe("user", *roles).text
+            return ""
+
+        as_strings = text_under(_Forms(), ASSISTANT)
+        as_parts = text_under(_Forms(needs_parts=True), ASSISTANT)
+        # A template that does not expect an object or a list prints it as Python does.
+        forms = _Forms(
+            bool(as_parts) and "'text'" not in as_parts, bool(as_parts) > bool(as_strings)
+        )
+        for as_text, null in product((False, True), repeat=2):
+            self._forms = forms._replace(arguments_as_text=as_text, needs_null_content=null)
+            with suppress(BadConversationError):
+                text = self._locator.locate(self._made_up(["user", _CALLER]), [1]).text
+                if _ARGUMENTS["city"] in text and str(_ARGUMENTS) not in text:
+                    return
+        self._forms = forms
+
+    def _learn_opener(self, role_before: str | None) -> _Opener:
+        """Learn what comes between a message in this role, if any, and the assistant's turn."""
+        roles = [role_before or "user"]
+        if roles[0] not in ("user", "system", "developer"):
+            roles[:0] = ["user"] if role_before == ASSISTANT else ["user", _CALLER]
+        prompt = self._probe(*roles, prompt=True).gaps()[-1]
+        always = prompt
+        for later in ([ASSISTANT], [ASSISTANT, "user", ASSISTANT]):
+            always = _agreement(always, self._probe(*roles, *later).gaps()[-len(later) - 1])
+        perhaps = _UNITS.findall(prompt[len(always) :])
+        if role_before is None:
+            always = always[len(_agreement(always, self._probe(*roles).gaps()[-1])) :]
+        elif first := self._controls.search(always):  # What precedes it may quote the message.
+            always = always[first.start() :]
+        if role_before not in ("user", None) and not perhaps:
+            with suppress(BadConversationError):  # A prompt may lack the header that the turn has.
+                perhaps = list(filter(self._controls.search, [self._opener(None).always]))
+        if not always.strip():
+            raise in_doubt("has no generation prompt that opens the assistant's turn")
+        return _Opener(always, perhaps)
+
+    def _learn_closers(self) -> re.Pattern[str]:
+        closers = self._closers_of(ASSISTANT, "user")
+        for turn, following in ((ASSISTANT, "system"), (_CALLER, "tool")):
+            with suppress(BadConversationError):
+                if not any_of(closers).search(self._probe("user", turn, following).gaps()[2]):
+                    closers |= self._closers_of(turn, following)
+        return any_of(closers)
+
+    def _closers_of(self, turn: str, following: str) -> set[str]:
+        """Compare what follows such a turn in the middle of a conversation, and at its end."""
+        in_middle = self._probe("user", turn, following).gaps()[2]
+        at_end = self._probe("user", turn).gaps()[2]
+        common = _agreement(in_middle, at_end)
+        # Some templates end every conversation with the generation prompt.
+        opening = self._controls.findall(self._opener("user").always)[1:]
+        common = any_of(opening).split(common)[0].rstrip()
+        tokens = self._added if turn == ASSISTANT else self._controls
+        if (found := tokens.findall(common)) and common.endswith(found[-1]):
+            return {found[-1]}
+        ends = [self._controls.findall(gap, len(common))[:1] for gap in (in_middle, at_end)]
+        if not ends[0]:
+            raise in_doubt("ends a turn with no token that the tokenizer has as a control token")
+        return {*ends[0], *ends[1]}
+
+
+def _agreement(one: str, other: str) -> str:
+    pairs = zip(_UNITS.findall(one), _UNITS.findall(other), strict=False)
+    return "".join(unit for unit, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+
+
+def _with_arguments_as_text(call: Message) -> Message:
+    if "function" in call:
+        return call | {"function": _with_arguments_as_text(call["function"])}
+    return call | {"arguments": json.dumps(call["arguments"], ensure_ascii=False)}
+
+
+def _chosen(
+    spans: list[Span], slots: list[Slot], roles: tuple[str, ...], trained: Collection[int]
+) -> list[Span]:
+    """Of the spans that generation tags give, leave out those of untrained assistant turns."""
+    if len(trained) == roles.count(ASSISTANT):
+        return spans
+    ends = [slot[1] for slot in slots]
+
+    def is_trained(span: Span) -> bool:
+        at = bisect_left(ends, span[0])  # A span belongs to the next slot, or closes the last.
+        is_next = at < len(slots) and roles[slots[at][2]] == ASSISTANT
+        return slots[at if is_next else at - 1][2] in trained
+
+    return list(filter(is_trained, spans))
