@@ -11,7 +11,7 @@ import msgspec
 from tokenize_corpus.engine.library_engine import LibraryEngine
 from tokenize_corpus.engine.loading import LoadedTokenizer
 from tokenize_corpus.options.chat import ChatOptions
-from tokenize_corpus.tokenizer.config_tokens import _special_tokens_config
+from tokenize_corpus.tokenizer.config_tokens import special_tokens_config
 from tokenize_corpus.tokenizer.framing import Framing
 from tokenize_corpus.tokenizer.model_files import ModelFiles, read_model_file, unloadable
 from tokenize_corpus.util.errors import TokenizerError, UsageError
@@ -104,7 +104,7 @@ def _read(path: Path) -> str:
 
 def _tokens_of(files: ModelFiles) -> dict[str, str | None]:
     """BOS and EOS are left out where the config leaves them to the tokenizer's class."""
-    config = _special_tokens_config(files)
+    config = special_tokens_config(files)
     if config.get("tokenizer_class") in ("PreTrainedTokenizerFast", "TokenizersBackend"):
         config = {"bos_token": None, "eos_token": None} | config
     named = {key: entry for key, entry in config.items() if key.endswith("_token")}

@@ -46,6 +46,8 @@ def _report(result: CountResult) -> Iterator[str]:
             f"{tokenizer.model} ({tokenizer.backend}, {tokenizer.vocab_size:,} ids): "
             f"{tokenizer.tokens:,} tokens{_against(tokenizer, result.tokenizers[0])}"
         )
+        if (trained := tokenizer.trained_tokens) is not None:
+            yield f"  {trained:,} of them are trained ({trained / tokenizer.tokens:.1%})"
         rows = [[entry.name, *_cells(entry)] for entry in tokenizer.inputs[:_INPUTS_SHOWN]]
         if more := len(tokenizer.inputs[_INPUTS_SHOWN:]):
             rows.append([f"{more:,} more in --json", *[""] * len(_HEADINGS)])

@@ -19,6 +19,7 @@ def show_summary(result: EncodeResult, output: str, options: Mapping[str, Any]) 
     rows = {
         "records": f"{result.records:,}{skipped}",
         "tokens": f"{result.tokens:,}",
+        "trained": f"{result.trained_tokens:,}" if result.trained_tokens else "",
         "unknown": f"{result.unknown_tokens:,} ({result.unknown_rate:.4%})",
         "packed": describe_packing(result.packing, int(options.get("pack", 0))),
         "resumed": f"after {format_size(result.resumed_bytes)}" if result.resumed_bytes else "",
@@ -70,7 +71,7 @@ def show_warnings(
 ) -> None:
     if count := result.bad_records:
         what = "1 bad record was" if count == 1 else f"{count:,} bad records were"
-        fate = "skipped" if options["on_error"] == "skip" else "replaced"
+        fate = "skipped" if options["on_error"] == "skip" or "chat" in options else "replaced"
         which = ". The first:" if count > len(result.first_bad_records) else ":"
         say(f"warning: {what} {fate}{which}")
         for place in result.first_bad_records:

@@ -4,20 +4,26 @@ import operator
 import pickle
 import threading
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from functools import cached_property, lru_cache
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 
+import msgspec
+
+from tokenize_corpus.chat.loading import with_chat, with_templates
 from tokenize_corpus.engine.loading import load_tokenizer
 from tokenize_corpus.engine.vocabulary import Vocabulary
+from tokenize_corpus.formats.parquet import labels_of
 from tokenize_corpus.options.base import Option, method_takes, option
-from tokenize_corpus.options.checks import path
+from tokenize_corpus.options.chat import TemplateOptions
+from tokenize_corpus.options.checks import OneOf, path
 from tokenize_corpus.options.tokenizer import DEFAULT_MODEL, TextOptions, TokenizerOptions
 from tokenize_corpus.rows import Rows
 from tokenize_corpus.tokenizer.loading import find_model
 from tokenize_corpus.tokenizer.model_files import ModelFiles, packed_model, unpacked_model
-from tokenize_corpus.util.errors import InputError, RecordError, UsageError
+from tokenize_corpus.util.errors import InputError, RecordError, TokenizerError, UsageError
 from tokenize_corpus.util.paths import StrPath
 from tokenize_corpus.util.records import END_OF_TEXT, Records
 
@@ -29,7 +35,7 @@ if TYPE_CHECKING:
 _CHUNK_SIZE = 1 << 20
 
 
-class EncoderOptions(TextOptions):
+class EncoderOptions(TextOptions, TemplateOptions):
     model: Option[StrPath, str] = option(path, default=DEFAULT_MODEL, kw_only=False)
 
 
@@ -47,6 +53,10 @@ class Encoder:
     def __init__(self, given: EncoderOptions) -> None:
         options = TokenizerOptions.of(given)
         files = find_model(options)
+        # A model without a chat template is refused only by `encode_chat`.
+        with nullcontext() if given.chat_template else suppress(TokenizerError):
+            found = with_templates(options.replace(chat=True), files)
+            options = found.replace(chat=False, chat_date=None)  # A pickle must not change daily.
         self._load(files, options)
         library = self._loaded.library
         portable = {name: value for name, value in options.values().items() if name != "hiding_key"}
@@ -57,6 +67,7 @@ class Encoder:
 
     def _load(self, files: ModelFiles, options: TokenizerOptions) -> None:
         self._loaded = load_tokenizer(files, options)
+        self._options, self._chat_engines = options, dict[str, Any]()
         self._lock = threading.Lock()
         # The fast engine checks the records at fixed offsets, so all calls count as one input.
         self._offset = 0
@@ -81,13 +92,38 @@ class Encoder:
             rows += [ids[start:end] for start, end in pairwise(batch.offsets.tolist())]
         return rows
 
-    def _encode_chunk(self, texts: list[bytes], first: int) -> Rows:
+    def encode_chat(
+        self,
+        messages: Sequence[Mapping[str, Any]],
+        tools: Sequence[Mapping[str, Any]] | None = None,
+        *,
+        train_on: Literal["assistant", "last", "all"] = "assistant",
+    ) -> tuple[list[int], list[int]]:
+        """Return the ids and the labels of a conversation. A label is -100 if it has no loss."""
+        if OneOf(["assistant", "last", "all"])("train_on", train_on) not in self._chat_engines:
+            options = self._options.replace(chat=True, train_on=train_on)
+            self._chat_engines[train_on] = with_chat(self._loaded, options).engine
+        try:
+            record = msgspec.json.encode({"messages": messages, "tools": tools})
+            tokens = self._chat_engines[train_on].encode(self._records([record]))
+        except (TypeError, UnicodeError) as error:
+            raise InputError(f"the conversation cannot be written as JSON: {error}.") from error
+        except RecordError as error:
+            raise error.kind(f"the conversation: {error.problem}") from error
+        for _, problem, fix in tokens.bad:
+            raise InputError(f"the conversation: {problem}. {fix}.")
+        rows = tokens.rows()
+        return rows.ids.tolist(), labels_of(rows).tolist()
+
+    def _records(self, texts: list[bytes]) -> Records:
         data = END_OF_TEXT.join([*texts, b""])
         with self._lock:
-            records = Records(data, END_OF_TEXT, self._offset)
             self._offset += len(data)
+            return Records(data, END_OF_TEXT, self._offset - len(data))
+
+    def _encode_chunk(self, texts: list[bytes], first: int) -> Rows:
         try:
-            return self._loaded.engine.encode(records).rows()
+            return self._loaded.engine.encode(self._records(texts)).rows()
         except RecordError as error:
             raise error.kind(f"text {first + error.index}: {error.problem}") from error
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import ClassVar, Literal
 
 from tokenize_corpus.options.base import Flag, Option, Options, Plain, derived, option
+from tokenize_corpus.options.chat import ChatOptions
 from tokenize_corpus.options.checks import OneOf, path, path_or_url, switch, text, texts
 from tokenize_corpus.options.rules import FIRST_RULES, RulesOption
 from tokenize_corpus.util.errors import UsageError
@@ -122,7 +123,7 @@ class TextOptions(BackendOptions):
             raise UsageError("--match-specials does not go with --literal-specials. Leave out one.")
 
 
-class CorpusOptions(TextOptions):
+class CorpusOptions(TextOptions, ChatOptions):
     """All that decides the tokens of a corpus, but for the model."""
 
     skip_empty: Flag = option(

@@ -8,7 +8,7 @@ from tokenize_corpus.inputs.first_look import first_records
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.plan import Plan
 from tokenize_corpus.options.rules import FIRST_RULES
-from tokenize_corpus.options.tokenizer import TextOptions
+from tokenize_corpus.options.tokenizer import CorpusOptions
 from tokenize_corpus.tokenizer.library import Library
 from tokenize_corpus.util.errors import UsageError
 
@@ -24,10 +24,10 @@ def with_template_tokens(reading: ReadOptions, library: Library) -> ReadOptions:
     return reading.replace(template=library.with_controls(reading.template))
 
 
-def refuse_meant_tokens(plan: Plan, libraries: Sequence[Library], options: TextOptions) -> None:
+def refuse_meant_tokens(plan: Plan, libraries: Sequence[Library], options: CorpusOptions) -> None:
     """Refuse inputs whose control tokens look meant, unless the user has said what they are."""
     tokens = {token for library in libraries for token in library.hidden_names}
-    if options.is_raw or options.literal_specials or not tokens:
+    if options.is_raw or options.literal_specials or options.chat or not tokens:
         return
     unknowns = tokens.intersection(library.unknown_token for library in libraries)
     records = holding = with_unknown = 0

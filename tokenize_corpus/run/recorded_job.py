@@ -3,6 +3,7 @@
 import os
 import sys
 
+from tokenize_corpus.chat.layouts import conversation_fields
 from tokenize_corpus.engine.loading import LoadedTokenizer, load_tokenizer
 from tokenize_corpus.inputs.finding import input_at
 from tokenize_corpus.inputs.options import ReadOptions
@@ -46,6 +47,7 @@ def recorded_plan(manifest: Manifest, chunk_size: int) -> Plan:
         manifest.settings,
         max_record_size=sys.maxsize // 2,  # These records have been read before.
         were_accepted=True,
+        conversation_fields=conversation_fields(output),
         is_raw=output.format == "pieces",
         # A fault in a kept field makes a bad record, as one in the text does.
         keep_fields=tuple(

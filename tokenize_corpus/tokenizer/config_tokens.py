@@ -67,7 +67,7 @@ def checksum(content: bytes, tokens: Sequence[ConfigToken] = ()) -> str:
 
 def _listed_tokens(files: ModelFiles) -> list[ConfigToken]:
     """List the tokens that have a stated id, then those that have a role, then further ones."""
-    config = _special_tokens_config(files)
+    config = special_tokens_config(files)
     # Keys such as add_bos_token hold no token.
     roles = [*_ROLES, *(key for key in config if key.endswith("_token"))]
     named = _entries([config[key] for key in roles if isinstance(config.get(key), str | dict)])
@@ -97,7 +97,7 @@ def _numbered_tokens(files: ModelFiles, config: dict[str, Any]) -> list[ConfigTo
     ]
 
 
-def _special_tokens_config(files: ModelFiles) -> dict[str, Any]:
+def special_tokens_config(files: ModelFiles) -> dict[str, Any]:
     """Merge the config with the older special_tokens_map.json, which counts only in old folders."""
     config = files.config(_CONFIG)
     if _FURTHER_BEFORE_V5 in config and not config.get(_FURTHER):

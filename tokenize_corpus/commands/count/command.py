@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import reduce
 
+from tokenize_corpus.chat.layouts import conversation_fields
+from tokenize_corpus.chat.loading import with_chat, with_templates
 from tokenize_corpus.commands.count.results import CountResult
 from tokenize_corpus.commands.count.run import run_count
 from tokenize_corpus.commands.input_arguments import read_options
@@ -46,14 +48,18 @@ def count(options: CountOptions) -> CountResult:
     The inputs are read once, and nothing is written. `inputs` may map labels to inputs, and those
     with one label are counted together. Keywords mean what the options do.
     """
+    options = options.with_chat_reading()
     found, groups, given = labelled_inputs(options, options.inputs)
     labels = [group if group in given else None for group in groups]
-    reading = read_options(options, found.inputs)
+    reading = read_options(options, found.inputs, (), conversation_fields(options))
     each = [TokenizerOptions.of(options, model=name, pattern=None) for name in options.models]
     if options.pattern is not None:
         each = _with_pattern(each, options.pattern)
     files = list(map(find_model, each))  # A wrong name is refused before any model is loaded.
-    tokenizers = [(o.model, load_tokenizer(f, o)) for f, o in zip(files, each, strict=True)]
+    each = list(map(with_templates, each, files))
+    tokenizers = [
+        (o.model, with_chat(load_tokenizer(f, o), o)) for f, o in zip(files, each, strict=True)
+    ]
     libraries = [loaded.library for _, loaded in tokenizers]
     warnings = [warning for library in libraries for warning in library.warnings]
     plan = Plan(

@@ -23,10 +23,13 @@ class Percentiles:
 @dataclass(frozen=True, kw_only=True)
 class Figures:
     records: int
-    # This is the records' text as UTF-8, without line ends or other fields.
+    # This is the records' text as UTF-8, without line ends or other fields. A conversation's text
+    # is what its template makes of it.
     bytes: int
     # BOS and EOS count, if they were asked for.
     tokens: int
+    # This is None unless the records are conversations.
+    trained_tokens: int | None
     unknown_tokens: int
     bytes_per_token: float
     unknown_rate: float
@@ -74,7 +77,7 @@ class Totals:
         """`size` is that of the chunk's records with the terminator of each."""
         counts = tokens.counts()
         lengths = Counter(memoryview(tokens.rows().length_bytes()).cast("i"))
-        return cls(counts, size - counts.records_read, lengths)
+        return cls(counts, getattr(tokens, "text_bytes", size - counts.records_read), lengths)
 
     def add(self, other: "Totals") -> None:
         self.counts += other.counts
@@ -88,6 +91,7 @@ class Totals:
             "records": self.counts.records,
             "bytes": self.bytes,
             "tokens": tokens,
+            "trained_tokens": self.counts.trained_tokens or None,
             "unknown_tokens": unknown,
             "bytes_per_token": self.bytes / tokens if tokens else 0.0,
             "unknown_rate": unknown / tokens if tokens else 0.0,

@@ -62,12 +62,15 @@ def run_count(
 
     def process(records: Records) -> Processed:
         size, totals = len(_spelled_out(records, hidden).data), []
+        bad: dict[int, tuple[int, str, str]] = {}
         for own, (_, loaded) in zip(names, tokenizers, strict=True):
             foreign = {token: name for token, name in hidden.items() if token not in own}
-            totals.append(
-                Totals.of_chunk(loaded.engine.encode(_spelled_out(records, foreign)), size)
-            )
-        return Processed(totals, totals[0].counts)
+            tokens = loaded.engine.encode(_spelled_out(records, foreign))
+            totals.append(Totals.of_chunk(tokens, size))
+            # A conversation is reported once, even if the templates of several models refuse it.
+            bad |= {fault[0]: fault for fault in getattr(tokens, "bad", ())}
+        faults = sorted(bad.values()) if plan.options.conversation_fields else None
+        return Processed(totals, totals[0].counts, bad=faults)
 
     def report() -> None:
         if progress:

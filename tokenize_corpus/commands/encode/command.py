@@ -5,9 +5,12 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from tokenize_corpus.chat.layouts import conversation_fields
+from tokenize_corpus.chat.loading import with_templates
 from tokenize_corpus.commands.encode.work import EncodeWork, Job
 from tokenize_corpus.commands.input_arguments import inputs_named, read_options
-from tokenize_corpus.commands.output_arguments import output_options
+from tokenize_corpus.commands.output_arguments import output_options, writes_mask
+from tokenize_corpus.formats.parquet import MASK_COLUMNS
 from tokenize_corpus.formats.table import choose_format
 from tokenize_corpus.inputs.finding import Inputs
 from tokenize_corpus.inputs.readers.table import INPUT_FORMATS
@@ -19,7 +22,7 @@ from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.run.destination import Destination
 from tokenize_corpus.run.options import ChunkOptions, RunOptions
 from tokenize_corpus.run.pipeline.columns import kept_fields
-from tokenize_corpus.run.placement import place
+from tokenize_corpus.run.placement import Placement, place
 from tokenize_corpus.run.results import (
     OutputResult,
     RunNotes,
@@ -34,7 +37,7 @@ from tokenize_corpus.storage.staging import Staging
 from tokenize_corpus.storage.unstaged import StreamOutput
 from tokenize_corpus.tokenizer.fairseq_dictionary import fairseq_options
 from tokenize_corpus.tokenizer.loading import find_model
-from tokenize_corpus.util.errors import without_secrets
+from tokenize_corpus.util.errors import UsageError, without_secrets
 from tokenize_corpus.util.paths import StrPath
 
 
@@ -84,16 +87,21 @@ def encode(options: EncodeOptions) -> EncodeResult:
     chosen = choose_format(
         options.format, without_secrets(options.output), per_file=options.per_file
     )
-    options = options.replace(
-        is_raw=chosen.name == "pieces", needs_separator=chosen.is_flat or bool(options.pack)
+    options = options.with_chat_reading().replace(
+        is_raw=chosen.name == "pieces",
+        needs_separator=(chosen.is_flat or bool(options.pack)) and not options.chat,
+        has_mask=options.chat and writes_mask(chosen, trains_on_all=options.train_on == "all"),
     )
+    names = tuple(field.name for field in kept)
+    if options.has_mask and (taken := set(names).intersection(MASK_COLUMNS)):
+        raise UsageError(f"--keep-field {min(taken)}: --chat writes that column. Leave it out.")
     tokenizer, found = TokenizerOptions.of(options), inputs_named(options, options.inputs)
     job = Job(
         inputs=found.inputs,
         output=options.output,
         tokenizer=fairseq_options(tokenizer) if chosen.has_dictionary else tokenizer,
         writing=output_options(options, chosen, keep_fields=tuple(map(str, kept))),
-        reading=read_options(options, found.inputs, tuple(field.name for field in kept)),
+        reading=read_options(options, found.inputs, names, conversation_fields(options)),
         run=RunOptions.of(options),
         chunk_size=options.chunk_size_for(found.inputs),
     )
@@ -108,6 +116,7 @@ def _run(job: Job, notes: RunNotes) -> EncodeResult:
     target.protect({source.name: source.status for source in job.inputs})
     files = find_model(job.tokenizer)
     target.protect(files.statuses())
+    job = replace(job, tokenizer=with_templates(job.tokenizer, files, partial(_first_day, target)))
     if isinstance(target, StreamOutput):
         work, runner.target = EncodeWork(job, files, notes), target
         work.prepare(runner)
@@ -115,6 +124,16 @@ def _run(job: Job, notes: RunNotes) -> EncodeResult:
     destination = Destination(target, overwrite=job.run.overwrite)
     work, manifests = run_work(destination, runner, partial(EncodeWork, job, files, notes))
     return _result_of(work, manifests[""], target.staging, runner)
+
+
+def _first_day(target: Placement | StreamOutput) -> str | None:
+    """Return the date that a chat template got when the job for this output first ran."""
+    if isinstance(target, StreamOutput):
+        return None
+    staging = target.staging
+    earlier = staged.record if (staged := staging.job()) else None
+    earlier = earlier or staging.store.manifest(staging.manifest_name)
+    return earlier.settings.chat_date if earlier else None
 
 
 def _result_of(

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from tokenize_corpus.chat.loading import with_chat
 from tokenize_corpus.commands.encode.unit import EncodeOrder
 from tokenize_corpus.commands.output_arguments import pad_token
 from tokenize_corpus.engine.loading import LoadedTokenizer, load_tokenizer
@@ -167,7 +168,7 @@ def _load(job: Job, files: ModelFiles) -> tuple[LoadedTokenizer, JobRecord]:
     """Load the tokenizer and record the job. Refuse what the tokenizer rules out."""
     chosen, writing, model = FORMATS[job.writing.format], job.writing, job.tokenizer.model
     with fairseq_dictionary.layout_needed_by_fairseq() if chosen.has_dictionary else nullcontext():
-        loaded = load_tokenizer(files, job.tokenizer)
+        loaded = with_chat(load_tokenizer(files, job.tokenizer), job.tokenizer)
     library = loaded.library
     chosen = chosen.for_tokenizer(writing.dtype, library, model)
     bos, eos = (
@@ -218,4 +219,4 @@ def _input_entry(source: Input) -> InputEntry:
 
 def _load_on_worker(model: PackedModel, options: TokenizerOptions) -> LoadedTokenizer:
     with using_scratch(), unpacked_model(model) as files:
-        return load_tokenizer(files, options)
+        return with_chat(load_tokenizer(files, options), options)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from itertools import groupby
 
+from tokenize_corpus.chat.loading import with_chat
 from tokenize_corpus.formats.finished import FinishedOutput, reading
 from tokenize_corpus.formats.packing import Packer, packing_of
 from tokenize_corpus.formats.table import FORMATS
@@ -27,6 +28,7 @@ def compare_with_library(
 ) -> None:
     manifest = finished.manifest
     plan, loaded = recorded_plan(manifest, _CHUNK_SIZE), recorded_tokenizer(manifest, model)
+    loaded = with_chat(loaded, manifest.settings)
     plan = replace(plan, options=with_template_tokens(plan.options, loaded.library))
     plain = FORMATS[finished.format.name] if finished.format.compression else finished.format
     tally, total_bytes = Tally(plan.inputs), total_size(plan.inputs)
