@@ -68,6 +68,14 @@ def test_every_member_of_an_archive_is_read(suffix, corpus, records_in):
     assert records_in(name, chunk_size=999) == corpus
 
 
+def test_a_gzip_header_may_lie_across_two_reads(work, records_in, monkeypatch):
+    monkeypatch.setattr("tokenize_corpus.inputs.blocks._PACKED_READ_SIZE", 3)
+    for text in (b"a\n", b"", b"b\n"):
+        with gzip.open("a long name.txt.gz", "ab") as member:
+            member.write(text)
+    assert records_in("a long name.txt.gz", workers=1) == ["a", "b"]
+
+
 @pytest.mark.parametrize("suffix", CODECS)
 def test_a_damaged_archive_always_fails(suffix, corpus, records_in):
     member = CODECS[suffix].compress(Path("in.txt").read_bytes())

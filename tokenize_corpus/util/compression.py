@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Protocol
 
+from isal import igzip_lib
+
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
@@ -17,6 +19,7 @@ else:
 
 _BLOCK_SIZE = 1 << 20
 _GZIP_WRAPPER = 16
+_DAMAGE = zlib.error, igzip_lib.IsalError, lzma.LZMAError, zstd.ZstdError, OSError
 
 
 class DamagedArchiveError(Exception):
@@ -34,15 +37,26 @@ class _Decompressor(Protocol):
 
 
 class _GzipDecompressor:
-    """Makes zlib keep the input that it had no room for, as the other decompressors do."""
+    """Inflates with ISA-L, which is three times as fast as zlib.
+
+    ISA-L fails on a header that comes in several parts. So the input is held back until zlib has
+    got past the header.
+    """
 
     def __init__(self) -> None:
-        self._inflater = zlib.decompressobj(_GZIP_WRAPPER + zlib.MAX_WBITS)
+        self._inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
+        self._scout = zlib.decompressobj(_GZIP_WRAPPER + zlib.MAX_WBITS)
+        self._held: bytes | None = b""
         self.eof = False
         self.unused_data = b""
 
     def decompress(self, data: bytes, /, max_length: int) -> bytes:
-        block = self._inflater.decompress(self._inflater.unconsumed_tail + data, max_length)
+        if self._held is not None:
+            self._held += data
+            if not (self._scout.decompress(data, 1) or self._scout.eof or self._held[_BLOCK_SIZE:]):
+                return b""
+            data, self._held = self._held, None
+        block = self._inflater.decompress(data, max_length)
         self.eof, self.unused_data = self._inflater.eof, self._inflater.unused_data
         return block
 
@@ -85,7 +99,7 @@ class Compression:
                     member = self.decompressor()
                 try:
                     block = member.decompress(data, _BLOCK_SIZE)
-                except (zlib.error, lzma.LZMAError, zstd.ZstdError, OSError) as error:
+                except _DAMAGE as error:
                     raise DamagedArchiveError(f"it is damaged, or not {self.name}") from error
                 yield block
                 data = b""
