@@ -158,6 +158,7 @@ class PairMerger {
     for (size_t i = 0; i < count; ++i) {
       word.ids[kept + i] = ids[i];
       word.lengths[kept + i] = lengths[i];
+      asm("");  // Otherwise the compiler copies with an instruction that is slow to start.
     }
     word.made = kept + count;
     word.done = lane.start + lane.length;
