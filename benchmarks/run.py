@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import cluster
+import compressed
 import formats
 import long_word
 import mixing
@@ -70,10 +71,15 @@ def steady_part(measure: Callable[[Bench], Finding]) -> Part:
     return Part(run, ("hf",), ("tokenizer", "documents"))
 
 
+def compressed_inputs(bench: Bench, options: argparse.Namespace) -> Iterator[Finding]:
+    return compressed.unpacking(next(steady.cases(bench, options.tokenizer, options.documents)))
+
+
 _ONCE = ("spm",)
 PARTS = {
     "files": steady_part(steady.from_a_file),
     "batches": steady_part(steady.in_memory),
+    "compressed": Part(compressed_inputs, ("hf",), ("tokenizer", "documents")),
     "zoo": Part(lambda b, o: zoo.on_text(o.zoo, sampled(b, o)), BACKENDS, ("zoo",)),
     "code": Part(
         lambda b, o: zoo.on_documents(o.zoo, sampled(b, o), o.code), BACKENDS, ("zoo", "code")

@@ -1,4 +1,4 @@
-"""Writes the CPU seconds that the driver takes once the tokenizer is loaded, and the workers'.
+"""Writes the CPU seconds that the driver takes once the workers have started, and the workers'.
 
 The driver's time is that of its main thread. Its threads that encode Parquet or sync a file run
 beside that one, without the GIL, so they count as workers.
@@ -20,14 +20,18 @@ from tokenize_corpus.engine.loading import keep_tokenizers_loaded
 if __name__ == "__main__":
     keywords, source, target, result = sys.argv[1:]
     keep_tokenizers_loaded()  # Nor is freeing the tokenizer.
-    moments: list[tuple[float, float]] = []
+    moments: list[tuple[float, float, float]] = []
 
-    def note_start(_: object) -> None:
-        if not moments:
-            moments.append((time.thread_time(), time.process_time()))
+    def note_start(progress: tokenize_corpus.Progress) -> None:
+        if progress.input_bytes and not moments:
+            left = 1 - progress.input_bytes / Path(source).stat().st_size
+            moments.append((time.thread_time(), time.process_time(), left))
 
     tokenize_corpus.encode(source, target, progress=note_start, **json.loads(keywords))
-    driver = time.thread_time() - moments[0][0]
-    threads = time.process_time() - moments[0][1] - driver
+    thread_time, process_time, left = moments[0]
+    driver = time.thread_time() - thread_time
+    threads = time.process_time() - process_time - driver
+    # These are scaled up, for the part of the input that was done before the first report.
+    driver, threads = (seconds / (left or 1) for seconds in (driver, threads))
     workers = resource.getrusage(resource.RUSAGE_CHILDREN)
     Path(result).write_text(json.dumps([driver, workers.ru_utime + workers.ru_stime + threads]))
