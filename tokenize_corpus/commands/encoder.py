@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 
 import msgspec
@@ -31,8 +31,10 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-# A batch goes to the engine in chunks of about this many bytes, which bounds its working memory.
-_CHUNK_SIZE = 1 << 20
+# A batch goes to the engine in chunks of about this many bytes. The text and its ids then stay in
+# the processor's cache.
+_CHUNK_SIZE = 1 << 18
+_GROUP = 32
 
 
 class EncoderOptions(TextOptions, TemplateOptions):
@@ -85,6 +87,11 @@ class Encoder:
         """Return an int32 array of ids for each text. This is much faster than a loop."""
         if isinstance(texts, str | bytes):
             raise UsageError("encode_batch takes a list of texts. For one text, call encode.")
+        if isinstance(texts, Mapping) or hasattr(texts, "columns"):
+            raise UsageError(
+                "encode_batch takes a list of texts, and would tokenize the names of this table's "
+                'columns. Pass one column, as in batch["text"].'
+            )
         rows: list[NDArray[np.int32]] = []
         for chunk in _chunks(texts):
             batch = self._encode_chunk(chunk, len(rows))
@@ -166,10 +173,17 @@ def _unpickled(parcel: bytes) -> Encoder:
 
 
 def _chunks(texts: Iterable[str]) -> Iterator[list[bytes]]:
-    chunk, size = [], 0
-    for number, text in enumerate(texts):
-        chunk.append(data := _utf8(text, number))
-        size += len(data) + 1
+    """Texts are converted in groups, since a Python loop over each would show in the time."""
+    rest, done, size = iter(texts), 0, 0
+    chunk: list[bytes] = []
+    while group := list(islice(rest, _GROUP)):
+        try:
+            converted = list(map(str.encode, group))
+        except (TypeError, UnicodeEncodeError):
+            converted = [_utf8(text, number) for number, text in enumerate(group, done)]
+        done += len(group)
+        chunk += converted
+        size += sum(map(len, converted)) + len(group)
         if size >= _CHUNK_SIZE:
             yield chunk
             chunk, size = [], 0
