@@ -75,7 +75,7 @@ def compare(options: CompareOptions) -> CompareResult:
     sides, inputs, html = options.sides(), options.inputs, options.html
     if inputs is None:
         found = FoundInputs(
-            [Input("built-in probes", INPUT_FORMATS["strings"], strings=PROBES.values())]
+            [Input("built-in probes", INPUT_FORMATS["strings"], stream=PROBES.values())]
         )
     else:
         found = inputs_named(options, inputs)
