@@ -1,17 +1,17 @@
-"""What a job adds to a tokenizer: its pattern is a setting, and its warnings reach the user."""
+"""What a job adds to a tokenizer: its pattern is a setting, and its config may grow later."""
 
 import json
 from pathlib import Path
 
 import pytest
-from ranks import TiktokenOracle, small_bpe, write_ranks
+from ranks import LLAMA3, TiktokenOracle, small_bpe, write_ranks
 from support import ids_of, run
 
 from tokenize_corpus import UsageError, encode, verify
 
 
 def test_a_ranks_file_is_encoded_verified_and_decoded(corpus):
-    options = ["--model", write_ranks(), "--pattern", "llama3", "--format", "ids"]
+    options = ["--model", write_ranks(), "--pattern", LLAMA3, "--format", "ids"]
     run(*options, "in.txt", "out.txt")
     oracle = TiktokenOracle()
     assert ids_of("out.txt") == [oracle(line)[0] for line in corpus]
@@ -24,14 +24,6 @@ def test_another_pattern_is_another_job(corpus):
     encode("in.txt", "out/", pattern=r"\S+|\s+", **options)
     with pytest.raises(UsageError, match="another job"):
         encode("in.txt", "out/", pattern=r"\S|\s", **options)
-
-
-def test_a_config_that_disagrees_with_the_tokenizer_is_a_warning(corpus):
-    Path("m").mkdir()
-    small_bpe().save("m/tokenizer.json")
-    Path("m/tokenizer_config.json").write_text(json.dumps({"add_prefix_space": True}))
-    (warning,) = encode("in.txt", "out.txt", model="m").warnings
-    assert "add_prefix_space" in warning
 
 
 def test_an_output_made_without_the_configs_tokens_verifies_as_it_was_made(work):

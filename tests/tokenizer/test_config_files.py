@@ -1,6 +1,7 @@
-"""What the config files beside a tokenizer add to it, or say against it."""
+"""What the config files beside a tokenizer add to it: the ids are those that it is served with."""
 
 import json
+import re
 import shutil
 from functools import partial
 from operator import itemgetter
@@ -10,13 +11,14 @@ import pytest
 import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from ranks import small_bpe
-from support import SpmOracle, load
+from ranks import LLAMA3, TiktokenOracle, small_bpe, write_ranks
+from support import SpmOracle, ids_of, load
 from transformers import AutoTokenizer
 
-from tokenize_corpus import TokenizerError, UsageError, encode, verify
+from tokenize_corpus import Encoder, TokenDataset, TokenizerError, UsageError, encode, verify
 from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.tokenizer.loading import find_model, load_library
+from tokenize_corpus.tokenizer.model_files import unloadable
 
 pytestmark = pytest.mark.usefixtures("work")
 
@@ -42,8 +44,8 @@ def write_configs(**configs):
         Path(f"m/{name}.json").write_text(json.dumps(config))
 
 
-def read_back(model, sha256, **options):
-    options = TokenizerOptions(model=model, **options).replace(recorded_sha256=sha256)
+def read_back(model, sha256, rules, **options):
+    options = TokenizerOptions(model=model, **options).replace(recorded_sha256=sha256, rules=rules)
     return load_library(find_model(options), options)
 
 
@@ -122,14 +124,22 @@ class TestAddedTokens:
         now = load("m", backend=backend)
         assert [now.token_id("<|im_end|>")] == ids_of_transformers("<|im_end|>")
         assert now.sha256 != before
-        for sha256, token_id in ((before, None), (now.sha256, now.token_id("<tool>"))):
-            again = read_back("m", sha256, backend=backend)
+        for sha256, rules, token_id in ((before, 1, None), (now.sha256, 2, now.token_id("<tool>"))):
+            again = read_back("m", sha256, rules, backend=backend)
             assert (again.sha256, again.token_id("<tool>")) == (sha256, token_id)
 
     def test_an_output_made_without_them_verifies_and_is_not_carried_on(self):
         write_folder()
         Path("in.txt").write_text("a<tool> b<|im_end|>\n" * 50)
-        job = partial(encode, "in.txt", model="m", format="parquet", shard_size=400, workers=1)
+        job = partial(
+            encode,
+            "in.txt",
+            model="m",
+            format="parquet",
+            match_specials=True,
+            shard_size=400,
+            workers=1,
+        )
         job("finished")
         job("begun", task="0/2")
         write_configs(tokenizer_config=self.DECODER)
@@ -144,50 +154,161 @@ class TestAddedTokens:
             load("m")
 
 
-class TestSettingsThatDisagree:
-    @pytest.mark.parametrize("stated", [False, True])
-    @pytest.mark.parametrize("in_file", [False, True])
-    @pytest.mark.parametrize("setting", ["do_lower_case", "add_prefix_space"])
-    def test_the_file_is_followed_with_a_warning(self, setting, in_file, stated):
-        tokenizer = tokenizers.Tokenizer.from_str(small_bpe().to_str())
-        if setting == "add_prefix_space":
-            tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=in_file)
-        else:
-            tokenizer.normalizer = tokenizers.normalizers.BertNormalizer(lowercase=in_file)
-        write_folder(tokenizer, tokenizer_config={setting: stated})
-        library = load("m")
-        assert library.encode(["Der Bund"])[0].ids == tokenizer.encode("Der Bund").ids
-        assert [setting in warning for warning in library.warnings] == [True] * (stated != in_file)
+class TestSettings:
+    TEXT = "Die Brücke été a中b"
 
-    @pytest.mark.parametrize(("stated", "warns"), [(True, False), (False, True), (None, False)])
-    def test_a_marker_counts_as_a_space(self, stated, warns, models):
-        tokenizer = tokenizers.Tokenizer.from_file(str(models.json("plain")))
-        write_folder(tokenizer, tokenizer_config={"add_prefix_space": stated})
-        assert bool(load("m").warnings) == warns
-
-    def test_a_prefix_space_means_nothing_where_spaces_are_dropped(self):
-        tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel({"a": 0}, "a"))
+    def write_bert(self, in_file, **stated):
+        words = ["[UNK]", "Die", "die", "Brücke", "brücke", "Brucke", "brucke", "été", "ete", "中"]
+        model = tokenizers.models.WordPiece({w: n for n, w in enumerate(words)}, unk_token="[UNK]")
+        tokenizer = tokenizers.Tokenizer(model)
+        tokenizer.normalizer = tokenizers.normalizers.BertNormalizer(True, *[in_file] * 3)
         tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
-        write_folder(tokenizer, tokenizer_config={"add_prefix_space": True})
-        assert not load("m").warnings
+        write_folder(tokenizer, tokenizer_config={"tokenizer_class": "BertTokenizer"} | stated)
+        return tokenizer
+
+    @pytest.mark.parametrize("in_file", [False, True])
+    @pytest.mark.parametrize("other", ["do_lower_case", "strip_accents", "tokenize_chinese_chars"])
+    def test_berts(self, other, in_file):
+        stated = dict.fromkeys(
+            ["do_lower_case", "strip_accents", "tokenize_chinese_chars"], in_file
+        )
+        of_file = self.write_bert(in_file, **stated | {other: not in_file}).encode(self.TEXT).ids
+        assert Encoder("m").encode(self.TEXT) == ids_of_transformers(self.TEXT) != of_file
+
+    @pytest.mark.parametrize("kind", ["GPT2Tokenizer", "PreTrainedTokenizerFast"])
+    @pytest.mark.parametrize("stated", [False, True])
+    def test_a_prefix_space(self, stated, kind):
+        tokenizer = tokenizers.Tokenizer.from_str(small_bpe().to_str())
+        tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=not stated)
+        config = {"tokenizer_class": kind, "add_prefix_space": stated}
+        write_folder(tokenizer, tokenizer_config=config)
+        encode(iter([self.TEXT]), "out.txt", model="m", format="ids", workers=1)
+        assert ids_of("out.txt") == [ids_of_transformers(self.TEXT)]
+
+    def test_transformers_is_not_needed_where_the_file_agrees(self):
+        self.write_bert(True, do_lower_case=True, strip_accents=None, add_prefix_space=True)
+        assert "transformers" not in load("m").versions
+
+    @pytest.mark.parametrize("stated", [{"do_lower_case": True}, {"add_prefix_space": False}])
+    def test_sentencepiece_refuses_what_it_cannot_follow(self, stated, lossless):
+        write_model(lossless, tokenizer_config={"tokenizer_class": "LlamaTokenizer"} | stated)
+        with pytest.raises(UsageError, match=f"states {min(stated)}.*Pass --backend hf"):
+            load("m", backend="spm")
 
 
-@pytest.mark.parametrize(
-    ("name", "configs", "warns"),
-    [
-        ("spm.model", {"config": {"model_type": "xlm-roberta"}}, True),
-        ("spm.model", {"tokenizer_config": {"tokenizer_class": "XLMRobertaTokenizerFast"}}, True),
-        ("sentencepiece.bpe.model", {}, True),
-        ("sentencepiece.bpe.model", {"config": {"model_type": "llama"}}, False),
-        ("spm.model", {}, False),
-    ],
-)
-def test_spm_warns_of_the_layout_in_an_xlmr_folder(name, configs, warns, model):
+def write_model(model, name="tokenizer.model", **configs):
     Path("m").mkdir()
     shutil.copy(model, f"m/{name}")
     write_configs(**configs)
-    library = load("m", backend="spm")
-    assert library.encode(["Der Bund"])[0].ids == SpmOracle(model)("Der Bund")[0]
-    assert ["--id-layout xlmr" in warning for warning in library.warnings] == [True] * warns
-    for layout in ("spm", "xlmr"):
-        assert not load("m", backend="spm", id_layout=layout).warnings
+
+
+class TestOnlyAModelFile:
+    TEXT = "Die Brücke 𓀀"
+
+    @pytest.mark.parametrize(
+        "name", ["tokenizer.model", "tokenizer.model.v3", "tokenizer.model.v7"]
+    )
+    @pytest.mark.parametrize("backend", [None, "hf", "spm"])
+    def test_bpe_keeps_its_own_ids(self, backend, name, lossless):
+        write_model(lossless, name)
+        right, _ = SpmOracle(lossless)(self.TEXT)
+        for model in ("m", f"m/{name}", shutil.copy(lossless, "any-name")):
+            assert Encoder(model, backend=backend).encode(self.TEXT) == right
+
+    def test_unigram_needs_a_layout_if_it_fits_both(self, model):
+        write_model(model)
+        with pytest.raises(UsageError, match=r"--id-layout xlmr.*--id-layout spm"):
+            Encoder("m")
+        own, shifted = (SpmOracle(model, xlmr=xlmr)(self.TEXT)[0] for xlmr in (False, True))
+        for options in ({"id_layout": "spm"}, {"backend": "spm"}):
+            assert Encoder("m", **options).encode(self.TEXT) == own
+        for options in ({"id_layout": "xlmr"}, {"backend": "hf"}):
+            assert Encoder("m", **options).encode(self.TEXT) == shifted
+        assert encode(iter([self.TEXT]), "pieces.txt", model="m", workers=1).backend == "hf"
+
+    @pytest.mark.parametrize("backend", [None, "hf"])
+    def test_unigram_that_fits_only_its_own(self, backend, models):
+        write_model(models["t5_ids"])
+        right, _ = SpmOracle(models["t5_ids"])(self.TEXT)
+        assert Encoder("m", backend=backend).encode(self.TEXT) == right
+
+    def test_one_that_was_trained_in_the_other_layout_is_refused(self, model):
+        write_model(model, "spm.model", training={"settings": {"id_layout": "xlmr"}}, tokenizer={})
+        with pytest.raises(UsageError, match=r"trained with xlmr.*--id-layout xlmr"):
+            Encoder("m/spm.model")
+        assert load("m/spm.model", id_layout="spm").id_layout == "spm"
+
+
+class TestUnderEveryBackend:
+    @pytest.mark.parametrize(
+        ("name", "configs"),
+        [
+            ("sentencepiece.bpe.model", {"config": {"model_type": "xlm-roberta"}}),
+            (
+                "sentencepiece.bpe.model",
+                {"tokenizer_config": {"tokenizer_class": "MBartTokenizer"}},
+            ),
+            ("spiece.model", {"config": {"model_type": "t5"}}),
+        ],
+    )
+    def test_spm_numbers_a_folder_as_transformers_does(self, name, configs, models):
+        write_model(models["t5_ids" if name == "spiece.model" else "plain"], name, **configs)
+        right, library = AutoTokenizer.from_pretrained("m"), load("m", backend="spm")
+        assert {piece: n for n, piece in library.vocabulary().items()} == right.get_vocab()
+        assert library.encode(["Die Brücke"])[0].ids == ids_of_transformers("Die Brücke")
+
+    def test_a_numbering_that_spm_lacks_is_refused(self, model):
+        config = {"auto_map": {}, "added_tokens_decoder": {"7": {"content": "</s>"}}}
+        write_model(model, tokenizer_config=config)
+        with pytest.raises(TokenizerError, match=r"neither.*--id-layout"):
+            load("m", backend="spm")
+        assert load("m", backend="spm", id_layout="spm").token_id("</s>") == 2
+
+    @pytest.mark.parametrize("kind", ["spare piece", "spm", "tiktoken"])
+    def test_added_tokens_and_the_eos(self, kind, models, engine):
+        """InternLM gives <|im_end|> the id of a piece that its model holds in reserve."""
+        end, tool = (4, 702) if kind == "spare piece" else (703, 701)
+        tokens = {end: {"content": "<|im_end|>", "special": True}, tool: {"content": "<tool>"}}
+        config = {"added_tokens_decoder": tokens, "eos_token": "<|im_end|>", "auto_map": {}}
+        if kind == "tiktoken":
+            write_model(write_ranks(), tokenizer_config=config)
+            options, oracle = {"pattern": LLAMA3}, TiktokenOracle()
+        else:
+            write_model(models["bpe_symbols"], tokenizer_config=config)
+            options, oracle = {"backend": "spm"}, SpmOracle(models["bpe_symbols"])
+        options |= {"model": "m", "format": "bin", "engine": engine, "workers": 1}
+        Path("in.txt").write_text("Die<tool>a <|im_end|>\n")
+        encode("in.txt", "text.bin", **options)
+        encode("in.txt", "matched.bin", match_specials=True, **options)
+        start = [*oracle("Die")[0], tool]
+        assert TokenDataset("text.bin")[0].tolist() == [*start, *oracle("a <|im_end|>")[0], end]
+        assert TokenDataset("matched.bin")[0].tolist() == [*start, *oracle("a ")[0], end, end]
+        assert verify("text.bin", deep=True, workers=1).deep
+
+    def test_ids_that_belong_to_other_ranks_are_refused(self):
+        write_model(write_ranks(), added_tokens={"<end>": 300})
+        with pytest.raises(TokenizerError, match="gives '<end>' the id 300"):
+            load("m", pattern=LLAMA3)
+
+
+@pytest.mark.parametrize(("eos_id", "is_stale"), [(2, True), (700, False), ([5, 700], False)])
+def test_a_stale_model_config_names_no_bos(eos_id, is_stale):
+    config = {"bos_token_id": 1, "eos_token_id": eos_id}
+    write_folder(tokenizer_config={"eos_token": "<old>"}, config=config)
+    if is_stale:
+        with pytest.raises(UsageError, match="Name one with --bos-token"):
+            Encoder("m", bos=True)
+    else:
+        assert Encoder("m", bos=True).encode("") == [1]
+
+
+def test_a_tokenizer_that_does_not_load_gets_the_librarys_whole_reason():
+    write_folder()
+    spec = json.loads(Path("m/tokenizer.json").read_text())
+    spec["model"]["merges"].append(["a", "no such piece"])
+    Path("m/tokenizer.json").write_text(json.dumps(spec, indent=1))
+    with pytest.raises(Exception, match="no such piece") as reason:
+        tokenizers.Tokenizer.from_file("m/tokenizer.json")
+    with pytest.raises(TokenizerError, match=re.escape(str(reason.value))):
+        load("m")
+    assert "one two" in str(unloadable(Path("m"), "tokenizer", "one\ntwo"))

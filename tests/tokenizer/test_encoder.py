@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from ranks import LLAMA3, TEXTS, TiktokenOracle, write_ranks, write_tekken
 from support import HfOracle, SpmOracle, lines_of, page, prose, wide_tokenizer
@@ -79,6 +80,7 @@ def test_bos_and_eos_are_added_and_decoded(lossless, engine):
 
 def test_a_bad_text_is_named_by_its_place_in_the_whole_batch(monkeypatch):
     monkeypatch.setattr("tokenize_corpus.commands.encoder._CHUNK_SIZE", 8)
+    monkeypatch.setattr("tokenize_corpus.commands.encoder._GROUP", 2)
     encoder = Encoder(wide_tokenizer("words.json", {"a": 0, "b": 1}))
     assert [row.tolist() for row in encoder.encode_batch(["a b", "b"] * 9)] == [[0, 1], [1]] * 9
     problems = {None: "of type NoneType", b"a": "of type bytes", "a\ud800": "1 is a lone surrogate"}
@@ -91,6 +93,9 @@ def test_wrong_arguments_get_the_packages_errors():
     encoder = Encoder(write_tekken())
     with pytest.raises(UsageError, match="For one text, call encode"):
         encoder.encode_batch("one text")
+    for table in ({"text": ["a"]}, pa.table({"text": ["a"]})):
+        with pytest.raises(UsageError, match="Pass one column"):
+            encoder.encode_batch(table)
     for number in (-100, 600):
         with pytest.raises(InputError, match=f"no token has the id {number}"):
             encoder.decode([40, number])
@@ -108,9 +113,8 @@ def test_the_fast_engine_is_still_checked_after_many_calls(model, kernel, monkey
             encoder.encode("Der Bund " * 20)
 
 
-def test_doubts_about_the_ids_are_warnings(monkeypatch):
-    with pytest.warns(UserWarning, match="but llama3 has 128,000"):
-        pickled = pickle.dumps(Encoder(write_ranks(), pattern="llama3"))
+def test_another_version_of_the_library_is_a_warning(monkeypatch):
+    pickled = pickle.dumps(Encoder(write_ranks(), pattern=LLAMA3))
     monkeypatch.setattr("tiktoken.__version__", "99")
     with pytest.warns(UserWarning, match="is now run by 99"):
         pickle.loads(pickled)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 from pathlib import Path
 
 import pytest
@@ -48,7 +49,7 @@ def test_new_symbols_keep_every_old_id(name, work, models):
     symbols = ["<new>", "</s>", "ll"]
     flags = [part for symbol in symbols for part in ("--special-token", symbol)]
     said = run("export", "--to", "spm", "--model", models[name], *flags, "new.model").stderr
-    assert f"<mask> moves from {len(old) + 1} to" in said
+    assert (f"To keep it at {len(old) + 1}" in said) == (name == "plain")
     new = sentencepiece.SentencePieceProcessor(model_file="new.model")
     numbers = list(range(len(old)))
     assert new.id_to_piece(numbers) == old.id_to_piece(numbers)
@@ -57,6 +58,19 @@ def test_new_symbols_keep_every_old_id(name, work, models):
     kept = export("kept.model", to="spm", model=models[name], special_token=["<mask>", "<new>"])
     assert kept.warnings == ()
     assert SpmOracle("kept.model", ["<mask>"], xlmr=True)("<mask>")[0] == [len(old) + 1]
+
+
+def test_new_symbols_leave_a_folders_added_tokens_in_place(work, model):
+    export("m", to="hf", model=model, special_token="<old>")
+    shutil.copy(model, "m/spm.model")
+    assert export("new.model", to="spm", model="m", special_token="<new>").warnings == ()
+    tokens, size = ["<mask>", "<old>", "<new>"], len(SpmOracle(model).processor)
+    assert SpmOracle("new.model", tokens, xlmr=True)("".join(tokens))[0] == [
+        size + 1,
+        size + 2,
+        size + 3,
+    ]
+    assert HfOracle("m/tokenizer.json")("<mask><old>")[0] == [size + 1, size + 2]
 
 
 def test_what_cannot_be_exported(work, models):

@@ -3,13 +3,25 @@
 import os
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import huggingface_hub
 import pytest
 from ranks import tekken_oracle, write_tekken
-from support import XLMR, HfOracle, SpmOracle, fields_of, ids_of, only_message, run, skip_outside_ci
+from support import (
+    XLMR,
+    HfOracle,
+    SpmOracle,
+    fields_of,
+    ids_of,
+    only_message,
+    run,
+    skip_outside_ci,
+    snapshot,
+    write_files,
+)
 
-from tokenize_corpus import encode
+from tokenize_corpus import Encoder, TokenizerError, encode
 
 OFFLINE = os.environ | {"HF_HUB_OFFLINE": "1"}
 
@@ -55,15 +67,47 @@ def test_a_first_download_is_quiet(corpus, tmp_path):
     assert run(*arguments, env=OFFLINE | cache).stdout == first.stdout != b""
 
 
+class TestWithAStandIn:
+    """The Hub's client is replaced by one that serves the folder `hub`."""
+
+    @pytest.fixture(autouse=True)
+    def hub(self, work, monkeypatch):
+        def download(name, file, revision):
+            if not Path("hub", file).exists():
+                raise huggingface_hub.errors.EntryNotFoundError(file)
+            write_files({f"cache/{file}": Path("hub", file).read_bytes()})
+            return f"cache/{file}"
+
+        monkeypatch.setattr(huggingface_hub, "list_repo_files", lambda *_, **__: [*snapshot("hub")])
+        monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+
+    def test_a_model_with_only_a_tekken_json(self):
+        write_tekken("hub/tekken.json")
+        others = ["config.json", "additional_chat_templates/tools.jinja", "weights.safetensors"]
+        write_files({f"hub/{name}": b"{}" for name in others})
+        assert Encoder("some/model").encode("Die Brücke") == tekken_oracle()("Die Brücke")[0]
+        assert set(snapshot("cache")) == {"tekken.json", *others[:2]}
+
+    @pytest.mark.parametrize("kind", ["GatedRepoError", "RepositoryNotFoundError"])
+    def test_a_gated_or_private_model(self, kind, monkeypatch):
+        def refuse(*_, **__):
+            response = SimpleNamespace(status_code=401, headers={}, request=None)
+            raise getattr(huggingface_hub.errors, kind)("refused", response=response)
+
+        monkeypatch.setattr(huggingface_hub, "list_repo_files", refuse)
+        with pytest.raises(TokenizerError, match=r"gated.*hf auth login.*accept its terms"):
+            Encoder("some/model")
+
+
 class TestOffline:
     @pytest.fixture
     def cache(self, tmp_path, model):
         """A cache that holds the .model of some/model, and nothing else."""
         repository = tmp_path / "cache" / "models--some--model"
-        (snapshot := repository / "snapshots" / ("a" * 40)).mkdir(parents=True)
+        (folder := repository / "snapshots" / ("a" * 40)).mkdir(parents=True)
         (repository / "refs").mkdir()
-        (repository / "refs" / "main").write_text(snapshot.name)
-        shutil.copy(model, snapshot / "spiece.model")
+        (repository / "refs" / "main").write_text(folder.name)
+        shutil.copy(model, folder / "spiece.model")
         return OFFLINE | {"HF_HUB_CACHE": str(tmp_path / "cache")}
 
     def test_the_layout_is_not_guessed(self, cache, corpus, model):
@@ -74,8 +118,8 @@ class TestOffline:
         assert ids_of("out.txt") == [SpmOracle(model)(line)[0] for line in corpus]
 
     def test_tiktoken_finds_its_file_in_a_hub_model(self, cache, corpus):
-        (snapshot,) = Path(cache["HF_HUB_CACHE"]).glob("*/snapshots/*")
-        write_tekken(snapshot / "tekken.json")
+        (folder,) = Path(cache["HF_HUB_CACHE"]).glob("*/snapshots/*")
+        write_tekken(folder / "tekken.json")
         run("--backend", "tiktoken", "--model", "some/model", "in.txt", "out.txt", env=cache)
         assert fields_of("out.txt") == [pieces for _, pieces in map(tekken_oracle(), corpus)]
 

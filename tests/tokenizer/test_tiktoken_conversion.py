@@ -2,6 +2,7 @@
 
 import random
 from pathlib import Path
+from unicodedata import normalize
 
 import pytest
 import tokenizers
@@ -18,8 +19,10 @@ PLAIN_TEXTS = [text for text in TEXTS if "s>" not in text]
 
 
 class TestExport:
-    @pytest.mark.parametrize("name", ["llama3", "r50k_base", "cl100k_base", "o200k_harmony"])
-    def test_transformers_gives_tiktokens_ids(self, name):
+    @pytest.mark.parametrize(
+        "name", ["llama3", "r50k_base", "cl100k_base", "o200k_harmony", "qwen2"]
+    )
+    def test_transformers_gives_tiktokens_ids(self, name, small_families):
         family = FAMILIES[name]()
         result = export("out", to="hf", model=write_ranks(), pattern=name, special_token="<new>")
         eos = family.boundary_tokens["eos"]
@@ -27,7 +30,8 @@ class TestExport:
         oracle = TiktokenOracle(pattern=family.pattern, special=special)
         texts = [*PLAIN_TEXTS, f"2020202020 a  \n b\n\n\n{eos}<new> "]
         loaded = AutoTokenizer.from_pretrained("out")
-        assert loaded(texts)["input_ids"] == [oracle(text)[0] for text in texts]
+        prepared = [normalize("NFC", text) for text in texts] if name == "qwen2" else texts
+        assert loaded(texts)["input_ids"] == [oracle(text)[0] for text in prepared]
         assert loaded.decode(oracle(texts[-1])[0]) == texts[-1]
         assert (loaded.eos_token_id, result.vocab_size) == (special[eos], special["<new>"] + 1)
 
@@ -43,9 +47,9 @@ class TestExport:
         words = ["".join(generator.choices("ab", k=generator.randint(2, 5))) for _ in range(30)]
         tokens = [*(bytes([byte]) for byte in range(256)), *dict.fromkeys(map(str.encode, words))]
         ranks = {token: rank for rank, token in enumerate(tokens)}
-        export("out.json", to="hf", model=write_ranks(ranks=ranks), pattern="[ab]+")
+        export("out.json", to="hf", model=write_ranks(ranks=ranks), pattern="[ab]+|[^ab]")
         text = "".join(generator.choices("ab ", [8, 8, 1], k=2000))
-        right, _ = TiktokenOracle(ranks, "[ab]+")(text)
+        right, _ = TiktokenOracle(ranks, "[ab]+|[^ab]")(text)
         assert tokenizers.Tokenizer.from_file("out.json").encode(text).ids == right
 
     @pytest.mark.parametrize(
@@ -66,12 +70,11 @@ class TestExport:
 
 
 class TestCompare:
-    def test_against_its_export_only_special_tokens_differ(self):
+    def test_against_its_export_only_special_tokens_differ(self, small_families):
         export("out", to="hf", model=write_ranks(), pattern="llama3")
         options = {"model": "small.tiktoken", "pattern": "llama3", "against": "out", "workers": 1}
         result = compare(iter(TEXTS), **options)
         assert (result.same_vocabulary, result.causes) == (True, {"special token spelled out": 1})
-        assert "but llama3 has 128,000" in result.warnings[0]
         assert not compare(iter(TEXTS), special_token="<|begin_of_text|>", **options).differing
 
     def test_each_side_has_its_own_pattern(self, corpus):

@@ -1,7 +1,7 @@
 """The tiktoken backend gives tiktoken's ids, and refuses files and patterns that would not."""
 
-import shutil
 from pathlib import Path
+from unicodedata import normalize
 
 import pytest
 from ranks import (
@@ -9,6 +9,7 @@ from ranks import (
     TEXTS,
     TiktokenOracle,
     ranks_lines,
+    small_bpe,
     small_ranks,
     tekken_oracle,
     write_ranks,
@@ -55,7 +56,6 @@ class TestRanksFile:
             load("tokenizer.model")
         library = load("tokenizer.model", pattern=LLAMA3)
         assert_equal(library, TiktokenOracle())
-        assert not library.warnings
 
     @pytest.mark.parametrize(
         ("line", "new", "message"),
@@ -92,12 +92,16 @@ class TestRanksFile:
         with pytest.raises(TokenizerError, match=message):
             load(model, pattern="llama3")
 
-    def test_a_lost_line_gets_a_warning(self):
+    def test_a_lost_line_is_refused_unless_a_special_token_has_its_id(self):
         ranks = {token: rank for token, rank in small_ranks().items() if rank != 400}
-        library = load(write_ranks(ranks=ranks), pattern=LLAMA3)
-        assert "has no rank 400" in library.warnings[0]
-        assert_equal(library, TiktokenOracle(ranks))
-        assert "but llama3 has 128,000" in load("small.tiktoken", pattern="llama3").warnings[0]
+        with pytest.raises(TokenizerError, match=r"has no rank 400.*added_tokens\.json"):
+            load(write_ranks("m/a.tiktoken", ranks), pattern=LLAMA3)
+        Path("m/added_tokens.json").write_text('{"<end>": 400}')
+        assert_equal(load("m", pattern=LLAMA3), TiktokenOracle(ranks))
+
+    def test_another_models_ranks_are_refused(self):
+        with pytest.raises(TokenizerError, match="has 700 ranks, but qwen2 has 151,643"):
+            load(write_ranks(), pattern="qwen2")
 
     def test_ranks_may_not_take_the_ids_of_special_tokens(self):
         write_ranks(ranks=small_ranks() | {b"another model's": 128001})
@@ -122,7 +126,7 @@ class TestPattern:
             ("cl100k_base", None, 100257, 100277),
         ],
     )
-    def test_a_name_brings_special_ids(self, name, bos, eos, id_count):
+    def test_a_name_brings_special_ids(self, name, bos, eos, id_count, small_families):
         library = load(write_ranks(), pattern=name, special_token=("<new>",))
         framing = resolve_framing(library, TokenizerOptions(bos=bool(bos), eos=True))
         assert (framing.bos and framing.bos.id, framing.eos.id) == (bos, eos)
@@ -144,10 +148,18 @@ class TestPattern:
             load(write_ranks(), pattern=pattern)
         assert capfd.readouterr().err == ""
 
-    def test_one_that_drops_text_gets_a_warning(self):
-        library = load(write_ranks(), pattern=r"\D+")
-        assert "skips some text, such as '0'" in library.warnings[0]
-        assert_equal(library, TiktokenOracle(pattern=r"\D+"))
+    @pytest.mark.parametrize("pattern", [r"\D+", r"\p{L}+", r".", r"[^\p{Hangul}]|한"])
+    def test_one_that_drops_text_is_refused(self, pattern):
+        with pytest.raises(UsageError, match="skips some text") as raised:
+            load(write_ranks(), pattern=pattern)
+        mended = pattern + str(raised.value).split()[-1]
+        assert_equal(load("small.tiktoken", pattern=mended), TiktokenOracle(pattern=mended))
+
+    def test_qwens_text_is_composed_first_except_for_pieces(self, small_families, tokenize, engine):
+        oracle = TiktokenOracle(pattern=LLAMA3.replace("{1,3}", ""))
+        texts = [*TEXTS, "\u1112\u1161\u11ab a\u0301\u0323 \u212b \u0301"]
+        right = [(oracle(normalize("NFC", text))[0], oracle(text)[1]) for text in texts]
+        assert tokenize(texts, model=write_ranks(), pattern="qwen2", engine=engine) == right
 
     def test_other_models_refuse_one(self, models):
         for model in (write_tekken(), "cl100k_base", models.json("plain")):
@@ -156,7 +168,7 @@ class TestPattern:
 
 
 class TestSpecialTokens:
-    def test_the_models_keep_their_ids_and_new_ones_follow(self):
+    def test_the_models_keep_their_ids_and_new_ones_follow(self, small_families):
         special = {"<new>": 128256, "<|begin_of_text|>": 128000, "[INST]": 128257}
         library = load(write_ranks(), pattern="llama3", special_token=tuple(special))
         texts = [*TEXTS, "a <new> b<new><new>  \n<new", "<|end_of_text|>"]
@@ -221,9 +233,11 @@ class TestChoiceOfBackend:
         with pytest.raises(UsageError, match="holds tiktoken ranks"):
             load(write_ranks("llama/tokenizer.model").parent)
 
-    def test_a_tokenizer_json_comes_first_unless_tiktoken_is_asked_for(self, models):
+    def test_a_tokenizer_json_comes_first_unless_tiktoken_is_asked_for(
+        self, models, small_families
+    ):
         write_ranks("llama/original/tokenizer.model")
-        shutil.copy(models.json("plain"), "llama/tokenizer.json")
+        small_bpe().save("llama/tokenizer.json")
         assert load("llama").backend == "hf"
         assert_equal(load("llama", pattern="llama3"), TiktokenOracle())
         write_tekken("llama/tekken.json")

@@ -71,8 +71,8 @@ def _to_hf(files: ModelFiles, options: TokenizerOptions, dest: str) -> _Exported
 
 
 def _to_spm(files: ModelFiles, options: TokenizerOptions, dest: str) -> _Exported:
-    from tokenize_corpus.tokenizer.spm.editing import with_symbols
-    from tokenize_corpus.tokenizer.spm.model import load_spm_model
+    from tokenize_corpus.tokenizer.spm.model import load_spm_model, with_symbols
+    from tokenize_corpus.tokenizer.spm.numbering import served_numbering
 
     if files.sentencepiece is None:
         raise TokenizerError(
@@ -81,17 +81,19 @@ def _to_spm(files: ModelFiles, options: TokenizerOptions, dest: str) -> _Exporte
         )
     options.refuse_pattern()
     model = load_spm_model(files.sentencepiece)
-    content, size = with_symbols(model, options.special_tokens)
+    served = served_numbering(model, files, options)
+    # The tokens that the folder adds, such as XLM-R's <mask>, become pieces and so keep their ids.
+    reserved = served.pieces[len(model.pieces) + (served.layout == "xlmr") :]
+    new = [token for token in options.special_tokens if token not in model.pieces]
+    content, size = with_symbols(model, options.special_tokens, reserved if new else ())
+    fits_xlmr = model.algorithm == "unigram" and not layouts.xlmr_obstacle(model.pieces)
     warnings = []
-    if size > len(model.pieces) and layouts.MASK not in model.pieces:
-        new = [token for token in options.special_tokens if token not in model.pieces]
-        before = len(model.pieces) + 1
-        after = before + (new.index(layouts.MASK) if layouts.MASK in new else len(new))
-        if after != before and not layouts.xlmr_obstacle(model.pieces):
-            warnings.append(
-                f"in the xlmr layout, {layouts.MASK} moves from {before} to {after}. "
-                f"To keep it there, pass --special-token '{layouts.MASK}' first."
-            )
+    if new and fits_xlmr and layouts.MASK not in (*model.pieces, *reserved, new[0]):
+        warnings.append(
+            f"every id of this model is kept. But the {layouts.MASK} that the xlmr layout adds "
+            f"now follows the new symbols. To keep it at {len(model.pieces) + 1}, pass "
+            f"--special-token '{layouts.MASK}' first."
+        )
     return {_file_at(dest, "spm.model"): content}, size, tuple(warnings)
 
 

@@ -62,7 +62,7 @@ def keep_tokenizers_loaded() -> None:
 
 
 def _head_start(files: ModelFiles, options: TokenizerOptions) -> "HeadStart | None":
-    if files.tokenizer_json and options.engine != "library":
+    if options.engine != "library":
         with suppress(ImportError):  # A missing kernel gets its message later.
             from tokenize_corpus.engine.rules.choice import HeadStart
 

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import huggingface_hub
@@ -22,28 +23,29 @@ from huggingface_hub.utils.tqdm import (
 
 from tokenize_corpus.options.tokenizer import Backend
 from tokenize_corpus.tokenizer.model_files import (
+    CHAT_TEMPLATE,
     CONFIGS,
     META_RANKS,
-    RARELY_NEEDED,
+    SIDE_FILES,
     SPM_NAMES,
+    TEKKEN_JSON,
     TOKENIZER_JSON,
     VOCABULARIES,
     ModelFiles,
-    choose_spm_name,
+    choose_model_name,
     files_in,
 )
-from tokenize_corpus.tokenizer.tiktoken.recognition import TEKKEN_JSON, is_tiktoken_file
 from tokenize_corpus.util.errors import TokenizerError
 
 # The first of these that a model has is its file for tiktoken.
 _TIKTOKEN_NAMES = (TEKKEN_JSON, META_RANKS, "qwen.tiktoken", "tiktoken.model", "tokenizer.model")
+# A cached copy is whole if the cache holds each of these, or knows that the model lacks it.
+_DECISIVE = (TOKENIZER_JSON, *CONFIGS, CHAT_TEMPLATE)
 
 
 def fetch_from_hub(name: str, revision: str | None, backend: Backend | None) -> ModelFiles:
-    if backend == "tiktoken":
-        return _fetch_for_tiktoken(name, revision)
     files = _cached(name, revision, backend)
-    if files and files.complete and all(_is_known(name, revision, file) for file in CONFIGS):
+    if files and all(_is_known(name, revision, file) for file in _DECISIVE):
         return files
     try:
         with _silenced():
@@ -53,63 +55,64 @@ def fetch_from_hub(name: str, revision: str | None, backend: Backend | None) -> 
     except Exception as error:  # The HTTP client's errors have no base in common with the hub's.
         if files:
             return files
-        raise _not_given(name, revision, error) from error
+        raise _not_given(f"{name}@{revision}" if revision else name, error) from error
 
 
-def _fetch_for_tiktoken(name: str, revision: str | None) -> ModelFiles:
-    for file in _TIKTOKEN_NAMES:
-        if isinstance(path := _look_up(name, revision, file), str) and is_tiktoken_file(Path(path)):
-            return ModelFiles(tiktoken=Path(path))
-    try:
-        with _silenced():
-            listed = huggingface_hub.list_repo_files(name, revision=revision)
-            for file in filter(listed.__contains__, _TIKTOKEN_NAMES):
-                path = Path(huggingface_hub.hf_hub_download(name, file, revision=revision))
-                if is_tiktoken_file(path):
-                    return ModelFiles(tiktoken=path)
-    except Exception as error:
-        raise _not_given(name, revision, error) from error
-    return ModelFiles()
-
-
-def _not_given(name: str, revision: str | None, error: Exception) -> TokenizerError:
-    named = f"{name}@{revision}" if revision else name
+def _not_given(model: str, error: Exception) -> TokenizerError:
     status = getattr(getattr(error, "response", None), "status_code", None)
+    log_in = "log in with `hf auth login`, and accept its terms on its page on the Hub"
+    if isinstance(error, errors.GatedRepoError):
+        return TokenizerError(f"the model {model} is gated. To use it, {log_in}.")
+    # To a stranger, the Hub answers alike for a private model and for none.
+    if status in (401, 403, 404):
+        fix = f"Check the name. If the model is private or gated, {log_in}"
+    else:
+        fix = "Check the name and the network"
     cause = f"HTTP status {status}" if status else type(error).__name__
     return TokenizerError(
-        f"the model {named} is no file or folder here, and the Hub did not give it ({cause}). "
-        "Check the name and the network; a private model needs: hf auth login"
+        f"the model {model} is no file or folder here, and the Hub did not give it ({cause}). "
+        f"{fix}."
     )
 
 
 def _download(name: str, revision: str | None, backend: Backend | None) -> Path:
+    """Download the files that `backend` needs, and return their folder."""
     listed = huggingface_hub.list_repo_files(name, revision=revision)
-    wanted: list[str | None] = [TOKENIZER_JSON, *CONFIGS, *RARELY_NEEDED]
-    if backend == "spm" or TOKENIZER_JSON not in listed:
-        wanted.append(choose_spm_name((file for file in listed if "/" not in file), name))
+    wanted = [TOKENIZER_JSON, *SIDE_FILES]
+    for_tiktoken = [file for file in _TIKTOKEN_NAMES if file in listed][:1]
+    if backend == "tiktoken":
+        wanted += for_tiktoken
+    elif backend == "spm" or TOKENIZER_JSON not in listed:
+        model = choose_model_name(listed, name)
+        wanted += [model] if model else for_tiktoken
     if TOKENIZER_JSON not in listed:
-        wanted.extend(VOCABULARIES)
-    paths = [
-        Path(huggingface_hub.hf_hub_download(name, file, revision=revision))
+        wanted += VOCABULARIES
+    paths = {
+        file: huggingface_hub.hf_hub_download(name, file, revision=revision)
         for file in listed
-        if file in wanted
-    ]
+        if file in wanted or any(fnmatchcase(file, pattern) for pattern in SIDE_FILES)
+    }
     if not paths:
         raise TokenizerError(f"{name} on the Hub holds no tokenizer. Check the name.")
     # Asking for a file that is absent makes the cache remember so, for use offline.
-    for file in {TOKENIZER_JSON, *CONFIGS}.difference(listed):
+    for file in set(_DECISIVE).difference(listed):
         with suppress(errors.EntryNotFoundError):
             huggingface_hub.hf_hub_download(name, file, revision=revision)
-    return paths[0].parent
+    return _folder_of(*paths.popitem())
 
 
 def _cached(name: str, revision: str | None, backend: Backend | None) -> ModelFiles | None:
-    for file in (TOKENIZER_JSON, *SPM_NAMES, *VOCABULARIES, *CONFIGS):
+    for file in (TOKENIZER_JSON, *SPM_NAMES, *_TIKTOKEN_NAMES, *VOCABULARIES, *CONFIGS):
         if isinstance(path := _look_up(name, revision, file), str):
-            files = files_in(Path(path).parent, backend)
-            if files.sentencepiece or (backend != "spm" and file not in CONFIGS):
+            files = files_in(_folder_of(file, path), backend)
+            needs_no_more = backend not in ("spm", "tiktoken") and file not in CONFIGS
+            if files.sentencepiece or files.tiktoken or needs_no_more:
                 return replace(files, complete=_is_known(name, revision, TOKENIZER_JSON))
     return None
+
+
+def _folder_of(file: str, path: str) -> Path:
+    return Path(path).parents[file.count("/")]
 
 
 def _is_known(name: str, revision: str | None, file: str) -> bool:

@@ -1,17 +1,21 @@
-"""A tokenizer as its own library runs it: the definition of what is right."""
+"""A tokenizer as its own library runs it. Its result is the definition of what is right."""
 
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, MutableSequence, Sequence
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from tokenize_corpus.options.tokenizer import Backend, IdLayout, TokenizerOptions
+from tokenize_corpus.tokenizer.config_tokens import named_token
+from tokenize_corpus.tokenizer.model_files import MODEL_CONFIG, ModelFiles
 from tokenize_corpus.util.errors import RecordError
 
 Boundary = Literal["bos", "eos", "pad"]
-# This is shown the content of a tokenizer.json that the library is about to load as it is.
+# A function that is shown the tokenizer.json which the library is about to load.
 Preview = Callable[[bytes], None]
+
+_CONVENTIONAL = {"bos": ["<s>"], "eos": ["</s>"], "pad": ["<pad>", "[PAD]"]}
 
 
 class Token(NamedTuple):
@@ -45,6 +49,7 @@ def _any_of(tokens: Iterable[str]) -> str:
 
 class Library(ABC):
     backend: Backend
+    files: ModelFiles
     # There is no layout if the tokenizer's ids follow neither of the two.
     id_layout: IdLayout | None
     sha256: str
@@ -60,7 +65,6 @@ class Library(ABC):
     hidden_names: dict[str, str]
     # Control tokens that get their ids wherever the text spells them, though nobody asked for that.
     matched_controls: Sequence[str] = ()
-    # Reasons to doubt that these are the ids which the user expects.
     warnings: Sequence[str] = ()
 
     def control_spellings(self) -> dict[str, str]:
@@ -118,17 +122,40 @@ class Library(ABC):
     @abstractmethod
     def normalize(self, text: str) -> str: ...
 
-    @abstractmethod
     def scores(self) -> dict[str, float]:
         """Return the score of each piece of a Unigram model, and nothing for other models."""
+        return {}
 
     @abstractmethod
     def unknown_texts(self, text: str) -> list[str]:
         """Return the text that each unknown token of `text` stands for."""
 
-    @abstractmethod
     def boundary_token(self, boundary: Boundary) -> str | None:
-        """Return the token that the model itself uses as BOS, EOS or padding."""
+        """Return the token that the model uses as BOS, EOS or padding, if its files say which."""
+        if stated := self._stated_token(boundary):
+            return stated
+        config = self.files.config(MODEL_CONFIG)
+        number = config.get(f"{boundary}_token_id")
+        if isinstance(number, int) and not self._is_stale(config) and (token := self._at(number)):
+            return token
+        return next((t for t in _CONVENTIONAL[boundary] if self.token_id(t) is not None), None)
+
+    def _stated_token(self, boundary: Boundary) -> str | None:
+        return named_token(self.files, boundary) or self._own_token(boundary)
+
+    def _is_stale(self, config: dict[str, Any]) -> bool:
+        """Tell whether a config.json was written for another tokenizer, as Falcon-40B's was."""
+        eos, listed = self._stated_token("eos"), config.get("eos_token_id")
+        numbers = listed if isinstance(listed, list) else [listed]
+        return eos is not None and listed is not None and self.token_id(eos) not in numbers
+
+    def _at(self, number: int) -> str | None:
+        """Return the token that has this id, if there is one."""
+        return self.vocabulary().get(number)
+
+    @abstractmethod
+    def _own_token(self, boundary: Boundary) -> str | None:
+        """Return the token that the model file itself has for this role."""
 
 
 class CuttingLibrary(Library):

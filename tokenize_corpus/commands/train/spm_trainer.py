@@ -21,9 +21,8 @@ from tokenize_corpus.tokenizer.fairseq_dictionary import dictionary_file, dictio
 from tokenize_corpus.tokenizer.hf.library import HfLibrary
 from tokenize_corpus.tokenizer.hf.saving import hf_files
 from tokenize_corpus.tokenizer.model_files import TOKENIZER_JSON, ModelFiles
-from tokenize_corpus.tokenizer.spm.editing import check_symbols
 from tokenize_corpus.tokenizer.spm.library import SpmLibrary
-from tokenize_corpus.tokenizer.spm.model import load_spm_model
+from tokenize_corpus.tokenizer.spm.model import check_symbols, load_spm_model
 from tokenize_corpus.util.errors import InputError, TokenizerError, UsageError
 
 # These are the library's defaults. The number of threads is fixed, because it changes the result.

@@ -75,6 +75,11 @@ def _step(spec: Spec) -> _kernel.Step:
     raise UnsupportedError(f"the kernel lacks its normaliser {kind}")
 
 
+def unicode_form_step(normalize: Normalize) -> _kernel.Step:
+    """Return the step for a function that applies NFC, or another of Unicode's normal forms."""
+    return _kernel.normalize_clusters(normalize, partial(_flags, normalize, _may_compose))
+
+
 def character_map(spec: Spec) -> tuple[bytes, Normalize]:
     """Return the map of a Precompiled step, and the library's way to apply it."""
     content = base64.b64decode(spec["precompiled_charsmap"])

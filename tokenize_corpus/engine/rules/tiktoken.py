@@ -7,9 +7,9 @@ from tokenize_corpus.engine.rules.patterns import Dialect, Remover, compile_patt
 from tokenize_corpus.kernel import _kernel
 from tokenize_corpus.kernel._kernel import Alphabet, Behavior, Unknowns
 from tokenize_corpus.tokenizer.tiktoken.library import TiktokenLibrary
+from tokenize_corpus.tokenizer.tiktoken.loading import BYTE_RANKS
 
 _MOST_IDS = 1 << 21
-_BYTES = {bytes([byte]): byte for byte in range(256)}
 
 
 def tiktoken_rules(library: TiktokenLibrary) -> Rules:
@@ -23,9 +23,14 @@ def tiktoken_rules(library: TiktokenLibrary) -> Rules:
     pattern = compile_pattern(library.pattern, Dialect(is_oniguruma=False, remover_for=_remover))
     # tiktoken drops whatever its pattern does not match.
     words = _kernel.split(pattern, Behavior.Removed, invert=True)
+    steps = [_kernel.cut_at_tokens(cut_ids(library))]
+    if library.composes:
+        from tokenize_corpus.engine.rules.hf_normalizers import unicode_form_step
+
+        steps.append(unicode_form_step(library.normalize))
     return Rules(
         _kernel.Vocabulary(tables, library.whole_tokens, None),
-        [_kernel.cut_at_tokens(cut_ids(library)), words],
+        [*steps, words],
         _kernel.BytePairs(tables, Alphabet.Bytes, Unknowns.LeftToLibrary, tries_whole_word=True),
         list(library.cuts),
     )
@@ -35,7 +40,7 @@ def _remover(source: str) -> Remover:
     # The look-ahead spares the regex engine a search backwards, which is slow for a large set.
     pattern = f"(?:(?={source})(?s:.))+"
     # Each id of this encoding is a byte of a character in the set.
-    members = tiktoken.Encoding("", pat_str=pattern, mergeable_ranks=_BYTES, special_tokens={})
+    members = tiktoken.Encoding("", pat_str=pattern, mergeable_ranks=BYTE_RANKS, special_tokens={})
 
     def remove(text: str) -> str:
         found = bytes(members.encode_ordinary(text)).decode()

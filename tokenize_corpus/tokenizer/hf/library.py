@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -25,7 +24,6 @@ from tokenize_corpus.tokenizer.model_files import ModelFiles
 from tokenize_corpus.util.errors import InputError, RecordError
 
 _PARALLELISM = "TOKENIZERS_PARALLELISM"
-_CONVENTIONAL = {"bos": ["<s>"], "eos": ["</s>"], "pad": ["<pad>", "[PAD]"]}
 
 
 class _Entry(msgspec.Struct, array_like=True, gc=False):
@@ -49,7 +47,7 @@ class HfLibrary(Library):
     def __init__(
         self, files: ModelFiles, options: TokenizerOptions, preview: Preview | None = None
     ) -> None:
-        self._files, self._process = files, os.getpid()
+        self.files, self._process = files, os.getpid()
         self._loaded = loaded = load_tokenizer(files, options, preview)
         self.hidden_names, self._hiding_key = loaded.hidden_names, options.hiding_key
         self.real_names = {hidden: real for real, hidden in self.hidden_names.items()}
@@ -207,46 +205,30 @@ class HfLibrary(Library):
         return [text[start:end] for number, (start, end) in places if number == self.unknown_id]
 
     def boundary_token(self, boundary: Boundary) -> str | None:
-        candidates = self._boundary_candidates(boundary)
-        return next((token for token in candidates if isinstance(token, str)), None)
+        stated = self._loaded.boundary_tokens.get(boundary)
+        is_usable = stated and self.token_id(stated) is not None
+        return stated if is_usable else super().boundary_token(boundary)
 
     def to_json(self) -> str:
         return self._unigram_json.decode() if self._unigram_json else str(self.tokenizer.to_str())
 
-    def _token(self, token_id: int) -> str | None:
-        token: str | None = self.tokenizer.id_to_token(token_id)
-        return self.real_names.get(token, token) if token else None
+    def _at(self, number: int) -> str | None:
+        token = self.tokenizer.id_to_token(number) if 0 <= number < 1 << 32 else None
+        return self._real(token) if token else None
 
     def _layout(self) -> IdLayout | None:
         if self.token_id("▁") is None and not self._loaded.converted_from_spm:
             return None
-        return layouts.layout_by_head([self._token(i) for i in range(len(layouts.XLMR_HEAD))])
+        return layouts.layout_by_head([self._at(i) for i in range(len(layouts.XLMR_HEAD))])
 
-    def _boundary_candidates(self, boundary: Boundary) -> Iterator[object]:
-        """Yield what each of the model's files names for that role, the most explicit first."""
-        if (stated := self._loaded.boundary_tokens.get(boundary)) and self._has(stated):
-            yield stated
-        for name in ("tokenizer_config.json", "special_tokens_map.json"):
-            entry = self._files.config(name).get(f"{boundary}_token")
-            yield entry.get("content") if isinstance(entry, dict) else entry
-        if boundary != "pad":
-            yield self._added_by_template(boundary)
-        token_id = self._files.config("config.json").get(f"{boundary}_token_id")
-        if isinstance(token_id, int) and 0 <= token_id < self.tokenizer.get_vocab_size():
-            yield self._token(token_id)
-        yield from filter(self._has, _CONVENTIONAL[boundary])
-
-    def _has(self, token: str) -> bool:
-        return self.token_id(token) is not None
-
-    def _added_by_template(self, boundary: Boundary) -> str | None:
+    def _own_token(self, boundary: Boundary) -> str | None:
         """Return the one token that the post-processor would put before, or after, a text."""
         try:
             encoding = self.tokenizer.encode("a")
         except Exception:  # A model with no unknown token may reject any text.
             return None
         added = encoding.special_tokens_mask
-        if 0 not in added:
+        if boundary == "pad" or 0 not in added:
             return None
         if boundary == "bos":
             tokens = encoding.tokens[: added.index(0)]

@@ -1,26 +1,33 @@
 """Writes a tokenizer as the folder that transformers and tokenizers load."""
 
 import json
+import re
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
+
+from tokenizers import Tokenizer
 
 from tokenize_corpus.tokenizer import layouts
+from tokenize_corpus.tokenizer.byte_alphabet import spell
 from tokenize_corpus.tokenizer.hf import spec as hf_spec
 from tokenize_corpus.tokenizer.hf.library import HfLibrary
-from tokenize_corpus.tokenizer.library import Boundary
+from tokenize_corpus.tokenizer.hf.spec import Spec, spec_text, special_token_entry, split_step
+from tokenize_corpus.tokenizer.library import Boundary, is_library_failure
 from tokenize_corpus.tokenizer.model_files import (
     CHAT_TEMPLATES,
+    TOKENIZER_CONFIG,
     TOKENIZER_JSON,
     ModelFiles,
-    read_model_file,
 )
+from tokenize_corpus.util.errors import TokenizerError
 
-# The parser holds the digits of a number in 64 bits, and divides them by a power of ten.
+if TYPE_CHECKING:
+    from tokenize_corpus.tokenizer.tiktoken.library import TiktokenLibrary
+
+# The library's parser holds the digits of a number in 64 bits, and divides them by a power of ten.
 _DIGITS_TRIED = (17, 18, 19, 20, 16)
-_CONFIG = "tokenizer_config.json"
-_MORE_TEMPLATES = "additional_chat_templates/*.jinja"
-# None of these changes the ids of a text.
+# These settings of a config are kept. None of them changes the ids of a text.
 _SETTINGS_KEPT = (
     "chat_template",
     "model_max_length",
@@ -28,11 +35,22 @@ _SETTINGS_KEPT = (
     "padding_side",
     "truncation_side",
 )
+_BYTE_LEVEL = {
+    "type": "ByteLevel",
+    "add_prefix_space": False,
+    "trim_offsets": False,
+    "use_regex": False,
+}
+_ESCAPE = r"\\[pPx]\{[^}]*\}|\\."
+_CLASS = rf"\[\^?\]?(?:{_ESCAPE}|[^]])*\]"
+# The group has one character, escape or class of a pattern. A possessive count may follow it.
+_ATOM = re.compile(rf"({_ESCAPE}|{_CLASS}|.)(?:(\{{[0-9,]+\}})\+)?", re.DOTALL)
+_ANCHORS = {"^": r"\A", "$": r"\z"}
 
 
 def hf_files(library: HfLibrary, source: ModelFiles) -> dict[str, bytes]:
     """Return each file's content, with the settings and chat templates that `source` has."""
-    config = source.config(_CONFIG)
+    config = source.config(TOKENIZER_CONFIG)
     named = {f"{end}_token": library.boundary_token(end) for end in get_args(Boundary)}
     assert not library.hidden_names, "load it with match_specials"
     spec = json.loads(library.to_json())
@@ -48,14 +66,7 @@ def hf_files(library: HfLibrary, source: ModelFiles) -> dict[str, bytes]:
         if role.endswith("_token") and isinstance(token, str) and token in added:
             roles[role] = token
     settings = {key: config[key] for key in _SETTINGS_KEPT if key in config}
-    return tokenizer_files(json.dumps(spec), roles | settings) | _chat_templates(source)
-
-
-def _chat_templates(source: ModelFiles) -> dict[str, bytes]:
-    if not (folder := source.folder):
-        return {}
-    paths = [*map(folder.joinpath, CHAT_TEMPLATES), *sorted(folder.glob(_MORE_TEMPLATES))]
-    return {str(p.relative_to(folder)): read_model_file(p) for p in paths if p.is_file()}
+    return tokenizer_files(json.dumps(spec), roles | settings) | source.contents(*CHAT_TEMPLATES)
 
 
 def tokenizer_files(library_json: str, settings: Mapping[str, object]) -> dict[str, bytes]:
@@ -65,8 +76,8 @@ def tokenizer_files(library_json: str, settings: Mapping[str, object]) -> dict[s
     # This class takes the file as it is. The others rebuild a pipeline from their own defaults.
     config = {"tokenizer_class": "PreTrainedTokenizerFast", "clean_up_tokenization_spaces": False}
     return {
-        TOKENIZER_JSON: hf_spec.spec_text(spec).encode(),
-        _CONFIG: json.dumps({**config, **settings}, indent=2).encode() + b"\n",
+        TOKENIZER_JSON: hf_spec.spec_bytes(spec),
+        TOKENIZER_CONFIG: json.dumps({**config, **settings}, indent=2).encode() + b"\n",
     }
 
 
@@ -83,3 +94,81 @@ def _exact(score: float) -> Decimal | float:
             if abs(whole) < 1 << 64 and float(whole) / 10.0**places == score:
                 return Decimal(whole).scaleb(-places)
     return score
+
+
+def tiktoken_files(library: "TiktokenLibrary", model: str) -> dict[str, bytes]:
+    """Convert a tokenizer for tiktoken, with all its ids, and return each file's content."""
+    pieces = library.vocabulary()
+    added = set(map(library.token_id, library.special_kinds()))
+    for token, number in {**library.plain_ids, **library.special_ids}.items():
+        if pieces[number] != token:
+            raise _unfit(model, f"it would give {token!r} a new id; leave out that --special-token")
+    # This keeps the pattern's matches and drops all else, as tiktoken does.
+    split = split_step(_for_oniguruma(library.pattern), "Removed") | {"invert": True}
+    _check_split(split, library.pattern, model)
+    by_id = sorted(pieces.items())
+    spec = {
+        "version": "1.0",
+        "added_tokens": [
+            special_token_entry(piece, number) | {"special": piece not in library.plain_ids}
+            for number, piece in by_id
+            if number in added
+        ],
+        "normalizer": {"type": "NFC"} if library.composes else None,
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": [split, _BYTE_LEVEL]},
+        "decoder": _BYTE_LEVEL,
+        "model": {
+            "type": "BPE",
+            "ignore_merges": True,
+            # An added token keeps an id beyond a gap only if the model lists it too.
+            "vocab": {piece: number for number, piece in by_id},
+            "merges": _merges(library.ranks),
+        },
+    }
+    roles = {f"{end}_token": library.boundary_token(end) for end in get_args(Boundary)}
+    return tokenizer_files(spec_text(spec), {role: token for role, token in roles.items() if token})
+
+
+def _merges(ranks: dict[bytes, int]) -> list[tuple[str, str]]:
+    """List every way to make a token of two. Merging can only ever meet one way for each token."""
+    return [
+        (spell(token[:cut]), spell(token[cut:]))
+        for token in sorted(ranks, key=ranks.__getitem__)
+        for cut in range(1, len(token))
+        if token[:cut] in ranks and token[cut:] in ranks
+    ]
+
+
+def _for_oniguruma(pattern: str) -> str:
+    """Respell what the regex engine of tokenizers reads differently.
+
+    To it, `$` is the end of any line, and `{1,3}+` is a repeated count, not a possessive one.
+    """
+
+    def respelled(atom: re.Match[str]) -> str:
+        if atom[2] and atom[1] != ")":
+            return f"(?>{atom[1]}{atom[2]})"
+        return _ANCHORS.get(atom[0], atom[0])
+
+    return _ATOM.sub(respelled, pattern)
+
+
+def _check_split(split: Spec, pattern: str, model: str) -> None:
+    from tokenize_corpus.tokenizer.tiktoken.loading import PROBES, words_of_probes
+
+    empty = {"type": "BPE", "vocab": {}, "merges": []}
+    try:
+        step = Tokenizer.from_str(spec_text({"pre_tokenizer": split, "model": empty})).pre_tokenizer
+        words = [[word for word, _ in step.pre_tokenize_str(probe)] for probe in PROBES]
+    except BaseException as error:
+        if not is_library_failure(error):
+            raise
+        raise _unfit(model, "tokenizers cannot compile its pattern") from error
+    if words != words_of_probes(pattern):
+        raise _unfit(model, "tokenizers reads its pattern differently")
+
+
+def _unfit(model: str, obstacle: str) -> TokenizerError:
+    return TokenizerError(
+        f"{model} cannot be converted faithfully: {obstacle}. Use it as it is, with tiktoken."
+    )

@@ -1,7 +1,8 @@
 """The contents of a tokenizer.json (a "spec"): reading it, and the edits that options ask for."""
 
 from codecs import BOM_UTF8
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,12 @@ from msgspec.structs import asdict
 from tokenize_corpus.options.tokenizer import IdLayout
 from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.config_tokens import ConfigToken, config_tokens
+from tokenize_corpus.tokenizer.library import is_library_failure
 from tokenize_corpus.tokenizer.model_files import (
     ModelFiles,
     unloadable,
 )
+from tokenize_corpus.util.errors import TokenizeCorpusError
 
 Spec = dict[str, Any]
 
@@ -34,15 +37,26 @@ WORDS_WITH_MARKER: list[Spec] = [
 BYTE_NAME_GUARD = split_step("<(?=0x[0-9A-F]{2}>)", "MergedWithPrevious")
 
 
+@contextmanager
+def library_errors(path: Path) -> Iterator[None]:
+    """Report any failure in reading a tokenizer as one of the file at `path`."""
+    try:
+        yield
+    except TokenizeCorpusError:
+        raise
+    except BaseException as error:
+        if not is_library_failure(error):
+            raise
+        raise unloadable(path, KIND, error) from error
+
+
 def read_spec(path: Path, content: bytes) -> Spec:
     """Parse a tokenizer.json, but leave its vocabulary and its merges until they are needed."""
-    try:
+    with library_errors(path):
         parts = _decode(content.removeprefix(BOM_UTF8), dict[str, msgspec.Raw])
         model = _decode(parts.pop("model", b"{}"), dict[str, msgspec.Raw])
         spec = {key: _decode(part) for key, part in parts.items()}
         msgspec.convert(spec.setdefault("added_tokens", []), list[ConfigToken])
-    except (ValueError, RecursionError) as error:
-        raise unloadable(path, KIND, error) from error
     if "vocab" not in model:
         raise unloadable(path, KIND, "it has no vocabulary")
     unread = {key: model.pop(key) for key in ("vocab", "merges") if key in model}

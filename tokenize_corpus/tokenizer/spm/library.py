@@ -1,35 +1,31 @@
 """The `spm` backend: SentencePiece, with records cut at special tokens."""
 
-from dataclasses import replace
 from functools import cached_property
 from itertools import compress, groupby
 
 import sentencepiece
 
-from tokenize_corpus.options.tokenizer import IdLayout, TokenizerOptions
+from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.tokenizer import layouts
-from tokenize_corpus.tokenizer.config_tokens import ConfigToken, checksum
-from tokenize_corpus.tokenizer.hf.spec import add_config_tokens, read_spec, tokens_by_id
-from tokenize_corpus.tokenizer.library import (
-    Boundary,
-    CuttingLibrary,
-    Encoded,
-    WordJoins,
+from tokenize_corpus.tokenizer.config_tokens import (
+    ConfigToken,
+    checksum,
+    trained_tokens,
 )
-from tokenize_corpus.tokenizer.model_files import CONFIGS, ModelFiles, read_model_file
+from tokenize_corpus.tokenizer.library import Boundary, CuttingLibrary, Encoded, WordJoins
+from tokenize_corpus.tokenizer.model_files import ModelFiles, read_model_file
 from tokenize_corpus.tokenizer.spm.model import (
     CONTROL,
     UNKNOWN,
     USER_DEFINED,
     SpmLoad,
     SpmModel,
+    with_renamed_pieces,
 )
+from tokenize_corpus.tokenizer.spm.numbering import served_numbering
 from tokenize_corpus.util.errors import TokenizerError
 
 _KINDS = {UNKNOWN: "unknown", CONTROL: "control", USER_DEFINED: "user-defined"}
-
-# These models number their pieces as fairseq does. Their classes and model types start alike.
-_XLMR_KINDS = ("xlmroberta", "mbart", "nllb", "xglm")
 
 
 class SpmLibrary(CuttingLibrary):
@@ -41,38 +37,49 @@ class SpmLibrary(CuttingLibrary):
                 f"--backend spm needs a .model file, and {options.model} has none. "
                 "Give one to --model, or pass --backend hf."
             )
-        self._load = SpmLoad(files.sentencepiece)
-        self.model = self._load.model
-        self.versions = {"sentencepiece": sentencepiece.__version__}
-
-        if options.recorded_sha256 and options.recorded_sha256 == checksum(self.model.content):
-            files = replace(files, folder=None)
-        self.id_layout, self.pieces, config_tokens = _vocabulary(self.model, files, options)
-        self.sha256 = checksum(self.model.content, config_tokens)
-        if not (options.id_layout or files.tokenizer_json) and _is_like_xlmr(self.model, files):
-            self.warnings = [
-                f"these are SentencePiece's ids, but the model in {options.model} is of XLM-R's "
-                "kind, whose ids are one higher. For the model's ids, pass --id-layout xlmr; "
-                "for these without a warning, --id-layout spm."
-            ]
-        size = len(self.model.pieces)
+        self.files, self.versions = files, {"sentencepiece": sentencepiece.__version__}
+        self._load = SpmLoad(files.sentencepiece, read_model_file(files.sentencepiece))
+        model = self._load.model
+        self.id_layout, self.pieces, added, additions = served_numbering(model, files, options)
+        self.sha256 = checksum(model.content, additions)
+        size = len(model.pieces)
+        # The id that is written for each of SentencePiece's ids.
         self.renumbered = layouts.xlmr_ids(size) if self.id_layout == "xlmr" else list(range(size))
         self.model_size = max(self.renumbered, default=-1) + 1
-        types = self.model.types
+        if added and (names := self._new_names(model)):
+            self._load.processor()
+            self._load = SpmLoad(model.path, with_renamed_pieces(model, names))
+        self.model = model = self._load.model
+        types = model.types
         self.unknown_id = self.renumbered[types.index(UNKNOWN)] if UNKNOWN in types else None
 
         specials = options.special_tokens
         self.pieces += [token for token in specials if token not in self.pieces]
         self.special_ids = {token: self.pieces.index(token) for token in specials}
-        numbers = compress(self.renumbered, self.model.are_of(CONTROL, UNKNOWN))
-        controls = {self.pieces[number]: number for number in numbers}
+        self.uncut_symbols = [symbol for symbol in model.symbols if symbol not in specials]
+        self._cut_at_added_tokens(added, options)
+
+    def _new_names(self, model: SpmModel) -> dict[int, str]:
+        """Return the added tokens that took the place of a spare piece, as InternLM's do."""
+        names = list(map(self.pieces.__getitem__, self.renumbered))
+        if names == model.pieces:
+            return {}
+        return {number: name for number, name in enumerate(names) if name != model.pieces[number]}
+
+    def _cut_at_added_tokens(self, added: list[ConfigToken], options: TokenizerOptions) -> None:
+        own = compress(self.renumbered, self.model.are_of(CONTROL, UNKNOWN))
+        is_control = dict.fromkeys(map(self.pieces.__getitem__, own), True)
         if self.id_layout == "xlmr":
-            controls[layouts.PAD] = 1
-            if self.pieces[self.model_size :][:1] == [layouts.MASK]:
-                controls[layouts.MASK] = self.model_size
-        self._set_cuts(self.special_ids, controls, options)
-        symbols = self.model.pieces_of(USER_DEFINED)
-        self.uncut_symbols = [symbol for symbol in symbols if symbol not in specials]
+            is_control |= {layouts.PAD: True, layouts.MASK: True}
+        meant = trained_tokens(self.files)
+        if not options.is_first_edition:
+            is_control |= {t.content: t.special and t.content not in meant for t in added}
+        for symbol in self.model.symbols:  # The model itself keeps these whole.
+            is_control.pop(symbol, None)
+        found = compress(enumerate(self.pieces), map(is_control.__contains__, self.pieces))
+        ids = {token: number for number, token in found}
+        controls = {token: number for token, number in ids.items() if is_control[token]}
+        self._set_cuts(ids | self.special_ids, controls, options)
 
     def finish_loading(self) -> None:
         self._load.processor()
@@ -148,54 +155,7 @@ class SpmLibrary(CuttingLibrary):
         ids, pieces = self.encode([text])[0]
         return list(compress(pieces, (number == self.unknown_id for number in ids)))
 
-    def boundary_token(self, boundary: Boundary) -> str | None:
+    def _own_token(self, boundary: Boundary) -> str | None:
         # The token is looked up by its piece: eos_id() is -1 where </s> is a user-defined symbol.
         piece: str = getattr(self.model.trainer, f"{boundary}_piece")
         return piece if piece in self.pieces else None
-
-
-def _vocabulary(
-    model: SpmModel, files: ModelFiles, options: TokenizerOptions
-) -> tuple[IdLayout, list[str], list[ConfigToken]]:
-    """Return the layout, the pieces by id with those that a folder adds, and its configs' share."""
-    if files.tokenizer_json:
-        spec = read_spec(files.tokenizer_json, read_model_file(files.tokenizer_json))
-        config_tokens = add_config_tokens(spec, files)
-        tokens = tokens_by_id(spec)
-        if (layout := _layout_of(model, tokens)) and options.id_layout in (None, layout):
-            new_pieces = [token for token in config_tokens if token.content not in model.pieces]
-            return layout, tokens, new_pieces
-        if options.id_layout is None:
-            raise TokenizerError(
-                f"{files.tokenizer_json} numbers the pieces of {model.path.name} in neither the "
-                "spm nor the xlmr layout. Pass --backend hf for its ids, or choose an --id-layout."
-            )
-    elif options.id_layout is None and not files.complete:
-        raise TokenizerError(
-            f"the tokenizer.json of {options.model}, which tells its id layout, is not downloaded "
-            "and the Hub is out of reach. Choose an --id-layout."
-        )
-    if options.id_layout == "xlmr":
-        return "xlmr", layouts.to_xlmr(model.pieces, model.path), []
-    return "spm", list(model.pieces), []
-
-
-def _layout_of(model: SpmModel, tokens: list[str]) -> IdLayout | None:
-    size = len(model.pieces)
-    if tokens[:size] == model.pieces:
-        return "spm"
-    fits_xlmr = not layouts.xlmr_obstacle(model.pieces)
-    if fits_xlmr and tokens[: size + 1] == layouts.to_xlmr(model.pieces, model.path)[: size + 1]:
-        return "xlmr"
-    return None
-
-
-def _is_like_xlmr(model: SpmModel, files: ModelFiles) -> bool:
-    """Go by the kind of model that the configs name, and without one by fairseq's file name."""
-    if not files.folder or layouts.xlmr_obstacle(model.pieces):
-        return False
-    tokenizer_config, config = map(files.config, CONFIGS)
-    named = tokenizer_config.get("tokenizer_class") or config.get("tokenizer_class")
-    if kind := named or config.get("model_type"):
-        return str(kind).lower().replace("-", "").startswith(_XLMR_KINDS)
-    return model.path.name == "sentencepiece.bpe.model"

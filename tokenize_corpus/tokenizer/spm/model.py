@@ -1,5 +1,6 @@
-"""A SentencePiece `.model` file, as both backends read it."""
+"""A SentencePiece `.model` file, as both backends read it, and the edits made to it."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress
@@ -10,6 +11,7 @@ from sentencepiece import SentencePieceProcessor
 
 from tokenize_corpus.tokenizer.model_files import read_model_file, unloadable
 from tokenize_corpus.util.background import Background
+from tokenize_corpus.util.errors import UsageError
 
 # The types of piece, as the file format numbers them.
 NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
@@ -37,6 +39,11 @@ class SpmModel:
 
     def pieces_of(self, *types: int) -> list[str]:
         return list(compress(self.pieces, self.are_of(*types)))
+
+    @property
+    def symbols(self) -> list[str]:
+        """The user-defined symbols, which the model keeps whole."""
+        return self.pieces_of(USER_DEFINED)
 
     def ordinary_pieces(self) -> list[str]:
         """Return the pieces that text can match."""
@@ -68,8 +75,7 @@ class SpmLoad:
     The library takes longer, and does not hold the GIL, so it goes on in the background.
     """
 
-    def __init__(self, path: Path) -> None:
-        content = read_model_file(path)
+    def __init__(self, path: Path, content: bytes) -> None:
         self._processor = SentencePieceProcessor()
         self._loading = Background(partial(self._processor.LoadFromSerializedProto, content))
         self.model = _parse(path, content)
@@ -84,7 +90,7 @@ class SpmLoad:
 
 
 def load_spm_model(path: Path) -> SpmModel:
-    load = SpmLoad(path)
+    load = SpmLoad(path, read_model_file(path))
     load.processor()
     return load.model
 
@@ -110,3 +116,54 @@ def _parse(path: Path, content: bytes) -> SpmModel:
         raise unloadable(path, _KIND, "a piece is not UTF-8")
     specs = proto.trainer_spec, proto.normalizer_spec
     return SpmModel(path, content, pieces, scores, bytes(types), *specs)
+
+
+def check_symbols(symbols: Sequence[str]) -> None:
+    for symbol in symbols:
+        if " " in symbol or symbol.rfind("▁") > 0 or "\0" in symbol:
+            raise UsageError(
+                f"--special-token {symbol!r}: a user-defined symbol cannot reach across words, or "
+                "hold NUL. Spell it otherwise, or give it to encode, which cuts the text there."
+            )
+
+
+def with_symbols(
+    model: SpmModel, symbols: Sequence[str], reserved: Sequence[str]
+) -> tuple[bytes, int]:
+    """Return the new file and its number of pieces. A piece that exists only changes its type.
+
+    The `reserved` tokens are appended first, as control pieces.
+    """
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
+    check_symbols(symbols)
+    proto, pieces = ModelProto.FromString(model.content), [*model.pieces, *reserved]
+    for token in reserved:
+        proto.pieces.add(piece=token, score=0, type=CONTROL)
+    for symbol in symbols:
+        if symbol in pieces:
+            entry = proto.pieces[pieces.index(symbol)]
+        else:
+            entry = proto.pieces.add(piece=symbol, score=0)
+        if entry.type in (UNKNOWN, BYTE):
+            raise UsageError(
+                f"--special-token {symbol}: {model.path} needs that piece for unknown text. "
+                "Leave it out."
+            )
+        if entry.type != USER_DEFINED:
+            entry.type = USER_DEFINED
+            proto.trainer_spec.user_defined_symbols.append(symbol)
+    proto.trainer_spec.vocab_size = len(proto.pieces)
+    return proto.SerializeToString(), len(proto.pieces)
+
+
+def with_renamed_pieces(model: SpmModel, names: Mapping[int, str]) -> bytes:
+    """Return the file with these ids given to control pieces of these names."""
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
+    proto = ModelProto.FromString(model.content)
+    for number, name in names.items():
+        entry = proto.pieces[number]
+        entry.piece, entry.type = name, UNKNOWN if entry.type == UNKNOWN else CONTROL
+    content: bytes = proto.SerializeToString()
+    return content

@@ -1,13 +1,19 @@
-"""The models that `--pattern` knows by name: all that their ranks files do not say.
+"""The tokenizers that are known by name: tiktoken's encodings, and the models of `--pattern`.
 
-tiktoken gives an encoding's pattern only together with a download of its ranks, so its encodings
-are listed here too. A test holds them to the installed library.
+A ranks file says nothing of its pattern or its special tokens, so they are listed here. That goes
+for tiktoken's encodings too, whose patterns it gives only together with a download of their ranks.
+Tests hold each table to its maker's package.
 """
 
+import hashlib
 from collections.abc import Callable, Iterable, Mapping
+from importlib.util import find_spec
 from typing import NamedTuple
 
-from tokenize_corpus.tokenizer.library import Boundary
+import msgspec
+
+from tokenize_corpus.util.errors import TokenizerError
+from tokenize_corpus.util.extras import require_extra
 
 END_OF_TEXT = "<|endoftext|>"
 
@@ -30,12 +36,28 @@ _LLAMA3 = rf"{_CONTRACTION}|{_LEAD}\p{{L}}+|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]
 _QWEN2 = _LLAMA3.replace("{1,3}", "")
 
 
+class Definition(NamedTuple):
+    """A tokenizer for tiktoken, whichever kind of file it came from."""
+
+    # The id of each ordinary token. Of two possible merges, the one with the lower id comes first.
+    ranks: dict[bytes, int]
+    # The regular expression that finds the words.
+    pattern: str
+    # The ids of the model's special tokens. Two names may share an id, and ids may have gaps.
+    control_ids: Mapping[str, int] = {}
+    # The tokens for "bos", "eos" and "pad".
+    boundary_tokens: Mapping[str, str] = {}
+    sha256: str = ""
+    # Added tokens that are not special, and so are matched in any text.
+    plain_ids: Mapping[str, int] = {}
+
+
 class Family(NamedTuple):
     pattern: str
     # How many ranks the model's published file has.
     size: int
     control_ids: Mapping[str, int]
-    boundary_tokens: Mapping[Boundary, str] = {"eos": END_OF_TEXT}
+    boundary_tokens: Mapping[str, str] = {"eos": END_OF_TEXT}
 
 
 def _from(first_id: int, *names: str | Iterable[str]) -> dict[str, int]:
@@ -82,7 +104,7 @@ def _llama4() -> Family:
     return Family(_O200K, 200_000, control_ids, _llama_boundaries("<|finetune_right_pad|>"))
 
 
-def _llama_boundaries(pad: str) -> dict[Boundary, str]:
+def _llama_boundaries(pad: str) -> dict[str, str]:
     return {"bos": "<|begin_of_text|>", "eos": "<|end_of_text|>", "pad": pad}
 
 
@@ -117,3 +139,49 @@ ENCODINGS: dict[str, Callable[[], Family]] = {
     "o200k_harmony": _harmony,
 }
 FAMILIES = {"llama3": _llama3, "llama4": _llama4, "qwen2": _qwen2, **ENCODINGS}
+
+
+def is_encoding_name(name: str) -> bool:
+    """Tell whether `name` is one of OpenAI's encodings, or that of an installed plugin."""
+    if name in ENCODINGS:
+        return True
+    if "/" in name or find_spec("tiktoken") is None:
+        return False
+    import tiktoken
+
+    return name in tiktoken.list_encoding_names()
+
+
+class NamedEncoding:
+    """Keeps the definition once it is fetched, so that a pickled copy needs no network."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._definition: Definition | None = None
+
+    def fetch(self) -> Definition:
+        self._definition = self._definition or _fetch(self.name)
+        return self._definition
+
+
+def _fetch(name: str) -> Definition:
+    require_extra("tiktoken", f"the encoding {name}")
+    from tiktoken import list_encoding_names, registry
+
+    # get_encoding() would not show the ranks. Listing the names fills the registry.
+    list_encoding_names()
+    assert registry.ENCODING_CONSTRUCTORS
+    try:
+        given = registry.ENCODING_CONSTRUCTORS[name]()
+    except (OSError, ValueError) as error:
+        raise TokenizerError(
+            f"tiktoken has no copy of {name} in its cache, and could not download and store one "
+            f"({type(error).__name__}). Check the network and TIKTOKEN_CACHE_DIR, or give its "
+            f"ranks file to --model, with --pattern {name}."
+        ) from error
+    parts = given["mergeable_ranks"], given["pat_str"], given["special_tokens"]
+    return Definition(
+        *parts,
+        boundary_tokens={"eos": END_OF_TEXT} if END_OF_TEXT in given["special_tokens"] else {},
+        sha256=hashlib.sha256(msgspec.msgpack.encode(parts)).hexdigest(),
+    )

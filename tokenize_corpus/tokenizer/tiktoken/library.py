@@ -1,5 +1,6 @@
 """The `tiktoken` backend: `Encoding.encode_ordinary`, with records cut at special tokens."""
 
+import unicodedata
 from collections.abc import Callable
 from functools import cache, cached_property
 
@@ -21,7 +22,7 @@ from tokenize_corpus.util.errors import InputError, RecordError, UsageError
 
 
 class TiktokenLibrary(CuttingLibrary):
-    """A record's ids follow from `cuts`, `pattern` and `ranks`, applied in that order."""
+    """A record's ids follow from `cuts`, `composes`, `pattern` and `ranks`, in that order."""
 
     backend = "tiktoken"
     id_layout = None
@@ -35,22 +36,25 @@ class TiktokenLibrary(CuttingLibrary):
         # The id of each ordinary token, which is also its rank. Every single byte has one.
         self.ranks = definition.ranks
         self.pattern = definition.pattern
-        self.control_ids = definition.control_ids
+        # Qwen's own tokenizer brings text into Unicode's form NFC first.
+        self.composes = options.pattern == "qwen2" and not options.is_plain_library
+        self.files, self.plain_ids = files, definition.plain_ids
+        self._added_ids = {**definition.control_ids, **definition.plain_ids}
         self._boundary_tokens = definition.boundary_tokens
         self.sha256 = definition.sha256
         self.versions = {"tiktoken": tiktoken.__version__}
-        self.warnings = definition.warnings
-        self.model_size = max(max(self.ranks.values()), *self.control_ids.values(), 0) + 1
+        self.model_size = max(max(self.ranks.values()), *self._added_ids.values(), 0) + 1
 
         # The piece of each id that is no ordinary token. Of two names, the first is the piece.
-        self.whole_tokens = {n: token for token, n in reversed(list(self.control_ids.items()))}
+        added = reversed(self._added_ids.items())
+        self.whole_tokens = {n: token for token, n in added if self.ranks.get(token.encode()) != n}
         self._id_count = self.model_size
         self.special_ids = {token: self._admit(token) for token in options.special_tokens}
-        self._set_cuts(self.special_ids, self.control_ids, options)
+        self._set_cuts({**self.plain_ids, **self.special_ids}, definition.control_ids, options)
 
     def _admit(self, token: str) -> int:
         """Return the id of one of the user's special tokens, which is new if the model lacks it."""
-        if (number := self.control_ids.get(token, self.ranks.get(token.encode()))) is not None:
+        if (number := self._added_ids.get(token, self.ranks.get(token.encode()))) is not None:
             return number
         if (spelled := bytes_of(token)) in self.ranks:
             raise UsageError(
@@ -84,7 +88,7 @@ class TiktokenLibrary(CuttingLibrary):
         try:
             for text in texts:
                 # This equals encode_ordinary(), but raises an error where that one would crash.
-                ids = encode(text, disallowed_special=())
+                ids = encode(self.normalize(text), disallowed_special=())
                 results.append(Encoded(ids, list(map(piece_of_id, ids))))
         except BaseException as error:
             if not is_library_failure(error):
@@ -98,14 +102,14 @@ class TiktokenLibrary(CuttingLibrary):
         return False
 
     def token_id(self, token: str) -> int | None:
-        for ids in (self.special_ids, self.control_ids):
+        for ids in (self.special_ids, self._added_ids):
             if token in ids:
                 return ids[token]
         spelled = bytes_of(token)
         return None if spelled is None else self.ranks.get(spelled)
 
     def piece_of(self, token: str) -> str:
-        number = self.special_ids.get(token, self.control_ids.get(token))
+        number = self.special_ids.get(token, self._added_ids.get(token))
         return token if number is None else self.whole_tokens.get(number) or spell(token.encode())
 
     def vocabulary(self) -> dict[int, str]:
@@ -125,18 +129,16 @@ class TiktokenLibrary(CuttingLibrary):
         return set(self.whole_tokens.values())
 
     def special_kinds(self) -> dict[str, str]:
-        ids = {**self.control_ids, **self.special_ids}
+        ids = self._added_ids | self.special_ids
         by_id = sorted(ids, key=ids.__getitem__)
-        return {token: "cut at" if token in self.special_ids else "control" for token in by_id}
+        kinds = dict.fromkeys(self.plain_ids, "added") | dict.fromkeys(self.special_ids, "cut at")
+        return {token: kinds.get(token, "control") for token in by_id}
 
     def normalize(self, text: str) -> str:
-        return text
-
-    def scores(self) -> dict[str, float]:
-        return {}
+        return unicodedata.normalize("NFC", text) if self.composes else text
 
     def unknown_texts(self, text: str) -> list[str]:
         return []
 
-    def boundary_token(self, boundary: Boundary) -> str | None:
+    def _own_token(self, boundary: Boundary) -> str | None:
         return self._boundary_tokens.get(boundary)
