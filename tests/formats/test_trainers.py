@@ -1,9 +1,11 @@
 """The trainers' own readers, which need torch."""
 
-import shlex
+import argparse
 import subprocess
+from collections import Counter
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -40,20 +42,86 @@ def test_megatron_files_equal_those_of_its_own_builder(dtype, megatron, right_id
         assert Path(f"ours.{suffix}").read_bytes() == Path(f"theirs.{suffix}").read_bytes()
 
 
-@pytest.mark.parametrize("shard_size", ["3kB", "20kB"])
-def test_the_printed_data_path_opens_every_shard(shard_size, megatron, corpus, model):
+def megatron_samples(line, count, length=16):
+    """Gives a pasted line to the shell, and its arguments to Megatron's own dataset builder."""
+    from megatron.core.datasets.blended_megatron_dataset_builder import (
+        BlendedMegatronDatasetBuilder,
+    )
+    from megatron.core.datasets.gpt_dataset import GPTDataset, GPTDatasetConfig
     from megatron.core.datasets.utils import get_blend_from_list
 
-    lines = [""] * 4000 + corpus + [""] * 4000
-    Path("in.txt").write_text("".join(f"{line}\n" for line in lines))
-    result = encode("in.txt", "it's $(a b)", model=model, format="megatron", shard_size=shard_size)
-    script = f"printf '%s\\n' {result.trainer_line}"
-    option, *arguments = subprocess.check_output(["bash", "-c", script], text=True).splitlines()
-    prefixes, weights = get_blend_from_list(arguments)
-    assert (option, weights, len(prefixes)) == ("--data-path", None, len(result.files))
-    oracle = SpmOracle(model)
-    found = [row for prefix in prefixes for row in rows_of(megatron.IndexedDataset(prefix))]
-    assert found == [oracle(line)[0] for line in lines]
+    parser = argparse.ArgumentParser()
+    for name in ("--data-path", "--train-data-path", "--valid-data-path"):
+        parser.add_argument(name, nargs="*")
+    parser.add_argument("--split")
+    words = subprocess.check_output(["bash", "-c", f"printf '%s\\n' {line}"], text=True)
+    given = parser.parse_args(words.splitlines())
+    per_split = [given.train_data_path, given.valid_data_path, None]
+    config = GPTDatasetConfig(
+        random_seed=0,
+        sequence_length=length,
+        blend=get_blend_from_list(given.data_path),
+        blend_per_split=None if given.data_path else list(map(get_blend_from_list, per_split)),
+        split=given.split,
+        tokenizer=SimpleNamespace(vocab_size=1000, eod=2, pad=-1, unique_identifiers={}),
+        reset_position_ids=False,
+        reset_attention_mask=False,
+        eod_mask_loss=False,
+        create_attention_mask=False,
+    )
+    splits = BlendedMegatronDatasetBuilder(GPTDataset, [count] * 3, lambda: True, config).build()
+    return [split and [split[n]["tokens"].tolist() for n in range(count)] for split in splits]
+
+
+@pytest.fixture
+def words(work):
+    """A tokenizer whose word wN has the id N."""
+    return wide_tokenizer("words.json", {f"w{n}": n for n in range(300) if n != 2} | {"</s>": 2})
+
+
+@pytest.mark.parametrize(
+    ("output", "shard_size"),
+    [("it's $(a b)", 1000), ("many", 1000), ("few", 6000), ("o.bin", "1GB")],
+)
+def test_megatron_trains_for_epochs_on_the_printed_line(output, shard_size, words):
+    # Each line has 100 bytes. The last one, of two tokens, is a shard shorter than a sequence.
+    lines = [" ".join([f"w{number}"] * 20) for number in range(100, 220)]
+    Path("in.txt").write_text("\n".join([*lines, "w3", ""]))
+    options = {"model": words, "format": "megatron", "shard_size": shard_size, "workers": 1}
+    line = encode("in.txt", output, **options).trainer_line
+    training, *held_out = megatron_samples(line, 5 * 120 * 21 // 16)
+    seen = Counter(number for sample in training for number in sample)
+    assert held_out == [None, None]
+    assert all(80 <= seen[number] <= 120 for number in range(100, 220)) and seen[3] <= 16
+
+
+def test_megatron_does_not_cut_new_data_by_its_cache_of_the_old(words):
+    def samples(output, lengths):
+        texts = (" ".join([f"w{10 + n}"] * length) for n, length in enumerate(lengths))
+        result = encode(texts, output, model=words, format="megatron", workers=1)
+        return megatron_samples(result.trainer_line, 20)
+
+    samples("replaced.bin", [40] * 9)
+    assert list(Path("replaced/cache").rglob("*.npy"))
+    assert samples("replaced.bin", [30, 50] * 4 + [7]) == samples("new.bin", [30, 50] * 4 + [7])
+
+
+def test_megatron_keeps_the_splits_of_a_mix_apart(words):
+    texts = (" ".join([f"w{number}"] * 20) for number in range(10, 300))
+    encode(texts, "all.bin", model=words, format="megatron", workers=1)
+    splits = mix("all.bin", "run/", split="dev=0.3", shard_tokens=400, workers=1).splits
+    found = megatron_samples(" ".join(split.trainer_line for split in splits.values()), 800)
+    for samples, name in zip(found, ["train", "dev"], strict=False):
+        assert set(np.ravel(samples)) == set(np.concatenate(TokenDataset(f"run/{name}")))
+
+
+@pytest.mark.parametrize("options", [{"provenance": True}, {"pack": 50}])
+def test_duckdb_reads_parquet(options, right_ids, model):
+    import duckdb
+
+    encode("in.txt", "out/", model=model, format="parquet", eos=True, shard_size="9kB", **options)
+    rows = duckdb.sql("select * from 'out/*.parquet'").fetchall()
+    assert [n for row in rows for n in row[0]] == [n for ids in right_ids for n in ids]
 
 
 def test_lengths_count_eos_and_a_first_document_may_be_empty(megatron, work):
@@ -63,7 +131,7 @@ def test_lengths_count_eos_and_a_first_document_may_be_empty(megatron, work):
     assert dataset.sequence_lengths.tolist() == [3, 4]
     assert dataset.document_indices.tolist() == [0, 1, 2]
     assert dataset[0].tolist() == [1, 1, 70_000]
-    encode(iter(["", "a"]), "empty.bin", model=model, format="megatron")
+    encode(iter(["", "a"]), "empty.bin", model=model, format="megatron", no_eos=True)
     assert rows_of(megatron.IndexedDataset("empty")) == [[], [1]]
     encode(iter(["a a", "a"]), "packed.bin", model=model, format="megatron", eos=True, pack=4)
     assert rows_of(megatron.IndexedDataset("packed")) == [[1, 1, 70_000, 1], [70_000]]
@@ -95,9 +163,14 @@ def test_nanotron_files_equal_those_of_datatroves_writer(count, work):
     from datatrove.pipeline.tokens.tokenizer import TokenizedFile
 
     model = wide_tokenizer("wide.json", {"w0": 0, "a": 1, "b": 70_000})
-    encode(iter(["b", "a " * (count - 1)]), "ours.ds", model=model, format="nanotron")
+    encode(iter(["b", "a " * (count - 1)]), "ours.ds", model=model, format="nanotron", no_eos=True)
+    (folder,) = work.resolve().glob("tokenizer-*")
     theirs = TokenizedFile(
-        str(work), "theirs.ds", tokenizer_name_or_path=model, save_final_metadata=True, token_size=4
+        str(work),
+        "theirs.ds",
+        tokenizer_name_or_path=str(folder),
+        save_final_metadata=True,
+        token_size=4,
     )
     for ids in ([70_000], [1] * (count - 1)):
         theirs.write(ids, None)
@@ -119,9 +192,7 @@ def test_the_real_readers_open_a_mix_of_our_files_and_megatrons_own(megatron, ri
     job = partial(mix, ["ours", "theirs"], model=model, split="valid=0.2", shard_tokens=9000)
     found = {}
     for name, split in job("megatron").splits.items():
-        option, *prefixes = shlex.split(split.trainer_line)
-        assert option == f"--{name}-data-path"
-        found[name] = [rows_of(megatron.IndexedDataset(prefix)) for prefix in prefixes]
+        found[name] = [rows_of(megatron.IndexedDataset(str(p)[:-4])) for p in split.files]
     rows = [row for shards in found.values() for shard in shards for row in shard]
     assert sorted(rows) == sorted(right_ids + theirs) and len(found["train"]) > 2
 
