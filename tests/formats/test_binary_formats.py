@@ -25,6 +25,7 @@ from tokenize_corpus import (
     VerificationError,
     encode,
     export,
+    mix,
     verify,
 )
 from tokenize_corpus.formats.table import FORMATS
@@ -89,6 +90,31 @@ def test_fairseq_shards_and_a_shared_dictionary(backend, corpus, models, refused
     refused(partial(job, "train/test.bin"), "dict.txt is another dictionary", model=models["plain"])
     job("train", format="bin", overwrite=True)
     verify("train/valid.bin")
+
+
+def test_the_printed_command_has_the_task_and_the_subsets_that_fairseq_looks_for(corpus, model):
+    def line(output, **options):
+        result = encode("in.txt", output, model=model, format="fairseq", workers=1, **options)
+        return result.trainer_line.replace(f"{Path.cwd()}/", "")
+
+    Path("wmt").mkdir()
+    assert "--dictionary-name dict.de.txt" in line("wmt/train.de-en.de.bin")
+    task = "fairseq-train wmt --task translation --source-lang de --target-lang en"
+    english = partial(line, dictionary_name="dict.en.txt")
+    assert english("wmt/train.de-en.en.bin") == f"{task} --train-subset train --disable-validation"
+    assert english("wmt/valid.de-en.en.bin") == f"{task} --valid-subset valid"
+    assert english("wmt/train.de-en.en.bin") == f"{task} --train-subset train"
+    assert "language_modeling --valid-subset dev,dev1,dev2," in line("dev/", shard_size="9kB")
+    splits = mix("dev", "run/", split="valid=0.2", workers=1).splits
+    assert splits["train"].trainer_line.endswith("--task language_modeling --train-subset train")
+    assert splits["valid"].trainer_line == f"--valid-subset {Path.cwd()}/run/valid/valid"
+
+
+@pytest.mark.parametrize("name", ["megatron", "fairseq", "bin", "llmc", "olmo", "parquet"])
+def test_the_printed_line_leaves_out_held_out_files(name, work, model):
+    write_files({f"d/{stem}.txt": b"a b\n" for stem in ("contest", "wiki.dev", "wiki.test")})
+    line = encode("d", "o", model=model, format=name, per_file=True, workers=1).trainer_line
+    assert "contest" in line and "wiki" not in line and "*" not in line
 
 
 def test_what_fairseq_has_no_place_for(corpus, models, refused):

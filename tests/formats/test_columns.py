@@ -50,6 +50,15 @@ def test_fields_of_json_keep_their_values_and_types(job, tmp_path):
     assert eval(call, {"datasets": datasets})["train"][1]["q"] == 0.5
 
 
+@pytest.mark.parametrize("output", ["a [b]/", "a [b].parquet", "test/"])
+def test_datasets_opens_the_printed_call(output, right_ids, model, tmp_path):
+    import datasets
+
+    result = encode("in.txt", output, model=model, format="parquet", eos=True, shard_size="9kB")
+    call = f"{result.trainer_line[:-1]}, cache_dir={str(tmp_path)!r})"
+    assert list(eval(call, {"datasets": datasets})["train"]["input_ids"]) == right_ids
+
+
 def test_rows_stay_with_their_fields_and_lines_past_all_that_is_skipped(job, model, engine):
     texts = prose(3, 1500, most_words=4)
     records = [{"n": n, "text": None if n % 11 == 5 else text} for n, text in enumerate(texts)]

@@ -2,22 +2,34 @@
 
 import glob
 import gzip
+import hashlib
+import json
 import shlex
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support import snapshot, wide_tokenizer
+from support import snapshot, wide_tokenizer, write_files
 
-from tokenize_corpus import OutputError, TokenDataset, UsageError, VerificationError, encode, verify
+from tokenize_corpus import (
+    Encoder,
+    OutputError,
+    TokenDataset,
+    UsageError,
+    VerificationError,
+    encode,
+    export,
+    mix,
+    verify,
+)
 from tokenize_corpus.formats import llmc
 from tokenize_corpus.run import orders
 
 
-def llmc_ids(path, magic=20240520, version=1, dtype="<u2"):
-    header, ids = np.fromfile(path, "<i4", 256), np.fromfile(path, dtype, offset=1024)
-    assert header.tolist() == [magic, version, len(ids), *[0] * 253]
+def llmc_ids(path):
+    ids = np.fromfile(path, "<u2", offset=1024)
+    assert np.fromfile(path, "<i4", 3)[2] == len(ids)
     return ids.tolist()
 
 
@@ -31,16 +43,24 @@ def test_the_printed_pattern_finds_llmc_shards_that_count_their_ids(right_ids, m
     assert verify("it's [a]", deep=True, workers=1).records == len(right_ids)
 
 
-@pytest.mark.parametrize(("largest", "width"), [(65_535, 2), (65_536, 4)])
-def test_a_large_vocabulary_gets_wide_ids(largest, width, work):
+# These are the SHA-256 of what llm.c's own `write_datafile` (commit f1e2ace) makes of these ids.
+@pytest.mark.parametrize(
+    ("largest", "options", "digest"),
+    [
+        (65_535, ["-i", "-j"], "64829893d8882974dd4b6bb2cf1e390a5d3ada20f8cbd4a195d3f5b39a8f68e5"),
+        (
+            65_536,
+            ["--input_bin", "--input_val_bin"],
+            "726c88642fa1eab35acfa813d062a6ed495af9f318782eb617862b316e194c7e",
+        ),
+    ],
+)
+def test_llmc_files_equal_those_of_its_own_writer(largest, options, digest, work):
     model = wide_tokenizer("wide.json", {"w0": 0, "a": 1, "b": largest})
-    encode(iter(["a b", "b"]), "o.bin", model=model, format="llmc", no_eos=True, workers=1)
-    layout = (20240801, 7, "<u4") if width == 4 else ()
-    assert llmc_ids("o.bin", *layout) == [1, largest, largest]
-    encode(iter(["a b", "b"]), "o.ds", model=model, format="nanotron", no_eos=True, workers=1)
-    assert np.fromfile("o.ds", f"<u{width}").tolist() == [1, largest, largest]
-    assert np.fromfile("o.ds.index", "<u8").tolist() == [2, 3]
-    assert Path("o.ds.metadata").read_text() == f"wide.json|{width}\n3\n3.00 T"
+    for name, option in zip(["train.bin", "val.bin"], options, strict=True):
+        result = encode(iter(["a b", "b"]), name, model=model, format="llmc", no_eos=True)
+        assert hashlib.sha256(Path(name).read_bytes()).hexdigest() == digest
+        assert shlex.split(result.trainer_line) == [option, str(work.resolve() / name)]
 
 
 def test_llmc_refuses_what_its_header_cannot_say(corpus, model, monkeypatch):
@@ -72,12 +92,10 @@ def test_a_stopped_llmc_job_keeps_the_shards_of_an_unfinished_unit(corpus, model
 
 
 def test_nanotrons_three_files_are_one_shard(right_ids, model, refused):
-    Path("a|b\n.model").write_bytes(model.read_bytes())
-    job = partial(encode, "in.txt", model="a|b\n.model", format="nanotron", eos=True, workers=1)
+    job = partial(encode, "in.txt", model=model, format="nanotron", eos=True, workers=1)
     Path("o.ds.metadata").write_text("mine")
     refused(job, "o.ds.metadata exists", output="o.ds")
     job("o.ds", overwrite=True)
-    assert Path("o.ds.metadata").read_text().split("\n")[0] == r"a\x7cb\n.model|2"
     for path in list(Path().glob("o.ds*")):
         path.rename(f"renamed{path.name[1:]}")
     assert [row.tolist() for row in TokenDataset("renamed.ds")] == right_ids
@@ -85,7 +103,43 @@ def test_nanotrons_three_files_are_one_shard(right_ids, model, refused):
     job("shards", shard_size="9kB")
     job("shards", overwrite=True)
     names = ["part-00000.ds", "part-00000.ds.index", "part-00000.ds.metadata"]
-    assert sorted(snapshot("shards")) == [".manifest.json", *names]
+    assert sorted(n for n in snapshot("shards") if "/" not in n) == [".manifest.json", *names]
     Path("shards", names[2]).write_text("other")
     with pytest.raises(VerificationError, match="metadata has 5 bytes"):
         verify("shards")
+
+
+def named_tokenizer(output):
+    """Does what nanotron does with the first line of a folder's metadata."""
+    from transformers import AutoTokenizer
+
+    name, _ = next(Path(output).glob("*.metadata")).read_text().split("\n")[0].split("|")
+    return name, AutoTokenizer.from_pretrained(name)
+
+
+@pytest.mark.parametrize("kind", ["spm", "json", "folder", "added"])
+def test_nanotron_names_a_tokenizer_that_loads_from_anywhere(kind, work, models, monkeypatch):
+    export("folder", to="hf", model=models["plain"])
+    model = {"spm": models["plain"], "json": "folder/tokenizer.json"}.get(kind, "folder")
+    options = {"model": model, "special_token": ["<new>"] * (kind == "added")}
+    encode(iter(["a b"]), "out/", format="nanotron", workers=1, **options)
+    mix("out", "mixed/", workers=1)
+    encoder = Encoder(**options)
+    monkeypatch.chdir("/")
+    for output in ("out", "mixed"):
+        name, tokenizer = named_tokenizer(work / output)
+        assert (Path(name).name == "folder") == (kind == "folder")
+        assert len(tokenizer.get_vocab()) == encoder.vocab_size
+        assert tokenizer.encode("a b", add_special_tokens=False) == encoder.encode("a b")
+        verify(work / output)
+
+
+def test_nanotron_is_never_given_a_folder_with_held_out_files(work, model, refused):
+    write_files({"d/train.txt": b"a b\n", "d/valid.txt": b"c\n"})
+    job = partial(encode, model=model, format="nanotron", workers=1)
+    refused(partial(job, "d", "o"), "valid.ds would lie beside train.ds", per_file=True)
+    line = job("d/train.txt", "train.ds").trainer_line
+    assert json.loads(line.removeprefix("dataset_folder:")) == str(work.resolve())
+    refused(partial(job, "d/valid.txt", "valid.ds"), "a folder of its own")
+    job("d/valid.txt", "valid/")
+    assert job("d/train.txt", "train.ds").trainer_line is None

@@ -14,7 +14,7 @@ from tokenize_corpus.rows import ID_WIDTHS
 from tokenize_corpus.storage.manifest import JobRecord, Manifest, ShardEntry
 from tokenize_corpus.storage.stores import Store
 from tokenize_corpus.tokenizer.library import Library
-from tokenize_corpus.tokenizer.loading import find_model
+from tokenize_corpus.tokenizer.loading import find_model, hf_folder
 from tokenize_corpus.tokenizer.model_files import CONFIGS
 from tokenize_corpus.util.errors import UsageError
 from tokenize_corpus.util.visible import visible
@@ -58,7 +58,7 @@ class NanotronFormat(BinaryFormat):
         is_whole = files.tokenizer_json and any(map(files.config, CONFIGS))
         if is_folder and is_whole and settings.backend == "hf" and not settings.special_tokens:
             return {}
-        contents: dict[str, bytes] = {}
+        contents, _ = hf_folder(files, options)
         digest = xxhash.xxh3_64_hexdigest(b"".join(contents.values()))[:8]
         return {f"tokenizer-{digest}/{name}": content for name, content in contents.items()}
 
