@@ -31,6 +31,7 @@ OUTPUTS = {
     "flat": {"format": "bin"} | SHARDS,
     "llmc": {"format": "llmc"} | SHARDS,
     "one.ds": {"format": "nanotron"},
+    "olmo": {"format": "olmo"} | SHARDS,
 }
 
 

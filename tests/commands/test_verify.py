@@ -16,6 +16,8 @@ from tokenize_corpus import (
     UsageError,
     VerificationError,
     encode,
+    inspect,
+    mix,
     verify,
 )
 
@@ -149,3 +151,25 @@ def test_deep_skips_the_records_that_a_kept_field_made_bad(work, model):
     result = encode("in.jsonl", "out.parquet", model=model, keep_field="id", on_error="skip")
     assert (result.records, result.bad_records) == (1, 1)
     assert verify("out.parquet", deep=True).records == 1
+
+
+def test_the_folder_of_a_mix_stands_for_all_its_splits(corpus, model):
+    whole = encode("in.txt", "all.bin", model=model, format="bin", workers=1)
+    for name, fraction in (("run/", 0.2), ("other/", 0.5)):
+        mix("all.bin", name, split={"dev": fraction}, workers=1)
+    result, shown = verify("run", deep=True, workers=1), inspect("run")
+    assert (result.records, result.tokens, len(result.files)) == (len(corpus), whole.tokens, 2)
+    assert list(result.splits) == list(shown.splits) == ["train", "dev"]
+    assert shown.splits["dev"].records == len(corpus) - shown.records == verify("run/dev").records
+    assert inspect("run", record=3).record == inspect("run/train", record=3).record
+    assert json.loads(run("inspect", "--json", "run").stdout)["splits"]["dev"]["rows"] > 0
+
+    result.splits["dev"].files[0].write_bytes(b"")
+    with pytest.raises(VerificationError, match="run/dev does not match"):
+        verify("run")
+    shutil.rmtree("run/dev")
+    with pytest.raises(VerificationError, match="lacks its split dev"):
+        verify("run")
+    shutil.move("other/dev", "run/dev")
+    with pytest.raises(VerificationError, match="different mixes"):
+        verify("run")
