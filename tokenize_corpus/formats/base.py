@@ -222,12 +222,6 @@ class Format(ABC):
     def check_tokens(self, count: int, label: str) -> None:  # noqa: B027 (most have no limit)
         """Raise OutputError if one file cannot hold so many tokens."""
 
-    def metadata_name(self, data_name: str) -> str | None:
-        return None
-
-    def metadata(self, shard: ShardEntry, tokenizer_name: str) -> bytes | None:
-        return None
-
     def at_commit(self, manifest: Manifest, store: Store) -> CommitFiles:
         """Say what else the commit has to do. The files of `manifest` have their final names."""
         return CommitFiles()

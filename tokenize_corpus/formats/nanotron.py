@@ -11,7 +11,7 @@ from tokenize_corpus.formats.base import CommitFiles, Index, TrainerFiles, role_
 from tokenize_corpus.formats.binary import UNSIGNED, BinaryFormat, RowEnds
 from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.rows import ID_WIDTHS
-from tokenize_corpus.storage.manifest import JobRecord, Manifest, ShardEntry
+from tokenize_corpus.storage.manifest import JobRecord, Manifest
 from tokenize_corpus.storage.stores import Store
 from tokenize_corpus.tokenizer.library import Library
 from tokenize_corpus.tokenizer.loading import find_model, hf_folder
@@ -41,13 +41,6 @@ class NanotronFormat(BinaryFormat):
     def side_names(self, data_name: str, *, in_folder: bool) -> dict[str, str]:
         names = super().side_names(data_name, in_folder=in_folder)
         return names | {"metadata": f"{data_name}.metadata"}
-
-    def metadata_name(self, data_name: str) -> str:
-        return f"{data_name}.metadata"
-
-    def metadata(self, shard: ShardEntry, tokenizer_name: str) -> bytes:
-        first = visible(tokenizer_name).replace("|", r"\x7c") + f"|{ID_WIDTHS[self.dtype]}"
-        return f"{first}\n{shard.tokens}\n{_for_people(shard.tokens)}".encode()
 
     def shared_files(self, record: JobRecord, library: Library | None) -> dict[str, bytes]:
         """nanotron loads the tokenizer with AutoTokenizer. Write a folder if `--model` is none."""

@@ -224,10 +224,3 @@ def _with_empty_rows(
 def _zero_lengths(count: int) -> Iterator[bytes]:
     for start in range(0, count, _EMPTY_ROWS_AT_ONCE):
         yield bytes(min(count - start, _EMPTY_ROWS_AT_ONCE) * LENGTH_BYTES)
-
-
-def with_empty_rows(
-    shard: StoredShard, output_format: Format, before: int, after: int, files: Files
-) -> ShardEntry:
-    first, last = ([Written([], empty_waiting=count)] for count in (before, after))
-    return _with_empty_rows(shard, output_format, first, last, files)
