@@ -88,7 +88,7 @@ def test_fairseq_shards_and_a_shared_dictionary(backend, corpus, models, refused
         ]
     assert export("alone/", to="fairseq-dict", model=model).files[0].read_text() == dictionary
     refused(partial(job, "train/test.bin"), "dict.txt is another dictionary", model=models["plain"])
-    job("train", format="bin", overwrite=True)
+    job("train", format="parquet", overwrite=True)
     verify("train/valid.bin")
 
 
