@@ -38,7 +38,7 @@ OUTPUTS = {
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     for name, value in {
-        "commands.encode.job._MEMBER_INPUT_SIZE": 3000,
+        "commands.encode.work._MEMBER_INPUT_SIZE": 3000,
         "formats.text._BLOCK_SIZE": 1000,
         "formats.parquet._ROW_GROUP_WEIGHT": 1500,
         "formats.binary._ROWS_AT_ONCE": 30,

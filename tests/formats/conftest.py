@@ -16,7 +16,7 @@ TEMPLATE = (
 
 @pytest.fixture
 def conversations(work):
-    """Writes chat.jsonl and the tokenizer chat/. Gives each row's ids and labels by transformers."""
+    """Writes chat.jsonl and the tokenizer chat/. Gives transformers' ids and labels."""
     from transformers import PreTrainedTokenizerFast
 
     words = [*(f"w{number}" for number in range(300)), "</s>", "<user>", "<assistant>", "<pad>"]
