@@ -143,6 +143,8 @@ class Format(ABC):
     holds_mask = False
     holds_columns = False
     has_dictionary = False
+    # Whether a mix must load the tokenizer to write it, even if the sources' ids are all narrow.
+    needs_vocabulary = False
     # Whether one file, written from start to end, is all that its readers need.
     is_streamable = True
     # Whether a writer can go on with a file that was cut off between two writes.

@@ -25,7 +25,7 @@ class FairseqFormat(BinaryFormat):
 
     narrow_up_to = MegatronFormat.narrow_up_to
     is_streamable = False
-    has_dictionary = True
+    has_dictionary = needs_vocabulary = True
 
     def for_tokenizer(self, forced: str | None, library: Library, model: str) -> Self:
         return self.typed(forced, library.id_count(), len(dictionary_pieces(library, model)))

@@ -27,7 +27,7 @@ class OlmoFormat(BinaryFormat):
     shard_suffix: str = ".npy"
     dtypes: tuple[str, ...] = UNSIGNED
 
-    holds_mask = True
+    holds_mask = needs_vocabulary = True
     # The state of the ranges' compressor cannot be saved.
     appendable = is_streamable = writes_as_rendered = False
 

@@ -23,6 +23,8 @@ _READ_AHEAD = 1 << 20
 
 @dataclass(frozen=True, kw_only=True)
 class TextFormat(Format):
+    needs_vocabulary = True
+
     def with_settings(self, settings: OutputOptions) -> Self:
         compression = COMPRESSIONS[settings.compression] if settings.compression else None
         return replace(super().with_settings(settings), compression=compression)
