@@ -69,6 +69,10 @@ def test_their_manifests_tell_their_rules_from_todays(held):
 def test_a_trained_tokenizer_keeps_its_ids(held):
     for name in ("trained", "trained-model"):
         source, options = write_65d669f.ENCODED[name]
-        matched = {"match_specials": True} if name == "trained" else {}
-        encode(source, name + ".parquet", workers=1, **options, **matched)
+        needed = (
+            {"match_specials": True}
+            if name == "trained"
+            else {"id_layout": "spm", "literal_specials": True}
+        )
+        encode(source, name + ".parquet", workers=1, **options, **needed)
         assert rows_of(name + ".parquet") == held[f"out/{name}"]["ids"]

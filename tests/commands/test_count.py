@@ -1,10 +1,13 @@
 """`count` gives the figures of the libraries' own tokens."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tiktoken
+from ranks import LLAMA3, small_ranks, write_ranks
 from support import HfOracle, SpmOracle, as_pipe, json_lines, prose, run, snapshot, write_files
 
 from tokenize_corpus import InputError, count, encode
@@ -35,8 +38,9 @@ def check(figures, texts, oracle, unknown_id):
 
 def test_each_tokenizer_and_each_input(files, models, engine, work):
     paths, before = [models["bpe"], models.json("plain")], snapshot(work)
-    result = count(files, model=paths, engine=engine, workers=2, chunk_size=3000)
-    oracles = [(SpmOracle(paths[0]), 0), (HfOracle(paths[1]), 3)]
+    options = {"match_specials": True, "engine": engine, "workers": 2, "chunk_size": 3000}
+    result = count(files, model=paths, **options)
+    oracles = [(SpmOracle(paths[0], ["</s>"]), 0), (HfOracle(paths[1]), 3)]
     for path, found, oracle in zip(paths, result.tokenizers, oracles, strict=True):
         assert (found.model, [entry.name for entry in found.inputs]) == (str(path), files)
         check(found, [text for texts in TEXTS.values() for text in texts], *oracle)
@@ -95,3 +99,14 @@ def test_inputs_with_one_label_are_counted_together(work, model):
         ("web", sum(web), max(web)),
         ("b.txt", sum(lengths["b"]), max(lengths["b"])),
     ]
+
+
+def test_a_pattern_is_only_for_the_ranks_files_among_the_models(corpus, model, refused):
+    job = partial(count, "in.txt", pattern=LLAMA3, literal_specials=True, workers=1)
+    ranks, pieces = job(model=[write_ranks(), model]).tokenizers
+    library = tiktoken.Encoding(
+        "", pat_str=LLAMA3, mergeable_ranks=small_ranks(), special_tokens={}
+    )
+    assert ranks.tokens == sum(map(len, library.encode_ordinary_batch(corpus)))
+    assert pieces.tokens == sum(map(len, SpmOracle(model).processor.encode(corpus)))
+    refused(job, "--pattern is only for a tiktoken ranks file", model=[model, model])

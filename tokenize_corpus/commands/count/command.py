@@ -74,9 +74,8 @@ def count(options: CountOptions) -> CountResult:
 
 
 def _with_pattern(each: list[TokenizerOptions], pattern: str) -> list[TokenizerOptions]:
-    """Give the pattern to the ranks files among several models, or else to all of them."""
-    paths = [find_model(options).tiktoken for options in each] if each[1:] else [None]
-    are_ranks = [bool(path and path.suffix != ".json") for path in paths]
+    """Give the pattern to the ranks files. If there is none, the first model refuses it."""
+    are_ranks = [find_model(options).needs_pattern for options in each] if each[1:] else [True]
     return [
         options.replace(pattern=pattern) if is_ranks or not any(are_ranks) else options
         for options, is_ranks in zip(each, are_ranks, strict=True)
