@@ -1,7 +1,7 @@
 """The command line of `mix`, and what it prints."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -22,6 +22,9 @@ Examples:
   Ten billion tokens, four fifths from the web, and a validation split:
     tokenize-corpus mix web=tok/web code=tok/code --weight web=0.8 --weight code=0.2 \\
         --max-tokens 10B --split valid=0.001 run1/
+  A first stage without copies or benchmark text, and a second with what is left:
+    tokenize-corpus mix tok/web --dedup near --exclude tok/evals --max-tokens 8B stage1/
+    tokenize-corpus mix tok/web tok/math --after stage1/ stage2/
   Megatron files from elsewhere, converted in their order:
     tokenize-corpus mix --model gpt2 --no-shuffle --format llmc pile_text_document llmc/
 
@@ -31,16 +34,26 @@ A run that was stopped carries on when the same command is given again.
 _COLUMNS: dict[str, Callable[[SourcePlan], str]] = {
     "source": lambda source: source.label,
     "tokens": lambda source: f"{source.tokens:,}",
+    "removed": lambda source: f"{source.removed_tokens:,}",
     "dropped": lambda source: f"{source.dropped_tokens:,}",
     "held out": lambda source: f"{source.held_out_tokens:,}",
     "asked": lambda source: f"{source.asked_share:.2%}",
     "got": lambda source: f"{source.share:.2%}",
     "taken": lambda source: f"{source.taken_tokens:,}",
     "epochs": lambda source: f"{source.epochs:.3f}",
-    "short documents": lambda source: f"{source.short_records:,}",
-    "long documents": lambda source: f"{source.long_records:,}",
+    "earlier epochs": lambda source: f"{source.earlier_epochs:.3f}",
 }
-_ALWAYS_SHOWN = ("source", "tokens", "taken")
+# A second table counts documents, if any were removed, dropped or cut.
+_DOCUMENT_COLUMNS: dict[str, Callable[[SourcePlan], str]] = {
+    "source": lambda source: source.label,
+    "documents": lambda source: f"{source.records:,}",
+    "benchmark text": lambda source: f"{source.benchmark_records:,}",
+    "exact copies": lambda source: f"{source.exact_copies:,}",
+    "near copies": lambda source: f"{source.near_copies:,}",
+    "short": lambda source: f"{source.short_records:,}",
+    "long": lambda source: f"{source.long_records:,}",
+}
+_ALWAYS_SHOWN = ("source", "tokens", "documents", "asked", "got", "taken", "epochs")
 
 
 @command(MixOptions, "[LABEL=]SOURCE... OUTPUT", "json", "quiet", examples=_EXAMPLES)
@@ -75,8 +88,16 @@ def summary_lines(
     result: MixResult, output: str, *, pack: int | None, pack_mode: str | None, is_dry_run: bool
 ) -> Iterator[str]:
     yield _headline(result, output, is_dry_run)
-    if result.sources:
-        yield from (f"  {line}" for line in _source_table(result.sources))
+    for columns in (_COLUMNS, _DOCUMENT_COLUMNS) if result.sources else ():
+        yield from (f"  {line}" for line in _source_table(result.sources, columns))
+    if result.benchmark_items:
+        looked_for = f"{result.benchmark_items - result.skipped_items:,} items were looked for"
+        skipped = f"; {result.skipped_items:,} more are too short" * bool(result.skipped_items)
+        yield from labelled({"exclude": looked_for + skipped})
+    for match in result.most_matched:
+        what = "hold item" if match.is_benchmark else "are like record"
+        place = f"{match.record:,} of {match.input} ({match.source})"
+        yield from labelled({"removed": f"{match.removed:,} that {what} {place}"})
     for name, split in result.splits.items():
         yield from labelled({"split": f"{name}: {_describe_split(split)}"})
         yield from labelled(
@@ -104,7 +125,7 @@ def _headline(result: MixResult, output: str, is_dry_run: bool) -> str:
     if result.manifest:
         return f"{output} is up to date" if result.up_to_date else f"wrote {output}"
     finishing = "The command without --task finishes it."
-    if result.unfinished_stage in ("survey", "scatter"):
+    if result.unfinished_stage not in (None, "gather"):
         return (
             f"did its share of the {result.unfinished_stage} stage of {output}. Once all shares "
             f"have ended, run them again for the next stage. {finishing}"
@@ -113,11 +134,13 @@ def _headline(result: MixResult, output: str, is_dry_run: bool) -> str:
     return f"did its share of {output}; {rest}. {finishing}"
 
 
-def _source_table(sources: Sequence[SourcePlan]) -> Iterator[str]:
-    """Leave out the columns that are zero for every source."""
-    columns = {heading: list(map(cell, sources)) for heading, cell in _COLUMNS.items()}
-    shown = {h: cells for h, cells in columns.items() if h in _ALWAYS_SHOWN or set(cells) != {"0"}}
-    return table(list(shown), list(zip(*shown.values(), strict=True)))
+def _source_table(
+    sources: Sequence[SourcePlan], columns: dict[str, Callable[[SourcePlan], str]]
+) -> Iterable[str]:
+    """Leave out the columns that are zero for every source, and a table that then says nothing."""
+    cells = {heading: list(map(cell, sources)) for heading, cell in columns.items()}
+    shown = {h: own for h, own in cells.items() if h in _ALWAYS_SHOWN or set(own) - {"0", "0.000"}}
+    return table(list(shown), list(zip(*shown.values(), strict=True))) if len(shown) > 2 else ()
 
 
 def _describe_split(split: SplitResult) -> str:

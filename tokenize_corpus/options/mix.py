@@ -13,11 +13,16 @@ from tokenize_corpus.options.checks import OneOf, real_number, switch, token_cou
 from tokenize_corpus.util.errors import UsageError
 
 Overflow = Literal["split", "truncate", "drop"]
+Dedup = Literal["exact", "near"]
 PackMode = Literal["concat", "best-fit"]
 # A mapping, or what the command line gives: NAME=NUMBER, once or several times.
 Pairs = Mapping[str, float] | str | Iterable[str]
 
 TRAIN = "train"
+# From the loosest to the strictest.
+DEDUP_LEVELS = (None, "exact", "near")
+DEFAULT_SIMILARITY = 0.8
+CURATION = "Copies, benchmarks and stages"
 
 _SPLIT_NAME = re.compile(r"\w[\w-]{0,63}", re.ASCII)
 
@@ -115,7 +120,7 @@ class MixSettings(Options):
     max_epochs: Plain[int] = option(
         whole_number(1),
         "E",
-        "How often a document may be used.",
+        "How often a document may be used, over all stages.",
         default=1,
         recorded=True,
         heading="Amounts",
@@ -170,6 +175,27 @@ class MixSettings(Options):
         default="split",
         recorded=True,
     )
+    dedup: Plain[Dedup | None] = option(
+        OneOf(Dedup),
+        help="Remove each document that has the ids of an earlier one, in any source. near also "
+        "removes one that is similar to an earlier one that stays.",
+        default=None,
+        recorded=True,
+        heading=CURATION,
+    )
+    # This has a value only with --dedup near.
+    similarity: Plain[float | None] = option(
+        real_number(0.5, 1),
+        "S",
+        "For --dedup near: the Jaccard similarity of two documents' 8-token n-grams from which one "
+        f"of them goes. By default {DEFAULT_SIMILARITY}.",
+        default=None,
+        recorded=True,
+        heading=CURATION,
+    )
+    # These stand for the content of --exclude and of --after, which may move.
+    exclude_checksums: Plain[tuple[str, ...]] = derived(default=(), recorded=True)
+    after_checksum: Plain[str | None] = derived(default=None, recorded=True)
     # This becomes None without --pack.
     pack_mode: Plain[PackMode | None] = option(
         OneOf(PackMode),
@@ -195,10 +221,6 @@ class MixSettings(Options):
             raise UsageError("--weight and --alpha both set the shares. Leave out one of them.")
         if self.eos and self.no_eos:
             raise UsageError("--no-eos does not go with --eos. Leave out one.")
-        if self.overflow != "split" and not longest:
-            raise UsageError(
-                "--overflow is for long documents. Pass --max-length N, or leave it out."
-            )
         if longest and shortest > longest:
             raise UsageError(
                 f"--min-length {shortest:,} is above --max-length {longest:,}. Change one of them."
@@ -208,6 +230,15 @@ class MixSettings(Options):
     def sets_frame(self) -> bool:
         """Whether the documents get another BOS and EOS than they have in their sources."""
         return self.bos or self.eos or self.no_eos
+
+    @property
+    def removes_documents(self) -> bool:
+        return bool(self.dedup or self.exclude_checksums)
+
+    def entries_for(self, documents: int) -> tuple[int, int]:
+        """Return the most entries that --dedup writes to scratch files, and their bytes."""
+        entries, size = {"near": (9, 1096), "exact": (1, 8), None: (0, 0)}[self.dedup]
+        return documents * entries, documents * size
 
     @property
     def is_weighted(self) -> bool:

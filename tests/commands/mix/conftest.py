@@ -27,6 +27,7 @@ def small_parts(monkeypatch):
             "commands.mix.buckets.BUCKET_MEMORY": 4 * unit_tokens,
             "commands.mix.buckets._LEAST_BATCH_MEMORY": 10_000,
             "commands.mix.buckets._SLICE_MEMORY": 1,
+            "commands.mix.removal._BUCKETS_PER_UNIT": 20,
             "formats.binary._TOKENS_AT_ONCE": 1500,
         }.items():
             monkeypatch.setattr(f"tokenize_corpus.{name}", value)

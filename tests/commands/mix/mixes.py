@@ -65,9 +65,10 @@ def tokens_in(rows):
     return sum(map(len, rows))
 
 
-def data_in(folder):
+def data_in(folder, *, origins=True):
     """Every file but the manifests, which name the sources and say how much was resumed."""
-    return {n: data for n, data in snapshot(folder).items() if not n.endswith(".manifest.json")}
+    left_out = (".manifest.json",) if origins else (".manifest.json", ".origins")
+    return {name: data for name, data in snapshot(folder).items() if not name.endswith(left_out)}
 
 
 def write_foreign(prefix, documents, sentence=4, code=8):

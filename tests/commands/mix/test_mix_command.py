@@ -24,7 +24,8 @@ def printed(capfd, line):
 def test_the_plan_and_the_summary_show_what_was_asked_and_got(web, code, capfd):
     line = "w=web code --weight w=3 --weight code=1 --max-tokens 12k --split valid=0.05 out/"
     plan = printed(capfd, f"{line} --min-length 9 --dry-run").out
-    assert re.search(r"source +tokens +dropped +held out +asked +got +taken +epochs +short", plan)
+    assert re.search(r"source +tokens +dropped +held out +asked +got +taken +epochs\n", plan)
+    assert re.search(r"source +documents +short\n +w +900 ", plan)
     assert re.search(rf"\n  w +{tokens_in(web):,} .* 75.00% +7[45]\.\d\d% ", plan)
     assert "nothing was written" in plan and "kB is needed" in plan
     planned = json.loads(printed(capfd, f"{line} --dry-run --json").out)

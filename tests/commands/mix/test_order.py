@@ -73,7 +73,9 @@ def test_a_released_order_never_changes(options, digest, mix):
     for mark, name, count in ((1, "web", 900), (2, "code", 300)):
         source(name, [[mark, n, *range(n * n % 61)] for n in range(count)])
     mix(["web", "code"], "out", **options)
-    content = b"".join(name.encode() + data for name, data in sorted(data_in("out").items()))
+    content = b"".join(
+        name.encode() + data for name, data in sorted(data_in("out", origins=False).items())
+    )
     assert hashlib.sha256(content).hexdigest()[:16] == digest
 
 
@@ -124,7 +126,7 @@ def test_the_sources_formats_and_shards_change_no_byte(mix, web, code):
     source("c", bodies(2, 300, longest=60), format="llmc", dtype="uint32", shard_size="9kB")
     mix(["web", "code"], "out", **EVERYTHING)
     mix(["web=a.parquet", "code=c", "web=b.txt.gz"], "same", format="megatron", **EVERYTHING)
-    assert data_in("same") == data_in("out")
+    assert data_in("same", origins=False) == data_in("out", origins=False)
 
 
 def test_no_shuffle_keeps_the_order_given_epoch_by_epoch(mix, web, code, small_parts):

@@ -76,7 +76,14 @@ def test_the_splits_of_an_earlier_mix_go_with_it(mix, web, refused):
     Path("out/valid/notes.txt").write_text("mine")
     job(overwrite=True)
     left = sorted(path.name for path in Path("out").rglob("*"))
-    assert left == [".manifest.json", "notes.txt", "part-00000.bin", "part-00000.idx", "valid"]
+    assert left == [
+        ".manifest.json",
+        ".part-00000.bin.origins",
+        "notes.txt",
+        "part-00000.bin",
+        "part-00000.idx",
+        "valid",
+    ]
     refused(job, "out holds the result of another job", split={"valid": 0.1})
     job(split={"valid": 0.1}, overwrite=True)
     assert sorted(path.name for path in Path("out").iterdir()) == ["train", "valid"]

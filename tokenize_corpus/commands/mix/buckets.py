@@ -19,6 +19,7 @@ from msgspec import Struct
 
 from tokenize_corpus.rows import Array, Rows
 from tokenize_corpus.run.orders import DamagedScratchError, Order, UnitRun
+from tokenize_corpus.run.runner import Runner
 from tokenize_corpus.storage.files import OutputFile, using_scratch, writing
 from tokenize_corpus.storage.receipts import Receipt
 from tokenize_corpus.storage.staging import Staging
@@ -44,6 +45,12 @@ Assigned = tuple[Rows, Array]
 
 def keyed_rows(ids: Array, lengths: Array, keys: Array, documents: Array) -> Rows:
     return Rows(ids, lengths, columns={"key": keys, "document": documents})
+
+
+def marks_for(bucket: int, values: Array) -> Assigned:
+    """Put a byte for each document of a stretch into a bucket, as one row."""
+    nothing = np.zeros(1, np.uint64)
+    return keyed_rows(values, np.array([len(values)]), nothing, nothing), np.array([bucket])
 
 
 def memory_of(rows: int, id_bytes: int) -> int:
@@ -214,8 +221,10 @@ class Bucket:
                 yield from _sorted(divided.read(scratch, part))
 
 
-def buckets_in(staging: Staging, receipts: Sequence[Receipt], *ranges: int) -> list[Bucket]:
+def buckets_in(runner: Runner, receipts: Sequence[Receipt], *ranges: int) -> list[Bucket]:
     """Return the buckets of a stage. `ranges` has their numbers, if several cover all keys."""
+    staging = runner.target
+    assert isinstance(staging, Staging)
     findings = [msgspec.convert(receipt.findings, _Findings) for receipt in receipts]
     files = [each.file for each in findings if each.file.batches]
     totals = np.sum([np.frombuffer(each.totals, np.int64) for each in findings], axis=0)

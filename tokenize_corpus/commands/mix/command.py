@@ -1,34 +1,45 @@
 """The `mix` command: its options, and the job that they make."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import ClassVar
 
 from msgspec.structs import replace
 
 from tokenize_corpus.commands.mix.destination import MixDestination, disk_needed, lack_of_disk
+from tokenize_corpus.commands.mix.earlier import (
+    Stage,
+    history_of,
+    inherited,
+    open_stages,
+    refuse_untraceable,
+)
 from tokenize_corpus.commands.mix.job import (
     MixJob,
     Named,
     Sources,
     chosen_format,
     labelled,
+    names_in,
     refuse_repeats,
     weights_by_label,
 )
 from tokenize_corpus.commands.mix.record import hints_for, record_of
 from tokenize_corpus.commands.mix.results import MixResult, result_of
 from tokenize_corpus.commands.mix.sources.boundaries import Frame
-from tokenize_corpus.commands.mix.sources.source import open_source
+from tokenize_corpus.commands.mix.sources.source import Source, open_source, reopen_source
 from tokenize_corpus.commands.mix.work import MixWork
 from tokenize_corpus.commands.output_arguments import output_options
 from tokenize_corpus.options.base import Flag, Option, Plain, option, takes
 from tokenize_corpus.options.checks import OneOf, path, path_or_url, switch, text
-from tokenize_corpus.options.mix import MixSettings
+from tokenize_corpus.options.mix import CURATION, DEFAULT_SIMILARITY, MixSettings
 from tokenize_corpus.options.output import FormatOptions
 from tokenize_corpus.options.tokenizer import IdLayout, TokenizerOptions
 from tokenize_corpus.run.options import RunOptions
 from tokenize_corpus.run.results import RunNotes
 from tokenize_corpus.run.runner import Runner
 from tokenize_corpus.run.work import run_work
+from tokenize_corpus.storage.unstaged import check_page
 from tokenize_corpus.util.errors import UsageError
 from tokenize_corpus.util.paths import StrPath
 
@@ -57,6 +68,30 @@ class MixOptions(MixSettings, FormatOptions, RunOptions):
     )
     eos_token: Plain[str | None] = option(
         text, "T", "The EOS that --eos adds, or that foreign files have.", default=None
+    )
+    exclude: Option[StrPath | Sequence[StrPath], list[str]] = option(
+        lambda _, given: names_in(given),
+        "SOURCE",
+        "Remove the documents that hold an item of this benchmark: a tokenized output with one "
+        "item in each record.",
+        default=(),
+        repeatable=True,
+        heading=CURATION,
+    )
+    after: Option[StrPath | None, str | None] = option(
+        path_or_url,
+        "RUN",
+        "Carry on from this earlier mix: keep its splits, length rules, --dedup and --exclude, "
+        "and take the least used documents first.",
+        default=None,
+        heading=CURATION,
+    )
+    removed: Option[StrPath | None, str | None] = option(
+        path,
+        "FILE",
+        "List each removed document in this JSON Lines file, with why it went and what it matched.",
+        default=None,
+        heading=CURATION,
     )
     dry_run: Flag = option(
         switch,
@@ -98,50 +133,98 @@ def mix(options: MixOptions) -> MixResult:
         mix({"web": "tok/web", "code": "tok/code"}, "run1",
             weight={"web": 0.8, "code": 0.2}, max_tokens="10B", split={"valid": 0.001})
     """
-    notes, named = RunNotes(), options.sources
+    notes, job = RunNotes(), _job_of(options)
+    destination = MixDestination(job)
+    if not destination.placement.is_folder:
+        job = replace(job, mixing=job.mixing.replace(shard_tokens=None))
+    read = [*job.sources, *job.benchmarks, *(source for source, _ in job.history.dropped)]
+    statuses = {name: status for each in read for name, status in each.statuses().items()}
+    statuses |= {n: status for each in job.history.stages for n, status in each.statuses().items()}
+    destination.protect(statuses)
+    removed_list = Path(options.removed) if options.removed else None
+    if removed_list:
+        check_page(removed_list, '{"source": ', overwrite=options.overwrite, sources=statuses)
+
+    def load() -> MixWork:
+        notes.hints = hints_for(job)
+        return MixWork(
+            destination.staging,
+            *record_of(job),
+            sources=job.sources,
+            benchmarks=job.benchmarks,
+            history=job.history,
+            removed_list=removed_list,
+        )
+
+    if options.dry_run:
+        (work := load()).plan_only(job.run, notes)
+        if problem := lack_of_disk(destination.staging, *disk_needed(work.record, work.plan)):
+            notes.warnings.append(problem)
+        return result_of(work, {}, destination, notes)
+    work, manifests = run_work(destination, Runner(job.run, notes), load)
+    if removed_list and not work.plan and not options.task:  # The mix was there already.
+        work.plan_only(job.run, RunNotes())
+    return result_of(work, manifests, destination, notes)
+
+
+def _job_of(options: MixOptions) -> MixJob:
+    named = options.sources
+    weights = weights_by_label(options.weights, named)
+    sources = [open_source(source.name) for source in named]
+    refuse_repeats(named, sources)
+    if (flag := options.flag_for_foreign_files()) and all(source.manifest for source in sources):
+        raise UsageError(f"{flag} describes foreign files, and no SOURCE is such. Leave it out.")
+    stages = open_stages(options.after) if options.after else []
+    benchmarks = _benchmarks(options.exclude, stages)
     mixing = MixSettings.of(
         options,
         shuffle=not options.no_shuffle,
         no_shuffle=False,
-        weights=weights_by_label(options.weights, named),
-        overflow=options.overflow if options.max_length else None,
+        weights=weights,
         pack_mode=options.pack_mode if options.pack else None,
+        exclude_checksums=tuple(benchmark.entry.fingerprint for benchmark in benchmarks),
     )
-    opened = [open_source(source.name) for source in named]
-    refuse_repeats(named, opened)
-    if (flag := options.flag_for_foreign_files()) and all(source.manifest for source in opened):
-        raise UsageError(f"{flag} describes foreign files, and no SOURCE is such. Leave it out.")
-    tokenizer = TokenizerOptions.of(options, engine="library", bos=False, eos=False)
-    chosen = chosen_format(options.format, options.output, opened[0].entry.format)
+    if stages:
+        mixing = inherited(mixing, stages[-1])
+        refuse_untraceable(stages, sources, options.output, dedup=bool(mixing.dedup))
+    mixing = _with_defaults(mixing, options)
+    chosen = chosen_format(options.format, options.output, sources[0].entry.format)
     writing = output_options(options, chosen, shard_size=None)
-    job = MixJob(
-        sources=opened,
+    tokenizer = TokenizerOptions.of(options, engine="library", bos=False, eos=False)
+    return MixJob(
+        sources=sources,
         labels=[source.label for source in named],
         output=options.output,
+        benchmarks=benchmarks,
+        history=history_of(stages, sources, mixing),
         tokenizer=tokenizer if options.model else None,
         named_frame=Frame(options.bos_token, options.eos_token),
         mixing=mixing,
         writing=writing.replace(pack_tail=None) if mixing.pack_mode == "best-fit" else writing,
         run=RunOptions.of(options),
-        is_dry_run=options.dry_run,
     )
-    return _run(job, notes)
 
 
-def _run(job: MixJob, notes: RunNotes) -> MixResult:
-    destination, runner = MixDestination(job), Runner(job.run, notes)
-    if not destination.placement.is_folder:
-        job = replace(job, mixing=job.mixing.replace(shard_tokens=None))
-    destination.protect({n: s for source in job.sources for n, s in source.statuses().items()})
+def _benchmarks(names: Sequence[str], stages: Sequence[Stage]) -> list[Source]:
+    """Open those of the stage before, and then the new ones. Each counts once."""
+    given = {source.entry.fingerprint: source for source in map(open_source, names)}
+    advice = "--exclude carries over to later stages. Restore it, or give its new place there."
+    before = {
+        entry.fingerprint: given.get(entry.fingerprint) or reopen_source(entry, advice)
+        for entry in (stages[-1].mix.benchmarks if stages else ())
+    }
+    return list((before | given).values())
 
-    def load() -> MixWork:
-        notes.hints = hints_for(job)
-        return MixWork(job.sources, destination.staging, *record_of(job))
 
-    if not job.is_dry_run:
-        return result_of(*run_work(destination, runner, load), destination, notes)
-    with runner:
-        plan = (work := load()).plan_only(runner)
-    if problem := lack_of_disk(destination.staging, *disk_needed(work.record, plan)):
-        notes.warnings.append(problem)
-    return result_of(work, {}, destination, notes)
+def _with_defaults(mixing: MixSettings, options: MixOptions) -> MixSettings:
+    """Fill in and check what depends on settings that --after may have brought."""
+    if options.overflow != "split" and not mixing.max_length:
+        raise UsageError("--overflow is for long documents. Pass --max-length N, or leave it out.")
+    if mixing.similarity and mixing.dedup != "near":
+        raise UsageError("--similarity is for near copies. Pass --dedup near, or leave it out.")
+    if options.removed and not mixing.removes_documents:
+        raise UsageError("--removed lists what --dedup and --exclude remove. Pass one of them too.")
+    return mixing.replace(
+        overflow=mixing.overflow if mixing.max_length else None,
+        similarity=(mixing.similarity or DEFAULT_SIMILARITY) if mixing.dedup == "near" else None,
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from tokenize_corpus.commands.mix.earlier import history_of, open_stages
 from tokenize_corpus.commands.mix.sources.source import reopen_source
 from tokenize_corpus.commands.mix.work import MixWork
 from tokenize_corpus.formats.base import Format, StoredShard
@@ -10,7 +11,7 @@ from tokenize_corpus.rows import first_difference
 from tokenize_corpus.run.options import RunOptions
 from tokenize_corpus.run.results import Progress, RunNotes
 from tokenize_corpus.run.runner import Runner
-from tokenize_corpus.storage.manifest import JobRecord, recast
+from tokenize_corpus.storage.manifest import JobRecord, ShardEntry, recast
 from tokenize_corpus.util.errors import VerificationError
 
 _ADVICE = "Restore it, or leave out --deep."
@@ -22,23 +23,36 @@ def compare_with_new_mix(
 ) -> None:
     manifest = finished.manifest
     assert manifest.mix
-    sources = [reopen_source(e.name, e.path, e.fingerprint, _ADVICE) for e in manifest.inputs]
+    sources = [reopen_source(entry, _ADVICE) for entry in manifest.inputs]
+    benchmarks = [reopen_source(entry, _ADVICE) for entry in manifest.mix.benchmarks]
+    after = manifest.mix.after
+    stages = open_stages(after.name, after) if after else []
+    history = history_of(stages, sources, manifest.mix.settings)
     record = recast(manifest, JobRecord)
     runner = Runner(RunOptions(workers=workers, progress=progress), RunNotes())
     with runner.in_temporary_folder(record) as staging:
-        (work := MixWork(sources, staging, record, None)).prepare(runner)
+        work = MixWork(
+            staging, record, None, sources=sources, benchmarks=benchmarks, history=history
+        )
+        work.prepare(runner)
         (again,) = work.run_stages(runner, only=manifest.mix.split).values()
         if len(again.files) != len(manifest.files):
             raise _differs(f"they give {len(again.files):,} shards, not {len(manifest.files):,}")
         for found, right in zip(manifest.files, again.files, strict=True):
             # Equal checksums settle it. Another version of a compressor may give other bytes.
-            checksums = [(e.checksum, e.index and e.index.checksum) for e in (found, right)]
-            if checksums[0] != checksums[1]:
+            if _checksums(found, "index", "mask") != _checksums(right, "index", "mask"):
                 shards = StoredShard(finished.store, found), StoredShard(staging.store, right)
                 _compare_contents(finished.format, *shards)
+            if _checksums(found, "origins")[1] != _checksums(right, "origins")[1]:
+                raise _differs(f"they give other origins for {found.name}")
     for key in _COUNTS:
         if getattr(again, key) != getattr(manifest, key):
             raise _differs(f"they give other {key} than the manifest says")
+
+
+def _checksums(shard: ShardEntry, *side_files: str) -> list[str | None]:
+    entries = [shard, *map(shard.side_files().get, side_files)]
+    return [entry.checksum if entry else None for entry in entries]
 
 
 def _compare_contents(output_format: Format, found: StoredShard, right: StoredShard) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tokenize_corpus.commands.mix.buckets import STORED_BYTES_PER_ROW
 from tokenize_corpus.commands.mix.job import MixJob
+from tokenize_corpus.commands.mix.origins import code_type, entry_type
 from tokenize_corpus.commands.mix.plan import MixPlan
 from tokenize_corpus.commands.mix.sources.stretches import id_type
 from tokenize_corpus.formats.finished import splits_in
@@ -87,12 +88,12 @@ def _placement(job: MixJob) -> Placement:
     return placement
 
 
-def disk_needed(record: JobRecord, plan: MixPlan) -> tuple[int, int]:
+def disk_needed(record: JobRecord, plan: MixPlan | None) -> tuple[int, int]:
     """Return about how many bytes the output takes, and the scratch files until it is committed."""
     assert record.mix
     writing, chosen = record.settings, format_of(record.settings)
-    tokens = sum(split.tokens for split in plan.splits)
-    documents = sum(split.documents for split in plan.splits)
+    tokens = sum(split.tokens for split in plan.splits) if plan else 0
+    documents = sum(split.documents for split in plan.splits) if plan else 0
     id_bytes = tokens * id_type(record.mix.id_bound).itemsize
     if chosen.index and chosen.dtype:
         rows = tokens // writing.pack if writing.pack else documents
@@ -101,7 +102,11 @@ def disk_needed(record: JobRecord, plan: MixPlan) -> tuple[int, int]:
         output = id_bytes
     else:
         output = tokens * len(f"{record.mix.id_bound} ")
-    return output, id_bytes + documents * STORED_BYTES_PER_ROW if record.mix.settings.shuffle else 0
+    rows, scratch = record.mix.settings.entries_for(record.mix.documents)
+    if record.mix.settings.shuffle:
+        rows, scratch = rows + documents, scratch + id_bytes
+    origins = documents * entry_type(code_type(record.mix)).itemsize
+    return output + origins, scratch + rows * STORED_BYTES_PER_ROW
 
 
 def lack_of_disk(staging: Staging, output: int, scratch: int) -> str | None:

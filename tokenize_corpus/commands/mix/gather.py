@@ -17,6 +17,7 @@ import numpy as np
 
 from tokenize_corpus.commands.mix.best_fit import best_fit_fields, pack_best_fit
 from tokenize_corpus.commands.mix.buckets import MOST_BUCKETS, Bucket
+from tokenize_corpus.commands.mix.origins import origin_entries, with_padding
 from tokenize_corpus.commands.mix.plan import PlannedSplit
 from tokenize_corpus.commands.mix.scatter import Pass
 from tokenize_corpus.commands.mix.sources.stretches import unit_tokens
@@ -54,6 +55,8 @@ class ShardRecipe:
     libraries: dict[str, str | None]
     # The number of each source's first document.
     starts: Sequence[int]
+    # The type of the codes in origins. A mix of release 0.1.0 that is made again has no origins.
+    origin_type: str | None
 
     @property
     def is_best_fit(self) -> bool:
@@ -81,7 +84,8 @@ class _Window(NamedTuple):
 
     number: int
     shard: int
-    rendered: Rows
+    rendered: Any
+    origins: bytes
     counts: Counts
     # Its documents before packing, by the input that they came from.
     by_input: dict[int, Counts]
@@ -113,11 +117,13 @@ class GatherOrder(Order):
     def do(self, run: UnitRun) -> Receipt:
         last = run.kept[-1] if run.kept else Receipt(False, self.digest)
         inputs, next_window = defaultdict(InputTally, last.inputs), last.cursor.window
+        writer = self.recipe.writer(run.files, run.workers)
         padding = last.written.packing or PackingCounts()
 
         def count(window: _Window) -> dict[str, Any]:
             nonlocal next_window
             next_window = window.number + 1
+            writer.write_origins(window.shard, window.origins)
             for position, counts in window.by_input.items():
                 inputs[position].counts += counts
             padding.short_rows += window.short_rows
@@ -133,7 +139,6 @@ class GatherOrder(Order):
         ahead = max(_TOKENS_AHEAD // self.recipe.window_tokens, 1)
         tasks = self._tasks(next_window, run.workers)
         windows = chained(self._rendered, tasks, run.workers, ahead)
-        writer = self.recipe.writer(run.files, run.workers)
         return run.write_shards(writer, windows, count, receipt_of)
 
     @cached_property
@@ -166,21 +171,34 @@ class GatherOrder(Order):
         for number, numbered in groupby(self._batches(windows), itemgetter(0)):
             documents = Rows.joined([batch for _, batch in numbered])
             shard, start = self.windows[number]
-            rows, short_rows = documents, 0
-            if self.recipe.is_best_fit:
-                rows, short_rows = self._best_fit(rows, start) if rows.tokens else (rows[:0], 0)
-            counts = Counts(len(rows), rows.tokens, len(self._unknowns(rows.ids)))
-            yield _Window(number, shard, rows, counts, self._by_input(documents), short_rows)
+            recipe, rows, short_rows = self.recipe, documents, 0
+            origins = origin_entries(documents, recipe.origin_type or "<i8")
+            if recipe.is_best_fit:
+                rows, origins, short_rows = self._best_fit(documents, origins, start)
+            yield _Window(
+                number,
+                shard,
+                format_of(recipe.writing).render_rows(rows),
+                origins.tobytes() if recipe.origin_type else b"",
+                Counts(len(rows), rows.tokens, len(self._unknowns(rows.ids))),
+                self._by_input(documents),
+                short_rows,
+            )
 
-    def _best_fit(self, documents: Rows, start: int) -> tuple[Rows, int]:
-        """Pack the window that begins at `start`. Return its rows, and how many are padded."""
+    def _best_fit(self, documents: Rows, origins: Array, start: int) -> tuple[Rows, Array, int]:
+        """Pack the window at `start`. Return its rows, their origins, and how many are short."""
         recipe = self.recipe
         packing = packing_of(recipe.writing, recipe.tokenizer)
+        if not documents.tokens:
+            return documents[:0], origins[:0], 0
         assert packing and packing.pad_id is not None
         seed = ("rows", recipe.settings.seed, start) if recipe.settings.shuffle else None
         packed = pack_best_fit(documents, packing.size, seed)
-        short_rows = int((np.diff(packed.row_offsets) < packing.size).sum())
-        return packed.padded(packing.size, packing.pad_id), short_rows
+        gaps = packing.size - np.diff(packed.row_offsets)
+        origins = with_padding(
+            origin_entries(packed.parts, origins.dtype["code"]), packed.counts, gaps
+        )
+        return packed.padded(packing.size, packing.pad_id), origins, int(np.count_nonzero(gaps))
 
     def _batches(self, windows: range) -> Iterator[tuple[int, Rows]]:
         """Yield the documents of these windows, each batch with its window's number."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from tokenize_corpus.commands.labels import split_label
+from tokenize_corpus.commands.mix.earlier import History
 from tokenize_corpus.commands.mix.sources.boundaries import Frame
 from tokenize_corpus.commands.mix.sources.source import Source
 from tokenize_corpus.formats.base import Format
@@ -31,6 +32,9 @@ class MixJob(Struct, frozen=True, kw_only=True):
     # One for each source.
     labels: list[str]
     output: str
+    # From --exclude and --after.
+    benchmarks: list[Source]
+    history: History
     # From --model: the tokenizer of foreign sources, or the new path of one that has moved.
     tokenizer: TokenizerOptions | None
     # From --bos-token and --eos-token.
@@ -38,7 +42,6 @@ class MixJob(Struct, frozen=True, kw_only=True):
     mixing: MixSettings
     writing: OutputOptions
     run: RunOptions
-    is_dry_run: bool
 
 
 class Named(NamedTuple):
@@ -49,9 +52,9 @@ class Named(NamedTuple):
 
 def labelled(sources: Sources) -> list[Named]:
     if isinstance(sources, Mapping):
-        named = [Named(str(label), n) for label, each in sources.items() for n in _names(each)]
+        named = [Named(str(label), n) for label, each in sources.items() for n in names_in(each)]
     else:
-        named = list(map(_with_label, _names(sources)))
+        named = list(map(with_label, names_in(sources)))
     if not named:
         raise UsageError("no source was given. Name at least one.")
     return named
@@ -76,7 +79,7 @@ def refuse_repeats(named: Sequence[Named], sources: Sequence[Source]) -> None:
             )
 
 
-def _names(given: Any) -> list[str]:
+def names_in(given: Any) -> list[str]:
     is_many = isinstance(given, Iterable) and not isinstance(given, str | set | frozenset)
     names = list(given) if is_many else [given]
     for name in names:
@@ -85,7 +88,7 @@ def _names(given: Any) -> list[str]:
     return list(map(os.fspath, names))
 
 
-def _with_label(name: str) -> Named:
+def with_label(name: str) -> Named:
     label, name = split_label(name)
     if label:
         return Named(label, name)

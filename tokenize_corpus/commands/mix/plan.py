@@ -135,6 +135,8 @@ def _refuse_empty_splits(settings: MixSettings, surveys: Sequence[Survey]) -> No
     if not totals.any():
         if any(survey.dropped_tokens for survey in surveys):
             raise UsageError("no document is left by --min-length and --max-length. Loosen them.")
+        if any(survey.removed_tokens for survey in surveys):
+            raise UsageError("no document is left by --exclude and --dedup. Name other sources.")
         raise UsageError("the sources hold no tokens, so there is nothing to mix. Name others.")
     documents = sum(sum(survey.documents) for survey in surveys)
     for number in np.flatnonzero(totals == 0).tolist():
@@ -199,10 +201,16 @@ def _source_plan(
     files = (file for stretch in stretches for file, rows in stretch.spans if not rows.start)
     available = sum(survey.tokens[0] for survey in surveys)
     taken = sum(each.totals(0)[0] for each in group)
+    _, benchmark, exact, near = np.sum([s.removed_records for s in surveys], axis=0).tolist()
+    used = sum(level.uses * level.tokens for survey in surveys for level in survey.levels)
     return SourcePlan(
         label=label,
         records=sum(stretch.records for stretch in stretches),
         tokens=sum(file.shard.entry.tokens for file in files),
+        benchmark_records=benchmark,
+        exact_copies=exact,
+        near_copies=near,
+        removed_tokens=sum(survey.removed_tokens for survey in surveys),
         short_records=sum(survey.short_records for survey in surveys),
         long_records=sum(survey.long_records for survey in surveys),
         dropped_tokens=sum(survey.dropped_tokens for survey in surveys),
@@ -212,4 +220,5 @@ def _source_plan(
         share=taken / total,
         taken_tokens=taken,
         epochs=taken / (available or 1),
+        earlier_epochs=used / (available or 1),
     )

@@ -27,10 +27,12 @@ def quotas_of(settings: MixSettings, sources: Mapping[str, Levels]) -> dict[str,
         for label, levels in sources.items()
     }
     weights = _weights(settings, sources, left)
-    total = sum(weights.values())
+    if not (total := sum(weights.values())):
+        raise _used_up("every source", settings)
     shares = {label: weight / total for label, weight in weights.items()}
     if not (settings.is_weighted or settings.max_tokens):
-        return {label: Quota(float(share), 1, 0) for label, share in shares.items()}
+        uses = settings.max_epochs if settings.after_checksum else 1
+        return {label: Quota(float(share), uses, 0) for label, share in shares.items()}
     # The largest budget that each source allows.
     limits = {label: left[label] / share for label, share in shares.items() if share}
     scarcest = min(limits, key=limits.__getitem__)
@@ -39,6 +41,8 @@ def quotas_of(settings: MixSettings, sources: Mapping[str, Levels]) -> dict[str,
             f"{scarcest} has a weight, but no tokens for training. "
             "Give it the weight 0, or loosen the length rules."
         )
+    if not left[scarcest]:
+        raise _used_up(scarcest, settings)
     budget = settings.max_tokens or limits[scarcest]
     if budget > limits[scarcest]:
         who, levels, needed = scarcest, sources[scarcest], budget * shares[scarcest]
@@ -52,6 +56,13 @@ def quotas_of(settings: MixSettings, sources: Mapping[str, Levels]) -> dict[str,
             f"Pass --max-epochs {ceil(epochs)}, or --max-tokens {floor(limits[scarcest])} or less."
         )
     return {n: _quota(share, floor(budget * share), sources[n]) for n, share in shares.items()}
+
+
+def _used_up(what: str, settings: MixSettings) -> UsageError:
+    return UsageError(
+        f"the earlier stages have used up {what}, at --max-epochs {settings.max_epochs}. "
+        "Raise that to repeat documents, or name other sources."
+    )
 
 
 def _quota(share: Fraction, tokens: int, levels: Levels) -> Quota:

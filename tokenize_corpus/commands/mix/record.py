@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from tokenize_corpus.commands.mix.job import MixJob
+from tokenize_corpus.commands.mix.job import MixJob, with_label
 from tokenize_corpus.commands.mix.sources.boundaries import (
     Frame,
     asked_frame,
@@ -24,7 +24,7 @@ from tokenize_corpus.options.rules import RULES
 from tokenize_corpus.options.settings import Settings
 from tokenize_corpus.run.settling import pad_token, typed_format
 from tokenize_corpus.storage.manifest import JobRecord
-from tokenize_corpus.storage.mix_record import FrameIds, MixRecord, SourceEntry
+from tokenize_corpus.storage.mix_record import FrameIds, MixRecord, Numbered, SourceEntry
 from tokenize_corpus.tokenizer.layouts import XLMR_HEAD
 from tokenize_corpus.util.errors import UsageError
 
@@ -74,7 +74,16 @@ def record_of(job: MixJob) -> tuple[JobRecord, bytes | None]:
         ),
         inputs=[source.entry for source in job.sources],
         mix=MixRecord(
-            job.mixing, id_bound, sources, ids_of(frame) if job.mixing.sets_frame else None, RULES
+            job.mixing,
+            id_bound,
+            sources,
+            frame=ids_of(frame) if job.mixing.sets_frame else None,
+            rules=RULES,
+            numbered=_numbered_sources(job),
+            benchmarks=_numbered_benchmarks(job),
+            after=stages[-1].reference if (stages := job.history.stages) else None,
+            stage=len(stages) + 1,
+            ambiguous_ids=_compare_tokenizing(job, shared),
         ),
     )
     return record, dictionary
@@ -85,11 +94,50 @@ def _tokenizer_of(job: MixJob) -> SharedTokenizer:
     needs_vocabulary = chosen.has_dictionary or not chosen.dtype or _padding_option(job)
     must_load = needs_vocabulary or job.tokenizer or job.writing.dtype or job.mixing.sets_frame
     unloaded = None if must_load else unloaded_tokenizer(job.sources, chosen)
-    shared = unloaded or shared_tokenizer(job.sources, job.tokenizer)
-    if job.mixing.splits:
-        made = [(source.name, source.manifest) for source in job.sources if source.manifest]
-        refuse_unlike_tokenizing(made, job.tokenizer.model if job.tokenizer else None, "--split")
-    return shared
+    return unloaded or shared_tokenizer(job.sources, job.tokenizer)
+
+
+def _compare_tokenizing(job: MixJob, shared: SharedTokenizer) -> list[int]:
+    """Refuse all that is compared by its ids, if it gives one text different ids."""
+    mixing, history = job.mixing, job.history
+    outputs = [*job.sources, *job.benchmarks, *(source for source, _ in history.dropped)]
+    made = [(source.name, source.manifest) for source in outputs if source.manifest]
+    fingerprints = {source.entry.fingerprint for source in job.sources}
+    if history.stages and fingerprints.isdisjoint(history.fingerprints()):
+        made.append((history.stages[-1].reference.name, history.stages[-1].manifest))
+    elif not (mixing.splits or mixing.removes_documents):
+        return []
+    name = next((source.name for source in job.sources if not source.manifest), None)
+    foreign = (name, shared.library) if name and shared.library else None
+    ambiguous = refuse_unlike_tokenizing(
+        made, foreign, job.tokenizer.model if job.tokenizer else None
+    )
+    return ambiguous if mixing.splits else []
+
+
+def _numbered_sources(job: MixJob) -> list[Numbered]:
+    """Among copies the first stays, so the sources of earlier stages come first."""
+    numbered = [
+        source.numbered(label) for source, label in zip(job.sources, job.labels, strict=True)
+    ]
+    numbered += [source.numbered(entry.label) for source, entry in job.history.dropped]
+    places = {fingerprint: n for n, fingerprint in enumerate(job.history.fingerprints())}
+    return sorted(numbered, key=lambda source: places.get(source.fingerprint, len(places)))
+
+
+def _numbered_benchmarks(job: MixJob) -> list[Numbered]:
+    if not job.mixing.removes_documents:
+        return []
+    try:
+        from tokenize_corpus.commands.mix.removal import describe_benchmarks
+    except ImportError as error:
+        raise UsageError(
+            "--dedup and --exclude need the C++ kernel, which is not installed. "
+            "Reinstall with a C++17 compiler to get it."
+        ) from error
+    return describe_benchmarks(
+        job.benchmarks, [with_label(each.name).label for each in job.benchmarks]
+    )
 
 
 def _frames(job: MixJob, shared: SharedTokenizer) -> tuple[Sequence[Frame], Frame]:
@@ -135,7 +183,9 @@ def _refuse_misfits(job: MixJob, shared: SharedTokenizer, frame: Frame) -> None:
 
 def hints_for(job: MixJob) -> tuple[str, ...]:
     mixing, hints = job.mixing, []
-    if mixing.max_epochs > 1 and not (mixing.is_weighted or mixing.max_tokens):
+    if mixing.max_epochs > 1 and not (
+        mixing.is_weighted or mixing.max_tokens or job.history.stages
+    ):
         hints.append(
             "--max-epochs is only a cap. To repeat documents, pass --max-tokens or --weight too."
         )

@@ -13,7 +13,7 @@ from tokenize_corpus.run.results import (
     emptiness_of,
     output_result,
 )
-from tokenize_corpus.storage.mix_record import SourcePlan
+from tokenize_corpus.storage.mix_record import Match, SourcePlan
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,9 +31,14 @@ class MixResult(SplitResult, RunResult):
     sources: tuple[SourcePlan, ...]
     # By name, with "train" first.
     splits: dict[str, SplitResult]
+    # The few documents and benchmark items that removed the most.
+    most_matched: tuple[Match, ...]
+    # Of `exclude`: all items, and those that were too short to look for.
+    benchmark_items: int
+    skipped_items: int
     # An estimate of the disk that the output and the scratch files take together.
     disk_bytes: int
-    # After a `task`: "survey", "scatter" or "gather", unless all shares have done all stages.
+    # After a `task`: the first stage of the work that some share has not done, such as "scatter".
     unfinished_stage: str | None
 
 
@@ -42,6 +47,10 @@ def result_of(
 ) -> MixResult:
     """Without `manifests`, the result is that of the plan, if there is one yet."""
     plan, sources = work.plan, work.plan.sources if work.plan else ()
+    most_matched, benchmarks = (
+        work.most_matched,
+        work.record.mix.benchmarks if work.record.mix else [],
+    )
     splits = {
         split.name: SplitResult(records=split.documents, tokens=split.tokens, shards=split.shards)
         for split in (plan.splits if plan else [])
@@ -50,7 +59,7 @@ def result_of(
         assert manifest.mix
         written = output_result(manifest, destination.outputs[folder].placement.staging)
         splits[folder or TRAIN] = SplitResult(**vars(written), shards=len(manifest.files))
-        sources = manifest.mix.plan
+        sources, most_matched = manifest.mix.plan, manifest.mix.most_matched
         if emptiness := emptiness_of(manifest):
             notes.warnings.append(f"{folder}: {emptiness}" if folder else emptiness)
     return MixResult(
@@ -58,6 +67,9 @@ def result_of(
         **vars(notes.result(sum(entry.bytes for entry in work.record.inputs))),
         sources=sources,
         splits=splits,
+        most_matched=tuple(most_matched),
+        benchmark_items=sum(benchmark.records for benchmark in benchmarks),
+        skipped_items=sum(benchmark.skipped_items for benchmark in benchmarks),
         disk_bytes=sum(disk_needed(work.record, plan)) if plan else 0,
         unfinished_stage=notes.unfinished_stage,
     )

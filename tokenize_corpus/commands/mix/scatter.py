@@ -77,7 +77,7 @@ class Selection:
         rules, stretch, parts = self.candidates.rules, self.candidates.stretch, block.parts
         if not rules.is_framed(block.rows, parts):
             raise InputError(
-                f"a long document of {stretch.spans[0].file.shard.store.label} lacks the BOS or "
+                f"a long document of {stretch.name} lacks the BOS or "
                 "EOS that its first documents have, so it cannot be cut as they are. "
                 "Pass --eos or --bos to give every document the same."
             )

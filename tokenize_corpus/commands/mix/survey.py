@@ -1,20 +1,38 @@
 """Counts what each stretch has for each split. It reads only the index, where that is enough."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
+from tokenize_corpus.commands.mix.buckets import Bucket
 from tokenize_corpus.commands.mix.hashes import RANKS, ranks_of, split_numbers
 from tokenize_corpus.commands.mix.lengths import LengthRules, Parts
+from tokenize_corpus.commands.mix.sources.boundaries import content_bounds
 from tokenize_corpus.commands.mix.sources.stretches import Stretch
 from tokenize_corpus.rows import Array, Rows
 from tokenize_corpus.run.orders import Order, UnitRun
-from tokenize_corpus.storage.mix_record import MixRecord
+from tokenize_corpus.storage.mix_record import REASONS, MixRecord
 from tokenize_corpus.storage.receipts import Receipt
+from tokenize_corpus.util.errors import UsageError
+
+# The mark of a document that an earlier stage held out. Any other mark counts its uses.
+HELD_OUT = 255
+
+
+class Marks(NamedTuple):
+    """A byte for each document of a stretch, in a scratch file."""
+
+    bucket: Bucket
+    # It stands for the bytes.
+    digest: str
+
+    def values(self) -> Array:
+        (rows,) = self.bucket.slices()
+        return rows.ids
 
 
 class Level(Struct):
@@ -34,6 +52,9 @@ class Survey(Struct):
     documents: list[int]
     tokens: list[int]
     levels: list[Level]
+    # By the reason for their removal.
+    removed_records: list[int]
+    removed_tokens: int = 0
     short_records: int = 0
     long_records: int = 0
     dropped_tokens: int = 0
@@ -48,6 +69,8 @@ class Block(NamedTuple):
     splits: Array
     # How often earlier stages have used them.
     uses: Array
+    # Why they are removed, or 0.
+    reasons: Array
     parts: Parts
     # The fraction of the stretch that is done after this block.
     fraction_done: float
@@ -67,6 +90,9 @@ class Candidates:
     # Of the held-out splits.
     fractions: tuple[float, ...]
     takes_samples: bool
+    ambiguous_ids: Sequence[int]
+    uses: Marks | None = None
+    reasons: Marks | None = None
 
     @classmethod
     def of(cls, stretch: Stretch, mix: MixRecord) -> "Candidates":
@@ -75,15 +101,18 @@ class Candidates:
         return cls(
             stretch,
             LengthRules(*limits, *stretch.frame),
-            settings.seed,
+            # Each stage of a run draws anew.
+            f"{settings.seed}/{mix.stage}" if mix.after else settings.seed,
             tuple(fraction for _, fraction in settings.splits),
             takes_samples=bool(settings.is_weighted or settings.max_tokens),
+            ambiguous_ids=mix.ambiguous_ids,
         )
 
     @property
     def identity(self) -> list[object]:
         sampling = self.seed, self.fractions, self.takes_samples
-        return [self.stretch.identity, astuple(self.rules), sampling]
+        marks = [each and each.digest for each in (self.uses, self.reasons)]
+        return [self.stretch.identity, astuple(self.rules), sampling, self.ambiguous_ids, marks]
 
     @property
     def needs_ids(self) -> bool:
@@ -92,14 +121,35 @@ class Candidates:
 
     def blocks(self, *, with_ids: bool) -> Iterator[Block]:
         stretch, done = self.stretch, 0
+        marks = [each.values() if each else None for each in (self.uses, self.reasons)]
         without_ids = (Rows(np.empty(0), lengths) for lengths in stretch.lengths())
         for rows in stretch.blocks() if with_ids or self.needs_ids else without_ids:
             places = np.arange(done, done := done + len(rows))
-            splits = uses = np.zeros_like(places)
+            splits = zeros = np.zeros_like(places)
+            uses, reasons = (zeros if own is None else zeros + own[places] for own in marks)
             if self.fractions:
+                self._refuse_ambiguous_ids(rows)
                 splits = split_numbers(rows, self.fractions, stretch.frame)
             parts = self.rules.parts_of(rows.lengths)
-            yield Block(rows, stretch.first + places, splits, uses, parts, done / stretch.records)
+            if self.uses or self.reasons:
+                # Whatever its hash says now, a document stays on the side where it has been.
+                keeps_side = (uses == 0) | ((uses == HELD_OUT) == (splits > 0))
+                is_left = (keeps_side & (reasons == 0))[parts.document]
+                parts = parts._replace(is_kept=parts.is_kept & is_left)
+            numbers = stretch.first + places
+            yield Block(rows, numbers, splits, uses, reasons, parts, done / stretch.records)
+
+    def _refuse_ambiguous_ids(self, rows: Rows) -> None:
+        if not self.ambiguous_ids:
+            return
+        starts, stops = content_bounds(rows, self.stretch.frame)
+        found = np.flatnonzero(np.isin(rows.ids, self.ambiguous_ids))
+        if (found.searchsorted(starts) < found.searchsorted(stops)).any():
+            raise UsageError(
+                f"{self.stretch.name} has a control token inside a document, which the release "
+                "that made another source spells out as text. So --split could put copies of a "
+                "text on both sides. Tokenize the older sources again."
+            )
 
     def ranks_of(self, numbers: Array) -> Array:
         return ranks_of(self.seed, self.stretch.source, numbers)
@@ -110,6 +160,40 @@ class Candidates:
             is_wanted = (self.ranks_of(block.numbers) == rank) & (block.uses <= most_uses)
             numbers, tokens = block.numbers[is_wanted], block.training_tokens()[is_wanted]
             yield from zip(numbers.tolist(), tokens.tolist(), strict=True)
+
+    def survey(self, advance: Callable[[float], None]) -> Survey:
+        """Call `advance` after each block, with the fraction of the stretch that is done."""
+        survey, rules, split_count = Survey([], [], [], []), self.rules, len(self.fractions) + 1
+        totals, removed = np.zeros((2, split_count), np.int64), np.zeros(len(REASONS), np.int64)
+        # By the number of uses: the tokens of each rank, and then the number of documents.
+        levels: dict[int, Array] = defaultdict(lambda: np.zeros(RANKS + 1, np.int64))
+        for block in self.blocks(with_ids=False):
+            lengths, splits, parts = block.rows.lengths, block.splits, block.parts
+            kept_parts, kept_tokens = parts.sums(parts.is_kept), parts.kept_tokens()
+            totals += [_sums(splits, each, split_count) for each in (kept_parts, kept_tokens)]
+            removed += np.bincount(block.reasons, minlength=len(REASONS))
+            survey.removed_tokens += (removed_tokens := int(lengths @ (block.reasons > 0)))
+            if rules.min_length or rules.max_length:
+                left = lengths[block.reasons == 0]
+                survey.short_records += int((left < (rules.min_length or 0)).sum())
+                survey.long_records += int((left > (rules.max_length or np.inf)).sum())
+                survey.dropped_tokens += rules.dropped_tokens(lengths, parts) - removed_tokens
+            ranks = self.ranks_of(block.numbers) if self.takes_samples else splits * 0
+            is_for_training = (splits == 0) & (kept_parts > 0)
+            for uses in np.flatnonzero(np.bincount(block.uses, is_for_training)).tolist():
+                is_in_level = is_for_training & (block.uses == uses)
+                levels[uses][:RANKS] += _sums(ranks, kept_tokens * is_in_level, RANKS)
+                levels[uses][RANKS] += kept_parts @ is_in_level
+            advance(block.fraction_done)
+        (survey.documents, survey.tokens), survey.removed_records = (
+            totals.tolist(),
+            removed.tolist(),
+        )
+        for uses, counts in sorted(levels.items()):
+            by_rank, documents = counts[:RANKS], int(counts[RANKS])
+            packed = by_rank.tobytes() if self.takes_samples else b""
+            survey.levels.append(Level(uses, documents, int(by_rank.sum()), packed))
+        return survey
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,32 +206,7 @@ class SurveyOrder(Order):
         return self.candidates.identity
 
     def do(self, run: UnitRun) -> Receipt:
-        candidates, survey = self.candidates, Survey([], [], [])
-        rules, split_count = candidates.rules, len(candidates.fractions) + 1
-        totals = np.zeros((2, split_count), np.int64)
-        # By the number of uses: the tokens of each rank, and then the number of documents.
-        levels: dict[int, Array] = defaultdict(lambda: np.zeros(RANKS + 1, np.int64))
-        for block in candidates.blocks(with_ids=False):
-            lengths, splits, parts = block.rows.lengths, block.splits, block.parts
-            kept_parts, kept_tokens = parts.sums(parts.is_kept), parts.kept_tokens()
-            totals += [_sums(splits, each, split_count) for each in (kept_parts, kept_tokens)]
-            if rules.min_length or rules.max_length:
-                survey.short_records += int((lengths < (rules.min_length or 0)).sum())
-                survey.long_records += int((lengths > (rules.max_length or np.inf)).sum())
-                survey.dropped_tokens += rules.dropped_tokens(lengths, parts)
-            ranks = candidates.ranks_of(block.numbers) if candidates.takes_samples else splits * 0
-            for uses in np.flatnonzero(np.bincount(block.uses)).tolist():
-                is_in_level = (block.uses == uses) & (splits == 0)
-                levels[uses][:RANKS] += _sums(ranks, kept_tokens * is_in_level, RANKS)
-                levels[uses][RANKS] += kept_parts @ is_in_level
-            run.advance(block.fraction_done)
-        survey.documents, survey.tokens = totals.tolist()
-        for uses, counts in sorted(levels.items()):
-            by_rank = counts[:RANKS].tobytes() if candidates.takes_samples else b""
-            survey.levels.append(
-                Level(uses, int(counts[RANKS]), int(counts[:RANKS].sum()), by_rank)
-            )
-        return self.receipt(survey)
+        return self.receipt(self.candidates.survey(run.advance))
 
 
 def _sums(groups: Array, values: Array, count: int) -> Array:

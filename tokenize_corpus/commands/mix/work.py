@@ -1,33 +1,45 @@
 """The work of `mix`: its stages, and the manifest of each split."""
 
+import dataclasses
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
-from itertools import accumulate, islice
+from itertools import accumulate, islice, zip_longest
+from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
 from tokenize_corpus.commands.mix.buckets import Bucket, bucket_count, buckets_in, memory_of
 from tokenize_corpus.commands.mix.destination import disk_needed, lack_of_disk
+from tokenize_corpus.commands.mix.earlier import History, recall
 from tokenize_corpus.commands.mix.gather import (
     BUCKETS_PER_UNIT,
     ShardRecipe,
     gather_orders,
     gather_units,
 )
+from tokenize_corpus.commands.mix.origins import code_type
 from tokenize_corpus.commands.mix.plan import MixPlan, PlannedSplit, plan_of
 from tokenize_corpus.commands.mix.scatter import Pass, ScatterOrder
 from tokenize_corpus.commands.mix.sources.source import Source
-from tokenize_corpus.commands.mix.sources.stretches import check_orders, id_type, stretches_of
-from tokenize_corpus.commands.mix.survey import Candidates, Survey, SurveyOrder
+from tokenize_corpus.commands.mix.sources.stretches import (
+    WIDE_IDS,
+    check_orders,
+    id_type,
+    stretches_of,
+)
+from tokenize_corpus.commands.mix.survey import Candidates, Marks, Survey, SurveyOrder
 from tokenize_corpus.formats.shards import all_shards
 from tokenize_corpus.formats.table import format_of
 from tokenize_corpus.run.destination import Manifests
+from tokenize_corpus.run.options import RunOptions
 from tokenize_corpus.run.orders import Order, digest_of
-from tokenize_corpus.run.results import manifest_of, versions_of
+from tokenize_corpus.run.results import RunNotes, manifest_of, versions_of
 from tokenize_corpus.run.runner import Runner
 from tokenize_corpus.run.work import Work
-from tokenize_corpus.storage.manifest import JobRecord, Manifest
+from tokenize_corpus.storage.manifest import InputEntry, JobRecord, Manifest
+from tokenize_corpus.storage.mix_record import Match
 from tokenize_corpus.storage.receipts import InputTally, Receipt
 from tokenize_corpus.storage.staging import Staging
 from tokenize_corpus.util.errors import InputError, OutputError, UsageError
@@ -42,43 +54,64 @@ _INDEX_BYTES_PER_DOCUMENT = 20
 class MixWork(Work):
     def __init__(
         self,
-        sources: Sequence[Source],
         staging: Staging,
         record: JobRecord,
         dictionary: bytes | None,
+        *,
+        sources: Sequence[Source],
+        benchmarks: Sequence[Source],
+        history: History,
+        removed_list: Path | None = None,
     ) -> None:
         assert record.mix
         self.record, self.dictionary, self._mix = record, dictionary, record.mix
         self.plan: MixPlan | None = None
+        self.most_matched: list[Match] = []
+        self._benchmarks, self._history, self._removed_list = benchmarks, history, removed_list
         self._files = [file for source in sources for file in source.files]
         self._staging, self._format = staging, format_of(record.settings)
-        libraries = versions_of(self._format.writer_modules)
-        starts = list(accumulate((source.records for source in sources[:-1]), initial=0))
-        settings = self._mix.settings
-        self._recipe = ShardRecipe(record.settings, record.tokenizer, settings, libraries, starts)
-        stretches = stretches_of(sources, self._mix, starts)
-        self._candidates = [Candidates.of(stretch, self._mix) for stretch in stretches]
+        mix, libraries = self._mix, versions_of(self._format.writer_modules)
+        starts, codes = (
+            self._starts(record.inputs, sources),
+            code_type(mix) if mix.numbered else None,
+        )
+        self._recipe = ShardRecipe(
+            record.settings, record.tokenizer, mix.settings, libraries, starts, codes
+        )
+        self._candidates = [Candidates.of(each, mix) for each in stretches_of(sources, mix, starts)]
         self._total = sum(entry.bytes for entry in record.inputs)
+        # So many stages come before the survey. They need scratch files.
+        self._marking_stages = bool(history.stages) + 3 * mix.settings.removes_documents
+        self._is_survey_quick = (
+            not self._marking_stages and self._survey_bytes() <= QUICK_SURVEY_BYTES
+        )
 
-    def plan_only(self, runner: Runner) -> MixPlan:
-        """Return the plan, and write nothing."""
-        if self._survey_bytes() > QUICK_SURVEY_BYTES:
-            runner.connect(self._format.writer_modules)
-            runner.expect(self._total)
-        return self._survey(runner)
+    def plan_only(self, options: RunOptions, notes: RunNotes) -> None:
+        """Make the plan, and write nothing to the output."""
+        if self._marking_stages:  # No other machine could read their files in TMPDIR.
+            options = options.replace(task=None, scheduler=None)
+        with Runner(options, notes) as runner:
+            if not self._is_survey_quick:
+                self._start(runner, stages=self._marking_stages + 1)
+            if self._marking_stages:
+                runner.enter_context(runner.in_temporary_folder(self.record))
+            self._make_plan(runner)
 
     def prepare(self, runner: Runner) -> None:
-        if self._survey_bytes() <= QUICK_SURVEY_BYTES:
-            self._refuse_what_cannot_be_written(self._survey(runner))
-        runner.connect(self._format.writer_modules)
-        runner.expect(self._total, stages=1 + self._mix.settings.shuffle + (not self.plan))
-        import_module("pyarrow.compute")  # Once, and not again in each forked worker.
+        if self._is_survey_quick:
+            self._make_plan(runner)
+        self._refuse_what_cannot_be_written()
+        planning = 0 if self._is_survey_quick else self._marking_stages + 1
+        self._start(runner, stages=planning + self._mix.settings.shuffle + 1)
 
     def run_stages(self, runner: Runner, only: str | None = None) -> Manifests:
         """With `only`, no split but that one gets its shards."""
         try:
-            if not (plan := self.plan):
-                self._refuse_what_cannot_be_written(plan := self._survey(runner))
+            if not self._is_survey_quick:
+                self._make_plan(runner)
+                self._refuse_what_cannot_be_written()
+            plan = self.plan
+            assert plan
             checks = check_orders(each.candidates.stretch for each in plan.used_selections())
             segments: Sequence[Sequence[Bucket | Pass]]
             if self._mix.settings.shuffle:
@@ -112,14 +145,56 @@ class MixWork(Work):
             for split, own in by_split.items()
         }
 
-    def _survey(self, runner: Runner) -> MixPlan:
+    def _starts(self, entries: Sequence[InputEntry], sources: Sequence[Source]) -> list[int]:
+        """Return the number of each source's first document."""
+        if not self._mix.numbered:
+            return list(accumulate((source.records for source in sources[:-1]), initial=0))
+        numbered = list(zip(self._mix.numbered, self._mix.starts(), strict=True))
+        by_content = {each.fingerprint: start for each, start in numbered}
+        # Two sources have one fingerprint if they are copies.
+        by_path = {(each.path, each.fingerprint): start for each, start in numbered}
+        return [by_path.get((e.path, e.fingerprint), by_content[e.fingerprint]) for e in entries]
+
+    def _start(self, runner: Runner, stages: int) -> None:
+        load_tools = None
+        if self._benchmarks:
+            from tokenize_corpus.commands.mix.removal import load_benchmarks
+
+            load_tools = partial(load_benchmarks, self._benchmarks)
+        runner.connect(self._format.writer_modules, load_tools)
+        if runner.options.scheduler is None:  # Forked workers share what is loaded now.
+            runner.tools = load_tools and load_tools()
+            import_module("pyarrow.compute")
+        runner.expect(self._total, stages)
+
+    def _make_plan(self, runner: Runner) -> None:
+        candidates = self._marked(runner) if self._marking_stages else self._candidates
         orders = [
             SurveyOrder(name=f"survey-{number}", size=each.stretch.size, candidates=each)
-            for number, each in enumerate(self._candidates)
+            for number, each in enumerate(candidates)
         ]
         surveys = (msgspec.convert(r.findings, Survey) for r in runner.run("survey", orders))
-        self.plan = plan_of(self._mix, list(zip(self._candidates, surveys, strict=True)))
-        return self.plan
+        self.plan = plan_of(self._mix, list(zip(candidates, surveys, strict=True)))
+
+    def _marked(self, runner: Runner) -> list[Candidates]:
+        """Run the stages that mark documents: as used by earlier stages, and as removed."""
+        mix, mixed = self._mix, [each.stretch for each in self._candidates]
+        dropped = [source for source, _ in self._history.dropped]
+        entries = [entry for _, entry in self._history.dropped]
+        as_stored = replace(mix, sources=entries, frame=None, id_bound=WIDE_IDS)
+        starts = self._starts([source.entry for source in dropped], dropped)
+        stretches = [*mixed, *stretches_of(dropped, as_stored, starts)]
+        uses = recall(runner, self._history, mix, stretches) if self._history.stages else []
+        reasons: list[Marks] = []
+        if mix.settings.removes_documents:
+            from tokenize_corpus.commands.mix.removal import remove_documents, write_removed
+
+            removal = remove_documents(runner, mix, stretches, uses, len(mixed))
+            reasons, self.most_matched = removal.marks, removal.most_matched
+            if self._removed_list and not runner.is_share:
+                write_removed(self._removed_list, removal, mix, mixed)
+        marked = zip_longest(self._candidates, uses[: len(mixed)], reasons)
+        return [dataclasses.replace(each, uses=used, reasons=why) for each, used, why in marked]
 
     def _scatter(self, runner: Runner, plan: MixPlan, checks: list[Order]) -> list[list[Bucket]]:
         """Return the buckets of each split."""
@@ -138,7 +213,7 @@ class MixWork(Work):
             for n, s in enumerate(plan.used_selections())
         ]
         receipts = runner.run("scatter", [*checks, *orders])[len(checks) :]
-        buckets = iter(buckets_in(self._staging, receipts, *counts))
+        buckets = iter(buckets_in(runner, receipts, *counts))
         return [list(islice(buckets, count)) for count in counts]
 
     def _manifest(self, runner: Runner, split: PlannedSplit, receipts: list[Receipt]) -> Manifest:
@@ -154,7 +229,9 @@ class MixWork(Work):
                 f"{split.tokens:,} when they were counted. Run again once nothing writes to them."
             )
         name = split.name if self._mix.settings.splits else None
-        manifest.mix = replace(self._mix, split=name, plan=self.plan.sources)
+        manifest.mix = replace(
+            self._mix, split=name, plan=self.plan.sources, most_matched=self.most_matched
+        )
         writer = self._recipe.writer
         manifest.files = all_shards(self._staging, self._format, receipts, writer)
         return manifest
@@ -168,8 +245,8 @@ class MixWork(Work):
             for span in each.stretch.spans
         )
 
-    def _refuse_what_cannot_be_written(self, plan: MixPlan) -> None:
-        for split in plan.splits:
+    def _refuse_what_cannot_be_written(self) -> None:
+        for split in self.plan.splits if self.plan else ():
             self._format.check_tokens(split.tokens // split.shards, self._staging.store.label)
-        if problem := lack_of_disk(self._staging, *disk_needed(self.record, plan)):
+        if problem := lack_of_disk(self._staging, *disk_needed(self.record, self.plan)):
             raise OutputError(problem)

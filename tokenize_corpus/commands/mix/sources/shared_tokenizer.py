@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Sequence
+from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from tokenize_corpus.commands.mix.sources.source import Source
+from tokenize_corpus.commands.mix.sources.stretches import WIDE_IDS
 from tokenize_corpus.engine.loading import load_tokenizer
 from tokenize_corpus.formats.base import Format
 from tokenize_corpus.formats.binary import NARROW, NARROW_IDS, BinaryFormat
@@ -19,7 +21,6 @@ from tokenize_corpus.tokenizer.library import Library
 from tokenize_corpus.tokenizer.loading import find_model
 from tokenize_corpus.util.errors import TokenizerError, UsageError
 
-_WIDE_IDS = 1 << 31
 # Tokenizers that share a vocabulary differ on texts like these, if they differ at all.
 _PROBES = (
     "The  quick Fox's 1234567 HTTPServers,\n\n\tdon't (stop)! ",
@@ -55,7 +56,7 @@ def unloaded_tokenizer(sources: Sequence[Source], written_as: Format) -> SharedT
     ):
         id_bound = NARROW_IDS
     elif any(source.first_documents().ids.max(initial=0) >= NARROW_IDS for source in sources):
-        id_bound = _WIDE_IDS
+        id_bound = WIDE_IDS
     else:
         return None
     added = {token: n for each in manifests for token, n in each.tokenizer.added_tokens.items()}
@@ -81,24 +82,43 @@ def shared_tokenizer(sources: Sequence[Source], given: TokenizerOptions | None) 
 
 
 def refuse_unlike_tokenizing(
-    made: Sequence[tuple[str, Manifest]], model: str | None, option: str
-) -> None:
-    """Refuse outputs that would give one text different ids, since `option` compares ids."""
-    distinct = list({_text_key(manifest): (name, manifest) for name, manifest in made}.values())
-    if len(distinct) < 2:
-        return
-    libraries = [_library_of(manifest, model) for _, manifest in distinct]
-    specials = dict.fromkeys(token for library in libraries for token in library.special_kinds())
-    texts = [*_PROBES, *(f"a {token}b" for token in specials)]
-    first, *others = ([list(e.ids) for e in library.encode(texts)] for library in libraries)
-    for (name, _), ids in zip(distinct[1:], others, strict=True):
-        for text, *results in zip(texts, first, ids, strict=True):
-            if results[0] != results[1]:
+    made: Sequence[tuple[str, Manifest]], foreign: tuple[str, Library] | None, model: str | None
+) -> list[int]:
+    """Refuse outputs that give one text different ids. Their ids are to be compared.
+
+    Releases differ in whether a control token in the text gets its id, which matters only to text
+    that holds one. Return the ids of such tokens.
+    """
+    distinct = {_text_key(manifest): (name, manifest) for name, manifest in made[::-1]}
+    if len(distinct) + bool(foreign) < 2:
+        return []
+    ways = [(name, _library_of(m, model), m.settings.rules) for name, m in distinct.values()]
+    ambiguous = set[int | None]()
+    # Nothing says what foreign files did with control tokens.
+    for first, second in combinations([*ways[::-1], *([(*foreign, 0)] if foreign else [])], 2):
+        names, libraries, rules = (
+            (first[0], second[0]),
+            (first[1], second[1]),
+            (first[2], second[2]),
+        )
+        specials = dict.fromkeys(token for each in libraries for token in each.special_kinds())
+        texts = {
+            **dict.fromkeys(_PROBES),
+            **{f"a {t}b": t for t in specials if all(rules)},
+        }
+        results = (library.encode(list(texts)) for library in libraries)
+        for (text, token), one, other in zip(texts.items(), *results, strict=True):
+            if list(one.ids) == list(other.ids):
+                continue
+            ids = {library.token_id(token) if token else None for library in libraries}
+            if rules[0] == rules[1] or len(ids) > 1 or None in ids:
                 raise UsageError(
-                    f"{distinct[0][0]} and {name} were tokenized in ways that give {text!r} "
-                    f"different ids, so {option} would not recognise one's text in the other. "
-                    "Tokenize them with the same tokenizer, options and release."
+                    f"{names[0]} and {names[1]} were tokenized in ways that give {text!r} "
+                    "different ids, so one's text would not be recognised in the other. "
+                    "Tokenize them with the same tokenizer and options."
                 )
+            ambiguous |= ids - {libraries[0].unknown_id}
+    return sorted(number for number in ambiguous if number is not None)
 
 
 def _vocabulary_key(manifest: Manifest) -> tuple[object, ...]:

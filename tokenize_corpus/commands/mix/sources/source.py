@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from tokenize_corpus.commands.mix.sources.foreign import foreign_shard, sampled_content
 from tokenize_corpus.formats.base import Format, StoredShard
@@ -21,6 +22,7 @@ from tokenize_corpus.options.output import MANIFEST_SUFFIX
 from tokenize_corpus.rows import Rows
 from tokenize_corpus.run.orders import digest_of
 from tokenize_corpus.storage.manifest import InputEntry, Manifest
+from tokenize_corpus.storage.mix_record import Numbered, Reference
 from tokenize_corpus.storage.staging import UNFINISHED, Staging
 from tokenize_corpus.storage.stores import Stamp, Store, store_at
 from tokenize_corpus.util.errors import InputError, UsageError, without_secrets
@@ -86,6 +88,14 @@ class Source:
                         return rows
         return Rows(np.empty(0, np.int64), np.empty(0, np.int64))
 
+    def numbered(self, label: str, skipped_items: int = 0) -> Numbered:
+        if self.manifest and not self.manifest.mix:
+            inputs = [(entry.name, entry.records) for entry in self.manifest.inputs]
+        else:
+            inputs = [(file.shard.entry.name, file.shard.entry.records) for file in self.files]
+        entry = self.entry
+        return Numbered(entry.name, entry.path, entry.fingerprint, label, inputs, skipped_items)
+
     def checksums(self) -> dict[str, str]:
         return {e.name: e.checksum for e in self.manifest.entries()} if self.manifest else {}
 
@@ -135,19 +145,22 @@ def open_source(named: str) -> Source:
     return _foreign_source(name, path, store, _foreign_prefixes(name, store, inside))
 
 
-def reopen_source(name: str, path: str | None, fingerprint: str | None, advice: str) -> Source:
-    """Open a source that a manifest records. If it has changed, the error ends in `advice`."""
-    source = open_source(recorded_place(name, path))
-    if source.entry.fingerprint != fingerprint:
-        raise InputError(f"the source {name} has changed since the mix was made. {advice}")
-    return source
+def reopen_source(recorded: InputEntry | Reference, advice: str) -> Source:
+    """Open an output that a manifest records. If it is gone or changed, give this `advice`."""
+    try:
+        source = open_source(recorded_place(recorded))
+    except InputError as error:
+        raise InputError(f"the source {recorded.name} cannot be read: {error} {advice}") from error
+    if source.entry.fingerprint != recorded.fingerprint:
+        raise InputError(f"the source {recorded.name} has changed since it was mixed. {advice}")
+    return Source(replace(source.entry, name=recorded.name), source.files, source.manifest)
 
 
-def recorded_place(name: str, path: str | None) -> str:
+def recorded_place(recorded: InputEntry | Reference) -> str:
     """What has moved along with a mix is still found under the name that it was given by."""
-    if path and (is_url(path) or any(map(os.path.exists, (path, f"{path}.idx")))):
-        return path
-    return name
+    path = recorded.path or recorded.name
+    is_there = is_url(path) or any(map(os.path.exists, (path, f"{path}.idx")))
+    return path if is_there else recorded.name
 
 
 def _foreign_prefixes(name: str, store: Store, inside: list[str]) -> list[str]:

@@ -26,6 +26,8 @@ _LARGE_UNIT_TOKENS = 1 << 28
 _USUAL_UNITS = 16
 # Every bucket is read from every stretch's file, so beyond this number the stretches grow.
 _MOST_STRETCHES = 4096
+# Every id of any tokenizer lies below this number.
+WIDE_IDS = 1 << 31
 
 
 class FileRows(NamedTuple):
@@ -53,6 +55,10 @@ class Stretch:
     stored_frame: FrameIds
     new_frame: FrameIds | None
     id_bound: int
+
+    @property
+    def name(self) -> str:
+        return self.spans[0].file.shard.store.label
 
     @property
     def frame(self) -> FrameIds:
@@ -159,6 +165,15 @@ def stretches_of(sources: Sequence[Source], mix: MixRecord, starts: Sequence[int
             stretches.append(Stretch(*place, spans, entry.frame, mix.frame, mix.id_bound))
             counted[entry.label] += stretches[-1].records
     return stretches
+
+
+def whole_stretch(source: Source) -> Stretch:
+    """Return all documents of an output that is only compared with, such as a benchmark."""
+    assert source.manifest
+    settings, ids = source.manifest.settings, source.manifest.tokenizer.added_tokens
+    frame = ids.get(settings.bos_token or ""), ids.get(settings.eos_token or "")
+    spans = tuple(FileRows(file, range(file.shard.entry.records)) for file in source.files)
+    return Stretch(0, 0, 0, spans, frame, None, WIDE_IDS)
 
 
 def _grouped(files: Sequence[SourceFile], target: int) -> Iterator[tuple[FileRows, ...]]:

@@ -1,0 +1,139 @@
+"""--after: over a chain of mixes, nothing is used too often, and nothing held out is trained on."""
+
+import random
+import shutil
+import tarfile
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
+import pytest
+from mixes import bodies, rows_in, source, tokens_in, word_tokenizer
+from released import write_65d669f
+
+from tokenize_corpus import InputError, TokenDataset, encode, verify
+
+
+def test_a_later_stage_takes_what_is_left(mix, web, code, small_parts):
+    small_parts()
+    mix(["web", "code"], "one", split="valid=0.1", min_length=6, max_tokens=9000)
+    mix("code", "two", after="one", max_tokens=2000, pack=50, pack_mode="best-fit")
+    more = source("more", bodies(3, 50))
+    result = mix(["more", "code", "w=web"], "three", after="two/train", no_shuffle=True)
+    mix("code", "unpacked", after="one", max_tokens=2000)
+    trained = [row for name in ("one", "unpacked", "three") for row in rows_in(f"{name}/train")]
+    assert sorted(trained + rows_in("three/valid")) == [d for d in web + code + more if len(d) >= 6]
+    assert set(rows_in("one/valid")) < set(rows_in("three/valid"))
+    assert [s.epochs + s.earlier_epochs for s in result.sources] == pytest.approx([1, 1, 1])
+    verify("three", deep=True, workers=1)
+
+
+@pytest.mark.parametrize("no_shuffle", [False, True])
+def test_the_least_used_documents_come_first(no_shuffle, mix, code, refused):
+    size, uses, after = tokens_in(code), Counter(), None
+    job = partial(mix, "code", max_epochs=3, no_shuffle=no_shuffle)
+    for name, epochs in (("a", 0.4), ("b", 0.3), ("c", 1.5), ("d", 0.5)):
+        result = job(name, after=after, max_tokens=int(size * epochs))
+        assert tokens_in(rows_in(name)) == result.tokens == pytest.approx(size * epochs, rel=0.005)
+        uses.update(rows_in(after := name))
+        assert max(uses.values()) - min(uses[document] for document in code) == 1
+    refused(job, "3.20 epochs. Pass --max-epochs 4", output="e", after="d", max_tokens=size // 2)
+    job("e", after="d")
+    assert uses + Counter(rows_in("e")) == Counter(code * 3)
+    refused(job, "used up every source, at --max-epochs 3", output="f", after="e")
+    refused(job, "used up code", output="f", after="e", weight="code=1")
+
+
+def test_the_parts_of_a_document_are_one_use(mix, code):
+    mix("code", "one", max_length=20, pack=16, pack_mode="best-fit")
+    assert mix("code", "two", after="one", max_epochs=2).sources[0].earlier_epochs == 1
+
+
+def test_among_copies_an_earlier_stages_stays(mix):
+    draw = random.Random(0)
+    pages = [tuple(draw.choices(range(1, 1000), k=200)) for _ in range(80)]
+    source("old", pages[:60] * 2)
+    source("new", [(*page, 7) for page in pages])
+    mix("old", "one", split="valid=0.2", max_tokens=5000)
+    seen = {row[:200] for name in ("train", "valid") for row in rows_in(f"one/{name}")}
+    mix(["new", "old"], "both", after="one", dedup="near")
+    mix("new", "dropped", after="one", dedup="near", removed="removed.jsonl")
+    assert '"source": "old"' not in [
+        line[1:16] for line in Path("removed.jsonl").read_text().split("\n")
+    ]
+    assert set(rows_in("one/valid")) <= set(rows_in("both/valid"))
+    for name in ("both", "dropped"):
+        rows = rows_in(f"{name}/train") + rows_in(f"{name}/valid")
+        fresh = [row[:200] for row in rows if row not in rows_in("one/valid")]
+        assert sorted(fresh) == sorted(set(pages) - seen)
+        verify(name, deep=True, workers=1)
+    assert all(len(row) == 201 for row in rows_in("both/train") if row[:200] in pages[:60])
+    shutil.rmtree("old")
+    with pytest.raises(InputError, match="one was made from it, and --dedup looks for its copies"):
+        mix("new", "other", after="one", dedup="near")
+
+
+def test_rules_carry_over_and_may_only_get_stricter(mix, web, code, refused):
+    long = [row for row in web if len(row) > 30]
+    for name, row in zip(("first", "second"), long, strict=False):
+        source(name, [row[:-1]])
+    rules = {"split": "valid=0.1", "max_length": 50, "dedup": "near", "exclude": "first"}
+    mix("web", "one", max_tokens=3000, **rules)
+    job = partial(mix, ["web", "code"], output="two", after="one")
+    for change, message in [
+        ({"split": "valid=0.2"}, "--split carries over from one, which has valid=0.1"),
+        ({"min_length": 4}, "--min-length carries over from one, which has none"),
+        ({"overflow": "drop"}, "--overflow carries over"),
+        ({"dedup": "exact"}, "only make stricter"),
+        ({"similarity": 0.9}, "only make stricter"),
+        ({"output": "one", "overwrite": True}, "would destroy"),
+        ({"after": "web"}, "it is no mix"),
+    ]:
+        refused(job, message, **change)
+    assert job(dry_run=True, **rules).sources[0].benchmark_records == 1
+    assert job(exclude="second", similarity=0.7).sources[0].benchmark_records == 2
+    assert max(map(len, rows_in("two/train"))) == 50
+
+
+def test_a_missing_or_changed_stage_or_source_is_refused(mix, web, code, refused):
+    mix("web", "one", max_tokens=3000, split="valid=0.1")
+    mix("web", "two", after="one", max_tokens=3000)
+
+    def fails(message, sources="web", after="two"):
+        with pytest.raises(Exception, match=message) as raised:
+            mix(sources, "three", after=after)
+        assert raised.type.__module__.startswith("tokenize_corpus") and not Path("three").exists()
+
+    fails("earlier stage nowhere: nowhere does not exist", after="nowhere")
+    source("grown", bodies(1, 950), shard_size="30kB")
+    fails("grown has the place or some files of what an earlier stage had", "grown")
+    fails("one/valid has the place or some files", "one/valid")
+    source("other", bodies(3, 99), model=word_tokenizer("other.json", range(999, -1, -1)))
+    fails("tokenized in ways that give", "other")
+    origins = Path("two/train/.part-00000.bin.origins")
+    origins.write_bytes((kept := origins.read_bytes())[::-1])
+    fails("origins has changed")
+    origins.write_bytes(kept)
+    mix("web", "one", max_tokens=3000, split="valid=0.1", seed=1, overwrite=True)
+    fails("earlier stage one has changed")
+    shutil.rmtree("one/valid")
+    fails("earlier stage one: .* lacks its split valid")
+
+
+def test_a_mix_of_the_earlier_release_can_be_carried_on(mix, refused):
+    def rows_of(*outputs):
+        return Counter(tuple(row.tolist()) for name in outputs for row in TokenDataset(name))
+
+    with tarfile.open(write_65d669f.ARCHIVE) as archive:
+        archive.extractall(filter="data")
+    sources = ["out/control-tokens", "out/plain"]
+    mix(sources, "next", after="out/mix")
+    assert rows_of("next/valid") == rows_of("out/mix/valid")
+    assert rows_of("next/train", "next/valid", "out/mix/train") == rows_of(*sources)
+    verify("next", deep=True, workers=1)
+
+    # That release gave control tokens in the text their ids, which matters only if it met one.
+    encode("a.txt", "new", model="bytes", format="megatron", workers=1)
+    assert mix(["out/plain", "new"], "plain", split="valid=0.2").records
+    job = {"sources": ["out/control-tokens", "new"], "output": "controls", "split": "valid=0.2"}
+    refused(mix, "control-tokens has a control token inside a document", **job)
