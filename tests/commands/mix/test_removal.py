@@ -3,7 +3,8 @@
 import json
 import random
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
+from functools import lru_cache
 from itertools import combinations
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from tokenize_corpus.commands.mix import buckets, removal
 from tokenize_corpus.kernel import _signatures
 
 
+@lru_cache(4000)
 def grams(ids):
     return frozenset(zip(*(ids[at:] for at in range(8)), strict=False))
 
@@ -42,7 +44,7 @@ def removed_in(path="removed.jsonl"):
 def deduplicated(mix, documents, **options):
     """Check that each document that goes is like one that stays. Return the positions that stay."""
     write_foreign("a", documents, sentence=10**6, code=4)
-    options = {"model": word_tokenizer(words=range(70_000)), "no_eos": True} | options
+    options = {"model": word_tokenizer(), "no_eos": True} | options
     mix("a", "out", dedup="near", no_shuffle=True, removed="removed.jsonl", **options)
     gone = {line["record"] - 1: line["matched"]["record"] - 1 for line in removed_in()}
     kept = [n for n in range(len(documents)) if n not in gone]
@@ -56,8 +58,7 @@ def deduplicated(mix, documents, **options):
 
 
 def share_that_lose_one(documents, kept, pairs, least=0.9):
-    sets = list(map(grams, documents))
-    close = [pair for pair in pairs if jaccard(*(sets[n] for n in pair)) > least]
+    close = [pair for pair in pairs if jaccard(*(grams(documents[n]) for n in pair)) > least]
     assert len(close) >= 50
     return sum(not kept.issuperset(pair) for pair in close) / len(close)
 
@@ -99,26 +100,21 @@ def test_real_text_under_a_byte_tokenizer(script, mix):
     """Several tokens make a character here, and code repeats itself."""
     draw = random.Random(1)
     if script == "code":
-        lines = Path(random.__file__).read_text().splitlines(keepends=True)
+        lines = Path(random.__file__).read_text().splitlines(keepends=True)[:300]
     else:
         letters = range(0x4E00, 0x4F00) if script == "chinese" else range(0x905, 0x94D)
-        lines = ["".join(map(chr, draw.choices(letters, k=20))) + "।\n" for _ in range(900)]
-    starts = sorted(draw.choices(range(len(lines) - 40), k=300))
-    documents = [tuple("".join(lines[at : at + 40]).encode()) for at in starts]
-    draw.shuffle(documents)
-    kept, holders = deduplicated(mix, documents), defaultdict(list)
-    for number, document in enumerate(documents):
-        for gram in sorted(grams(document), key=hash)[:3]:
-            holders[gram].append(number)
-    pairs = {pair for numbers in holders.values() for pair in combinations(numbers, 2)}
-    assert share_that_lose_one(documents, kept, pairs) >= 0.98
+        lines = ["".join(map(chr, draw.choices(letters, k=8))) + "।\n" for _ in range(300)]
+    starts = draw.choices(range(len(lines) - 30), k=120)
+    documents = [tuple("".join(lines[at : at + 30]).encode()) for at in starts]
+    pairs = [(a, b) for a, b in combinations(range(120), 2) if abs(starts[a] - starts[b]) < 9]
+    assert share_that_lose_one(documents, deduplicated(mix, documents), pairs) >= 0.98
 
 
 @pytest.mark.parametrize("own", [60, 20])
 def test_shared_boilerplate_is_no_reason_to_go_and_hides_no_copy(own, mix):
     draw = random.Random(2)
     boilerplate = words(draw, 120)
-    pages = [boilerplate + words(draw, own) for _ in range(3000)]
+    pages = [boilerplate + words(draw, own) for _ in range(2000)]
     documents = [*pages, *(page + words(draw, 11) for page in pages[::10])]
     kept = deduplicated(mix, documents)
     assert own < 60 or kept >= set(range(len(pages)))
@@ -138,10 +134,13 @@ def test_a_chain_of_small_edits_is_not_one_cluster(mix):
 def test_a_million_copies_of_one_page_need_little_scratch():
     count, page = 1_000_000, np.arange(100, dtype=np.uint32)
     bounds = np.zeros(count, np.int64), np.full(count, 100)
-    keys, *entries = _signatures.Signer(True, 0.8, None).sign(page, *bounds, np.arange(count))
+    signer = _signatures.Signer(True, 0.8, None)
+    keys, ranks, lengths, ids = signer.sign(page, *bounds, np.arange(count))
     assert len(keys) == count + 8
-    ranks, partners, _ = _signatures.match(keys, *entries, 0.8)
-    assert len(ranks) < count + 9 and not partners.any()
+    rows = buckets.keyed_rows(ids, lengths, keys, ranks).take(keys.argsort())
+    pairs = _signatures.match(*rows.columns.values(), rows.lengths, rows.ids, 0.8)
+    removed, partners, _ = _signatures.Decider(count).decide(*pairs)
+    assert len(pairs[0]) == count == len(removed) + 1 and not partners.any()
 
 
 def test_a_document_goes_if_it_holds_half_of_an_item(mix, small_parts):

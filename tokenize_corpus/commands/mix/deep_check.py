@@ -31,9 +31,7 @@ def compare_with_new_mix(
     record = recast(manifest, JobRecord)
     runner = Runner(RunOptions(workers=workers, progress=progress), RunNotes())
     with runner.in_temporary_folder(record) as staging:
-        work = MixWork(
-            staging, record, None, sources=sources, benchmarks=benchmarks, history=history
-        )
+        work = MixWork(staging, record, {}, sources=sources, benchmarks=benchmarks, history=history)
         work.prepare(runner)
         (again,) = work.run_stages(runner, only=manifest.mix.split).values()
         if len(again.files) != len(manifest.files):

@@ -15,7 +15,6 @@ from tokenize_corpus.commands.mix.plan import MixPlan
 from tokenize_corpus.commands.mix.sources.stretches import id_type
 from tokenize_corpus.formats.finished import splits_in
 from tokenize_corpus.formats.table import format_of
-from tokenize_corpus.formats.text import TextFormat
 from tokenize_corpus.rows import ID_WIDTHS
 from tokenize_corpus.run.destination import Destination, name_below
 from tokenize_corpus.run.placement import Placement, Sources, place
@@ -76,8 +75,8 @@ def _placement(job: MixJob) -> Placement:
     is_shared = job.run.task or job.run.scheduler is not None
     needs_folder = job.mixing.splits or is_shared or is_url(output)
     wants_folder = needs_folder or output.endswith("/") or os.path.isdir(output)  # noqa: PTH112
-    if isinstance(chosen, TextFormat) and wants_folder and not chosen.compression:
-        chosen = replace(chosen, shard_suffix=".txt")
+    if wants_folder:
+        chosen = chosen.as_folder()
     placement = place(output, job.writing, job.run, chosen=chosen)
     if not isinstance(placement, Placement):
         raise UsageError(f"a mix cannot be written to a stream, as {output} is. Name a folder.")

@@ -17,12 +17,12 @@ from tokenize_corpus.commands.mix.sources.shared_tokenizer import (
     shared_tokenizer,
     unloaded_tokenizer,
 )
-from tokenize_corpus.formats.binary import NARROW, NARROW_IDS, BinaryFormat
-from tokenize_corpus.formats.table import FORMATS
+from tokenize_corpus.commands.output_arguments import pad_token
+from tokenize_corpus.formats.binary import NARROW, NARROW_IDS
+from tokenize_corpus.formats.table import FORMATS, format_of
 from tokenize_corpus.options.inputs import InputOptions
 from tokenize_corpus.options.rules import RULES
 from tokenize_corpus.options.settings import Settings
-from tokenize_corpus.run.settling import pad_token, typed_format
 from tokenize_corpus.storage.manifest import JobRecord
 from tokenize_corpus.storage.mix_record import FrameIds, MixRecord, Numbered, SourceEntry
 from tokenize_corpus.tokenizer.layouts import XLMR_HEAD
@@ -31,15 +31,15 @@ from tokenize_corpus.util.errors import UsageError
 _FAIRSEQ_FRAME = Frame(None, XLMR_HEAD[2])
 
 
-def record_of(job: MixJob) -> tuple[JobRecord, bytes | None]:
-    """Return the record, and fairseq's dictionary if the format has one."""
-    shared, chosen, dictionary = _tokenizer_of(job), FORMATS[job.writing.format], None
+def record_of(job: MixJob) -> tuple[JobRecord, dict[str, bytes]]:
+    """Return the record, and the files that describe its tokenizer to the trainer."""
+    shared, chosen = _tokenizer_of(job), FORMATS[job.writing.format]
     library, entry, settings, id_bound = shared
     stored, frame = _frames(job, shared)
     _refuse_misfits(job, shared, frame)
     if library:
-        chosen, dictionary = typed_format(job.writing, library, entry.model)
-    elif isinstance(chosen, BinaryFormat) and id_bound <= NARROW_IDS:
+        chosen = chosen.for_tokenizer(job.writing.dtype, library, entry.model)
+    elif id_bound <= NARROW_IDS:
         chosen = chosen.typed(NARROW, id_bound, id_bound)
     pad = None
     if library and (option := _padding_option(job)):
@@ -86,12 +86,12 @@ def record_of(job: MixJob) -> tuple[JobRecord, bytes | None]:
             ambiguous_ids=_compare_tokenizing(job, shared),
         ),
     )
-    return record, dictionary
+    return record, format_of(record.settings).shared_files(record, library)
 
 
 def _tokenizer_of(job: MixJob) -> SharedTokenizer:
     chosen = FORMATS[job.writing.format]
-    needs_vocabulary = chosen.has_dictionary or not chosen.dtype or _padding_option(job)
+    needs_vocabulary = chosen.needs_vocabulary or _padding_option(job)
     must_load = needs_vocabulary or job.tokenizer or job.writing.dtype or job.mixing.sets_frame
     unloaded = None if must_load else unloaded_tokenizer(job.sources, chosen)
     return unloaded or shared_tokenizer(job.sources, job.tokenizer)

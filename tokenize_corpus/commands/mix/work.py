@@ -56,7 +56,7 @@ class MixWork(Work):
         self,
         staging: Staging,
         record: JobRecord,
-        dictionary: bytes | None,
+        shared_files: dict[str, bytes],
         *,
         sources: Sequence[Source],
         benchmarks: Sequence[Source],
@@ -64,7 +64,7 @@ class MixWork(Work):
         removed_list: Path | None = None,
     ) -> None:
         assert record.mix
-        self.record, self.dictionary, self._mix = record, dictionary, record.mix
+        self.record, self.shared_files, self._mix = record, shared_files, record.mix
         self.plan: MixPlan | None = None
         self.most_matched: list[Match] = []
         self._benchmarks, self._history, self._removed_list = benchmarks, history, removed_list

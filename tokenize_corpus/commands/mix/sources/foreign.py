@@ -8,8 +8,7 @@ from typing import BinaryIO
 import numpy as np
 import xxhash
 
-from tokenize_corpus.formats.base import StoredShard
-from tokenize_corpus.formats.binary import BinaryFormat
+from tokenize_corpus.formats.base import Format, StoredShard
 from tokenize_corpus.formats.finished import reading
 from tokenize_corpus.formats.megatron import DTYPE_CODES, MAGIC, VERSION, TrainerIndex
 from tokenize_corpus.formats.table import FORMATS
@@ -77,7 +76,7 @@ def sampled_content(shards: Sequence[StoredShard]) -> list[tuple[object, ...]]:
     return store.each(ends_of, entries)
 
 
-def foreign_shard(store: Store, prefix: str) -> tuple[StoredShard, BinaryFormat]:
+def foreign_shard(store: Store, prefix: str) -> tuple[StoredShard, Format]:
     """Check the index's header and size. The rest of it is checked as it is read."""
     data, index = (_entry_of(store, prefix + suffix) for suffix in (".bin", ".idx"))
     place = str(store.place_of(index.name))
@@ -92,12 +91,10 @@ def foreign_shard(store: Store, prefix: str) -> tuple[StoredShard, BinaryFormat]
         raise _unsound(place, f"it has {index.bytes:,} bytes, and its header calls for {size:,}")
     if bounds < 2 and (sequences or data.bytes):
         raise _unsound(place, "it lists no documents")
-    megatron = FORMATS["megatron"]
-    assert isinstance(megatron, BinaryFormat)
     checked = _ForeignIndex(place, sequences, data.bytes)
     tokens = data.bytes // ID_WIDTHS[dtype]
     entry = ShardEntry(data.name, data.bytes, "", max(bounds - 1, 0), tokens, 0, index)
-    return StoredShard(store, entry), replace(megatron, dtype=dtype, index=checked)
+    return StoredShard(store, entry), replace(FORMATS["megatron"], dtype=dtype, index=checked)
 
 
 def _entry_of(store: Store, name: str) -> FileEntry:

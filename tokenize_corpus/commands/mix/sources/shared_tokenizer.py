@@ -12,7 +12,7 @@ from tokenize_corpus.commands.mix.sources.source import Source
 from tokenize_corpus.commands.mix.sources.stretches import WIDE_IDS
 from tokenize_corpus.engine.loading import load_tokenizer
 from tokenize_corpus.formats.base import Format
-from tokenize_corpus.formats.binary import NARROW, NARROW_IDS, BinaryFormat
+from tokenize_corpus.formats.binary import NARROW, NARROW_IDS
 from tokenize_corpus.options.settings import Settings
 from tokenize_corpus.options.tokenizer import TextOptions, TokenizerOptions
 from tokenize_corpus.run.recorded_job import recorded_tokenizer
@@ -48,12 +48,9 @@ def unloaded_tokenizer(sources: Sequence[Source], written_as: Format) -> SharedT
     manifests = [source.manifest for source in sources if source.manifest]
     if len(manifests) < len(sources) or len(set(map(_vocabulary_key, manifests))) > 1:
         return None
-    limit = written_as.narrow_up_to if isinstance(written_as, BinaryFormat) else NARROW_IDS
+    limit = written_as.narrow_up_to or NARROW_IDS
     stored = (source.files[0].format for source in sources)
-    if any(
-        isinstance(f, BinaryFormat) and f.dtype == NARROW and f.narrow_up_to <= limit
-        for f in stored
-    ):
+    if any(each.dtype == NARROW and each.narrow_up_to <= limit for each in stored):
         id_bound = NARROW_IDS
     elif any(source.first_documents().ids.max(initial=0) >= NARROW_IDS for source in sources):
         id_bound = WIDE_IDS
