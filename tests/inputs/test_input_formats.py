@@ -13,6 +13,9 @@ from hypothesis import strategies as st
 from support import BOM, CODECS, json_lines, prose, write_files
 
 from tokenize_corpus import InputError, UsageError, encode
+from tokenize_corpus.inputs.finding import input_at
+from tokenize_corpus.inputs.options import ReadOptions
+from tokenize_corpus.inputs.plan import Plan
 from tokenize_corpus.inputs.readers.json_lines import _unquoted
 
 TEXTS = ["Zürich", "", "two\nlines\r\n", ' "q" \\ \t', "😀\u2028\0", *prose(3, 40)]
@@ -58,6 +61,19 @@ def test_parquet(kind, work, records_in):
     for chunk_size in (50, "1MB"):
         inputs = ["none.parquet", "in.PARQUET", "no_groups.parquet"]
         assert records_in(inputs, chunk_size=chunk_size) == TEXTS
+
+
+@pytest.mark.parametrize("short_rows", [0, 3000])
+def test_parquet_is_read_in_bounded_steps_whatever_its_mean_says(short_rows, work):
+    texts = pa.DictionaryArray.from_arrays([0] * short_rows + [1] * 3000, ["a", "ab " * 7000])
+    pq.write_table(pa.table({"text": texts}), "in.parquet", store_schema=False)
+    plan = Plan([input_at("in.parquet", None)], ReadOptions(), 1 << 20)
+    before, most, size = pa.total_allocated_bytes(), 0, 0
+    for chunk in plan.chunks(plan.start, 0):
+        most = max(most, pa.total_allocated_bytes() - before)
+        size += len(chunk.span.data)
+    assert size == 2 * short_rows + 3000 * 21001
+    assert most < size / 3
 
 
 @pytest.mark.parametrize("suffix", CODECS)

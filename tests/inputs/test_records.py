@@ -82,7 +82,7 @@ def test_records_of_several_lines(record, data, records, work, records_in):
 @pytest.mark.parametrize("backend", ["spm", "hf"])
 def test_a_record_with_line_breaks_stays_on_the_fast_engine(backend, corpus, model, kernel):
     options = {"model": model, "backend": backend, "format": "ids", "engine": "fast"}
-    encode("in.txt", "out.txt", record="file", **options)
+    encode("in.txt", "out.txt", record="file", match_specials=backend == "hf", **options)
     oracle = (SpmOracle if backend == "spm" else HfOracle)(model)
     assert ids_of("out.txt") == [oracle("\n".join([*corpus, ""]))[0]]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tokenize_corpus.inputs.finding import Finder, FoundInputs, Inputs
 from tokenize_corpus.inputs.first_look import refuse_doubtful_text
 from tokenize_corpus.inputs.listing import Lister
-from tokenize_corpus.inputs.options import ReadOptions, parse_template
+from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.readers.base import Input
 from tokenize_corpus.inputs.readers.table import INPUT_FORMAT_NAMES
 from tokenize_corpus.options.checks import OneOf
@@ -18,8 +18,6 @@ from tokenize_corpus.util.errors import UsageError
 def inputs_named(options: InputOptions, named: Inputs) -> FoundInputs:
     if options.input_format is not None:
         OneOf(INPUT_FORMAT_NAMES)("--input-format", options.input_format)
-    if options.template is not None:
-        parse_template(options.template)
     per_file = isinstance(options, OutputOptions) and options.per_file
     finder = Finder(options, Lister(own_files, own_names), per_file=per_file)
     finder.add(named)

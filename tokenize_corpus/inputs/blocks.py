@@ -8,12 +8,13 @@ from contextlib import suppress
 from functools import partial
 
 from tokenize_corpus.inputs.batches import ByteBlock, ByteBlocks, marked_utf8
-from tokenize_corpus.inputs.readers.base import Input, StoredFile, unreadable
+from tokenize_corpus.inputs.readers.base import Input
 from tokenize_corpus.inputs.readers.syntax import Syntax
 from tokenize_corpus.inputs.signatures import HEAD_SIZE, LFS_POINTER, ONLY_A_POINTER
 from tokenize_corpus.options.inputs import UTF8
 from tokenize_corpus.util.compression import DamagedArchiveError
 from tokenize_corpus.util.errors import InputError
+from tokenize_corpus.util.stored_files import StoredFile, unreadable
 
 _READ_SIZE = 1 << 20
 # Compressed data is read in smaller blocks, so that progress is known closely.

@@ -10,21 +10,14 @@ from pathlib import Path
 from tokenize_corpus.inputs.blocks import piped_bytes
 from tokenize_corpus.inputs.folders import Folder
 from tokenize_corpus.inputs.listing import Lister, fixed_folder, is_glob
-from tokenize_corpus.inputs.readers.arrow import DATASET_PREFIX
-from tokenize_corpus.inputs.readers.base import (
-    Input,
-    RemoteFile,
-    Stream,
-    for_each,
-    local_file,
-    unreadable,
-)
+from tokenize_corpus.inputs.readers.base import Input, Stream, for_each
 from tokenize_corpus.inputs.readers.table import INPUT_FORMATS, format_of_file, with_format_settled
 from tokenize_corpus.options.inputs import InputOptions
 from tokenize_corpus.util.errors import InputError, UsageError, without_secrets
 from tokenize_corpus.util.extras import require_extra
 from tokenize_corpus.util.paths import STANDARD_STREAM, StrPath, names_descriptor
 from tokenize_corpus.util.remote import is_url
+from tokenize_corpus.util.stored_files import RemoteFile, local_file, unreadable
 
 Inputs = StrPath | Iterable[StrPath] | Sequence[StrPath | Iterable[str]]
 
@@ -104,7 +97,7 @@ class Finder:
             )
 
     def _add_name(self, name: str) -> None:
-        if name.startswith(DATASET_PREFIX) and not os.path.lexists(name):
+        if name.startswith("dataset:") and not os.path.lexists(name):
             require_extra("datasets", name)
             self.found.inputs.append(Input(name, INPUT_FORMATS["dataset"]))
             return

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from tokenize_corpus.inputs.blocks import first_text
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.plan import Plan
-from tokenize_corpus.inputs.readers.base import Input, RemoteFile, Stream
+from tokenize_corpus.inputs.readers.base import Input, Stream
 from tokenize_corpus.inputs.signatures import HEAD_SIZE, doubt_about_text
 from tokenize_corpus.util.errors import InputError, RecordError
 from tokenize_corpus.util.records import Records
+from tokenize_corpus.util.stored_files import RemoteFile
 
 _TEXT_BYTES = 1 << 20
 # How many inputs are looked at. One that has to be unpacked or fetched costs more.
@@ -51,7 +52,7 @@ def first_records(plan: Plan) -> Iterator[FirstRecords]:
         share = max(left // (len(chosen) - number), _TEXT_BYTES // len(chosen))
         start = Plan([replace(source, stream=stream.peek()) if stream else source], options, share)
         texts = []
-        with suppress(InputError, RecordError), closing(start.chunks(start.start, 1)) as chunks:
+        with suppress(InputError, RecordError), closing(start.chunks(start.start, 0)) as chunks:
             batch = next(filter(None, chunks)).span.read(checked=True)
             texts = Records(batch.data, batch.terminator).texts()
             left -= len(batch.data)

@@ -90,7 +90,7 @@ class Folder:
     def _without_side_files(self, files: list[Input]) -> list[Input]:
         data = _without(files, list(map(_is_side_file, files)))
         are_accessories = [bool(_ACCESSORY.fullmatch(source.name)) for source in data]
-        others = [source for source in _without(data, are_accessories) if _size(source)]
+        others = [source for source in _without(data, are_accessories) if source.size]
         if others and all(source.format.has_fields for source in others):
             is_few = sum(are_accessories) <= len(others) + 2
             data = _without(data, are_accessories) if is_few else data
@@ -148,9 +148,9 @@ class Folder:
 
     def _refuse_stray_text(self) -> None:
         with_fields = next((source for source in self.data if source.format.has_fields), None)
-        for source in filter(_size, self.data if with_fields else ()):
+        for source in self.data:
             suffix = split_compression(source.name)[0].suffix.lower()
-            if with_fields and not source.format.has_fields and suffix != ".txt":
+            if with_fields and source.size and not source.format.has_fields and suffix != ".txt":
                 raise InputError(
                     f"{source.name} would be read as text, beside data such as {with_fields.name}. "
                     f"Choose the files with a glob, as in "
@@ -161,10 +161,6 @@ class Folder:
 
 def _without(files: list[Input], are_left_out: list[bool]) -> list[Input]:
     return [source for source, is_out in zip(files, are_left_out, strict=True) if not is_out]
-
-
-def _size(source: Input) -> int:
-    return source.file.size if source.file else 0
 
 
 def _inside(source: Input) -> PurePath:

@@ -9,10 +9,10 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from tokenize_corpus.inputs.readers.base import RemoteFile
 from tokenize_corpus.options.output import MANIFEST_SUFFIX
 from tokenize_corpus.util.errors import InputError, TokenizeCorpusError, without_secrets
 from tokenize_corpus.util.remote import at_one_commit, remote_call
+from tokenize_corpus.util.stored_files import RemoteFile
 
 # Says which files this tool wrote, by the manifests among these names in a folder.
 OwnFiles = Callable[[Path, list[str]], Set[Path]]

@@ -1,35 +1,23 @@
 """The input options as the readers use them, and how they make a record's text of its fields."""
 
 import json
-import re
 from collections.abc import Callable, Sequence
-from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from tokenize_corpus.inputs.batches import NoTextError
 from tokenize_corpus.options.base import Plain, derived
-from tokenize_corpus.options.inputs import InputOptions
+from tokenize_corpus.options.inputs import InputOptions, parse_template
 from tokenize_corpus.options.rules import FIRST_RULES
-from tokenize_corpus.util.errors import UsageError
 from tokenize_corpus.util.records import MISSING
 
-# Templates are turned into patterns for the % operator, so a % must be doubled.
-_ESCAPES = {"{{": "{", "}}": "}", "\\n": "\n", "\\t": "\t", "%": "%%"}
-_TEMPLATE_SYNTAX = re.compile(r"\{\{|\}\}|\\[nt]|%|\{([^{}]+)\}|[{}]")
 _NAMES_SHOWN = 20
 _LONGEST_NAME = 60
 _KINDS = {dict: "an object", list: "an array", bool: "a boolean", str: "a string"}
 _CONVERSATIONS = ({"messages"}, {"conversations"}, {"instruction"}, {"prompt", "completion"})
 CONVERSATION_LISTS = ("messages", "conversations")
 _PASS_CHAT = "For conversations, pass --chat. Else check --text-field"
-
-
-class Template(NamedTuple):
-    pattern: str
-    # The field of each gap in the pattern, in order.
-    fields: tuple[str, ...]
 
 
 class ReadOptions(InputOptions):
@@ -125,24 +113,3 @@ class ReadOptions(InputOptions):
 
 def kind_of(value: object) -> str:
     return _KINDS.get(type(value), "null" if value is None else "a number")
-
-
-@cache
-def parse_template(text: str) -> Template:
-    fields = []
-
-    def translated(found: re.Match[str]) -> str:
-        if found[1]:
-            fields.append(found[1])
-            return "%s"
-        if found[0] not in _ESCAPES:
-            raise UsageError(
-                f"--template: the {found[0]} at character {found.start() + 1} is not part of a "
-                f"{{field}}. Name a field there, or write {found[0] * 2} for the brace itself."
-            )
-        return _ESCAPES[found[0]]
-
-    pattern = _TEMPLATE_SYNTAX.sub(translated, text)
-    if not fields:
-        raise UsageError("--template names no field. Write each in braces, as in '{title} {body}'.")
-    return Template(pattern, tuple(fields))

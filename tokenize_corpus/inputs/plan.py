@@ -13,15 +13,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tokenize_corpus.inputs.batches import ByteBlocks
-from tokenize_corpus.inputs.blocks import as_utf8
+from tokenize_corpus.inputs.blocks import as_utf8, read_blocks
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.read_ahead import unpacked_ahead
-from tokenize_corpus.inputs.readers.base import Input, Segment, StoredFile, total_size
-from tokenize_corpus.inputs.readers.syntax import LOOKAHEAD, RECORD_SLACK, Values
+from tokenize_corpus.inputs.readers.base import Input, Segment, total_size
+from tokenize_corpus.inputs.readers.strings import Values
+from tokenize_corpus.inputs.readers.syntax import LOOKAHEAD, RECORD_SLACK
 from tokenize_corpus.inputs.signatures import HEAD_SIZE
 from tokenize_corpus.inputs.spans import CarriedSpan, FailedSpan, FileSpan, Span
+from tokenize_corpus.options.inputs import UTF8
 from tokenize_corpus.util.errors import InputError, RecordError
 from tokenize_corpus.util.records import Cursor
+from tokenize_corpus.util.stored_files import StoredFile
 
 _HUGE_RECORD = 1 << 20
 
@@ -59,18 +62,19 @@ class Plan:
 
     @property
     def bytes_before(self) -> int:
-        """The stored bytes of its first input that lie before its first window."""
+        """The stored bytes of its first input that lie before its window."""
         place = self.windows.start * self.shard_size if self.windows and self.shard_size else 0
         return max(place - self.origin, 0)
 
     def chunks(self, start: Cursor, threads: int) -> Generator[Chunk | None, None, None]:
         """Yield the chunks from `start` on, and None while a stream keeps us waiting.
 
-        Up to `threads` compressed files or row groups are unpacked at once. A failure to read
+        Up to `threads` compressed files or row groups are unpacked ahead. A failure to read
         becomes the last chunk, so that the work before it is kept.
         """
         cutter = _Cutter(self, start)
-        with closing(unpacked_ahead(self._segments(start), threads)) as ready:
+        segments = self._segments(start)
+        with closing(unpacked_ahead(segments, threads) if threads else segments) as ready:
             for segment in ready:
                 cutter.enter(segment, self._input_starts[segment.input_index])
                 try:
@@ -83,7 +87,7 @@ class Plan:
                     return
 
     def lines_before(self) -> int:
-        """Count the lines of its first input that lie before its first window."""
+        """Count the lines of its first input that lie before its window."""
         first = next(self._segments(self.start), None)
         if not first or first.input_index:
             return 0
@@ -94,14 +98,12 @@ class Plan:
 
     @cached_property
     def _input_starts(self) -> list[int]:
-        sizes = (source.file.size if source.file else 0 for source in self.inputs)
-        return list(itertools.accumulate(sizes, initial=self.origin))
+        return list(itertools.accumulate((s.size for s in self.inputs), initial=self.origin))
 
-    def _segments(self, start: Cursor) -> Iterator[Segment]:
+    def _segments(self, start: Cursor) -> Generator[Segment]:
         segments = itertools.chain.from_iterable(
-            source.format.segments(source, index, self.options, first)
-            for index, source in enumerate(self.inputs[start.input :], start.input)
-            for first in [start.segment if index == start.input else 0]
+            self._segments_of(index, start.segment if index == start.input else 0)
+            for index in range(start.input, len(self.inputs))
         )
         for segment in segments:
             if start.finished and (segment.input_index, segment.number) == start[:2]:
@@ -115,6 +117,19 @@ class Plan:
                     continue
             yield segment
 
+    def _segments_of(self, index: int, first: int) -> Iterator[Segment]:
+        source = self.inputs[index]
+        if source.format.segments:
+            segments = source.format.segments(source, self.options, first)
+            yield from (replace(segment, input_index=index) for segment in segments)
+        elif source.format.syntax:
+            content = _ranged_file(source, self.options) or read_blocks(source)
+            syntax, packed = (
+                source.format.syntax(self.options),
+                bool(source.size and source.compression),
+            )
+            yield Segment(syntax, content, packed, stored_end=source.size, input_index=index)
+
     def _cut(self, segment: Segment, cutter: "_Cutter") -> Iterator[Chunk | None]:
         content = segment.content
         if isinstance(content, InputError):
@@ -122,10 +137,16 @@ class Plan:
         if isinstance(content, StoredFile):
             return _ranges(segment, content, cutter)
         source = self.inputs[segment.input_index]
-        if not isinstance(segment.syntax, Values):
+        if source.format.is_text:
             content = as_utf8(content, source, segment.syntax)
         segment.syntax, content = segment.syntax.opened(source.name, content)
         return _carried(segment, content, cutter)
+
+
+def _ranged_file(source: Input, options: ReadOptions) -> StoredFile | None:
+    """Return the input's file, if workers can read byte ranges of it themselves."""
+    syntax, is_plain = source.format.syntax, not source.compression and options.encoding == UTF8
+    return source.file if syntax and is_plain and syntax(options).has_ranges else None
 
 
 class _Cutter:
@@ -239,36 +260,29 @@ def units_of(plan: Plan) -> list[Unit]:
     total = total_size(plan.inputs)
     if total is None or not (plan.shard_size or plan.per_input):
         return [Unit(0, 0, plan, total)]
-    starts = list(itertools.accumulate(map(_size, plan.inputs), initial=0))
+    starts = list(itertools.accumulate((source.size for source in plan.inputs), initial=0))
     stretches = (
         (window, index, size)
         for index, source in enumerate(plan.inputs)
         for window, size in _stretches(source, index, starts[index], plan)
     )
-    groups = [list(group) for _, group in itertools.groupby(stretches, lambda each: each[0])]
     units: list[Unit] = []
-    for group in groups:
-        windows, indexes, sizes = zip(*group, strict=True)
-        part = replace(
-            plan,
-            inputs=plan.inputs[indexes[0] : indexes[-1] + 1],
-            origin=starts[indexes[0]],
-            windows=range(windows[0], windows[-1] + 1) if plan.shard_size else None,
-        )
+    for window, group in itertools.groupby(stretches, lambda each: each[0]):
+        _, indexes, sizes = zip(*group, strict=True)
+        inputs, origin = plan.inputs[indexes[0] : indexes[-1] + 1], starts[indexes[0]]
+        windows = range(window, window + 1) if plan.shard_size else None
+        part = replace(plan, inputs=inputs, origin=origin, windows=windows)
         units.append(Unit(len(units), indexes[0], part, sum(sizes)))
     return units
 
 
 def _stretches(source: Input, index: int, start: int, plan: Plan) -> Iterator[tuple[int, int]]:
     """Yield each window in which a record of `source` may start, with its bytes in that window."""
-    end, width = start + _size(source), plan.shard_size
-    if not width or start == end or not source.format.is_divisible(source, plan.options):
+    end, width, form = start + source.size, plan.shard_size, source.format
+    has_cuts = form.syntax and form.syntax(plan.options).has_cuts
+    is_divisible = form.has_row_groups or (has_cuts and _ranged_file(source, plan.options))
+    if not width or start == end or not is_divisible:
         yield start // width if width else index, end - start
         return
     for window in range(start // width, (end - 1) // width + 1):
         yield window, min(end, (window + 1) * width) - max(start, window * width)
-
-
-def _size(source: Input) -> int:
-    assert source.file
-    return source.file.size

@@ -1,13 +1,13 @@
 """A span is what a worker is handed: the records that start within a range of one input."""
 
 from dataclasses import dataclass
-from typing import BinaryIO, Protocol
+from typing import BinaryIO
 
 from tokenize_corpus.inputs.batches import Batch
-from tokenize_corpus.inputs.readers.base import StoredFile, unreadable
-from tokenize_corpus.inputs.readers.syntax import LOOKAHEAD, RECORD_SLACK, Syntax, batch_of
+from tokenize_corpus.inputs.readers.syntax import LOOKAHEAD, RECORD_SLACK, Syntax
 from tokenize_corpus.inputs.signatures import HEAD_SIZE
 from tokenize_corpus.util.errors import InputError, RecordError
+from tokenize_corpus.util.stored_files import StoredFile, unreadable
 
 _SCAN_SIZE = 1 << 14
 _READ_BEYOND = 1 << 17
@@ -15,11 +15,6 @@ _COUNT_SIZE = 1 << 23
 
 # The last place up to which a file's lines were counted, and their number.
 _counted: dict[StoredFile, tuple[int, int]] = {}
-
-
-class Span(Protocol):
-    def read(self, *, checked: bool) -> Batch:
-        """Return the records. Unless `checked`, they may hold invalid UTF-8."""
 
 
 @dataclass(frozen=True)
@@ -33,9 +28,7 @@ class CarriedSpan:
     cut_short: bool = False
 
     def read(self, *, checked: bool) -> Batch:
-        return batch_of(
-            self.syntax, self.data, self.head, cut_short=self.cut_short, checked=checked
-        )
+        return self.syntax.batch(self.data, self.head, cut_short=self.cut_short, checked=checked)
 
 
 @dataclass(frozen=True)
@@ -70,7 +63,7 @@ class FileSpan:
                 self.file.check_unchanged(file)
         except OSError as error:
             raise unreadable(self.file.path, error) from error
-        return batch_of(self.syntax, data, head, cut_short=cut_short, checked=checked)
+        return self.syntax.batch(data, head, cut_short=cut_short, checked=checked)
 
     def lines_before(self) -> int:
         """Count the lines before this span, going on from an earlier count if there is one."""
@@ -113,3 +106,7 @@ class FileSpan:
                 return position + len(block)
             position += _SCAN_SIZE - LOOKAHEAD
         return max(position, start)
+
+
+# Its `read` returns the records. Unless they are `checked`, they may hold invalid UTF-8.
+Span = CarriedSpan | FailedSpan | FileSpan

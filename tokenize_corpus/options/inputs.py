@@ -1,8 +1,10 @@
 """What a user can say about how inputs are read."""
 
 import codecs
+import re
 from collections.abc import Sequence
-from typing import ClassVar, Literal
+from functools import cache
+from typing import ClassVar, Literal, NamedTuple
 
 from tokenize_corpus.options.base import Option, Plain, option
 from tokenize_corpus.options.checks import OneOf, size, text
@@ -17,9 +19,45 @@ UTF8 = "utf-8"
 DEFAULT_TEXT_FIELD = "text"
 LONGEST_SEPARATOR = 100
 
+# Templates are turned into patterns for the % operator, so a % must be doubled.
+_ESCAPES = {"{{": "{", "}}": "}", "\\n": "\n", "\\t": "\t", "%": "%%"}
+_TEMPLATE_SYNTAX = re.compile(r"\{\{|\}\}|\\[nt]|%|\{([^{}]+)\}|[{}]")
+
 
 def _text_field(flag: str, given: str | None) -> str:
     return DEFAULT_TEXT_FIELD if given is None else given
+
+
+class Template(NamedTuple):
+    pattern: str
+    # The field of each gap in the pattern, in order.
+    fields: tuple[str, ...]
+
+
+@cache
+def parse_template(text: str) -> Template:
+    fields = []
+
+    def translated(found: re.Match[str]) -> str:
+        if found[1]:
+            fields.append(found[1])
+            return "%s"
+        if found[0] not in _ESCAPES:
+            raise UsageError(
+                f"--template: the {found[0]} at character {found.start() + 1} is not part of a "
+                f"{{field}}. Name a field there, or write {found[0] * 2} for the brace itself."
+            )
+        return _ESCAPES[found[0]]
+
+    pattern = _TEMPLATE_SYNTAX.sub(translated, text)
+    if not fields:
+        raise UsageError("--template names no field. Write each in braces, as in '{title} {body}'.")
+    return Template(pattern, tuple(fields))
+
+
+def _template(flag: str, given: str) -> str:
+    parse_template(text(flag, given))
+    return given
 
 
 def _delimiter(flag: str, given: str) -> str:
@@ -72,7 +110,7 @@ class InputOptions(RulesOption):
         recorded=True,
     )
     template: Plain[str | None] = option(
-        text,
+        _template,
         "T",
         "Make a record of several fields, as in '{title?}\\n{body}'. "
         "A field with a ? is empty where it is missing or null.",

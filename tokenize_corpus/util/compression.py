@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Protocol
+from typing import Any, Protocol
 
 from isal import igzip_lib
 
@@ -19,7 +19,7 @@ else:
 
 _BLOCK_SIZE = 1 << 20
 _GZIP_WRAPPER = 16
-_DAMAGE = zlib.error, igzip_lib.IsalError, lzma.LZMAError, zstd.ZstdError, OSError
+_DAMAGE: tuple[Any, ...] = zlib.error, igzip_lib.IsalError, lzma.LZMAError, zstd.ZstdError, OSError
 
 
 class DamagedArchiveError(Exception):

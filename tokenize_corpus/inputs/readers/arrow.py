@@ -5,66 +5,49 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, BinaryIO
 
+import pyarrow as pa
+
 from tokenize_corpus.inputs.batches import ByteBlock, ByteBlocks
 from tokenize_corpus.inputs.options import ReadOptions
-from tokenize_corpus.inputs.readers.base import FieldReader, Input, InputFormat, Segment
+from tokenize_corpus.inputs.readers.base import Input, Segment
 from tokenize_corpus.inputs.readers.columnar import (
     FEW_ROWS,
     Columns,
     KeptColumns,
     opened_for_pyarrow,
 )
-from tokenize_corpus.inputs.readers.syntax import Values
+from tokenize_corpus.inputs.readers.strings import Values
 from tokenize_corpus.util.errors import InputError
 from tokenize_corpus.util.remote import cause_of
 
 _FILE_MAGIC = b"ARROW1"
 _READ_AHEAD = 8 << 20
-DATASET_PREFIX = "dataset:"
 
 
-class ArrowInput(InputFormat):
-    """A stream has no index of its batches, so each file is one segment."""
+def segments(source: Input, options: ReadOptions, first: int) -> Iterator[Segment]:
+    """The stream format has no index of its batches, so each file is one segment."""
 
-    name = "arrow"
-    suffixes = (".arrow", ".feather")
-    has_fields = True
-
-    def segments(
-        self, source: Input, index: int, options: ReadOptions, first: int
-    ) -> Iterator[Segment]:
-        assert source.file
-        blocks = _blocks(source, options)
-        yield Segment(index, 0, Values(options), blocks, True, stored_end=source.file.size)
-
-    def field_reader(self, source: Input, options: ReadOptions, row: int) -> FieldReader:
+    def blocks() -> ByteBlocks:
         with opened_for_pyarrow(source, _READ_AHEAD) as file:
-            kept = _ArrowFile(source, file, options).columns.kept
-        return KeptColumns(options.keep_fields, kept, _kept_batches(source, options, row))
+            arrow = _ArrowFile(source, file, options)
+            for batch, stored in arrow.slices(arrow.columns.text):
+                yield ByteBlock(arrow.columns.records_in(batch), stored)
+
+    yield Segment(Values(options), blocks(), packed=True, stored_end=source.size)
 
 
-def _blocks(source: Input, options: ReadOptions) -> ByteBlocks:
-    with opened_for_pyarrow(source, _READ_AHEAD) as file:
-        arrow = _ArrowFile(source, file, options)
-        for batch, stored in arrow.slices(arrow.columns.text):
-            yield ByteBlock(arrow.columns.records_in(batch), stored)
+def field_reader(source: Input, options: ReadOptions, row: int) -> KeptColumns:
+    def batches() -> Generator[Any]:
+        with opened_for_pyarrow(source, _READ_AHEAD) as file:
+            arrow = _ArrowFile(source, file, options)
+            for batch, _ in arrow.slices(arrow.columns.kept) if arrow.columns.kept else ():
+                yield arrow.columns.kept_in(batch)
 
-
-def _kept_batches(
-    source: Input, options: ReadOptions, first_row: int
-) -> Generator[Any, None, None]:
-    with opened_for_pyarrow(source, _READ_AHEAD) as file:
-        arrow, row = _ArrowFile(source, file, options), 0
-        for batch, _ in arrow.slices(arrow.columns.kept):
-            if row + len(batch) > first_row:
-                yield arrow.columns.kept_in(batch)[max(first_row - row, 0) :]
-            row += len(batch)
+    return KeptColumns(options.keep_fields, batches(), row)
 
 
 class _ArrowFile:
     def __init__(self, source: Input, file: BinaryIO, options: ReadOptions) -> None:
-        import pyarrow as pa
-
         assert source.file
         self._stored, self._file, self._map = source.file, file, None
         # One batch may be the whole file. In a map, only the pages in use take memory.
@@ -83,7 +66,8 @@ class _ArrowFile:
         for batch, end in self._batches():
             batch.validate()
             row = 0
-            for part in self.columns.slices(batch, fields):
+            # pyarrow trusts a file's offsets.
+            for part in self.columns.slices(batch, fields, validate=True):
                 row += len(part)
                 yield part, start + (end - start) * row // len(batch)
                 if self._map:
@@ -99,18 +83,13 @@ class _ArrowFile:
         return ((self._reader.get_batch(n), size * (n + 1) // count) for n in range(count))
 
 
-class DatasetInput(InputFormat):
-    name = "dataset"
-
-    def segments(
-        self, source: Input, index: int, options: ReadOptions, first: int
-    ) -> Iterator[Segment]:
-        yield Segment(index, 0, Values(options), _dataset_blocks(source.name, options))
+def dataset_segments(source: Input, options: ReadOptions, first: int) -> Iterator[Segment]:
+    yield Segment(Values(options), _dataset_blocks(source.name, options))
 
 
 def _dataset_blocks(address: str, options: ReadOptions) -> ByteBlocks:
     """Stream dataset:NAME[:CONFIG[:SPLIT]]. The library cannot stream splits joined by `+`."""
-    name, config, splits = [*address.removeprefix(DATASET_PREFIX).split(":", 2), "", ""][:3]
+    name, config, splits = [*address.split(":", 3), "", ""][1:4]
     stored = 0
     try:
         import datasets

@@ -12,9 +12,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from tokenize_corpus.inputs.batches import Batch, BatchBuilder, ByteBlock, ByteBlocks
-from tokenize_corpus.inputs.options import ReadOptions
-from tokenize_corpus.inputs.readers.base import Input
-from tokenize_corpus.inputs.readers.columnar import bytes_and_bounds
 from tokenize_corpus.inputs.readers.csv_header import (
     NO_DELIMITER,
     Dialect,
@@ -23,7 +20,7 @@ from tokenize_corpus.inputs.readers.csv_header import (
     parser,
 )
 from tokenize_corpus.inputs.readers.syntax import Syntax
-from tokenize_corpus.inputs.readers.text import TextInput, line_count
+from tokenize_corpus.inputs.readers.text import line_count
 from tokenize_corpus.util.errors import InputError, InvalidTextError, RecordError
 from tokenize_corpus.util.records import END_OF_TEXT, LINE_FEED, MISSING
 
@@ -42,25 +39,13 @@ _CR_WITHOUT_LF = re.compile(rb"\r(?!\n)")
 _UNUSED = "\x01"
 
 
-class CsvInput(TextInput):
-    name = "csv"
-    suffixes = (".csv", ".tsv")
-    has_fields = True
-    is_untyped = True
-
-    def syntax(self, options: ReadOptions) -> Syntax:
-        return TableSyntax(options)
-
-    def has_ranges(self, source: Input, options: ReadOptions) -> bool:
-        return False  # Only what came before tells whether a line break is inside a cell.
-
-
 @dataclass(frozen=True)
 class TableSyntax(Syntax):
     """The rows below a header. An empty table has none, nor has one that is not opened yet."""
 
     header: Header = _NO_HEADER
 
+    has_ranges = False  # Only what came before tells whether a line break is inside a cell.
     fix_for_size = f"{Syntax.fix_for_size} A quote may be open. {_QUOTES_ARE_TEXT}"
 
     def opened(self, name: str, blocks: ByteBlocks) -> tuple[Syntax, ByteBlocks]:
@@ -144,9 +129,7 @@ class TableSyntax(Syntax):
             fault = "is never closed" if "end of data" in str(error) else "closes inside its cell"
             problem = f"a quote in this row {fault}. Repair it. {_QUOTES_ARE_TEXT}"
             if b'\\"' in data:
-                problem += (
-                    ' If it has \\" for a quote, as Spark writes it, pass --quoting backslash.'
-                )
+                problem += ' If \\" is a quote, as Spark writes it, pass --quoting backslash.'
             raise RecordError(InputError, line, problem) from None
 
     def _unmasked(
@@ -187,9 +170,7 @@ class TableSyntax(Syntax):
             outside = bytes(data[:start])
             outside = dialect.quoted_cells().sub(b"", outside) if dialect.has_quoting else outside
             if outside[:-1].rpartition(LINE_FEED)[2].count(dialect.delimiter_bytes) >= _MOST_CELLS:
-                problem = (
-                    f"the row has over {_MOST_CELLS:,} cells. Repair it, or check --delimiter."
-                )
+                problem = f"the row has over {_MOST_CELLS:,} cells. Repair it."
                 raise RecordError(InputError, data.count(LINE_FEED, 0, before), problem)
 
     def _row_end(self, data: bytes | bytearray, outside: int, start: int) -> int:
@@ -253,26 +234,22 @@ def quick_batch(data: bytes, header: Header, column: int, lines: int) -> Batch |
 
 
 def _is_ordinary(data: bytes, header: Header) -> bool:
-    dialect, first = header.dialect, re.escape(header.names[0].encode())
+    dialect = header.dialect._replace(quoting="standard")
+    first, delimiter = re.escape(header.names[0].encode()), re.escape(dialect.delimiter_bytes)
     # The header may recur, and a table of one column may have the row "".
-    row = rb'(?:\xef\xbb\xbf)?"?%b"?(?:%b|\r?$)|""\r?$' % (
-        first,
-        re.escape(dialect.delimiter_bytes),
-    )
-    if re.search(rb"(?m)\n(?:%b)" % row, LINE_FEED + data):
-        return False
+    odd_row = rb'(?m)\n(?:(?:\xef\xbb\xbf)?"?%b"?(?:%b|\r?$)|""\r?$)' % (first, delimiter)
     if b"\0" in data or _UNUSED.encode() in data or data.startswith(BOM_UTF8):
         return False
-    if _CR_WITHOUT_LF.search(data) or not (
-        dialect.delimiter.isascii() or dialect.delimiter == NO_DELIMITER
-    ):
+    if _CR_WITHOUT_LF.search(data) or re.search(odd_row, LINE_FEED + data):
         return False
-    standard = dialect._replace(quoting="standard")
-    return not dialect.has_quoting or set(standard.quoted_cells().findall(data)) <= {b'"'}
+    if not (dialect.delimiter.isascii() or dialect.delimiter == NO_DELIMITER):
+        return False
+    return not header.dialect.has_quoting or set(dialect.quoted_cells().findall(data)) <= {b'"'}
 
 
 def _columns(data: bytes, dialect: Dialect, width: int) -> list[tuple[Any, Any]] | None:
     """Return each column's bytes and bounds, or None for a ragged row or invalid UTF-8."""
+    import numpy as np
     import pyarrow as pa
     from pyarrow import csv
 
@@ -291,4 +268,9 @@ def _columns(data: bytes, dialect: Dialect, width: int) -> list[tuple[Any, Any]]
         )
     except pa.ArrowInvalid:
         return None
-    return [bytes_and_bounds(column.combine_chunks()) for column in table.columns]
+    buffers = (column.combine_chunks().buffers() for column in table.columns)
+    return [
+        (np.frombuffer(content or b"", np.uint8, bounds[-1]), bounds)
+        for _, offsets, content in buffers
+        for bounds in [np.frombuffer(offsets, np.int32, len(table) + 1)]
+    ]

@@ -2,31 +2,24 @@
 
 from abc import ABC, abstractmethod
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from tokenize_corpus.inputs.batches import (
     Batch,
     BatchBuilder,
-    ByteBlock,
     ByteBlocks,
-    NoTextError,
-    marked_utf8,
 )
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.signatures import why_not_text
 from tokenize_corpus.options.inputs import LONGEST_SEPARATOR, UTF8
 from tokenize_corpus.util.errors import InputError, RecordError
-from tokenize_corpus.util.records import END_OF_TEXT, LINE_FEED
+from tokenize_corpus.util.records import LINE_FEED
 from tokenize_corpus.util.sizes import format_size
 
 # `cut_after` looks at no more than this many bytes from where a cut's line end is.
 LOOKAHEAD = LONGEST_SEPARATOR + 28
 # A record's size leaves out its line end and a byte order mark. This is ample room for them.
 RECORD_SLACK = 1024
-# In the syntax Values, this byte starts a value that is no text. The problem and the fix follow.
-NOT_TEXT = b"\xfd"
-_STRINGS_SIZE = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -35,6 +28,8 @@ class Syntax(ABC):
 
     terminator = LINE_FEED
     has_cuts = True
+    # Whether a cut can be found from the middle of a file, so that workers can read byte ranges.
+    has_ranges = True
     fix_for_size = "Split it, or raise --max-record-size if there is memory for it."
 
     def opened(self, name: str, blocks: ByteBlocks) -> tuple["Syntax", ByteBlocks]:
@@ -53,6 +48,17 @@ class Syntax(ABC):
     def parse(self, data: bytes, *, checked: bool) -> Batch:
         """Return the records between two cuts. Unless `checked`, they may hold invalid UTF-8."""
 
+    def batch(self, data: bytes, head: bytes | None, *, cut_short: bool, checked: bool) -> Batch:
+        """Check and parse a chunk. `head` is the first bytes of the input, if `data` opens it."""
+        warning = None
+        if head is not None:
+            data = data.removeprefix(BOM_UTF8)
+            warning = self.check_start(data, head.removeprefix(BOM_UTF8))
+        self._check_sizes(data, cut_short=cut_short)
+        batch = self.parse(data, checked=checked)
+        batch.warning = warning
+        return batch
+
     def check_signature(self, head: bytes) -> None:
         """Refuse an input whose first stored bytes show that it is no text."""
         if reason := why_not_text(head, self.options):
@@ -64,15 +70,11 @@ class Syntax(ABC):
         `data` is its first records, and `head` its first bytes, however the chunks are cut.
         """
         if LINE_FEED not in data and b"\r" in data[:-1]:
-            raise RecordError(
-                InputError,
-                0,
-                "its lines end in CR alone, so all of it would be one line. "
-                "Convert it with: tr '\\r' '\\n'",
-            )
+            problem = "its lines end in CR alone, so all of it would be one line"
+            raise RecordError(InputError, 0, f"{problem}. Convert it with: tr '\\r' '\\n'")
         return None
 
-    def check_sizes(self, data: bytes, *, cut_short: bool) -> None:
+    def _check_sizes(self, data: bytes, *, cut_short: bool) -> None:
         """Refuse a record that is too long. `cut_short` says that the last one is."""
         limit = self.options.max_record_size
         start = 0
@@ -82,11 +84,8 @@ class Syntax(ABC):
             if (cut_short and not cut) or (
                 end - start > limit and len(data[start:end].strip(b"\r\n\xff")) > limit
             ):
-                raise RecordError(
-                    InputError,
-                    self._line_at(data, start),
-                    f"the record is over {format_size(limit)}. {self.fix_for_size}",
-                )
+                problem = f"the record is over {format_size(limit)}. {self.fix_for_size}"
+                raise RecordError(InputError, self._line_at(data, start), problem)
             start = end
 
     def _line_at(self, data: bytes, cut: int) -> int:
@@ -108,12 +107,8 @@ class Syntax(ABC):
         if self.options.encoding != UTF8:
             return line, f"invalid {self.options.encoding}", "Check --encoding"
         column = at - text.rfind(LINE_FEED, 0, at)
-        problem = f"invalid UTF-8 (0x{text[at]:02X} at byte {column})"
-        return (
-            line,
-            problem,
-            "If the file has another encoding, name it with --encoding. Else repair it",
-        )
+        fix = "If the file has another encoding, name it with --encoding. Else repair it"
+        return line, f"invalid UTF-8 (0x{text[at]:02X} at byte {column})", fix
 
     def _one_by_one(self, data: bytes) -> Batch:
         builder = BatchBuilder(self.options.on_error)
@@ -121,67 +116,3 @@ class Syntax(ABC):
         for line, text in enumerate(texts):
             self._add_checked(builder, line, text)
         return builder.finish(len(texts))
-
-
-class Values(Syntax):
-    """Strings from Parquet, Arrow or Python. Each is one record, whatever it holds."""
-
-    terminator = END_OF_TEXT
-
-    def check_start(self, data: bytes, head: bytes) -> None:
-        return
-
-    def parse(self, data: bytes, *, checked: bool) -> Batch:
-        return self._one_by_one(data) if checked else Batch(data, END_OF_TEXT)
-
-    def _add_checked(self, builder: BatchBuilder, line: int, text: bytes) -> None:
-        if text.startswith(NOT_TEXT):
-            problem, _, fix = text[1:].decode().rpartition("\0")
-            builder.add_bad(line, problem, fix)
-        else:
-            super()._add_checked(builder, line, text)
-
-    def _invalid(self, line: int, error: UnicodeDecodeError) -> tuple[int, str, str]:
-        return line, "invalid UTF-8", "Repair it"
-
-
-def batch_of(
-    syntax: Syntax, data: bytes, head: bytes | None, *, cut_short: bool, checked: bool
-) -> Batch:
-    """Check and parse a chunk. `head` is the first bytes of the input, if `data` opens it."""
-    warning = None
-    if head is not None:
-        data = data.removeprefix(BOM_UTF8)
-        warning = syntax.check_start(data, head.removeprefix(BOM_UTF8))
-    syntax.check_sizes(data, cut_short=cut_short)
-    batch = syntax.parse(data, checked=checked)
-    batch.warning = warning or batch.warning
-    return batch
-
-
-def blocks_of_strings(strings: Iterable[object]) -> ByteBlocks:
-    data = bytearray()
-    stored = 0
-    for text in strings:
-        data += terminated(text)
-        if len(data) >= _STRINGS_SIZE:
-            stored += len(data)
-            yield ByteBlock(bytes(data), stored)
-            data.clear()
-    yield ByteBlock(bytes(data), stored + len(data))
-
-
-def terminated(text: object) -> bytes:
-    """Return a value in the syntax Values. Anything but a string becomes a bad record there."""
-    if isinstance(text, str):
-        return marked_utf8(text) + END_OF_TEXT
-    if not isinstance(text, NoTextError):
-        text = NoTextError(f"found {type(text).__name__}", "Put a string there")
-    return NOT_TEXT + "\0".join(text.args).encode() + END_OF_TEXT
-
-
-def text_or_error(options: ReadOptions, values: Sequence[object]) -> str | NoTextError:
-    try:
-        return options.text_of(values)
-    except NoTextError as error:
-        return error

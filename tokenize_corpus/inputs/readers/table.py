@@ -2,31 +2,50 @@
 
 import re
 from dataclasses import replace
+from functools import partial
+from importlib import import_module
 from pathlib import PurePath
+from typing import Any
 
 from tokenize_corpus.inputs.blocks import first_bytes, first_text
-from tokenize_corpus.inputs.readers.arrow import ArrowInput, DatasetInput
+from tokenize_corpus.inputs.readers import strings
 from tokenize_corpus.inputs.readers.base import Input, InputFormat
-from tokenize_corpus.inputs.readers.csv_rows import CsvInput
-from tokenize_corpus.inputs.readers.json_array import JsonArrayInput, starts_an_array
-from tokenize_corpus.inputs.readers.json_lines import JsonLinesInput
-from tokenize_corpus.inputs.readers.parquet import ParquetInput
-from tokenize_corpus.inputs.readers.text import SourceCodeInput, StringsInput, TextInput
+from tokenize_corpus.inputs.readers.csv_rows import TableSyntax
+from tokenize_corpus.inputs.readers.json_lines import JsonArray, JsonLines, starts_an_array
+from tokenize_corpus.inputs.readers.text import WholeFile, text_syntax
 from tokenize_corpus.options.inputs import InputOptions
 from tokenize_corpus.util.compression import Compression, split_compression
+
+
+def _call(module: str, function: str, *arguments: object) -> Any:
+    return getattr(import_module(f"{__package__}.{module}"), function)(*arguments)
+
+
+def _columnar(name: str, *suffixes: str, has_row_groups: bool = False) -> InputFormat:
+    """Its reader is imported only when it is used, since pyarrow takes a while to load."""
+    segments, fields = partial(_call, name, "segments"), partial(_call, name, "field_reader")
+    return InputFormat(name, suffixes, "row", None, segments, fields, has_row_groups=has_row_groups)
+
 
 INPUT_FORMATS: dict[str, InputFormat] = {
     entry.name: entry
     for entry in (
-        TextInput(),
-        SourceCodeInput(),
-        JsonArrayInput(),
-        JsonLinesInput(),
-        CsvInput(),
-        ParquetInput(),
-        ArrowInput(),
-        StringsInput(),
-        DatasetInput(),
+        InputFormat("text", (".txt",), "line", text_syntax, has_fields=False),
+        # Text that is one record because of its suffix, and not because of --record.
+        InputFormat("source", (), "line", WholeFile, has_fields=False),
+        InputFormat("json", (".json",), "item", JsonArray),
+        InputFormat("jsonl", (".json", ".jsonl", ".ndjson"), "line", JsonLines),
+        InputFormat("csv", (".csv", ".tsv"), "line", TableSyntax, is_untyped=True),
+        _columnar("parquet", ".parquet", ".pq", has_row_groups=True),
+        _columnar("arrow", ".arrow", ".feather"),
+        InputFormat("strings", (), "item", segments=strings.segments, has_fields=False),
+        InputFormat(
+            "dataset",
+            (),
+            "row",
+            segments=partial(_call, "arrow", "dataset_segments"),
+            has_fields=False,
+        ),
     )
 }
 # These are the choices of --input-format.

@@ -1,71 +1,20 @@
-"""Plain text, in which a record is one line, several, or the whole file; and Python's strings."""
+"""Plain text, in which a record is one line, several lines, or the whole file."""
 
 import re
-from collections.abc import Iterator, Mapping
 from functools import cache
 
 from tokenize_corpus.inputs.batches import Batch, BatchBuilder
-from tokenize_corpus.inputs.blocks import read_blocks
 from tokenize_corpus.inputs.options import ReadOptions
-from tokenize_corpus.inputs.readers.base import Input, InputFormat, Segment
-from tokenize_corpus.inputs.readers.syntax import Syntax, Values, blocks_of_strings, text_or_error
+from tokenize_corpus.inputs.readers.syntax import Syntax
 from tokenize_corpus.inputs.signatures import doubt_about_text, why_not_text
 from tokenize_corpus.options.inputs import UTF8
 from tokenize_corpus.util.errors import InputError, RecordError
 from tokenize_corpus.util.records import LINE_FEED
 
 
-class TextInput(InputFormat):
-    name = "text"
-    suffixes: tuple[str, ...] = (".txt",)
-    record_noun = "line"
-    is_text = True
-
-    def syntax(self, options: ReadOptions) -> Syntax:
-        kinds: dict[str, type[Syntax]] = {"line": Lines, "paragraph": Passages, "file": WholeFile}
-        return Passages(options) if options.separator else kinds[options.record](options)
-
-    def segments(
-        self, source: Input, index: int, options: ReadOptions, first: int
-    ) -> Iterator[Segment]:
-        file = source.file
-        content = file if file and self.has_ranges(source, options) else read_blocks(source)
-        packed, end = bool(file and source.compression), file.size if file else 0
-        yield Segment(index, 0, self.syntax(options), content, packed, stored_end=end)
-
-    def is_divisible(self, source: Input, options: ReadOptions) -> bool:
-        return self.has_ranges(source, options) and self.syntax(options).has_cuts
-
-    def has_ranges(self, source: Input, options: ReadOptions) -> bool:
-        """Say whether workers can read byte ranges of the file themselves."""
-        return not source.compression and options.encoding == UTF8
-
-
-class SourceCodeInput(TextInput):
-    """Text that is one record because of its suffix, and not because of --record."""
-
-    name = "source"
-    suffixes = ()
-
-    def syntax(self, options: ReadOptions) -> Syntax:
-        return WholeFile(options)
-
-
-class StringsInput(InputFormat):
-    name = "strings"
-    record_noun = "item"
-
-    def segments(
-        self, source: Input, index: int, options: ReadOptions, first: int
-    ) -> Iterator[Segment]:
-        def text_of(item: object) -> object:
-            if isinstance(item, Mapping):
-                return text_or_error(options, list(map(item.get, options.conversation_fields)))
-            return item
-
-        items = source.strings or source.stream
-        texts = map(text_of, items) if options.conversation_fields else items
-        yield Segment(index, 0, Values(options), blocks_of_strings(texts))
+def text_syntax(options: ReadOptions) -> Syntax:
+    kinds: dict[str, type[Syntax]] = {"line": Lines, "paragraph": Passages, "file": WholeFile}
+    return Passages(options) if options.separator else kinds[options.record](options)
 
 
 class Lines(Syntax):
