@@ -117,4 +117,4 @@ def test_a_template_can_write_them_and_other_text_cannot(backend, model, engine)
     template = "<s>Die</s> Brücke"
     assert encoder.encode(library.with_controls(template)) == matching.encode(template)
     assert encoder.encode(template) != matching.encode(template)
-    assert library.unknown_token == (None if backend == "tiktoken" else "<unk>")
+    assert library.unknown_token == "<unk>"

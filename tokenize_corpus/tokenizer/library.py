@@ -78,8 +78,9 @@ class Library(ABC):
 
     @property
     def unknown_token(self) -> str | None:
-        tokens = (t for t in self.control_tokens if self.token_id(t) == self.unknown_id)
-        return None if self.unknown_id is None else next(tokens, None)
+        """The control token for unknown text. Mistral's byte-level models have an unused one."""
+        own = (t for t in self.control_tokens if self.token_id(t) == self.unknown_id)
+        return next(own, "<unk>" if "<unk>" in self.control_tokens else None)
 
     def finish_loading(self) -> None:  # noqa: B027 (most libraries have nothing to wait for)
         """Wait for work in the background, which would not survive a fork."""

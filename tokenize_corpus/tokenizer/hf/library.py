@@ -172,11 +172,10 @@ class HfLibrary(Library):
         return pieces
 
     def id_count(self) -> int:
-        # Looking for a gap in the ids takes a sixth of the time of listing the vocabulary.
-        pieces = map(self.tokenizer.model.id_to_token, range(self.model_size))
-        if not self._unigram_json and None in pieces:
+        largest = self.model_size - 1 if self._unigram_json else self._loaded.largest_id
+        if largest is None:
             return super().id_count()
-        return max([self.model_size - 1, *self.tokenizer.get_added_tokens_decoder()]) + 1
+        return max([largest, *self.tokenizer.get_added_tokens_decoder()]) + 1
 
     def decode(self, pieces: list[str]) -> str:
         decoder = self.tokenizer.decoder

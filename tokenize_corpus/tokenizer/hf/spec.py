@@ -194,5 +194,5 @@ def merges_of(spec: Spec) -> Any:
     if isinstance(merges, msgspec.Raw):
         merges = _decode(merges, list[str | tuple[str, str]])
     if merges and isinstance(merges[0], str):
-        return [merge.split(" ") for merge in merges if not merge.startswith("#version")]
+        return [tuple(merge.split(" ")) for merge in merges if not merge.startswith("#version")]
     return merges
