@@ -14,7 +14,15 @@ import pytest
 import sentencepiece
 from support import HfOracle, SpmOracle, edited_json, only_message, run
 
-from tokenize_corpus import TokenDataset, TokenizerError, VerificationError, decode, encode, inspect
+from tokenize_corpus import (
+    TokenDataset,
+    TokenizerError,
+    VerificationError,
+    decode,
+    encode,
+    inspect,
+    mix,
+)
 
 SHARDS = {"shard_size": "9kB"}
 OUTPUTS = {
@@ -209,3 +217,16 @@ def test_damage_anywhere_gives_our_error_or_none(output, seed, corpus, model):
                     noticed += 1
             path.write_bytes(data)
     assert noticed
+
+
+@pytest.mark.parametrize("pack", [None, 200])
+def test_a_row_of_a_mix_names_the_lines_that_it_came_from(pack, right_ids, model):
+    encode("in.txt", "web.bin", model=model, format="bin", workers=1)
+    mix("web.bin", "run/", pack=pack, shard_tokens=3000, workers=1)
+    last = len(TokenDataset("run")) - 2
+    record = json.loads(run("inspect", "run", "--record", last, "--json").stdout)["record"]
+    origin = record["origins"][-2 if pack else 0]
+    assert (origin["source"], origin["input"]) == ("web", "in.txt")
+    assert record["ids"][origin["start"] : origin["end"]] == right_ids[origin["record"] - 1]
+    shown = run("inspect", "run", "--record", last).stdout.decode()
+    assert f"web: in.txt, record {origin['record']} (tokens {origin['start']}:" in shown

@@ -52,12 +52,14 @@ def _report(result: InspectResult) -> dict[str, Any]:
 
 def _record(record: Record, rows: int) -> Iterator[str]:
     heading = f"record {record.number:,} (of 0 to {rows - 1:,}): {len(record.ids):,} tokens"
-    if record.labels is None:
-        yield from [heading, *labelled({"text": record.text})]
-    else:
-        yield f"{heading}, {sum(label >= 0 for label in record.labels):,} of them trained"
+    trained = sum(label >= 0 for label in record.labels or ())
+    yield heading if record.labels is None else f"{heading}, {trained:,} of them trained"
+    for origin in record.origins:
+        place = f"{origin.source}: {origin.input}, record {origin.record:,}"
+        yield from labelled({"from": f"{place} (tokens {origin.start}:{origin.end})"})
     for segment in record.segments or ():
         yield from labelled({"TRAINED" if segment.is_trained else "context": segment.text})
+    yield from labelled({"text": "" if record.segments else record.text})
     yield from labelled({"pieces": " ".join(record.pieces), "ids": " ".join(map(str, record.ids))})
 
 

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, groupby
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tokenize_corpus.commands.dataset import StoredTokens
 from tokenize_corpus.formats.finished import FinishedOutput, open_splits
@@ -13,6 +13,9 @@ from tokenize_corpus.options.base import Plain, option, takes
 from tokenize_corpus.options.checks import whole_number
 from tokenize_corpus.options.tokenizer import FinishedOutputOptions
 from tokenize_corpus.util.errors import UsageError
+
+if TYPE_CHECKING:
+    from tokenize_corpus.commands.mix.origins import Origin
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +53,8 @@ class Record:
     # Only where the output has a mask. A label is the id, or -100 if the token is not trained.
     labels: tuple[int, ...] | None = None
     segments: tuple[Segment, ...] | None = None
+    # Only for a row of a mix: the documents in it.
+    origins: tuple["Origin", ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,6 +130,12 @@ def _record(finished: FinishedOutput, stored: StoredTokens, number: int) -> Reco
             Segment(text=text_of([p for p, _ in run]), is_trained=is_on) for is_on, run in runs
         )
         record = replace(record, labels=labels, segments=tuple(segments))
+    if finished.manifest.mix:
+        from tokenize_corpus.commands.mix.origins import origins_of
+
+        shard, within = stored.locate(number)
+        origins = origins_of(finished, finished.manifest.files[shard], within)
+        record = replace(record, origins=tuple(origins))
     return record
 
 
