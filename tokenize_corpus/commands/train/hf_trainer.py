@@ -20,10 +20,10 @@ from tokenize_corpus.commands.train.trainer import (
     BASE_MEMORY,
     NOT_COVERED,
     Trainer,
-    peak_memory,
     with_kept_tokens,
 )
 from tokenize_corpus.engine.rules.base import UnsupportedError
+from tokenize_corpus.run.executors.pools import peak_memory
 from tokenize_corpus.tokenizer.hf.saving import tokenizer_files
 from tokenize_corpus.tokenizer.hf.spec import spec_text
 from tokenize_corpus.tokenizer.library import is_library_failure

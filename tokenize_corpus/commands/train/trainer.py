@@ -1,8 +1,6 @@
 """What all trainers have in common, and how a library's own trainer is run."""
 
 import json
-import resource
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from decimal import Decimal
@@ -103,12 +101,6 @@ class Trainer(ABC):
     def _failed(self, error: BaseException) -> TrainingError:
         cause = str(error).strip().partition("\n")[0].rstrip(". ")
         return TrainingError(f"the {self.recipe.kind} trainer failed: {cause}. Check its options.")
-
-
-def peak_memory() -> int:
-    """Return the most bytes that this process has held."""
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak * (1 if sys.platform == "darwin" else 1024)
 
 
 def with_kept_tokens(tokenizer_json: bytes, tokens: Collection[str]) -> bytes:
