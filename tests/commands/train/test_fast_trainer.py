@@ -11,7 +11,7 @@ from support import ARTICLES, ROOT, ids_of, prose, snapshot
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
 from tokenizers.pre_tokenizers import ByteLevel
 
-from tokenize_corpus import TrainingError, UsageError, encode, train
+from tokenize_corpus import TokenizerError, TrainingError, UsageError, encode, train
 from tokenize_corpus.engine import bpe_trainer
 
 ROLES = ["<s>", "<pad>", "</s>", "<unk>"]
@@ -163,7 +163,16 @@ def test_the_result_loads_in_transformers_and_runs_on_the_fast_engine(pattern, w
     encode(iter([text]), "ids.txt", model="out", format="ids", engine="fast", workers=1)
     assert ids_of("ids.txt") == [loaded(text)["input_ids"]]
     assert loaded.decode(loaded(text)["input_ids"]) == text
-    bpe(ARTICLES, vocab_size=400)
+
+
+def test_a_chat_template_is_checked_first_and_goes_with_its_tokenizer(work):
+    job = partial(bpe, ARTICLES, vocab_size=300)
+    Path("chat.jinja").write_text("{% for message in messages %}")
+    with pytest.raises(TokenizerError, match="template is not valid"):
+        job(chat_template="chat.jinja")
+    Path("chat.jinja").write_text("{{ messages }}")
+    assert Path("out/chat_template.jinja") in job(chat_template="chat.jinja").tokenizers[0].files
+    job()
     assert not Path("out/chat_template.jinja").exists()
 
 

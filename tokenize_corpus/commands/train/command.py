@@ -46,6 +46,9 @@ def _template_in(flag: str, given: StrPath) -> str:
         raise UsageError(f"{flag} {given}: {cause}. Give a Jinja file.") from error
     if "messages" not in template:
         raise UsageError(f"{flag} {given} is no chat template, since it never uses `messages`.")
+    from tokenize_corpus.chat.sandbox import SandboxedTemplate
+
+    SandboxedTemplate(template, {})  # This refuses a template that is not valid.
     return template
 
 
