@@ -70,7 +70,6 @@ def mix_command(paths: tuple[str, ...], given: dict[str, Any], flags: set[str]) 
         result,
         without_secrets(output),
         pack=int(given.get("pack", 0)),
-        pack_mode=given.get("pack_mode"),
         is_dry_run="dry_run" in given,
     )
     if "json" in flags:
@@ -85,7 +84,7 @@ def mix_command(paths: tuple[str, ...], given: dict[str, Any], flags: set[str]) 
 
 
 def summary_lines(
-    result: MixResult, output: str, *, pack: int | None, pack_mode: str | None, is_dry_run: bool
+    result: MixResult, output: str, *, pack: int | None, is_dry_run: bool
 ) -> Iterator[str]:
     yield _headline(result, output, is_dry_run)
     for columns in (_COLUMNS, _DOCUMENT_COLUMNS) if result.sources else ():
@@ -102,7 +101,7 @@ def summary_lines(
         yield from labelled({"split": f"{name}: {_describe_split(split)}"})
         yield from labelled(
             {
-                "packed": describe_packing(split.packing, pack, pack_mode),
+                "packed": _describe_rows(split, pack, result.pack_mode),
                 "open with": split.trainer_line or "",
             }
         )
@@ -143,6 +142,22 @@ def _source_table(
     return table(list(shown), list(zip(*shown.values(), strict=True))) if len(shown) > 2 else ()
 
 
+def _describe_rows(split: SplitResult, size: int | None, mode: str | None) -> str:
+    counts = split.packing
+    if (
+        size
+        and counts
+        and mode == "best-fit"
+        and counts["short_rows"]
+        and not counts["padding_tokens"]
+    ):
+        fill = split.tokens / counts["rows"] / size
+        return f"{counts['rows']:,} rows of up to {size:,} tokens, {fill:.2%} full"
+    return describe_packing(counts, size, mode)
+
+
 def _describe_split(split: SplitResult) -> str:
     documents = f" of {split.records:,} documents" if split.manifest else ""
-    return f"{split.tokens:,} tokens{documents} in {split.shards:,} shard{'s' * (split.shards > 1)}"
+    shards = f"{split.shards:,} shard{'s' * (split.shards > 1)}"
+    trained = f"; {split.trained_tokens:,} are trained" if split.trained_tokens else ""
+    return f"{split.tokens:,} tokens{documents} in {shards}{trained}"

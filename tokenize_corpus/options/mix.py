@@ -14,6 +14,7 @@ from tokenize_corpus.util.errors import UsageError
 
 Overflow = Literal["split", "truncate", "drop"]
 Dedup = Literal["exact", "near"]
+TrainOnAll = Literal["all"]
 PackMode = Literal["concat", "best-fit"]
 # A mapping, or what the command line gives: NAME=NUMBER, once or several times.
 Pairs = Mapping[str, float] | str | Iterable[str]
@@ -168,11 +169,18 @@ class MixSettings(Options):
         default=None,
         recorded=True,
     )
-    # This becomes None without a --max-length.
+    # This becomes None if nothing limits the length.
     overflow: Plain[Overflow | None] = option(
         OneOf(Overflow),
-        help="What becomes of a long document. Each part gets the BOS and EOS again.",
+        help="What becomes of a long document. Each part gets the BOS and EOS again. "
+        "A conversation is never split.",
         default="split",
+        recorded=True,
+    )
+    train_on: Plain[TrainOnAll | None] = option(
+        OneOf(TrainOnAll),
+        help="Drop the conversations' masks, so that all their tokens are trained.",
+        default=None,
         recorded=True,
     )
     dedup: Plain[Dedup | None] = option(
@@ -199,7 +207,8 @@ class MixSettings(Options):
     # This becomes None without --pack.
     pack_mode: Plain[PackMode | None] = option(
         OneOf(PackMode),
-        help="How rows are filled. best-fit cuts no document that fits a row, and pads the rows.",
+        help="How rows are filled. best-fit cuts no document that fits a row, and pads the rows. "
+        "Conversations are always packed that way.",
         default="concat",
         recorded=True,
         heading="Output",

@@ -53,7 +53,7 @@ class Match(Document):
     removed: int
 
 
-class SourceEntry(Struct, frozen=True):
+class SourceEntry(Struct, frozen=True, omit_defaults=True):
     """What a mix knows of one of the manifest's inputs."""
 
     label: str
@@ -62,6 +62,7 @@ class SourceEntry(Struct, frozen=True):
     eos_id: int | None
     # By file name. It is empty for foreign files, which come with no checksums.
     checksums: dict[str, str]
+    has_conversations: bool = False
 
     @property
     def frame(self) -> FrameIds:

@@ -9,6 +9,9 @@ import numpy as np
 from tokenize_corpus.commands.mix.hashes import seeded_hashes
 from tokenize_corpus.commands.mix.lengths import numbered_parts
 from tokenize_corpus.formats.packing import document_start_fields
+from tokenize_corpus.formats.parquet import DOCUMENT_STARTS, SEQUENCE_LENGTHS
+from tokenize_corpus.formats.table import FORMATS
+from tokenize_corpus.options.settings import Settings
 from tokenize_corpus.rows import Array, Rows, offsets_of
 
 
@@ -22,21 +25,38 @@ class Packed(NamedTuple):
     def row_offsets(self) -> Array:
         return self.parts.offsets.take(offsets_of(self.counts))
 
-    def padded(self, size: int, pad_id: int) -> Rows:
-        """Return rows of `size` ids, with the columns `document_starts` and `length`."""
-        parts, lengths = self.parts, np.diff(self.row_offsets).astype(np.int32)
+    def unpadded(self) -> Rows:
+        """Return the rows with the lengths of their documents, as fine-tuners take them."""
+        parts = self.parts
+        columns = {SEQUENCE_LENGTHS: Rows(parts.lengths.astype(np.int32), self.counts)}
+        return Rows(parts.ids, np.diff(self.row_offsets), parts.mask, columns)
+
+    def padded(self, size: int, pad_id: int, *, has_mask: bool = False) -> Rows:
+        """Return rows of `size` ids, with the columns that say where their documents are."""
+        rows = self.unpadded()
+        lengths = rows.lengths.astype(np.int32)
         is_real = (np.arange(size, dtype=np.int32) < lengths[:, None]).ravel()
-        ids = np.full(len(is_real), pad_id, parts.ids.dtype)
-        ids[is_real] = parts.ids
-        starts = parts.offsets[:-1] - self.row_offsets[:-1].repeat(self.counts)
-        columns = {"document_starts": Rows(starts.astype(np.int32), self.counts), "length": lengths}
-        return Rows(ids, np.full(len(lengths), size), None, columns)
+        ids, mask = np.full(len(is_real), pad_id, rows.ids.dtype), None
+        ids[is_real] = rows.ids
+        if has_mask:
+            mask = is_real.copy()
+            mask[is_real] = rows.trained
+        starts = self.parts.offsets[:-1] - rows.offsets[:-1].repeat(self.counts)
+        columns = {DOCUMENT_STARTS: Rows(starts.astype(np.int32), self.counts), "length": lengths}
+        return Rows(ids, np.full(len(rows), size), mask, rows.columns | columns)
 
 
-def best_fit_fields() -> list[Any]:
+def is_padded(settings: Settings) -> bool:
+    """Parquet rows of conversations need no padding, since fine-tuners take them as they are."""
+    return not (settings.chat and FORMATS[settings.format].holds_columns)
+
+
+def best_fit_fields(settings: Settings) -> list[Any]:
     import pyarrow as pa
 
-    return [*document_start_fields(), pa.field("length", pa.int32())]
+    if is_padded(settings):
+        return [*document_start_fields(), pa.field("length", pa.int32())]
+    return [pa.field(SEQUENCE_LENGTHS, pa.list_(pa.int32()))]
 
 
 def pack_best_fit(documents: Rows, size: int, seed: Sequence[object] | None) -> Packed:

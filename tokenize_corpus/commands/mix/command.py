@@ -18,6 +18,7 @@ from tokenize_corpus.commands.mix.job import (
     MixJob,
     Named,
     Sources,
+    chat_options,
     chosen_format,
     labelled,
     names_in,
@@ -29,7 +30,7 @@ from tokenize_corpus.commands.mix.results import MixResult, result_of
 from tokenize_corpus.commands.mix.sources.boundaries import Frame
 from tokenize_corpus.commands.mix.sources.source import Source, open_source, reopen_source
 from tokenize_corpus.commands.mix.work import MixWork
-from tokenize_corpus.commands.output_arguments import output_options
+from tokenize_corpus.commands.output_arguments import output_options, writes_mask
 from tokenize_corpus.options.base import Flag, Option, Plain, option, takes
 from tokenize_corpus.options.checks import OneOf, path, path_or_url, switch, text
 from tokenize_corpus.options.mix import CURATION, DEFAULT_SIMILARITY, MixSettings
@@ -104,8 +105,6 @@ class MixOptions(MixSettings, FormatOptions, RunOptions):
         super().refuse_conflicts()
         if self.pack_mode != "concat" and not self.pack:
             raise UsageError("--pack-mode is for packed rows. Pass --pack N, or leave it out.")
-        if self.pack_mode == "best-fit" and self.pack_tail not in (None, "keep"):
-            raise UsageError("--pack-mode best-fit pads every row. Leave out --pack-tail.")
         if self.model is None and (flag := self.flag_for_foreign_files()):
             adding = f", or {flag.removesuffix('-token')} to add it" * flag.endswith("-token")
             raise UsageError(
@@ -187,10 +186,14 @@ def _job_of(options: MixOptions) -> MixJob:
     if stages:
         mixing = inherited(mixing, stages[-1])
         refuse_untraceable(stages, sources, options.output, dedup=bool(mixing.dedup))
-    mixing = _with_defaults(mixing, options)
+    chat = chat_options(sources, mixing)
+    mixing = _with_defaults(mixing, options, has_conversations=chat.chat)
     chosen = chosen_format(options.format, options.output, sources[0].entry.format)
-    writing = output_options(options, chosen, shard_size=None)
-    tokenizer = TokenizerOptions.of(options, engine="library", bos=False, eos=False)
+    has_mask = chat.chat and writes_mask(chosen, trains_on_all=chat.train_on == "all")
+    writing = output_options(options, chosen, shard_size=None, has_mask=has_mask)
+    tokenizer = TokenizerOptions.of(
+        options, engine="library", bos=False, eos=False, train_on="assistant"
+    )
     return MixJob(
         sources=sources,
         labels=[source.label for source in named],
@@ -201,6 +204,7 @@ def _job_of(options: MixOptions) -> MixJob:
         named_frame=Frame(options.bos_token, options.eos_token),
         mixing=mixing,
         writing=writing.replace(pack_tail=None) if mixing.pack_mode == "best-fit" else writing,
+        chat=chat,
         run=RunOptions.of(options),
     )
 
@@ -216,15 +220,24 @@ def _benchmarks(names: Sequence[str], stages: Sequence[Stage]) -> list[Source]:
     return list((before | given).values())
 
 
-def _with_defaults(mixing: MixSettings, options: MixOptions) -> MixSettings:
-    """Fill in and check what depends on settings that --after may have brought."""
-    if options.overflow != "split" and not mixing.max_length:
+def _with_defaults(
+    mixing: MixSettings, options: MixOptions, *, has_conversations: bool
+) -> MixSettings:
+    """Fill in and check what depends on the sources, or on settings that --after has brought."""
+    if has_conversations and options.pack:
+        if options.was_passed("pack_mode") and options.pack_mode != "best-fit":
+            raise UsageError("--pack-mode concat would cut conversations. Leave it out.")
+        mixing = mixing.replace(pack_mode="best-fit")
+    if mixing.pack_mode == "best-fit" and options.pack_tail not in (None, "keep"):
+        raise UsageError("best-fit packing has no last row to treat apart. Leave out --pack-tail.")
+    has_limit = mixing.max_length or (has_conversations and options.pack)
+    if options.overflow != "split" and not has_limit:
         raise UsageError("--overflow is for long documents. Pass --max-length N, or leave it out.")
     if mixing.similarity and mixing.dedup != "near":
         raise UsageError("--similarity is for near copies. Pass --dedup near, or leave it out.")
     if options.removed and not mixing.removes_documents:
         raise UsageError("--removed lists what --dedup and --exclude remove. Pass one of them too.")
     return mixing.replace(
-        overflow=mixing.overflow if mixing.max_length else None,
+        overflow=mixing.overflow if has_limit else None,
         similarity=(mixing.similarity or DEFAULT_SIMILARITY) if mixing.dedup == "near" else None,
     )

@@ -92,7 +92,8 @@ def inherited(given: MixSettings, stage: Stage) -> MixSettings:
     """Return the settings with those that carry over from the stage before. Refuse a change."""
     before, name = stage.mix.settings, stage.reference.name
     changes: dict[str, Any] = {}
-    for field in ("splits", "min_length", "max_length", *["overflow"] * bool(before.overflow)):
+    has_overflow = before.max_length or before.overflow not in (None, "split")
+    for field in ("splits", "min_length", "max_length", *["overflow"] * bool(has_overflow)):
         option, value = MixSettings.fields[field], getattr(before, field)
         is_given = given.was_passed(option.keyword or field) and getattr(given, field) != ()
         if is_given and (getattr(given, field) or None) != (value or None):

@@ -8,14 +8,14 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, groupby, pairwise
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokenize_corpus.commands.mix.best_fit import best_fit_fields, pack_best_fit
+from tokenize_corpus.commands.mix.best_fit import best_fit_fields, is_padded, pack_best_fit
 from tokenize_corpus.commands.mix.buckets import MOST_BUCKETS, Bucket
 from tokenize_corpus.commands.mix.origins import origin_entries, with_padding
 from tokenize_corpus.commands.mix.plan import PlannedSplit
@@ -26,8 +26,8 @@ from tokenize_corpus.formats.shards import Files, ShardWriter
 from tokenize_corpus.formats.table import format_of
 from tokenize_corpus.options.base import to_builtins
 from tokenize_corpus.options.mix import MixSettings
-from tokenize_corpus.options.output import OutputOptions
-from tokenize_corpus.rows import Array, Counts, Rows
+from tokenize_corpus.options.settings import Settings
+from tokenize_corpus.rows import Array, Counts, Rows, offsets_of
 from tokenize_corpus.run.executors.pools import chained
 from tokenize_corpus.run.orders import Order, UnitRun
 from tokenize_corpus.storage.manifest import PackingCounts, TokenizerEntry
@@ -49,7 +49,7 @@ BUCKETS_PER_UNIT = 4
 class ShardRecipe:
     """How the documents of a mix become shards."""
 
-    writing: OutputOptions
+    writing: Settings
     tokenizer: TokenizerEntry
     settings: MixSettings
     libraries: dict[str, str | None]
@@ -74,7 +74,7 @@ class ShardRecipe:
             None if self.is_best_fit else packing_of(self.writing, self.tokenizer),
             self.tokenizer.unknown_id,
             keep_empty=not self.settings.shard_tokens,
-            further_fields=best_fit_fields if self.is_best_fit else None,
+            further_fields=partial(best_fit_fields, self.writing) if self.is_best_fit else None,
             workers=workers,
         )
 
@@ -191,14 +191,19 @@ class GatherOrder(Order):
         packing = packing_of(recipe.writing, recipe.tokenizer)
         if not documents.tokens:
             return documents[:0], origins[:0], 0
-        assert packing and packing.pad_id is not None
+        assert packing
         seed = ("rows", recipe.settings.seed, start) if recipe.settings.shuffle else None
         packed = pack_best_fit(documents, packing.size, seed)
         gaps = packing.size - np.diff(packed.row_offsets)
         origins = with_padding(
             origin_entries(packed.parts, origins.dtype["code"]), packed.counts, gaps
         )
-        return packed.padded(packing.size, packing.pad_id), origins, int(np.count_nonzero(gaps))
+        if is_padded(recipe.writing):
+            assert packing.pad_id is not None
+            rows = packed.padded(packing.size, packing.pad_id, has_mask=recipe.writing.has_mask)
+        else:
+            rows = packed.unpadded()
+        return rows, origins, int(np.count_nonzero(gaps))
 
     def _batches(self, windows: range) -> Iterator[tuple[int, Rows]]:
         """Yield the documents of these windows, each batch with its window's number."""
@@ -226,8 +231,14 @@ class GatherOrder(Order):
         with_unknown = documents.offsets.searchsorted(self._unknowns(documents.ids), "right") - 1
         records, tokens = np.bincount(inputs), np.bincount(inputs, lengths)
         unknown = np.bincount(inputs[with_unknown], minlength=len(records))
+        trained = np.zeros_like(records)
+        if self.recipe.writing.has_mask:
+            by_document = np.diff(offsets_of(documents.trained)[documents.offsets])
+            trained = np.bincount(inputs, by_document)
         return {
-            n: Counts(int(records[n]), int(tokens[n]), int(unknown[n]))
+            n: Counts(
+                int(records[n]), int(tokens[n]), int(unknown[n]), trained_tokens=int(trained[n])
+            )
             for n in np.flatnonzero(records).tolist()
         }
 

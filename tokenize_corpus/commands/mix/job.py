@@ -13,6 +13,7 @@ from tokenize_corpus.commands.mix.sources.boundaries import Frame
 from tokenize_corpus.commands.mix.sources.source import Source
 from tokenize_corpus.formats.base import Format
 from tokenize_corpus.formats.table import FORMATS, choose_format
+from tokenize_corpus.options.chat import ChatOptions
 from tokenize_corpus.options.mix import MixSettings
 from tokenize_corpus.options.output import MANIFEST_SUFFIX, OutputOptions
 from tokenize_corpus.options.tokenizer import TokenizerOptions
@@ -41,6 +42,8 @@ class MixJob(Struct, frozen=True, kw_only=True):
     named_frame: Frame
     mixing: MixSettings
     writing: OutputOptions
+    # Whether the mix has conversations, and which of their tokens it trains.
+    chat: ChatOptions
     run: RunOptions
 
 
@@ -120,6 +123,30 @@ def weights_by_label(
             "Give every source a weight, or none."
         )
     return {label: weights[label] for label in labels} if weights else None
+
+
+def chat_options(sources: Sequence[Source], mixing: MixSettings) -> ChatOptions:
+    """Describe the conversations among the sources. Refuse what would leak or lose some."""
+    chats = [source for source in sources if source.train_on]
+    if mixing.train_on and not chats:
+        raise UsageError("--train-on is for conversations, and no SOURCE has any. Leave it out.")
+    turns = next((source for source in chats if source.train_on == "each"), None)
+    if turns and (mixing.splits or mixing.dedup == "near"):
+        harm = (
+            "--split would put them on both sides"
+            if mixing.splits
+            else "--dedup near would remove most"
+        )
+        raise UsageError(
+            f"{turns.name} was made with --train-on each, so the rows of a conversation hold one "
+            f"another, and {harm}. Leave that out, or tokenize with another --train-on."
+        )
+    masked = (source.train_on for source in (turns, *chats) if source and source.train_on != "all")
+    return (
+        ChatOptions.of(chat=True, train_on=mixing.train_on or next(masked, "all"))
+        if chats
+        else ChatOptions.of()
+    )
 
 
 def chosen_format(name: str | None, output: str, first_source: str) -> Format:

@@ -89,6 +89,7 @@ class MixPlan:
 
 def plan_of(mix: MixRecord, surveyed: Sequence[Surveyed]) -> MixPlan:
     """Raise UsageError for a budget or a share that cannot be met, or for an empty split."""
+    _refuse_split_conversations(surveyed)
     _refuse_empty_splits(mix.settings, [survey for _, survey in surveyed])
     plan = _plan(mix, surveyed, takes_parts=False)
     if mix.rules == FIRST_RULES:  # Such a mix is only made again, by verify --deep.
@@ -128,6 +129,23 @@ def _missed_share(plan: MixPlan) -> SourcePlan | None:
     sources = sorted(plan.sources, key=lambda source: source.share - source.asked_share)
     missed = (s for s in sources if abs(s.share - s.asked_share) > _SHARE_TOLERANCE * s.asked_share)
     return next(missed, None)
+
+
+def _refuse_split_conversations(surveyed: Sequence[Surveyed]) -> None:
+    split = [
+        (candidates, survey.long_records)
+        for candidates, survey in surveyed
+        if candidates.stretch.has_conversations
+        and candidates.rules.part_length
+        and survey.long_records
+    ]
+    if split:
+        (first, _), count = split[0], sum(count for _, count in split)
+        raise UsageError(
+            f"a conversation cannot be split, and {count:,} are longer than "
+            f"{first.rules.part_length:,} tokens, the first in {first.stretch.name}. "
+            "Pass --overflow drop or --overflow truncate."
+        )
 
 
 def _refuse_empty_splits(settings: MixSettings, surveys: Sequence[Survey]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from tokenize_corpus.commands.mix.best_fit import is_padded
 from tokenize_corpus.commands.mix.job import MixJob, with_label
 from tokenize_corpus.commands.mix.sources.boundaries import (
     Frame,
@@ -37,6 +38,8 @@ def record_of(job: MixJob) -> tuple[JobRecord, dict[str, bytes]]:
     library, entry, settings, id_bound = shared
     stored, frame = _frames(job, shared)
     _refuse_misfits(job, shared, frame)
+    # The BOS and EOS that all documents have.
+    common = Frame(None, None) if job.chat.chat else frame
     if library:
         chosen = chosen.for_tokenizer(job.writing.dtype, library, entry.model)
     elif id_bound <= NARROW_IDS:
@@ -52,7 +55,7 @@ def record_of(job: MixJob) -> tuple[JobRecord, dict[str, bytes]]:
         return added.get(tokens.bos or ""), added.get(tokens.eos or "")
 
     sources = [
-        SourceEntry(label, *ids_of(own), source.checksums())
+        SourceEntry(label, *ids_of(own), source.checksums(), bool(source.train_on))
         for source, label, own in zip(job.sources, job.labels, stored, strict=True)
     ]
     made_by = next((source.manifest for source in job.sources if source.manifest), None)
@@ -65,9 +68,10 @@ def record_of(job: MixJob) -> tuple[JobRecord, dict[str, bytes]]:
             settings,
             InputOptions.of(rules=settings.rules),
             job.writing,
-            bos_token=frame.bos,
-            eos_token=frame.eos,
-            no_eos=not frame.eos and _is_bare_on_purpose(job),
+            job.chat,
+            bos_token=common.bos,
+            eos_token=common.eos,
+            no_eos=not common.eos and _is_bare_on_purpose(job),
             skip_empty=False,
             dtype=chosen.dtype,
             pad_token=pad,
@@ -141,15 +145,21 @@ def _numbered_benchmarks(job: MixJob) -> list[Numbered]:
 
 
 def _frames(job: MixJob, shared: SharedTokenizer) -> tuple[Sequence[Frame], Frame]:
-    """Return the frame that each source has, and the one that the mix has."""
+    """Return the frame that each source has, and the one that plain text has in the mix."""
     stored = stored_frames(job.sources, job.mixing, shared.library, job.named_frame)
     frames = [each.frame for each in stored]
+    # A conversation has only the tokens of its template, so the rules are for the other sources.
+    plain = [
+        (source, own)
+        for source, own in zip(job.sources, stored, strict=True)
+        if not source.train_on
+    ]
     if job.mixing.sets_frame:
         assert shared.library
         return frames, asked_frame(job.mixing, shared.library, job.named_frame, stored)
     needs_separator = FORMATS[job.writing.format].is_flat or bool(job.writing.pack)
-    refuse_unlike_frames(job.sources, stored, needs_separator=needs_separator)
-    return frames, frames[0]
+    refuse_unlike_frames(plain, needs_separator=needs_separator)
+    return frames, plain[0][1].frame if plain else Frame(None, None)
 
 
 def _is_bare_on_purpose(job: MixJob) -> bool:
@@ -158,7 +168,7 @@ def _is_bare_on_purpose(job: MixJob) -> bool:
 
 def _padding_option(job: MixJob) -> str | None:
     if job.mixing.pack_mode == "best-fit":
-        return "--pack-mode best-fit"
+        return "--pack-mode best-fit" if is_padded(Settings.of(job.writing, job.chat)) else None
     return "--pack-tail pad" if job.writing.pack_tail == "pad" else None
 
 
@@ -174,7 +184,7 @@ def _refuse_misfits(job: MixJob, shared: SharedTokenizer, frame: Frame) -> None:
                 "fairseq needs ids in the xlmr layout, which the sources do not have. "
                 "Tokenize them with --format fairseq, or choose another --format."
             )
-        if frame != _FAIRSEQ_FRAME:
+        if frame != _FAIRSEQ_FRAME and not job.chat.chat:
             raise UsageError(
                 f"fairseq needs documents with just {_FAIRSEQ_FRAME}, and these have {frame}. "
                 "Pass --eos without --bos, or choose another --format."

@@ -60,6 +60,11 @@ def describe_benchmarks(benchmarks: Sequence[Source], labels: Sequence[str]) -> 
     for benchmark, label in zip(benchmarks, labels, strict=True):
         if not benchmark.manifest:
             raise UsageError(f"--exclude {benchmark.name}: name an output of tokenize-corpus.")
+        if benchmark.train_on:
+            raise UsageError(
+                f"--exclude {benchmark.name}: the template's own tokens would match every "
+                "conversation. Tokenize its items as plain text, without --chat."
+            )
         if (tokens := tokens + benchmark.manifest.tokens) > MOST_BENCHMARK_TOKENS:
             raise UsageError(
                 f"--exclude can hold {MOST_BENCHMARK_TOKENS:,} tokens, and with {benchmark.name} "

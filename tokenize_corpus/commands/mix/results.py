@@ -36,6 +36,8 @@ class MixResult(SplitResult, RunResult):
     # Of `exclude`: all items, and those that were too short to look for.
     benchmark_items: int
     skipped_items: int
+    # "concat" or "best-fit", if the rows are packed.
+    pack_mode: str | None
     # An estimate of the disk that the output and the scratch files take together.
     disk_bytes: int
     # After a `task`: the first stage of the work that some share has not done, such as "scatter".
@@ -47,10 +49,8 @@ def result_of(
 ) -> MixResult:
     """Without `manifests`, the result is that of the plan, if there is one yet."""
     plan, sources = work.plan, work.plan.sources if work.plan else ()
-    most_matched, benchmarks = (
-        work.most_matched,
-        work.record.mix.benchmarks if work.record.mix else [],
-    )
+    mix, most_matched = work.record.mix, work.most_matched
+    assert mix
     splits = {
         split.name: SplitResult(records=split.documents, tokens=split.tokens, shards=split.shards)
         for split in (plan.splits if plan else [])
@@ -67,9 +67,10 @@ def result_of(
         **vars(notes.result(sum(entry.bytes for entry in work.record.inputs))),
         sources=sources,
         splits=splits,
+        pack_mode=mix.settings.pack_mode,
         most_matched=tuple(most_matched),
-        benchmark_items=sum(benchmark.records for benchmark in benchmarks),
-        skipped_items=sum(benchmark.skipped_items for benchmark in benchmarks),
+        benchmark_items=sum(benchmark.records for benchmark in mix.benchmarks),
+        skipped_items=sum(benchmark.skipped_items for benchmark in mix.benchmarks),
         disk_bytes=sum(disk_needed(work.record, plan)) if plan else 0,
         unfinished_stage=notes.unfinished_stage,
     )

@@ -13,7 +13,7 @@ from tokenize_corpus.commands.mix.hashes import RANKS, ranks_of, split_numbers
 from tokenize_corpus.commands.mix.lengths import LengthRules, Parts
 from tokenize_corpus.commands.mix.sources.boundaries import content_bounds
 from tokenize_corpus.commands.mix.sources.stretches import Stretch
-from tokenize_corpus.rows import Array, Rows
+from tokenize_corpus.rows import Array, Rows, offsets_of
 from tokenize_corpus.run.orders import Order, UnitRun
 from tokenize_corpus.storage.mix_record import REASONS, MixRecord
 from tokenize_corpus.storage.receipts import Receipt
@@ -95,12 +95,14 @@ class Candidates:
     reasons: Marks | None = None
 
     @classmethod
-    def of(cls, stretch: Stretch, mix: MixRecord) -> "Candidates":
-        settings = mix.settings
-        limits = settings.min_length, settings.max_length, settings.overflow
+    def of(cls, stretch: Stretch, mix: MixRecord, row_length: int | None = None) -> "Candidates":
+        """`row_length` is that of --pack, which no conversation may exceed."""
+        settings, longest = mix.settings, mix.settings.max_length
+        if stretch.has_conversations:
+            longest = min(filter(None, (longest, row_length)), default=None)
         return cls(
             stretch,
-            LengthRules(*limits, *stretch.frame),
+            LengthRules(settings.min_length, longest, settings.overflow, *stretch.frame),
             # Each stage of a run draws anew.
             f"{settings.seed}/{mix.stage}" if mix.after else settings.seed,
             tuple(fraction for _, fraction in settings.splits),
@@ -117,7 +119,11 @@ class Candidates:
     @property
     def needs_ids(self) -> bool:
         """Whether the documents' lengths are not enough to survey them."""
-        return bool(self.fractions or self.stretch.new_frame)
+        return bool(self.fractions or self.stretch.new_frame or self._cuts_masks)
+
+    @property
+    def _cuts_masks(self) -> bool:
+        return self.stretch.keeps_mask and self.rules.overflow == "truncate"
 
     def blocks(self, *, with_ids: bool) -> Iterator[Block]:
         stretch, done = self.stretch, 0
@@ -131,6 +137,9 @@ class Candidates:
                 self._refuse_ambiguous_ids(rows)
                 splits = split_numbers(rows, self.fractions, stretch.frame)
             parts = self.rules.parts_of(rows.lengths)
+            if self._cuts_masks and rows.tokens:  # Cutting may leave nothing to train on.
+                trained = offsets_of(rows.trained)[offsets_of(parts.length)]
+                parts = parts._replace(is_kept=parts.is_kept & (np.diff(trained) > 0))
             if self.uses or self.reasons:
                 # Whatever its hash says now, a document stays on the side where it has been.
                 keeps_side = (uses == 0) | ((uses == HELD_OUT) == (splits > 0))

@@ -78,7 +78,10 @@ class MixWork(Work):
         self._recipe = ShardRecipe(
             record.settings, record.tokenizer, mix.settings, libraries, starts, codes
         )
-        self._candidates = [Candidates.of(each, mix) for each in stretches_of(sources, mix, starts)]
+        self._candidates = [
+            Candidates.of(each, mix, record.settings.pack)
+            for each in stretches_of(sources, mix, starts)
+        ]
         self._total = sum(entry.bytes for entry in record.inputs)
         # So many stages come before the survey. They need scratch files.
         self._marking_stages = bool(history.stages) + 3 * mix.settings.removes_documents

@@ -7,6 +7,7 @@ import numpy as np
 
 from tokenize_corpus.commands.mix.sources.source import Source
 from tokenize_corpus.options.mix import MixSettings
+from tokenize_corpus.options.rules import FIRST_RULES
 from tokenize_corpus.rows import Array, Rows
 from tokenize_corpus.storage.manifest import Manifest
 from tokenize_corpus.storage.mix_record import FrameIds
@@ -66,18 +67,18 @@ def asked_frame(
 
 
 def refuse_unlike_frames(
-    sources: Sequence[Source], stored: Sequence[StoredFrame], *, needs_separator: bool
+    sources: Sequence[tuple[Source, StoredFrame]], *, needs_separator: bool
 ) -> None:
     """Refuse what only --bos, --eos or --no-eos can settle."""
-    for source, (frame, is_uniform) in zip(sources, stored, strict=True):
+    for source, (frame, is_uniform) in sources:
         if not is_uniform:
             raise UsageError(f"only some documents of {source.name} have {frame}. {_FLAGS}")
-        if frame != stored[0].frame:
+        if frame != sources[0][1].frame:
             raise UsageError(
-                f"the documents of {sources[0].name} have {stored[0].frame}, and those of "
+                f"the documents of {sources[0][0].name} have {sources[0][1].frame}, and those of "
                 f"{source.name} have {frame}. {_FLAGS}"
             )
-    for source, (frame, _) in zip(sources, stored, strict=True):
+    for source, (frame, _) in sources:
         if needs_separator and not any(frame) and not source.was_made_with_no_eos:
             raise UsageError(
                 f"the documents of {source.name} have {frame}, so they would run together in "
@@ -110,7 +111,7 @@ def reframed(rows: Rows, stored: FrameIds, wanted: FrameIds) -> Rows:
 
 def _recorded_frame(manifest: Manifest) -> StoredFrame:
     frame = Frame(manifest.settings.bos_token, manifest.settings.eos_token)
-    if not manifest.mix or manifest.mix.frame:
+    if not manifest.mix or manifest.mix.rules != FIRST_RULES:
         return StoredFrame(frame)
     # Release 0.1.0 mixed sources with different frames, and then recorded none for the mix.
     tokens = {number: token for token, number in manifest.tokenizer.added_tokens.items()}

@@ -18,6 +18,7 @@ from tokenize_corpus.formats.finished import (
     reading,
     splits_in,
 )
+from tokenize_corpus.options.chat import TrainOn
 from tokenize_corpus.options.output import MANIFEST_SUFFIX
 from tokenize_corpus.rows import Rows
 from tokenize_corpus.run.orders import digest_of
@@ -75,6 +76,12 @@ class Source:
         return sum(file.shard.entry.records for file in self.files)
 
     @property
+    def train_on(self) -> TrainOn | None:
+        """Which tokens of its conversations have a label. None if it holds plain text."""
+        settings = self.manifest.settings if self.manifest else None
+        return settings.train_on if settings and settings.chat else None
+
+    @property
     def was_made_with_no_eos(self) -> bool:
         return bool(self.manifest and self.manifest.settings.no_eos)
 
@@ -112,11 +119,11 @@ def _change_times(shard: StoredShard) -> list[int]:
 
 
 def _stamps(shard: StoredShard) -> list[Stamp | None]:
-    return [shard.store.stamp(entry.name) for entry in shard.entry.with_index()]
+    return [shard.store.stamp(entry.name) for entry in shard.entry.all_files()]
 
 
 def _paths(shard: StoredShard) -> list[Path]:
-    places = (shard.store.place_of(entry.name) for entry in shard.entry.with_index())
+    places = (shard.store.place_of(entry.name) for entry in shard.entry.all_files())
     return [place for place in places if isinstance(place, Path)]
 
 

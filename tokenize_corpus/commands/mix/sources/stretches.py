@@ -55,6 +55,8 @@ class Stretch:
     stored_frame: FrameIds
     new_frame: FrameIds | None
     id_bound: int
+    keeps_mask: bool = False
+    has_conversations: bool = False
 
     @property
     def name(self) -> str:
@@ -78,7 +80,7 @@ class Stretch:
         """Two stretches with the same identity give the same documents."""
         spans = [(file.identity, rows.start, rows.stop) for file, rows in self.spans]
         frames = self.stored_frame, self.new_frame
-        return [self.source, self.first, self.start, frames, self.id_bound, spans]
+        return [self.source, self.first, self.start, frames, self.id_bound, self.keeps_mask, spans]
 
     def lengths(self) -> Iterator[Array]:
         for file, rows in self.spans:
@@ -95,6 +97,7 @@ class Stretch:
                 for rows in reader.rows(span.rows):
                     self._check_ids(file, rows.ids)
                     typed, new = rows.astype(id_type(self.id_bound)), self.new_frame
+                    typed = typed if self.keeps_mask else typed.with_mask(None)
                     yield reframed(typed, self.stored_frame, new) if new else typed
             if checksum:
                 _check_file(file, checksum)
@@ -139,7 +142,7 @@ def id_type(id_bound: int) -> np.dtype[Any]:
 def _check_file(file: SourceFile, start: Checksum | None = None) -> None:
     """Check a file and its index against their checksums. `start` covers bytes already read."""
     store, shard, _ = file.shard
-    for entry in shard.with_index() if shard.checksum else ():
+    for entry in shard.all_files() if shard.checksum else ():
         if not store.checksum_of(entry, start if entry is shard else None):
             raise has_changed(store.place_of(entry.name))
 
@@ -159,10 +162,12 @@ def stretches_of(sources: Sequence[Source], mix: MixRecord, starts: Sequence[int
     target, numbers = unit_tokens(total, _MOST_STRETCHES), {n: i for i, n in enumerate(mix.labels)}
     stretches, counted = [], Counter[str]()
     for source, entry, start in zip(sources, mix.sources, starts, strict=True):
+        frame = None if entry.has_conversations else mix.frame
+        chat = entry.has_conversations and not mix.settings.train_on, entry.has_conversations
         offset = start - counted[entry.label]
         for spans in _grouped(source.files, target):
             place = numbers[entry.label], counted[entry.label], offset + counted[entry.label]
-            stretches.append(Stretch(*place, spans, entry.frame, mix.frame, mix.id_bound))
+            stretches.append(Stretch(*place, spans, entry.frame, frame, mix.id_bound, *chat))
             counted[entry.label] += stretches[-1].records
     return stretches
 
