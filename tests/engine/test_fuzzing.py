@@ -28,7 +28,7 @@ from tokenizers.models import BPE
 
 from tokenize_corpus import TokenizerError
 from tokenize_corpus.engine.loading import load_tokenizer
-from tokenize_corpus.engine.rules.base import UnsupportedError
+from tokenize_corpus.engine.rules import UnsupportedError
 from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.tokenizer.loading import find_model
 from tokenize_corpus.util.errors import InvalidTextError

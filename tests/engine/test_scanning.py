@@ -6,7 +6,7 @@ from drawing import COMMON, PUBLISHED_PATTERNS, draw_pattern
 from support import HfOracle
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers
 
-from tokenize_corpus.engine.rules.base import UnsupportedError
+from tokenize_corpus.engine.rules import UnsupportedError
 from tokenize_corpus.util.errors import InvalidTextError
 from tokenize_corpus.util.records import Records
 

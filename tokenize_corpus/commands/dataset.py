@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple, SupportsIndex, overload
 
-from tokenize_corpus.engine.vocabulary import Vocabulary
+from tokenize_corpus.engine.library_engine import Vocabulary
 from tokenize_corpus.formats.finished import FinishedOutput, open_finished, reading
 from tokenize_corpus.formats.parquet import labels_of
 from tokenize_corpus.formats.text import LINE_COLUMN

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 import msgspec
 
 from tokenize_corpus.chat.loading import with_chat, with_templates
+from tokenize_corpus.engine.library_engine import Vocabulary
 from tokenize_corpus.engine.loading import load_tokenizer
-from tokenize_corpus.engine.vocabulary import Vocabulary
 from tokenize_corpus.formats.parquet import labels_of
 from tokenize_corpus.options.base import Option, method_takes, option
 from tokenize_corpus.options.chat import TemplateOptions

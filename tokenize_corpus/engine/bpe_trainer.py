@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
-from tokenize_corpus.engine.rules.base import UnsupportedError
+from tokenize_corpus.engine.rules import UnsupportedError
 from tokenize_corpus.engine.rules.hf_steps import Pipeline, Steps
 from tokenize_corpus.kernel import _kernel, _trainer
 from tokenize_corpus.util.errors import TrainingError

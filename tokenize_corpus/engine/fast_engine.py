@@ -1,11 +1,12 @@
 """The fast engine runs the C++ kernel, and compares samples of its work with the library."""
 
+from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING, cast
 
 from tokenize_corpus.engine.library_engine import id_line, piece_line
 from tokenize_corpus.engine.long_records import encode_text
-from tokenize_corpus.engine.rules.base import UnsupportedError
-from tokenize_corpus.engine.rules.choice import HeadStart, kernel_rules
+from tokenize_corpus.engine.rules import Rules, UnsupportedError
 from tokenize_corpus.engine.samples import probes_for, sample_of
 from tokenize_corpus.kernel import _kernel
 from tokenize_corpus.rows import ID_BYTES, ID_WIDTHS, Counts, Rows
@@ -14,10 +15,50 @@ from tokenize_corpus.tokenizer.library import Library
 from tokenize_corpus.util.errors import DisagreementError, InvalidTextError, RecordError
 from tokenize_corpus.util.records import END_OF_TEXT, Records
 
+if TYPE_CHECKING:
+    from tokenize_corpus.tokenizer.hf.library import HfLibrary
+    from tokenize_corpus.tokenizer.spm.library import SpmLibrary
+    from tokenize_corpus.tokenizer.tiktoken.library import TiktokenLibrary
 # Each worker has a cache of this size, which holds about a million words.
 CACHE_BYTES = 48 << 20
 # The full cache is started only after this many bytes, since clearing it takes time.
 _WORTH_THE_CACHE = 1 << 16
+
+
+class HeadStart:
+    """The kernel reads a tokenizer.json in a thread of its own, while the library loads it too."""
+
+    def __init__(self) -> None:
+        self._tables: _kernel.Tables | None = None
+
+    def begin(self, content: bytes) -> None:
+        self._tables = _kernel.Tables.of_json(content)
+
+    def tables(self) -> _kernel.Tables | None:
+        """Return the file's pieces and merges, unless the kernel was not shown it or failed."""
+        with suppress(_kernel.Unsupported):
+            if self._tables:
+                self._tables.wait()
+            return self._tables
+        return None
+
+
+def kernel_rules(library: Library, head_start: HeadStart | None = None) -> Rules:
+    """Return what the kernel needs to equal `library`, or raise UnsupportedError with a reason."""
+    # Each module imports its backend's library, which takes time.
+    if library.backend == "hf":
+        from tokenize_corpus.engine.rules.hf import hf_rules
+
+        return hf_rules(cast("HfLibrary", library), head_start.tables() if head_start else None)
+    if library.backend == "spm":
+        from tokenize_corpus.engine.rules.spm import spm_rules
+
+        return spm_rules(cast("SpmLibrary", library))
+    if library.backend == "tiktoken":
+        from tokenize_corpus.engine.rules.tiktoken import tiktoken_rules
+
+        return tiktoken_rules(cast("TiktokenLibrary", library))
+    raise UnsupportedError(f"the kernel has no rules for the {library.backend} backend")
 
 
 class FastTokens:

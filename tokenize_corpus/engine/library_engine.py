@@ -1,7 +1,8 @@
-"""The library engine passes every record through the library."""
+"""The library engine passes every record through the library, and reads tokens back."""
 
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -9,12 +10,14 @@ from tokenize_corpus.engine.long_records import encode_texts
 from tokenize_corpus.rows import ID_WIDTHS, Counts, Rows
 from tokenize_corpus.tokenizer.framing import Framing
 from tokenize_corpus.tokenizer.library import Encoded, Library
+from tokenize_corpus.util.errors import TokenizerError
 from tokenize_corpus.util.records import Records
 
 # Inside a piece, these characters would be taken for the end of a token or of a record.
 ESCAPES = str.maketrans({character: f"<0x{ord(character):02X}>" for character in " \r\n"})
 _FIELDS_AT_ONCE = 1 << 16
 _TYPE_CODES = {2: "H", 4: "i", 8: "q"}
+_ESCAPED = {name: chr(code) for code, name in ESCAPES.items()}
 
 
 def piece_line(pieces: Sequence[str]) -> bytes:
@@ -89,3 +92,46 @@ class LibraryEngine:
     def encode(self, records: Records) -> LibraryTokens:
         rows = encode_texts(self._library, records.texts())
         return LibraryTokens(rows, self._framing, self._library.unknown_id)
+
+
+class Vocabulary:
+    def __init__(self, library: Library) -> None:
+        self._library = library
+        self._pieces = library.vocabulary()
+
+    def pieces_of_ids(self, ids: Iterable[int]) -> list[str]:
+        return list(map(self._pieces.__getitem__, ids))
+
+    def pieces_of_line(self, line: bytes) -> list[str]:
+        text = line.decode()
+        fields = text.split(" ") if text else []
+        return list(map(self._unescaped, fields)) if "<0x" in text else fields
+
+    def ids_of_pieces(self, pieces: Iterable[str]) -> list[int]:
+        known = self._ids
+        return [known[piece] if piece in known else self._id_of_other(piece) for piece in pieces]
+
+    def text_of(self, pieces: list[str]) -> str:
+        return self._library.decode(pieces)
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return {piece: number for number, piece in self._pieces.items()}
+
+    def _unescaped(self, field: str) -> str:
+        piece = field
+        for name, character in _ESCAPED.items():
+            piece = piece.replace(name, character)
+        # <0x0A> is also a piece of byte fallback, which is not used if LF has a piece of its own.
+        return field if field in self._ids and piece not in self._ids else piece
+
+    def _id_of_other(self, piece: str) -> int:
+        """Return the id of unknown text, or of an added token that took in the spaces around it."""
+        ids, pieces = self._library.encode([piece])[0]
+        if pieces == [piece]:
+            return ids[0]
+        if self._library.unknown_id is None:
+            raise TokenizerError(
+                f"the piece {piece!r} does not tell its id. Make the output again as --format ids."
+            )
+        return self._library.unknown_id

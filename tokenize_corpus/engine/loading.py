@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 from tokenize_corpus.engine.library_engine import LibraryEngine
-from tokenize_corpus.engine.rules.base import UnsupportedError
+from tokenize_corpus.engine.rules import UnsupportedError
 from tokenize_corpus.options.tokenizer import EngineChoice, TokenizerOptions
 from tokenize_corpus.rows import Tokens
 from tokenize_corpus.tokenizer.framing import Framing, resolve_framing
@@ -18,7 +18,7 @@ from tokenize_corpus.util.errors import UsageError
 from tokenize_corpus.util.records import Records
 
 if TYPE_CHECKING:
-    from tokenize_corpus.engine.rules.choice import HeadStart
+    from tokenize_corpus.engine.fast_engine import HeadStart
 
 
 class Engine(Protocol):
@@ -64,7 +64,7 @@ def keep_tokenizers_loaded() -> None:
 def _head_start(files: ModelFiles, options: TokenizerOptions) -> "HeadStart | None":
     if options.engine != "library":
         with suppress(ImportError):  # A missing kernel gets its message later.
-            from tokenize_corpus.engine.rules.choice import HeadStart
+            from tokenize_corpus.engine.fast_engine import HeadStart
 
             return HeadStart()
     return None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tokenize_corpus.engine.rules.base import Rules
+from tokenize_corpus.engine.rules import Rules
 from tokenize_corpus.util.records import Records
 
 # On average this many bytes are checked in every stride: 0.02% of the input. That takes

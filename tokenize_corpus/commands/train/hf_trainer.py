@@ -22,7 +22,7 @@ from tokenize_corpus.commands.train.trainer import (
     Trainer,
     with_kept_tokens,
 )
-from tokenize_corpus.engine.rules.base import UnsupportedError
+from tokenize_corpus.engine.rules import UnsupportedError
 from tokenize_corpus.run.executors.pools import peak_memory
 from tokenize_corpus.tokenizer.hf.saving import tokenizer_files
 from tokenize_corpus.tokenizer.hf.spec import spec_text

@@ -11,7 +11,7 @@ from enum import IntEnum
 from functools import reduce
 from typing import NamedTuple, NoReturn
 
-from tokenize_corpus.engine.rules.base import UnsupportedError
+from tokenize_corpus.engine.rules import UnsupportedError
 from tokenize_corpus.kernel import _kernel
 
 # This returns a text without the characters of one set.

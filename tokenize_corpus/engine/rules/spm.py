@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from itertools import compress
 
-from tokenize_corpus.engine.rules.base import BYTE_PIECES, MARKER, Rules, UnsupportedError, cut_ids
+from tokenize_corpus.engine.rules import BYTE_PIECES, MARKER, Rules, UnsupportedError, cut_ids
 from tokenize_corpus.engine.rules.unigram import (
     UNKNOWN_PENALTY,
     UNMATCHED,

@@ -2,7 +2,7 @@
 
 import tiktoken
 
-from tokenize_corpus.engine.rules.base import Rules, UnsupportedError, cut_ids
+from tokenize_corpus.engine.rules import Rules, UnsupportedError, cut_ids
 from tokenize_corpus.engine.rules.patterns import Dialect, Remover, compile_pattern
 from tokenize_corpus.kernel import _kernel
 from tokenize_corpus.kernel._kernel import Alphabet, Behavior, Unknowns
@@ -25,7 +25,7 @@ def tiktoken_rules(library: TiktokenLibrary) -> Rules:
     words = _kernel.split(pattern, Behavior.Removed, invert=True)
     steps = [_kernel.cut_at_tokens(cut_ids(library))]
     if library.composes:
-        from tokenize_corpus.engine.rules.hf_normalizers import unicode_form_step
+        from tokenize_corpus.engine.rules.hf_steps import unicode_form_step
 
         steps.append(unicode_form_step(library.normalize))
     return Rules(

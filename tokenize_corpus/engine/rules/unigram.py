@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from tokenize_corpus.engine.rules.base import BYTE_PIECES, Rules, UnsupportedError
+from tokenize_corpus.engine.rules import BYTE_PIECES, Rules, UnsupportedError
 from tokenize_corpus.kernel import _kernel
 
 # The score of a piece that text never matches, such as a control token in SentencePiece.

@@ -47,7 +47,7 @@ class NormalizeClusters final : public Rewriter {
   }
 
  private:
-  // rules/hf_normalizers.py has the same flags. Any other bit means that the character changes.
+  // rules/hf_steps.py has the same flags. Any other bit means that the character changes.
   static constexpr uint8_t kKnown = 1, kJoins = 2;
 
   uint8_t flags_of(char32_t character) {
