@@ -92,7 +92,7 @@ def test_the_first_error_in_order_is_the_one_raised():
     def work(number):
         time.sleep(0.2 if number == 1 else 0)
         if number:
-            raise InputError(number)
+            raise InputError(str(number))
 
     with chunk_pool(work, 3) as run, pytest.raises(InputError, match="1"):
         list(run(range(5)))

@@ -5,12 +5,14 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from support import ids_of
+from support import ids_of, wait_until
 
 from tokenize_corpus import TokenDataset, encode, verify
 from tokenize_corpus.run import orders
-from tokenize_corpus.run.pipeline import handover
-from tokenize_corpus.storage.files import Gap
+from tokenize_corpus.run.options import ChunkOptions
+from tokenize_corpus.run.pipeline import handover, parts
+from tokenize_corpus.storage.files import Gap, SharedBytes
+from tokenize_corpus.storage.stores import store_at
 
 
 @pytest.fixture
@@ -57,3 +59,29 @@ def test_what_workers_cannot_write_the_driver_does(
     monkeypatch.setattr(*change)
     job("out.txt", format="ids")
     assert ids_of("out.txt") == right_ids
+
+
+def test_a_sync_waits_for_the_bytes_that_workers_write(work, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda _: synced.append(Path("file").read_bytes()))
+    with store_at(".", "here").create("file") as file:
+        file.write(data := SharedBytes(memoryview(b"abc")))
+        file.start_sync()
+        assert not file.is_synced(wait=False) and not Path("file").read_bytes()
+        assert data.gap.fill(data.view)
+        data.gap = None
+        wait_until(lambda: file.is_synced(wait=False))
+    assert synced == [b"abc"]
+
+
+def test_a_larger_team_gets_larger_chunks(kernel, job, right_ids, monkeypatch):
+    monkeypatch.setattr(ChunkOptions, "chunk_size_for", lambda *_: 200)
+    monkeypatch.setattr(parts, "_CHUNK_FOR_EACH_WORKER", 200)
+
+    def chunks(**options):
+        seen = []
+        job("out.txt", format="ids", progress=seen.append, **options)
+        assert ids_of("out.txt") == right_ids
+        return len(seen)
+
+    assert chunks(chunk_size=None) < chunks(chunk_size=200) / 2

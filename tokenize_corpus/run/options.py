@@ -81,7 +81,8 @@ class ChunkOptions(ProgressOptions):
     chunk_size: Option[int | str | None, int | None] = option(
         size,
         "SIZE",
-        "How much input a worker takes at a time. By default 1MiB, and 8MiB for URLs.",
+        "How much input a worker takes at a time. By default 1MiB, 8MiB for URLs, and up to 12MiB "
+        "if many workers write one file.",
         default=None,
     )
 

@@ -176,6 +176,7 @@ class UnitRun:
             nonlocal saved_at, has_news
             saved_at, has_news = time.monotonic(), False
             if self.can_resume and writer.can_save(on_disk=self.staging.store.is_disk):
+                self.attempt.catch_up()
                 self.attempt.add(receipt_of(writer.save(), False), wait=False)
 
         if self.kept:

@@ -24,6 +24,8 @@ def changed_setting(earlier: JobRecord, job: JobRecord, *, ignoring: str = "") -
     before, now = _all_settings(earlier), _all_settings(job)
     for name in now | before:
         if name != ignoring and before.get(name) != now.get(name):
+            if name == "chat_templates":
+                return "the chat template differs"
             return f"{name} was {_shown(before.get(name))} and is now {_shown(now.get(name))}"
     if earlier.tokenizer.added_tokens != job.tokenizer.added_tokens:
         return "the ids of the added tokens differ"

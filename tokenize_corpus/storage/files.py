@@ -128,8 +128,9 @@ class OutputFile:
         self._descriptor = descriptor
         self._path = path
         self._left_to_workers: list[SharedBytes] = []
-        # This is the latest sync that `start_sync` began.
-        self.syncing: Background | None = None
+        # The bytes that workers have to write before the sync that was asked for can begin.
+        self._awaited: list[SharedBytes] | None = None
+        self._syncing: Background | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -137,8 +138,8 @@ class OutputFile:
     def __exit__(self, *_: object) -> None:
         if not self.closed:
             self.closed = True
-            if self.syncing:
-                self.syncing.join()
+            if self._syncing:
+                self._syncing.join()
             with suppress(OSError):
                 os.close(self._descriptor)
 
@@ -184,14 +185,27 @@ class OutputFile:
         return FileEntry(self.name, self.checksum.size, str(self.checksum))
 
     def start_sync(self) -> FileEntry:
-        """Return the file's entry. The disk has all that it covers once `syncing` has succeeded.
+        """Return the file's entry. The disk has all that it covers once `is_synced` says so.
 
         A sync can take a fifth of a second, in which the workers would run out of chunks.
         """
         if self._path:
-            self._fill_gaps()
-            self.syncing = Background(partial(self._sync, self.syncing))
+            self._awaited = self._left_to_workers
         return self.entry()
+
+    def is_synced(self, *, wait: bool) -> bool:
+        """Move the sync on, and say whether it is over. Raise its error if it failed."""
+        if self._awaited is not None:
+            if wait:
+                self._fill_gaps()
+            elif any(data.gap for data in self._awaited):
+                return False
+            self._awaited, self._syncing = None, Background(partial(self._sync, self._syncing))
+        if self._syncing and not wait and self._syncing.is_alive():
+            return False
+        if self._syncing:
+            self._syncing.finish()
+        return True
 
     def finish(self) -> None:
         with writing(self.label):
@@ -203,7 +217,8 @@ class OutputFile:
         if self._path:  # An earlier attempt may have written beyond this end.
             os.ftruncate(self._descriptor, self.checksum.size)
             self._fill_gaps()
-            self._sync(self.syncing)
+            self._awaited = None
+            self._sync(self._syncing)
 
     def _sync(self, earlier: Background | None) -> None:
         if earlier:  # The system reports a lost write only once, so that failure must stand.

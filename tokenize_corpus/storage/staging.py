@@ -17,7 +17,6 @@ from tokenize_corpus.storage.files import Checksum, OutputFile
 from tokenize_corpus.storage.manifest import FileEntry, JobRecord
 from tokenize_corpus.storage.receipts import Receipt, sealed, unsealed
 from tokenize_corpus.storage.stores import DiskStore, Store
-from tokenize_corpus.util.background import Background
 from tokenize_corpus.util.errors import OutputError
 
 UNFINISHED = ".unfinished."
@@ -219,8 +218,8 @@ class Attempt:
         self._owns_folder = is_alone and self._store.is_disk
         self._checksums: dict[str, Checksum] = {}
         self._opened: list[OutputFile] = []
-        # A receipt's file name and content wait here, with the syncs of the data that it covers.
-        self._waiting: tuple[str, bytes, list[Background]] | None = None
+        # A receipt's file name and content wait here until the data that it covers is synced.
+        self._waiting: tuple[str, bytes] | None = None
         self.has_checkpoints = False
 
     def resume(self, accepts: Accepts) -> list[Receipt]:
@@ -261,16 +260,16 @@ class Attempt:
         self.catch_up()
         self._opened = [file for file in self._opened if not file.closed]
         name = self._prefix + (DONE if receipt.is_done else CHECKPOINTS)
-        self._waiting = name, sealed(receipt), [f.syncing for f in self._opened if f.syncing]
+        self._waiting = name, sealed(receipt)
         self.has_checkpoints = True
         self.catch_up(wait=wait)
 
     def catch_up(self, *, wait: bool = True) -> None:
         """Store the receipt that waits for its data, if there is one."""
-        if self._waiting and (wait or not any(sync.is_alive() for sync in self._waiting[2])):
-            (name, content, syncs), self._waiting = self._waiting, None
-            for sync in syncs:
-                sync.finish()
+        if self._waiting and min(
+            (file.is_synced(wait=wait) for file in self._opened), default=True
+        ):
+            (name, content), self._waiting = self._waiting, None
             self._store.append(name, content, self.staging.file_mode)
 
     def _own(self, file: OutputFile) -> OutputFile:

@@ -104,6 +104,7 @@ def encode(options: EncodeOptions) -> EncodeResult:
         reading=read_options(options, found.inputs, names, conversation_fields(options)),
         run=RunOptions.of(options),
         chunk_size=options.chunk_size_for(found.inputs),
+        is_chunk_size_given=options.chunk_size is not None,
     )
     notes.warnings += found.warnings
     return _run(job, notes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ from tokenize_corpus.formats.table import format_of
 from tokenize_corpus.inputs.plan import Unit
 from tokenize_corpus.run.orders import Order, UnitRun, digest_of
 from tokenize_corpus.run.pipeline.columns import FurtherColumns
-from tokenize_corpus.run.pipeline.parts import parts_of, tokenizing
+from tokenize_corpus.run.pipeline.parts import chunk_size_for_team, parts_of, tokenizing
 from tokenize_corpus.run.pipeline.tally import Part, Tally
 from tokenize_corpus.storage import differences
 from tokenize_corpus.storage.manifest import JobRecord
@@ -32,6 +32,8 @@ class EncodeOrder(Order):
     record: JobRecord
     # The types of the further columns, if the units have to agree on them.
     column_types: str | None
+    # Whether its chunks may grow with its team.
+    grows_chunks: bool
 
     def identity(self) -> object:
         record, windows = self.record, self.unit.plan.windows
@@ -57,6 +59,8 @@ class EncodeOrder(Order):
         chosen, columns = format_of(settings), FurtherColumns.of(settings, plan.options, tally)
         process = tokenizing(loaded.engine, chosen.render, with_origins=bool(columns))
         is_direct = chosen.writes_as_rendered and not settings.pack
+        if self.grows_chunks:
+            plan = replace(plan, chunk_size=chunk_size_for_team(run.workers, plan, self.size or 0))
         first_offset = tally.cursor.offset
 
         def parts() -> Generator[Part]:

@@ -59,6 +59,7 @@ class Job(Struct, frozen=True, kw_only=True):
     writing: OutputOptions
     run: RunOptions
     chunk_size: int
+    is_chunk_size_given: bool
 
     def plan(self) -> Plan:
         size = _MEMBER_INPUT_SIZE if self.writing.compression else self.chunk_size
@@ -88,15 +89,19 @@ class EncodeWork(Work):
             load = partial(_load_on_worker, packed_model(self._files), job.tokenizer)
             runner.connect([*record.libraries, *format_of(record.settings).writer_modules], load)
         self.unit_count, types = len(units), self._column_types() if units[1:] else None
-        self._orders = []
-        for unit in units:
-            entries = record.inputs[unit.first_input : unit.first_input + len(unit.plan.inputs)]
-            own = replace(record, inputs=entries)
-            self._orders.append(
-                EncodeOrder(
-                    name=str(unit.number), size=unit.size, unit=unit, record=own, column_types=types
-                )
+        is_fast = self._loaded.engine.name == "fast" and not record.settings.chat
+        self._orders = [
+            EncodeOrder(
+                name=str(unit.number),
+                size=unit.size,
+                unit=unit,
+                record=replace(record, inputs=record.inputs[unit.first_input : end]),
+                column_types=types,
+                grows_chunks=is_fast and not (job.is_chunk_size_given or job.writing.compression),
             )
+            for unit in units
+            for end in [unit.first_input + len(unit.plan.inputs)]
+        ]
 
     def run_stages(self, runner: Runner) -> Manifests:
         staging = runner.target if isinstance(runner.target, Staging) else None

@@ -30,11 +30,12 @@ _TICK_SECONDS = 0.05
 
 @contextmanager
 def chunk_pool(
-    work: Callable[[Task], Result], count: int
-) -> Iterator[Callable[[Iterable[Task | None]], Iterator[Result]]]:
+    work: Callable[[Task], Result], count: int, wrap: Callable[[int, Any], Task] | None = None
+) -> Iterator[Callable[[Iterable[Any]], Iterator[Result]]]:
     """Give a function that maps `work` over tasks, in this process if `count` is 1.
 
     Errors come in the order of the tasks too. A task of None means that none is ready yet.
+    `wrap` gets a worker's number and a task, and returns what that worker is sent in its place.
     """
     if count == 1:
         yield lambda tasks: (work(task) for task in tasks if task is not None)
@@ -42,7 +43,7 @@ def chunk_pool(
     with supervised() as workers:
         for _ in range(count):
             Worker(lambda task, _: work(task), workers)
-        yield partial(_ordered_map, workers)
+        yield partial(_ordered_map, workers, wrap or (lambda _, task: task))
 
 
 def chained(
@@ -73,16 +74,19 @@ def chained(
                 yield message.pop()
 
 
-def _ordered_map(workers: list[Worker], tasks: Iterable[object]) -> Iterator[Any]:
-    upcoming, idle = iter(tasks), list(workers)
-    numbers: dict[Worker, int] = {}
+def _ordered_map(
+    workers: list[Worker], wrap: Callable[[int, Any], object], tasks: Iterable[object]
+) -> Iterator[Any]:
+    upcoming, idle = iter(tasks), list(range(len(workers)))
+    # By a worker's number, that of the task which it has.
+    numbers: dict[int, int] = {}
     finished: dict[int, object] = {}
     sent = returned = 0
     window = _WINDOW_PER_WORKER * len(workers)
     more = True
     with selectors.DefaultSelector() as selector:
-        for worker in workers:
-            selector.register(worker.channel, selectors.EVENT_READ, worker)
+        for number, worker in enumerate(workers):
+            selector.register(worker.channel, selectors.EVENT_READ, number)
         while more or returned < sent:
             starved = False
             # One task a worker: it is never writing to us while we are writing to it.
@@ -90,8 +94,8 @@ def _ordered_map(workers: list[Worker], tasks: Iterable[object]) -> Iterator[Any
                 task = next(upcoming, _END)
                 more, starved = task is not _END, task is None
                 if more and not starved:
-                    numbers[idle[-1]] = sent
-                    idle.pop().send(task)
+                    numbers[number := idle.pop()] = sent
+                    workers[number].send(wrap(number, task))
                     sent += 1
             if returned in finished:
                 if isinstance(result := finished.pop(returned), TokenizeCorpusError):
@@ -100,7 +104,7 @@ def _ordered_map(workers: list[Worker], tasks: Iterable[object]) -> Iterator[Any
                 yield result
             must_wait = returned < sent and returned not in finished and not starved
             for key, _ in selector.select(None if must_wait else 0):
-                finished[numbers[key.data]] = key.data.receive()
+                finished[numbers[key.data]] = workers[key.data].receive()
                 idle.append(key.data)
 
 

@@ -1,8 +1,8 @@
 """Spares a team's leader the copying and the writing of its parts, which limit the team's size.
 
 A worker puts a part's bytes into a slot of shared memory. The leader adds them to the checksum,
-which tells their place in the file. That place goes out with a later chunk, and the worker that
-gets the chunk writes the bytes there.
+which tells their place in the file. That place goes out with the same worker's next chunk, and it
+writes the bytes there. Each worker has slots of its own, so that it maps few pages.
 """
 
 import mmap
@@ -45,13 +45,17 @@ class Handover:
         self._memory = memoryview(b"")
         with suppress(OSError):  # The address space may be limited, and slots are not needed.
             self._memory = memoryview(mmap.mmap(-1, workers * _SLOTS_PER_WORKER * self._slot_size))
-        # The slot that was freed last is used first, so that few of them ever take memory.
-        self._free = list(range(0, len(self._memory), self._slot_size))
-        self._unwritten: dict[int, SharedBytes] = {}
-        self._sent: deque[tuple[int | None, dict[int, SharedBytes]]] = deque()
+        # By worker. The slot that was freed last is used first, so few of them ever take memory.
+        slots = range(0, len(self._memory), self._slot_size)
+        self._free = [list(slots[worker::workers]) for worker in range(workers)]
+        self._unwritten: list[dict[int, SharedBytes]] = [{} for _ in range(workers)]
+        self._sent: deque[tuple[int, int | None, dict[int, SharedBytes]]] = deque()
 
-    def tasks(self, chunks: Iterable[Chunk | None]) -> Iterator[_Task | None]:
-        return (None if chunk is None else self._task(chunk) for chunk in chunks)
+    def task(self, worker: int, chunk: Chunk) -> _Task:
+        slot = self._free[worker].pop() if self._free[worker] else None
+        writes, self._unwritten[worker] = self._unwritten[worker], {}
+        self._sent.append((worker, slot, writes))
+        return _Task(chunk, slot, [(at, len(d), d.gap) for at, d in writes.items() if d.gap])
 
     def do(self, work: Callable[[Chunk], Part | Failure], task: _Task) -> _Answer:
         """This is the one method that runs in a worker."""
@@ -68,26 +72,20 @@ class Handover:
     def outcomes(self, answers: Iterable[_Answer]) -> Iterator[Part | Failure]:
         """A part's bytes may be overwritten once the next is asked for, unless they have a gap."""
         for outcome, size, has_written in answers:
-            slot, writes = self._sent.popleft()
+            worker, slot, writes = self._sent.popleft()
             # After a failure they stay with their file, which tries itself and reports the cause.
             for written, data in writes.items() if has_written else ():
                 data.gap = None
-                self._free.append(written)
+                self._free[worker].append(written)
             if slot is None:
                 yield outcome
                 continue
             data = SharedBytes(self._memory[slot : slot + size])
             yield _with_bytes(outcome, data) if size and isinstance(outcome, Part) else outcome
             if data.gap:
-                self._unwritten[slot] = data
+                self._unwritten[worker][slot] = data
             else:
-                self._free.append(slot)
-
-    def _task(self, chunk: Chunk) -> _Task:
-        slot, writes = self._free.pop() if self._free else None, self._unwritten
-        self._unwritten = {}
-        self._sent.append((slot, writes))
-        return _Task(chunk, slot, [(at, len(d), d.gap) for at, d in writes.items() if d.gap])
+                self._free[worker].append(slot)
 
 
 def _with_bytes(part: Part, data: Any) -> Part:

@@ -23,6 +23,10 @@ from tokenize_corpus.util.errors import (
 from tokenize_corpus.util.records import Records
 
 _WORTH_A_WORKER = 1 << 14
+# A chunk costs its team's leader 0.3 ms, and the fast engine takes 3 ms for a MiB.
+_CHUNK_FOR_EACH_WORKER = 384 << 10
+_LARGEST_CHUNK = 12 << 20
+_LEAST_CHUNKS_PER_WORKER = 8
 
 
 class Processed(NamedTuple):
@@ -71,24 +75,35 @@ def parts_of(
     if handover:
         work = partial(handover.do, work)
     with (
-        chunk_pool(work, workers) as run,
+        chunk_pool(work, workers, handover.task if handover else None) as run,
         closing(plan.chunks(tally.cursor, workers)) as chunks,
     ):
-        outcomes = handover.outcomes(run(handover.tasks(chunks))) if handover else run(chunks)
+        outcomes = handover.outcomes(run(chunks)) if handover else run(chunks)
         outcomes = columns.attach(outcomes) if columns else outcomes
         yield (_unless_failed(outcome, tally) for outcome in outcomes)
 
 
 def useful_workers(workers: int, plan: Plan) -> int:
     """Use no more workers than there are chunks, and just this process for a very small input."""
-    size = total_size(plan.inputs)
-    if size is None or any(s.compression or not s.format.is_text for s in plan.inputs):
+    if (size := _plain_size(plan)) is None:
         return workers
     if size < min(plan.chunk_size, _WORTH_A_WORKER):
         return 1
     return min(
         workers, size // min(plan.chunk_size, plan.shard_size or plan.chunk_size) + len(plan.inputs)
     )
+
+
+def chunk_size_for_team(workers: int, plan: Plan, size: int) -> int:
+    """Return a size at which a leader keeps up with so many fast workers, on `size` bytes."""
+    fitting = size // (workers * _LEAST_CHUNKS_PER_WORKER) if _plain_size(plan) else 0
+    return max(min(workers * _CHUNK_FOR_EACH_WORKER, _LARGEST_CHUNK, fitting), plan.chunk_size)
+
+
+def _plain_size(plan: Plan) -> int | None:
+    """Return the inputs' size, if they are all files of plain text."""
+    is_plain = all(source.format.is_text and not source.compression for source in plan.inputs)
+    return total_size(plan.inputs) if is_plain else None
 
 
 def _work(process: Process, on_error: OnError, chunk: Chunk) -> Part | Failure:
