@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from functools import cached_property
 from typing import TypeVar
 
 from tokenize_corpus.run.destination import Destination, Manifests
@@ -23,17 +22,11 @@ class Work(ABC):
     """The stages of one kind of job, such as `encode` or `mix`."""
 
     record: JobRecord
-    # The content of fairseq's dictionary, if the format has one.
-    dictionary: bytes | None = None
+    # The files that describe the tokenizer to a trainer, such as fairseq's dictionary.
+    shared_files: dict[str, bytes]
     why_no_resuming: str | None = None
     # The number of units, if that is known beforehand. Messages say which are missing.
     unit_count = 0
-
-    @cached_property
-    def shared_files(self) -> dict[str, bytes]:
-        """The files that describe the tokenizer to a trainer, such as fairseq's dictionary."""
-        name = self.record.settings.dictionary_name
-        return {} if self.dictionary is None else {name: self.dictionary}
 
     @abstractmethod
     def prepare(self, runner: Runner) -> None:

@@ -41,7 +41,7 @@ def write_small_files(
 def check_page(
     path: Path, start: str, *, overwrite: bool, sources: Mapping[str, os.stat_result | None]
 ) -> None:
-    """Refuse, before the work, to replace any file but a page of ours, which has that `start`."""
+    """Refuse, before the work, to replace any file but a report of ours, which has `start`."""
     with writing(path):
         if is_stream(str(path)):
             return
@@ -50,7 +50,7 @@ def check_page(
             with path.open("rb") as file:
                 if file.read(len(start)) != start.encode() and not overwrite:
                     raise UsageError(
-                        f"{path} exists, and is no page of this tool. "
+                        f"{path} exists, and was not written by this tool. "
                         "Choose another name, or pass --overwrite."
                     )
     check_writable(path.parent)

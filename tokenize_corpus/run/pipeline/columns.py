@@ -5,11 +5,11 @@ from contextlib import ExitStack, suppress
 from itertools import accumulate, chain
 from typing import Any, NamedTuple, Self
 
-from tokenize_corpus.formats import column_types
-from tokenize_corpus.formats.column_types import COLUMN_TYPES, MisfitError
 from tokenize_corpus.formats.parquet import IDS_COLUMN
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.options.output import OutputOptions
+from tokenize_corpus.run.pipeline import column_types
+from tokenize_corpus.run.pipeline.column_types import COLUMN_TYPES, MisfitError
 from tokenize_corpus.run.pipeline.tally import Failure, Origins, Part, Tally
 from tokenize_corpus.util.errors import InputError, RecordError, UsageError
 from tokenize_corpus.util.records import MISSING
