@@ -12,6 +12,7 @@ from tokenize_corpus.util.paths import StrPath
 TrainOn = Literal["assistant", "last", "each", "all"]
 
 _RESERVED = ("messages", "tools", "add_generation_prompt")
+_ONLY_WITH_CHAT = ("chat_template", "chat_vars")
 _NOT_WITH_CHAT = {
     **dict.fromkeys(
         ("bos", "eos", "bos_token", "eos_token"),
@@ -100,10 +101,11 @@ class ChatOptions(_Switch, TemplateOptions):
 
     def refuse_conflicts(self) -> None:
         super().refuse_conflicts()
-        given = {name: self.fields[name].flag for name, value in self.values().items() if value}
+        names = filter(self.values().get, _NOT_WITH_CHAT if self.chat else _ONLY_WITH_CHAT)
+        flags = {name: self.fields[name].flag for name in names}
         if self.chat:
-            for name in filter(given.__contains__, _NOT_WITH_CHAT):
-                raise UsageError(f"{given[name]} does not go with --chat: {_NOT_WITH_CHAT[name]}.")
-        elif self.chat_template or self.chat_vars or self.train_on != "assistant":
-            flag = given.get("chat_template") or given.get("chat_vars") or "--train-on"
+            for name, flag in flags.items():
+                raise UsageError(f"{flag} does not go with --chat: {_NOT_WITH_CHAT[name]}.")
+        elif flags or self.train_on != "assistant":
+            flag = next(iter(flags.values()), "--train-on")
             raise UsageError(f"{flag} is for conversations. Add --chat, or leave it out.")
