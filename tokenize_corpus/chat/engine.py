@@ -79,8 +79,10 @@ class ChatEngine:
             )
         self.name, self._engine = engine.name, engine
         self._train_on, self._field = options.train_on, options.chat_field
-        spellings, hidden = library.control_spellings(), library.hidden_names
-        tokens = AddedTokens(spellings, library.special_kinds(), are_guarded=bool(hidden))
+        hidden = library.hidden_names
+        tokens = AddedTokens(
+            library.control_tokens, library.special_kinds(), are_guarded=bool(hidden)
+        )
         ends = {f"{end}_token": library.boundary_token(end) for end in ("bos", "eos")}
         named = ends | (options.chat_tokens or {})
         variables: dict[str, Any] = {
@@ -101,7 +103,7 @@ class ChatEngine:
         in_json = (msgspec.json.encode(token)[1:-1].decode() for token in {*hidden, *markers})
         self._guarded_in_json = re.compile(any_of(in_json).pattern.encode())
         is_tagged = templates[DEFAULT].has_generation_tags
-        self._masker = Masker(library, spellings, is_tagged=is_tagged)
+        self._masker = Masker(library, is_tagged=is_tagged)
 
     def encode(self, records: Records) -> ChatTokens:
         texts: list[bytes] = []

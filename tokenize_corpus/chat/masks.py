@@ -18,29 +18,36 @@ class Masker:
     Where the tokens do not spell a row's text, as after normalising, the library's offsets count.
     """
 
-    def __init__(self, library: HfLibrary, spellings: dict[str, str], *, is_tagged: bool) -> None:
+    def __init__(self, library: HfLibrary, *, is_tagged: bool) -> None:
         self._tokenizer, self._is_tagged = library.tokenizer, is_tagged
-        pieces = library.vocabulary()
         self._added = set(self._tokenizer.get_added_tokens_decoder())
-        is_byte_level = "ByteLevel" in repr(self._tokenizer.pre_tokenizer)
-        spelled = [b""] * (max(pieces) + 1)
-        for number, piece in pieces.items():
-            if number in self._added:
-                spelled[number] = spellings.get(piece, piece).encode()
-            elif is_byte_level:
-                spelled[number] = bytes_of(piece) or b""
-            elif byte := _BYTE_PIECE.fullmatch(piece):
-                spelled[number] = bytes.fromhex(byte[1])
-            else:
-                spelled[number] = piece.replace("▁", " ").encode()
-        self._widths = np.array(list(map(len, spelled)), np.int64)
-        self._first_bytes = np.array([piece[0] if piece else 0xFE for piece in spelled], np.uint8)
+        self._is_byte_level = "ByteLevel" in repr(self._tokenizer.pre_tokenizer)
+        # A token's entries are filled in when it is first met. Until then its width is -1.
+        self._widths = np.full(library.id_count(), -1, np.int32)
+        self._first_bytes = np.zeros(len(self._widths), np.uint8)
+
+    def _widths_of(self, ids: Array) -> Array:
+        widths = self._widths[ids]
+        for number in (new := np.unique(ids[widths < 0]).tolist()):
+            spelled = self._spelled(number)
+            self._first_bytes[number] = spelled[0] if spelled else END_OF_TEXT[0]
+            self._widths[number] = len(spelled)
+        return self._widths[ids] if new else widths
+
+    def _spelled(self, number: int) -> bytes:
+        piece: str = self._tokenizer.id_to_token(number)
+        if number in self._added:
+            return piece.encode()
+        if self._is_byte_level:
+            return bytes_of(piece) or b""
+        byte = _BYTE_PIECE.fullmatch(piece)
+        return bytes.fromhex(byte[1]) if byte else piece.replace("▁", " ").encode()
 
     def mask(self, data: bytes, spans: Array, tokens: Rows) -> Array:
         """`tokens` are those of the records in `data`, and `spans` are places in it, in order."""
         text, ids, offsets = np.frombuffer(data, np.uint8), tokens.ids, tokens.offsets
         rows = np.append(0, np.flatnonzero(text == END_OF_TEXT[0]) + 1)
-        edges = offsets_of(self._widths[ids])
+        edges = offsets_of(self._widths_of(ids))
         shifts = rows[:-1] - edges[offsets[:-1]]
         places = edges[:-1] + shifts.repeat(tokens.lengths)
         is_spelled = np.diff(edges[offsets]) == np.diff(rows) - 1
