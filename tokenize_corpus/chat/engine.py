@@ -102,7 +102,7 @@ class ChatEngine:
         self._hidden, self._guarded = hidden, any_of({*hidden, *markers})
         in_json = (msgspec.json.encode(token)[1:-1].decode() for token in {*hidden, *markers})
         self._guarded_in_json = re.compile(any_of(in_json).pattern.encode())
-        is_tagged = templates[DEFAULT].has_generation_tags
+        is_tagged = any(template.has_generation_tags for template in templates.values())
         self._masker = Masker(library, is_tagged=is_tagged)
 
     def encode(self, records: Records) -> ChatTokens:

@@ -33,6 +33,11 @@ class Located(NamedTuple):
         edges = [0, *(edge for slot in self.slots for edge in slot[:2]), len(self.text)]
         return [self.text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
 
+    def gap_after(self, index: int) -> str:
+        """Return the template's text after this message, wherever it has moved the others."""
+        last = max((n for n, slot in enumerate(self.slots) if slot[2] == index), default=-1)
+        return self.gaps()[last + 1]
+
 
 class Locator:
     def __init__(self, template: SandboxedTemplate) -> None:

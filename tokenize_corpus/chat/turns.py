@@ -76,7 +76,7 @@ class Turns:
     def turn_markers(self) -> set[str]:
         """Return the added tokens that end an assistant's turn, or open someone's."""
         with suppress(BadConversationError):
-            opening, closing, _ = self._probe("user", ASSISTANT, "user").gaps()[-3:]
+            opening, closing = map(self._probe("user", ASSISTANT, "user").gap_after, (0, 1))
             return {*self._added.findall(opening)[:1], *self._added.findall(closing)}
         return set()
 
@@ -113,21 +113,28 @@ class Turns:
     def _spans(
         self, text: str, slots: list[Slot], roles: tuple[str, ...], trained: Collection[int]
     ) -> list[Span]:
-        spans, find_closer = [], self._closers().search
-        said, before, start, is_open = 0, None, None, False
+        spans, (usual, other) = [], self._closers()
+        # These are the end and the message of the slot before, and the start of a trained turn.
+        said, speaker, start, is_open = 0, -1, None, False
         for (begin, end, index), (limit, _, after) in pairwise([*slots, (len(text), 0, -1)]):
             if roles[index] == ASSISTANT:
                 if not is_open:
+                    before = roles[speaker] if speaker >= 0 else None
                     start = self._start(text, said, begin, before) if index in trained else None
-                elif (index in trained) == (start is None):
-                    raise in_doubt(f"joins message {index + 1} to the one before it")
-                closer = after != index and find_closer(text, end, limit)
+                elif index != speaker and (
+                    (index in trained) == (start is None)
+                    or self._opener(None).always in text[said:begin]
+                ):
+                    raise in_doubt(f"does not close the turn before message {index + 1}")
+                closer = after != index and (
+                    usual.search(text, end, limit) or other.search(text, end, limit)
+                )
                 is_open = not closer and after >= 0 and roles[after] == ASSISTANT
                 if start is not None and not is_open:
                     if not closer and after >= 0:
                         raise in_doubt(f"puts no closing token after message {index + 1}")
                     spans.append((start, closer.end() if closer else limit))
-            said, before = end, roles[index]
+            said, speaker = end, index
         return spans
 
     def _start(self, text: str, earliest: int, latest: int, role_before: str | None) -> int:
@@ -208,7 +215,7 @@ class Turns:
         prompt = self._probe(*roles, prompt=True).gaps()[-1]
         always = prompt
         for later in ([ASSISTANT], [ASSISTANT, "user", ASSISTANT]):
-            always = _agreement(always, self._probe(*roles, *later).gaps()[-len(later) - 1])
+            always = _agreement(always, self._probe(*roles, *later).gap_after(len(roles) - 1))
         perhaps = _UNITS.findall(prompt[len(always) :])
         if role_before is None:
             always = always[len(_agreement(always, self._probe(*roles).gaps()[-1])) :]
@@ -221,18 +228,19 @@ class Turns:
             raise in_doubt("has no generation prompt that opens the assistant's turn")
         return _Opener(always, perhaps)
 
-    def _learn_closers(self) -> re.Pattern[str]:
-        closers = self._closers_of(ASSISTANT, "user")
+    def _learn_closers(self) -> tuple[re.Pattern[str], re.Pattern[str]]:
+        """Learn the tokens that close an answer, and those that close a turn which has none."""
+        usual, others = any_of(self._closers_of(ASSISTANT, "user")), set()
         for turn, following in ((ASSISTANT, "system"), (_CALLER, "tool")):
             with suppress(BadConversationError):
-                if not any_of(closers).search(self._probe("user", turn, following).gaps()[2]):
-                    closers |= self._closers_of(turn, following)
-        return any_of(closers)
+                if not usual.search(self._probe("user", turn, following).gap_after(1)):
+                    others |= self._closers_of(turn, following)
+        return usual, any_of(others)
 
     def _closers_of(self, turn: str, following: str) -> set[str]:
         """Compare what follows such a turn in the middle of a conversation, and at its end."""
-        in_middle = self._probe("user", turn, following).gaps()[2]
-        at_end = self._probe("user", turn).gaps()[2]
+        in_middle = self._probe("user", turn, following).gap_after(1)
+        at_end = self._probe("user", turn).gap_after(1)
         common = _agreement(in_middle, at_end)
         # Some templates end every conversation with the generation prompt.
         opening = self._controls.findall(self._opener("user").always)[1:]
