@@ -194,6 +194,16 @@ def test_cache_size_never_changes_the_output(backend, cache_bytes, models):
     assert encoded(engine, records[::-1]) == right[::-1]
 
 
+def test_the_cache_keeps_its_words_right_as_it_grows(models):
+    records = prose(7, 300)
+    right = expected(SpmOracle(models["swiss"]), records)
+    engine = fast_engine_for(models["swiss"], "spm")
+    chunk = Records("".join(f"{record}\n" for record in records).encode())
+    for size in (1, 1 << 16, 1 << 22):
+        engine.encode(Records(chunk.data * (size // len(chunk.data) + 1)))
+        assert encoded(engine, records) == right
+
+
 @pytest.fixture(scope="module", params=["spm", "hf"])
 def small_engine(request, model):
     return fast_engine_for(model, request.param, ["<é>"])

@@ -153,7 +153,7 @@ def test_characters_whose_bytes_a_neighbour_may_take_first(tmp_path):
 
 def test_other_threads_run_while_the_kernel_does(tmp_path):
     engine = fast_engine_for(trained(tmp_path, "bpe", [], []), "hf")
-    encoder, records = engine._idle[0].kernel, b"Der Bund\n" * 50_000
+    encoder, records = engine._idle[0], b"Der Bund\n" * 50_000
     go, interval = threading.Event(), sys.getswitchinterval()
     thread = threading.Thread(target=go.wait)
     thread.start()

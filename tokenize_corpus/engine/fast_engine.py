@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from tokenize_corpus.tokenizer.tiktoken.library import TiktokenLibrary
 # Each worker has a cache of this size, which holds about a million words.
 CACHE_BYTES = 48 << 20
-# The full cache is started only after this many bytes, since clearing it takes time.
-_WORTH_THE_CACHE = 1 << 16
 
 
 class HeadStart:
@@ -86,24 +84,6 @@ class FastTokens:
         return [i for i, length in enumerate(memoryview(lengths).cast("i")) if length]
 
 
-class _Encoder:
-    """This holds the cache and the buffers of one caller."""
-
-    def __init__(self, tokenizer: _kernel.Tokenizer, cache_bytes: int) -> None:
-        self.kernel = _kernel.Encoder(tokenizer)
-        self.kernel.start_cache(min(cache_bytes, 4 * _WORTH_THE_CACHE))
-        self._cache_bytes, self._bytes_seen = cache_bytes, 0
-
-    def encode(self, records: Records) -> _kernel.Tokens:
-        if self._bytes_seen < _WORTH_THE_CACHE <= self._bytes_seen + len(records.data):
-            self.kernel.start_cache(self._cache_bytes)
-        self._bytes_seen += len(records.data)
-        try:
-            return self.kernel.encode(records.data, records.terminator[0])
-        except _kernel.InvalidUtf8:
-            raise InvalidTextError from None
-
-
 class FastEngine:
     """Any number of threads may call `encode` at once. They share the kernel's tables.
 
@@ -128,7 +108,7 @@ class FastEngine:
             # It must not refer to the engine, since a cycle through the kernel is never collected.
             ask = partial(encode_text, library)
             tokenizer = _kernel.Tokenizer(rules.vocabulary, rules.steps, rules.model, ask)
-            self._new_encoder = partial(_Encoder, tokenizer, cache_bytes)
+            self._new_encoder = partial(_kernel.Encoder, tokenizer, cache_bytes)
             self._idle = [self._new_encoder()]
         except _kernel.Unsupported as reason:
             raise UnsupportedError(str(reason)) from None
@@ -141,13 +121,17 @@ class FastEngine:
         except IndexError:
             encoder = self._new_encoder()
         try:
-            tokens = encoder.encode(records)
+            tokens = encoder.encode(records.data, records.terminator[0])
             self._check_sample(encoder, records, tokens)
+        except _kernel.InvalidUtf8:
+            raise InvalidTextError from None
         finally:
             self._idle.append(encoder)
         return FastTokens(tokens, self._framing)
 
-    def _check_sample(self, encoder: _Encoder, records: Records, tokens: _kernel.Tokens) -> None:
+    def _check_sample(
+        self, encoder: _kernel.Encoder, records: Records, tokens: _kernel.Tokens
+    ) -> None:
         for start, text, whole in sample_of(records):
             index = tokens.record_at(start)
             agreed = self._agrees(tokens, index, text) if whole else self._passes(encoder, [text])
@@ -159,10 +143,10 @@ class FastEngine:
                     "stopped. Pass --engine library, and please report the record and the model.",
                 )
 
-    def _passes(self, encoder: _Encoder, probes: list[str]) -> bool:
+    def _passes(self, encoder: _kernel.Encoder, probes: list[str]) -> bool:
         data = b"".join(probe.encode() + END_OF_TEXT for probe in probes)
         try:
-            tokens = encoder.kernel.encode(data, END_OF_TEXT[0])
+            tokens = encoder.encode(data, END_OF_TEXT[0])
             return all(self._agrees(tokens, index, probe) for index, probe in enumerate(probes))
         except RecordError:
             return False

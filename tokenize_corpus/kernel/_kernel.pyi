@@ -159,8 +159,7 @@ class Tokenizer:
 class Encoder:
     """An encoder serves one call at a time, and releases the GIL while it works."""
 
-    def __init__(self, tokenizer: Tokenizer, /) -> None: ...
-    def start_cache(self, size: int, /) -> None:
-        """Replace the small initial cache with an empty one of `size` bytes."""
+    def __init__(self, tokenizer: Tokenizer, cache_bytes: int, /) -> None:
+        """The cache starts small, and has its full size after a few MB of text."""
     def encode(self, records: bytes, terminator: int, /) -> Tokens:
         """Raises InvalidUtf8."""

@@ -33,9 +33,10 @@ struct Tokenizer {
 // An encoder has the cache and the buffers of one caller, and serves one call at a time.
 class Encoder final : WordQueue {
  public:
-  explicit Encoder(std::shared_ptr<const Tokenizer> tokenizer)
+  Encoder(std::shared_ptr<const Tokenizer> tokenizer, size_t cache_bytes)
       : tokenizer_(std::move(tokenizer)),
         word_encoder_(tokenizer_->model->new_encoder()),
+        cache_bytes_(cache_bytes),
         score_(tokenizer_->model->score_steps) {
     if (tokenizer_->model->id_count > tokenizer_->vocabulary->size()) {
       throw Unsupported("its vocabulary is inconsistent");
@@ -45,13 +46,12 @@ class Encoder final : WordQueue {
     }
   }
 
-  void start_cache(size_t bytes) { cache_ = WordCache(bytes); }
-
   // In `records`, every record is followed by `terminator`.
   std::unique_ptr<Tokens> encode(std::string_view records, char terminator) {
     if (!records.empty() && records.back() != terminator) {
       throw std::invalid_argument("the last record has no terminator");
     }
+    grow_cache(records.size());
     tokens_ = std::make_unique<Tokens>(tokenizer_->vocabulary);
     tokens_->entries.room(records.size() / 3 + 1);
     queue_.clear();
@@ -82,6 +82,19 @@ class Encoder final : WordQueue {
   // lookup.
   static constexpr uint32_t kWord = 0, kRecordEnd = 1, kFirstToken = 3;
   using Lookup = WordCache::Lookup;
+
+  // Clearing the full cache takes as long as tokenizing tens of MB, so it grows with the text.
+  size_t cache_size() const {
+    return bytes_seen_ >> 22
+               ? cache_bytes_
+               : std::min<size_t>(cache_bytes_, bytes_seen_ >> 16 ? 3 << 20 : 1 << 18);
+  }
+
+  void grow_cache(size_t more_bytes) {
+    const size_t before = cache_size();
+    bytes_seen_ += more_bytes;
+    if (cache_size() != before) cache_.resize(cache_size());
+  }
 
   static uint32_t kind_of(const Lookup& item) {
     return item.is_cacheable() ? kWord : static_cast<uint32_t>(item.key.tail);
@@ -200,7 +213,9 @@ class Encoder final : WordQueue {
   const std::unique_ptr<WordEncoder> word_encoder_;
   std::vector<std::unique_ptr<Receiver>> steps_;
   Receiver* first_ = this;
-  WordCache cache_;
+  const size_t cache_bytes_;
+  size_t bytes_seen_ = 0;
+  WordCache cache_{cache_size()};
   RunningScore score_;
   const bool has_scores_ = !tokenizer_->model->score_steps.by_id.empty();
 

@@ -302,8 +302,7 @@ void bind_encoder(py::module_& module) {
       .def(py::init(&tokenizer_of));
 
   py::class_<Encoder>(module, "Encoder")
-      .def(py::init<std::shared_ptr<Tokenizer>>())
-      .def("start_cache", &Encoder::start_cache)
+      .def(py::init<std::shared_ptr<Tokenizer>, size_t>())
       .def("encode", [](Encoder& encoder, const py::bytes& records, uint8_t terminator) {
         const std::string_view text = records;
         const py::gil_scoped_release released;

@@ -73,10 +73,22 @@ class WordCache {
     std::string_view text() const { return {start, is_cacheable() ? key.tail >> 56 : key.head}; }
   };
 
-  explicit WordCache(size_t bytes = 1 << 18)
+  explicit WordCache(size_t bytes)
       : bucket_bits_(63 - __builtin_clzll(std::clamp<size_t>(bytes / 96, 2, 1 << 30))),
         buckets_(size_t{1} << bucket_bits_),
         half_(std::clamp<size_t>(bytes / 6 / sizeof(uint32_t), 32, 1 << 30)) {}
+
+  // This moves to a cache of another size, with the words that take no room in the arena.
+  void resize(size_t bytes) {
+    WordCache next(bytes);
+    for (size_t bucket = 0; bucket < buckets_.size(); ++bucket) {
+      const auto& [keys, values] = buckets_[bucket];
+      for (const size_t i : {1u, 0u}) {
+        if (values[i].count) next.put(next.bucket_of(keys[i]), keys[i], values[i]);
+      }
+    }
+    *this = std::move(next);
+  }
 
   const Bucket* buckets() const { return buckets_.data(); }
   int hash_shift() const { return 32 - bucket_bits_; }
@@ -84,9 +96,7 @@ class WordCache {
   Lookup prepare(std::string_view word) const {
     if (word.size() > longest_word(word)) return Lookup::uncached(word);
     const Key key = word.size() < kKeyBytes ? short_key(word) : long_key(word);
-    const uint64_t hash = key.head * kFactors[0] + (key.head >> 32) * kFactors[1] +
-                          key.tail * kFactors[2] + (key.tail >> 32) * kFactors[3];
-    const uint32_t bucket = static_cast<uint32_t>(hash) >> hash_shift();
+    const uint32_t bucket = bucket_of(key);
     __builtin_prefetch(&buckets_[bucket]);
     return {key, word.data(), bucket};
   }
@@ -134,13 +144,23 @@ class WordCache {
       std::memcpy(std::copy_n(ids, count, &arena_[arena_used_]), word.data(), stored_bytes);
       arena_used_ += needed;
     }
-    auto& [keys, values] = buckets_[lookup.bucket];
-    if (keys[0].tail) keys[1] = keys[0], values[1] = values[0];
-    keys[0] = lookup.key;
-    values[0] = value;
+    put(lookup.bucket, lookup.key, value);
   }
 
  private:
+  uint32_t bucket_of(const Key& key) const {
+    const uint64_t hash = key.head * kFactors[0] + (key.head >> 32) * kFactors[1] +
+                          key.tail * kFactors[2] + (key.tail >> 32) * kFactors[3];
+    return static_cast<uint32_t>(hash) >> hash_shift();
+  }
+
+  void put(uint32_t bucket, const Key& key, const Value& value) {
+    auto& [keys, values] = buckets_[bucket];
+    if (keys[0].tail) keys[1] = keys[0], values[1] = values[0];
+    keys[0] = key;
+    values[0] = value;
+  }
+
   // Longer words almost never repeat, being unspaced sentences. Ruled lines and deep indents do.
   static size_t longest_word(std::string_view word) {
     return is_ascii(load8(word.data())) ? 255 : 64;
