@@ -40,6 +40,8 @@ REQUIREMENTS = {
     "tokie": ["tokie", "numpy"],
     "gigatoken": ["gigatoken"],
     "fastokens": ["fastokens", "numpy"],
+    "gigabpe": ["gigabpe"],
+    "rustbpe": ["rustbpe"],
 }
 TOOL = "tokenize-corpus"
 # The first of each is the reference.

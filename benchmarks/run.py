@@ -29,6 +29,7 @@ import peers
 import speed
 import steady
 import tables
+import training
 import zoo
 from bench import GPT2, MODEL_FILES, XLMR, Bench, hub_model
 from measuring import Finding
@@ -99,7 +100,8 @@ PARTS = {
     "formats": Part(lambda b, _: formats.outputs(b)),
     "memory": Part(lambda b, _: formats.memory(b)),
     "compare": Part(lambda b, _: other_commands.comparing(b), _ONCE),
-    "train": Part(lambda b, o: other_commands.training(b, o.vocab_size)),
+    "train": Part(lambda b, o: other_commands.training(b, o.vocab_size), _ONCE),
+    "training": Part(lambda b, o: training.bpe(b, o.vocab_size), ("hf",)),
     "mix": Part(lambda b, _: mixing.shuffling(b), _ONCE),
     "mix-scaling": Part(lambda b, _: mixing.scaling(b), _ONCE),
     "cluster": Part(lambda b, o: cluster.sharing(b, o.cluster_seconds), _ONCE),
