@@ -14,10 +14,9 @@ from tokenize_corpus.cli.flags import command
 from tokenize_corpus.cli.progress import ProgressDisplay
 from tokenize_corpus.cli.summary import show_warnings
 from tokenize_corpus.cli.terminal import bar, table, write_lines
-from tokenize_corpus.commands.compare import wording
 from tokenize_corpus.commands.compare.command import CompareOptions, compare
 from tokenize_corpus.commands.compare.findings import CompareResult, Example, Probe
-from tokenize_corpus.commands.compare.wording import shown
+from tokenize_corpus.commands.compare.report import headline, shown, tables, token_title
 from tokenize_corpus.options.tokenizer import DEFAULT_MODEL
 
 _EXAMPLES = """\
@@ -57,7 +56,7 @@ def report_lines(result: CompareResult) -> Iterator[str]:
 
 
 def _conclusion(result: CompareResult) -> Iterator[str]:
-    yield click.style(wording.headline(result), bold=True)
+    yield click.style(headline(result), bold=True)
     if not result.same_vocabulary:
         yield "The vocabularies differ, so no other cause is looked for."
     if result.advice:
@@ -67,10 +66,10 @@ def _conclusion(result: CompareResult) -> Iterator[str]:
 def _lines(result: CompareResult) -> Iterator[str]:
     labels = [side.label for side in result.sides]
     yield from _conclusion(result)
-    for title, headings, rows, texts in wording.tables(result):
+    for title, headings, rows, texts in tables(result):
         yield from _section(title, table(headings, [[*map(shown, row)] for row in rows], texts))
     for special in result.special_tokens:
-        yield from _section(wording.token_title(result, special), _probes(special.probes, labels))
+        yield from _section(token_title(result, special), _probes(special.probes, labels))
     if result.probes:
         yield from _section("Built-in probes", _probes(result.probes, labels))
     elif result.causes:

@@ -1,6 +1,7 @@
-"""Lines up two tokenizations of one text: first by its words, and then by what the pieces spell.
+"""Lines up two vocabularies, and two tokenizations of one text.
 
-Pieces are bytes, as in an output of pieces.
+A text is lined up first by its words, and then by what the pieces spell. Pieces are bytes, as in
+an output of pieces.
 """
 
 import re
@@ -9,11 +10,15 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import NamedTuple
 
+from tokenize_corpus.commands.compare.findings import IdRange
+from tokenize_corpus.tokenizer.library import Library
+
 _SINGLE_SPACE = re.compile(rb"(?<=[^ ]) (?=[^ ])")
 _BYTE_NAME = re.compile(rb"<0x([0-9A-F]{2})>")
 _SPACING = re.compile(r"[\s▁]")
 # difflib takes quadratic time.
 _MOST_PIECES_MATCHED = 2000
+_MOST_RANGES = 12
 
 
 class Span(NamedTuple):
@@ -111,3 +116,32 @@ def common_start(left: Iterable[object], right: Iterable[object]) -> int:
             break
         count += 1
     return count
+
+
+def share_vocabulary(left: Library, right: Library) -> bool:
+    """Tell whether both have the same pieces, apart from special tokens."""
+    specials = left.special_kinds().keys() | right.special_kinds().keys()
+    return set(left.vocabulary().values()) ^ set(right.vocabulary().values()) <= specials
+
+
+def id_ranges(left: Library, right: Library) -> tuple[IdRange, ...]:
+    """Match the two numberings in runs of ids. Return nothing if that takes too many."""
+    unmatched = {piece: number for number, piece in right.vocabulary().items()}
+    rows: list[tuple[str, int | None, int | None]] = [
+        (piece, number, unmatched.pop(piece, None))
+        for number, piece in sorted(left.vocabulary().items())
+    ]
+    rows += [
+        (piece, None, unmatched[piece]) for piece in sorted(unmatched, key=unmatched.__getitem__)
+    ]
+    starts, expected = [], None
+    for position, (_, a, b) in enumerate(rows):
+        if (a, b) != expected:
+            starts.append(position)
+            if len(starts) > _MOST_RANGES:
+                return ()
+        expected = (a if a is None else a + 1, b if b is None else b + 1)
+    return tuple(
+        IdRange(piece=rows[start][0], count=end - start, left=rows[start][1], right=rows[start][2])
+        for start, end in zip(starts, [*starts[1:], len(rows)], strict=True)
+    )

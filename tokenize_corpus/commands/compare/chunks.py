@@ -8,7 +8,7 @@ from operator import ne
 
 from tokenize_corpus.commands.compare.alignment import lines_by_word, words_of
 from tokenize_corpus.commands.compare.causes import NORMALISATION, Explainer
-from tokenize_corpus.commands.compare.findings import Difference
+from tokenize_corpus.commands.compare.findings import Difference, Probe
 from tokenize_corpus.engine.loading import LoadedTokenizer
 from tokenize_corpus.rows import Tokens
 from tokenize_corpus.util.efficiency import Efficiency
@@ -64,10 +64,8 @@ class FirstExamples:
         self._seen: dict[str, set[tuple[tuple[str, ...], ...]]] = {}
 
     def admits(self, difference: Difference) -> bool:
-        seen, key = (
-            self._seen.setdefault(difference.cause, set()),
-            (difference.left, difference.right),
-        )
+        seen = self._seen.setdefault(difference.cause, set())
+        key = difference.left, difference.right
         if len(seen) == EXAMPLES_KEPT or key in seen:
             return False
         seen.add(key)
@@ -80,7 +78,7 @@ class Comparer:
     right: LoadedTokenizer
     # There is no explainer if the vocabularies differ.
     explainer: Explainer | None
-    # This is the left tokenizer, set to cut the text at `cuts` as the right one does.
+    # The left tokenizer, set to cut the text at `cuts`, which are the right one's added tokens.
     advised: LoadedTokenizer | None
     cuts: Sequence[str]
     measures_fit: bool
@@ -116,6 +114,12 @@ class Comparer:
             [self._unknowns(*pair, texts) for pair in zip(sides, tokens, strict=True)],
             examples,
         )
+
+    def probe(self, name: str, text: str) -> Probe:
+        left, right = (side.library.encode([text])[0].pieces for side in (self.left, self.right))
+        report = self.compare(Records(text.encode() + END_OF_TEXT, END_OF_TEXT))
+        causes = tuple(sorted(report.findings.found.causes))
+        return Probe(name=name, text=text, left=tuple(left), right=tuple(right), causes=causes)
 
     def _explained(
         self,

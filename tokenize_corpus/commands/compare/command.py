@@ -4,12 +4,12 @@ import re
 from pathlib import Path
 from typing import ClassVar
 
+from tokenize_corpus.commands.compare.alignment import share_vocabulary
 from tokenize_corpus.commands.compare.causes import Explainer
 from tokenize_corpus.commands.compare.chunks import Comparer
 from tokenize_corpus.commands.compare.findings import CompareResult
-from tokenize_corpus.commands.compare.page import PAGE_START, page_of
-from tokenize_corpus.commands.compare.run import CompareJob
-from tokenize_corpus.commands.compare.vocabularies import PROBES, share_vocabulary
+from tokenize_corpus.commands.compare.report import PAGE_START, page_of
+from tokenize_corpus.commands.compare.run import PROBES, CompareJob
 from tokenize_corpus.commands.input_arguments import inputs_named, read_options
 from tokenize_corpus.engine.loading import load_tokenizer
 from tokenize_corpus.inputs.finding import FoundInputs, Inputs
@@ -33,7 +33,7 @@ class CompareOptions(ModelOption, BackendOptions, InputOptions, ChunkOptions, Ov
 
     inputs: Plain[Inputs | None] = option(None, "INPUT", default=None, kw_only=False)
     against: Option[StrPath | None, str | None] = option(
-        path, "M2", "Compare --model with this one, each as encode would run it.", default=None
+        path, "M2", "Compare --model with this one, each as --format pieces shows it.", default=None
     )
     against_backend: Plain[Backend | None] = option(
         OneOf(Backend), help="The --backend of --against.", default=None

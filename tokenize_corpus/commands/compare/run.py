@@ -1,12 +1,19 @@
 """One run of `compare`: adds up what the workers find, and makes the report."""
 
+import shlex
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 
-from tokenize_corpus.commands.compare import vocabularies
-from tokenize_corpus.commands.compare.advice import advice_for
-from tokenize_corpus.commands.compare.chunks import ChunkReport, Comparer, Findings, FirstExamples
+from tokenize_corpus.commands.compare.alignment import id_ranges
+from tokenize_corpus.commands.compare.causes import NORMALISATION, TIE
+from tokenize_corpus.commands.compare.chunks import (
+    ChunkReport,
+    Comparer,
+    Disagreement,
+    Findings,
+    FirstExamples,
+)
 from tokenize_corpus.commands.compare.findings import (
     CompareResult,
     Example,
@@ -25,6 +32,27 @@ from tokenize_corpus.util.efficiency import Efficiency
 from tokenize_corpus.util.errors import InputError
 from tokenize_corpus.util.records import Records
 
+PROBES = {
+    "plain text": "Hello, world 2020!",
+    "control token": "was <s>9</s> now",
+    "full-width control token": "＜/s＞",
+    "decomposed accents": "Vie\u0323\u0302t",
+    "Hangul as jamo": "\u1112\u1161\u11ab",
+    "half-width kana": "ｶﾞ",
+    "ligature, full width": "ﬁ Ａ",
+    "runs of spaces": "  a \t b ",
+    "next line": "a\u0085b",
+    "zero-width space": "a\u200bb",
+    "unknown characters": "a𓀀𓀁b",
+    "repeats": "a b c xlll",
+}
+_PLACES = {
+    "spaced": "a {0} b",
+    "glued": "a{0}b",
+    "doubled": "a {0}{0} b",
+    "at the start": "{0} a",
+    "at the end": "a {0}",
+}
 _UNKNOWNS_COUNTED = 50_000
 _UNKNOWNS_REPORTED = 50
 _OWN_TOKENS_SHOWN = 8
@@ -93,18 +121,18 @@ class CompareJob:
         ranked = sorted(findings.found.causes.items(), key=lambda item: (-item[1], item[0]))
         order = [cause for cause, _ in ranked]
         libraries = comparer.left.library, comparer.right.library
-        probes = vocabularies.PROBES.items() if self._shows_probes else ()
+        probes = PROBES.items() if self._shows_probes else ()
         return CompareResult(
             records=findings.records,
             differing=findings.found.records,
             causes=dict(ranked),
             same_vocabulary=comparer.explainer is not None,
             sides=(self._side(0), self._side(1)),
-            id_layout=vocabularies.id_ranges(*libraries) if comparer.explainer else (),
+            id_layout=id_ranges(*libraries) if comparer.explainer else (),
             examples=tuple(sorted(self._examples, key=lambda example: order.index(example.cause))),
             special_tokens=self._special_tokens(),
-            probes=tuple(vocabularies.probe(comparer, name, text) for name, text in probes),
-            advice=advice_for(comparer, findings, self._options[1].special_tokens),
+            probes=tuple(comparer.probe(name, text) for name, text in probes),
+            advice=_advice(comparer, findings, self._options[1].special_tokens),
             bad_records=self._tally.bad_records,
             first_bad_records=self._tally.bad_record_places(),
             warnings=tuple(warnings),
@@ -114,12 +142,18 @@ class CompareJob:
         """Probe the given tokens, the model's symbols, and its other tokens that the text has."""
         comparer, given = self._comparer, self._options[1].special_tokens
         seen = (t for t in comparer.cuts if self._shows_probes or t in self._findings.tokens_seen)
-        own = [
-            t
-            for t in dict.fromkeys([*comparer.left.library.uncut_symbols, *seen])
-            if t not in given
-        ]
-        return vocabularies.special_tokens(comparer, [*given, *own[:_OWN_TOKENS_SHOWN]])
+        own = dict.fromkeys([*comparer.left.library.uncut_symbols, *seen])
+        shown = [*given, *[token for token in own if token not in given][:_OWN_TOKENS_SHOWN]]
+        libraries = comparer.left.library, comparer.right.library
+        kinds = [library.special_kinds() for library in libraries]
+        tables = []
+        for token in shown:
+            ids = tuple(library.token_id(token) for library in libraries)
+            others = ("absent" if number is None else "ordinary" for number in ids)
+            sides = tuple(side.get(token, other) for side, other in zip(kinds, others, strict=True))
+            probes = tuple(comparer.probe(n, text.format(token)) for n, text in _PLACES.items())
+            tables.append(SpecialToken(token=token, ids=ids, kinds=sides, probes=probes))
+        return tuple(tables)
 
     def _side(self, side: int) -> SideReport:
         comparer = self._comparer
@@ -139,3 +173,40 @@ class CompareJob:
             ),
             unknowns=dict(self._unknowns[side].most_common(_UNKNOWNS_REPORTED)),
         )
+
+
+def _advice(comparer: Comparer, findings: Findings, given: Sequence[str]) -> tuple[str, ...]:
+    """Say what to do about the differences. Every figure was counted on the corpus."""
+    advice = []
+    if comparer.advised and findings.records:
+        library, hf = comparer.advised.library, comparer.right
+        # A token that the corpus lacks changes nothing, unless it needs an id.
+        tokens = dict.fromkeys([*given, *(t for t in comparer.cuts if t in findings.tokens_seen)])
+        flags = ["--backend", "spm", "--id-layout", str(library.id_layout)]
+        flags += (part for token in tokens for part in ("--special-token", token))
+        same_ids = library.vocabulary() == hf.library.vocabulary()
+        what = "HF" if same_ids else "HF's pieces, though not its ids,"
+        advice.append(f"`{shlex.join(flags)}` equals {what} on {_extent(findings.advised)}.")
+        if findings.advised.records:
+            controls = findings.tokens_seen.intersection(hf.library.control_tokens).difference(
+                given
+            )
+            exact = "--backend hf" + " --match-specials" * bool(controls)
+            advice.append(f"For exactly HF's tokens, use `{exact}` ({hf.engine.name} engine).")
+    if findings.mended_by_nfkc:
+        advice.append(
+            f"Put in Unicode NFKC first, {findings.mended_by_nfkc:,} of the "
+            f"{findings.found.causes[NORMALISATION]:,} records that are normalised differently "
+            "are normalised alike."
+        )
+    return tuple(advice)
+
+
+def _extent(rest: Disagreement) -> str:
+    if not rest.records:
+        return "every record"
+    extent = f"all but {rest.records:,} record{'s' * (rest.records > 1)}"
+    if set(rest.causes) == {TIE}:
+        return f"{extent}, all ties"
+    causes = ", ".join(f"{cause}: {count:,}" for cause, count in rest.causes.most_common())
+    return f"{extent} ({causes})" if causes else extent

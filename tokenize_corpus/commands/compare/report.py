@@ -1,13 +1,30 @@
-"""The report as one page. It has no script and loads nothing, and its policy forbids both."""
+"""The report: the words and tables that the terminal shows too, and the page made of them.
 
+The page has no script and loads nothing, and its policy forbids both.
+"""
+
+import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from importlib.resources import files
+from typing import NamedTuple
 
-from tokenize_corpus.commands.compare import wording
 from tokenize_corpus.commands.compare.causes import CAUSES
-from tokenize_corpus.commands.compare.findings import CompareResult, Example, Probe
+from tokenize_corpus.commands.compare.findings import (
+    CompareResult,
+    Example,
+    IdRange,
+    Probe,
+    SpecialToken,
+)
+from tokenize_corpus.util.visible import visible
 
+# Python calls these characters printable, but they draw nothing, or look like their composed form.
+_HIDDEN = re.compile(
+    "[\u0300-\u036f\u1100-\u11ff\u180b-\u180d\u2800\u3099\u309a\u3164\ufe00-\ufe0f\uffa0]"
+)
+_UNKNOWNS_SHOWN = 10
 PAGE_START = "<!DOCTYPE html>\n<!-- tokenize-corpus compare -->"
 _HEAD = f"""{PAGE_START}
 <html lang="en">
@@ -15,6 +32,80 @@ _HEAD = f"""{PAGE_START}
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>tokenize-corpus compare</title>"""
+
+
+class Table(NamedTuple):
+    title: str
+    headings: list[str]
+    rows: list[list[str]]
+    # How many columns, from the left, are text and not figures.
+    texts: int
+
+
+def shown(text: str) -> str:
+    """Spell out invisible characters, and put a dotted circle under a mark that has no letter."""
+    text = _HIDDEN.sub(lambda hidden: ascii(hidden[0])[1:-1], visible(text))
+    return f"◌{text}" if text and unicodedata.category(text[0]).startswith("M") else text
+
+
+def headline(result: CompareResult) -> str:
+    noun = "built-in probes" if result.probes else "records"
+    share = result.differing / (result.records or 1)
+    return f"{result.differing:,} of {result.records:,} {noun} differ ({share:.2%})"
+
+
+def token_title(result: CompareResult, special: SpecialToken) -> str:
+    sides = zip(result.sides, special.ids, special.kinds, strict=True)
+    states = (
+        f"{side.label}: {kind}" + ("" if n is None else f", id {n}") for side, n, kind in sides
+    )
+    return f"{special.token} ({'; '.join(states)})"
+
+
+def tables(result: CompareResult) -> list[Table]:
+    labels = [side.label for side in result.sides]
+    sides = [
+        [
+            *(side.label, side.model, f"{side.backend}, {side.engine} engine"),
+            *(f"{side.vocab_size:,}", f"{side.tokens:,}", f"{side.unknown_tokens:,}"),
+        ]
+        for side in result.sides
+    ]
+    fits = [
+        [
+            *(fit.file, label, f"{fit.tokens:,}", f"{fit.tokens_per_word:.2f}"),
+            *(f"{fit.bytes_per_token:.2f}", f"{fit.unknown_rate:.3%}"),
+        ]
+        for pair in zip(*(side.inputs for side in result.sides), strict=True)
+        for label, fit in zip(labels, pair, strict=True)
+    ]
+    unknowns = [
+        [side.label, text, f"{count:,}"]
+        for side in result.sides
+        for text, count in list(side.unknowns.items())[:_UNKNOWNS_SHOWN]
+    ]
+    every = [
+        Table("Tokenizers", ["", "model", "backend", "ids", "tokens", "unknown"], sides, 3),
+        Table(
+            "Ids, which are not counted as a difference",
+            ["pieces", *labels],
+            list(map(_id_row, result.id_layout)),
+            1,
+        ),
+        Table("Fit", ["input", "", "tokens", "tokens/word", "bytes/token", "unknown"], fits, 2),
+        Table("The commonest unknowns", ["", "text", "count"], unknowns, 2),
+    ]
+    return [table for table in every if table.rows]
+
+
+def _id_row(run: IdRange) -> list[str]:
+    def ids(first: int | None) -> str:
+        if first is None:
+            return "none"
+        return f"{first} to {first + run.count - 1}" if run.count > 1 else str(first)
+
+    pieces = f"{run.count:,} from '{run.piece}' on" if run.count > 1 else run.piece
+    return [pieces, ids(run.left), ids(run.right)]
 
 
 def page_of(result: CompareResult) -> bytes:
@@ -28,12 +119,12 @@ def page_of(result: CompareResult) -> bytes:
 
 def _text(text: str) -> str:
     """Escape and isolate `text`, so that right-to-left text reorders nothing around it."""
-    return f"<bdi>{escape(wording.shown(text))}</bdi>"
+    return f"<bdi>{escape(shown(text))}</bdi>"
 
 
 def _body(result: CompareResult) -> Iterator[str]:
     labels = [side.label for side in result.sides]
-    yield f"<h1>{wording.headline(result)}</h1>"
+    yield f"<h1>{headline(result)}</h1>"
     models = " against ".join(f"{side.label}: {_text(side.model)}" for side in result.sides)
     yield f"<p class=quiet>{models}</p>"
     for line in result.advice:
@@ -45,11 +136,11 @@ def _body(result: CompareResult) -> Iterator[str]:
         yield "<h2>Examples</h2><div class=cards>"
         yield from (_example(example, labels) for example in result.examples)
         yield "</div>"
-    for table in wording.tables(result):
+    for table in tables(result):
         yield f"<h2>{table.title}</h2>"
         yield _table(table.headings, ([*map(_text, row)] for row in table.rows), table.texts)
     for special in result.special_tokens:
-        yield f"<h2>{_text(wording.token_title(result, special))}</h2>"
+        yield f"<h2>{_text(token_title(result, special))}</h2>"
         yield _probes(special.probes, labels)
     if result.probes:
         yield "<h2>Built-in probes</h2>"
