@@ -15,7 +15,7 @@ import pytest
 from ranks import LLAMA3, TEXTS, TiktokenOracle, write_ranks, write_tekken
 from support import HfOracle, SpmOracle, lines_of, page, prose, wide_tokenizer
 
-from tokenize_corpus import Encoder, EngineError, InputError, UsageError
+from tokenize_corpus import Encoder, EngineError, InputError, TokenizerError, UsageError
 
 pytestmark = pytest.mark.usefixtures("work")
 
@@ -113,10 +113,10 @@ def test_the_fast_engine_is_still_checked_after_many_calls(model, kernel, monkey
             encoder.encode("Der Bund " * 20)
 
 
-def test_another_version_of_the_library_is_a_warning(monkeypatch):
+def test_another_version_of_the_library_is_refused(monkeypatch):
     pickled = pickle.dumps(Encoder(write_ranks(), pattern=LLAMA3))
     monkeypatch.setattr("tiktoken.__version__", "99")
-    with pytest.warns(UserWarning, match="is now run by 99"):
+    with pytest.raises(TokenizerError, match="would now be run by 99"):
         pickle.loads(pickled)
 
 

@@ -163,11 +163,10 @@ def _unpickled(parcel: bytes) -> Encoder:
     with unpacked_model(packed) as files:
         encoder._load(files, TokenizerOptions.of(**options))
     for name, version in encoder._loaded.library.versions.items():
-        if version != versions[name]:
-            warnings.warn(
-                f"this Encoder was made with {name} {versions[name]}, and is now run by {version}, "
-                "whose ids may differ. Install the same version on every machine.",
-                stacklevel=2,
+        if version != versions.get(name, version):
+            raise TokenizerError(
+                f"this Encoder was made with {name} {versions[name]}, and would now be run by "
+                f"{version}, whose ids may differ. Install the same version on every machine."
             )
     return encoder
 
