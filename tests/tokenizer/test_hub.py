@@ -123,6 +123,12 @@ class TestOffline:
         run("--backend", "tiktoken", "--model", "some/model", "in.txt", "out.txt", env=cache)
         assert fields_of("out.txt") == [pieces for _, pieces in map(tekken_oracle(), corpus)]
 
+    def test_ids_need_the_config_too(self, cache, corpus, models):
+        (folder,) = Path(cache["HF_HUB_CACHE"]).glob("*/snapshots/*")
+        shutil.copy(models.json("plain"), folder / "tokenizer.json")
+        done = run("--model", "some/model", "--format=ids", "in.txt", "-", env=cache, status=1)
+        assert f"give {folder}/tokenizer.json to --model" in only_message(done.stderr)
+
     @pytest.mark.parametrize("name", ["some/other", "some/model@v2", "some/model"])
     def test_what_is_not_downloaded_gets_one_message(self, name, cache, corpus):
         done = run("--model", name, "in.txt", "out.txt", env=cache, status=1)

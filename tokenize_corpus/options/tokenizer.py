@@ -35,7 +35,7 @@ class SpecialTokenOption(_Group):
     special_tokens: Option[str | Iterable[str], tuple[str, ...]] = option(
         texts,
         "T",
-        "Keep T as one token, and cut the text at it.",
+        "Keep T as one token wherever the text has it. A new token gets the next id.",
         default=(),
         alias="special_token",
         repeatable=True,
@@ -56,8 +56,8 @@ class VocabularyOptions(SpecialTokenOption, RulesOption):
     )
     id_layout: Plain[IdLayout | None] = option(
         OneOf(IdLayout),
-        help="How a SentencePiece model's pieces are numbered. By default as in its "
-        "tokenizer.json; for a bare .model, spm under spm and xlmr under hf.",
+        help="How a SentencePiece model's pieces are numbered. By default as its folder says. A "
+        "bare .model keeps its own ids, except that Unigram has XLM-R's under hf.",
         default=None,
         recorded=True,
     )
@@ -66,7 +66,8 @@ class VocabularyOptions(SpecialTokenOption, RulesOption):
 class EngineOption(_Group):
     engine: Plain[EngineChoice] = option(
         OneOf(EngineChoice),
-        help="What does the work. fast refuses a tokenizer that it cannot match exactly.",
+        help="What does the work; the result is the same. fast refuses a tokenizer "
+        "that it cannot match exactly.",
         default="auto",
         heading="Running",
     )
@@ -133,7 +134,7 @@ class CorpusOptions(TextOptions, ChatOptions):
 
 class TokenizerOptions(ModelOption, CorpusOptions):
     # When an output is read back, this is its tokenizer's checksum. If that covers the model file
-    # alone, the output was made without the added tokens that only a config lists.
+    # alone, the output was made without what the folder's config adds.
     recorded_sha256: Plain[str | None] = derived(default=None)
     # The output shows a trainer no boundary between records, so a token has to.
     needs_separator: Flag = derived(default=False)

@@ -29,6 +29,7 @@ from tokenize_corpus.tokenizer.model_files import (
     SIDE_FILES,
     SPM_NAMES,
     TEKKEN_JSON,
+    TOKENIZER_CONFIG,
     TOKENIZER_JSON,
     VOCABULARIES,
     ModelFiles,
@@ -107,7 +108,8 @@ def _cached(name: str, revision: str | None, backend: Backend | None) -> ModelFi
             files = files_in(_folder_of(file, path), backend)
             needs_no_more = backend not in ("spm", "tiktoken") and file not in CONFIGS
             if files.sentencepiece or files.tiktoken or needs_no_more:
-                return replace(files, complete=_is_known(name, revision, TOKENIZER_JSON))
+                needed = TOKENIZER_CONFIG if files.tokenizer_json else TOKENIZER_JSON
+                return replace(files, complete=_is_known(name, revision, needed))
     return None
 
 

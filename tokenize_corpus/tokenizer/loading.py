@@ -104,6 +104,11 @@ def _default_backend(files: ModelFiles, options: TokenizerOptions) -> Backend:
 
 def _refuse_unserved_ids(library: Library, files: ModelFiles, options: TokenizerOptions) -> None:
     """Refuse where the files beside the model show that it is served with other ids than these."""
+    if files.tokenizer_json and not files.complete:
+        raise TokenizerError(
+            f"the config of {options.model}, which may add tokens, is not downloaded, and the Hub "
+            f"is out of reach. Run once with a network, or give {files.tokenizer_json} to --model."
+        )
     layout = None if options.id_layout else trained_layout(files)
     if layout not in (None, library.id_layout):
         raise UsageError(
