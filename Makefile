@@ -72,13 +72,15 @@ test-install: setup
 	$(BIN)/pytest -m install
 
 # Apart from the rest, so that every other test shows that the tool works without torch.
-# TRL and OLMo-core come without their dependencies, most of which only a training run needs.
+# The packages of the second line come without their dependencies, most of which no test needs.
 $(TRAINERS)/olmo_core: | $(INSTALLED)
 	$(BIN)/python -m pip install --quiet --upgrade --target $(TRAINERS) \
 		torch==2.13.0 megatron-core==0.16.1 datatrove==0.10.1 duckdb==1.5.6 google-cloud-storage
 	$(BIN)/python -m pip install --quiet --no-deps --target $(TRAINERS) \
 		trl==1.20.0 accelerate==1.16.0 ai2-olmo-core==3.0.0 \
-		cached-path dataclass-extensions importlib_resources bettermap
+		cached-path dataclass-extensions importlib_resources bettermap \
+		llama-models==0.3.0 mistral-common==1.13.1 qwen-agent==0.0.34 \
+		pillow pydantic-extra-types pycountry
 
 test-trainers: setup $(TRAINERS)/olmo_core
 	PYTHONPATH=$(CURDIR):$(abspath $(TRAINERS)) $(BIN)/pytest -m trainers
