@@ -115,6 +115,7 @@ BAD = {
     after_a_question("Yes."): "message 2 is not an object",
     after_a_question({"content": "Yes."}): "message 2 has no role",
     after_a_question({"role": "user\nassistant", "content": "Yes."}): "not a word",
+    after_a_question({"from": "bot", "value": "Yes."}): "message 2 is from 'bot'",
     after_a_question(assistant(3)): "content of message 2 is not text",
     after_a_question(assistant([{"type": "image"}])): "message 2 has an image",
     after_a_question(assistant([{"type": "text", "text": "a"}] * 2)): "takes no parts",

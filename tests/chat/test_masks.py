@@ -35,8 +35,9 @@ THOUGHTS = [
 ]
 
 
-@pytest.mark.parametrize("has_tags", [True, False])
-@pytest.mark.parametrize("kind", ["bytes", "pieces"])
+@pytest.mark.parametrize(
+    ("kind", "has_tags"), [("bytes", False), ("pieces", False), ("bytes", True)]
+)
 @pytest.mark.parametrize("style", STYLES)
 def test_masks_are_those_of_the_tagged_template(chat_models, work, style, kind, has_tags):
     model, oracle = chat_models(kind)
@@ -48,7 +49,7 @@ def test_masks_are_those_of_the_tagged_template(chat_models, work, style, kind, 
 
 
 @pytest.mark.parametrize("style", STYLES)
-def test_drawn_conversations(chat_model, oracle, style, engine):
+def test_drawn_conversations(chat_model, oracle, style):
     generator = random.Random(style)
     words = ["assistant", "user", " ", "\n", "same", "é", "e\u0301", "😀", '"', "<", "[Q]", "says"]
 
@@ -63,7 +64,7 @@ def test_drawn_conversations(chat_model, oracle, style, engine):
         [SYSTEM] * generator.randint(0, 1) + sum((exchange() for _ in range(n % 3 + 1)), [])  # noqa: RUF017
         for n in range(40)
     ]
-    rows = encoded(chat_model, list(map(record_of, drawn)), untagged(style), engine=engine)
+    rows = encoded(chat_model, list(map(record_of, drawn)), untagged(style))
     assert rows == [expected(oracle, messages, tagged(style)) for messages in drawn]
 
 

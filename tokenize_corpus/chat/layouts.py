@@ -16,7 +16,12 @@ _LAYOUT_FIELDS = ("messages", "conversations", "prompt", "completion", *_ALPACA)
 # transformers reads a message's reasoning from the first of these fields.
 REASONING = ("reasoning_content", "thinking", "reasoning")
 
-_SHAREGPT_ROLES = {"human": "user", "gpt": "assistant", "observation": "tool"}
+_SHAREGPT_ROLES = {
+    "human": "user",
+    "gpt": "assistant",
+    "function_call": "assistant",
+    "observation": "tool",
+}
 _COMMON_ROLES = ("user", "assistant", "system")
 _ROLE = re.compile(r"[\w-]{1,40}")
 
@@ -114,11 +119,15 @@ def _message(entry: Any, number: int) -> Message:
     name = f"message {number}"
     message = _without_nulls(_stored(entry, dict, name))
     if "role" not in message and isinstance(speaker := message.pop("from", None), str):
+        if speaker not in (*_SHAREGPT_ROLES, *_SHAREGPT_ROLES.values(), "system"):
+            raise BadConversationError(
+                f"{name} is from {speaker!r:.40}", "Rename that to human or gpt"
+            )
         message["role"] = _SHAREGPT_ROLES.get(speaker, speaker)
         if speaker == "function_call":
             calls = _stored(message.pop("value", None), (dict, list), f"the call in {name}")
             calls = calls if isinstance(calls, list) else [calls]
-            message |= {"role": "assistant", "content": ""}
+            message["content"] = ""
             message["tool_calls"] = [_as_function(_stored(c, dict, "a call")) for c in calls]
         elif "value" in message:
             message["content"] = message.pop("value")

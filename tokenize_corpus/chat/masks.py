@@ -35,7 +35,7 @@ class Masker:
         return self._widths[ids] if new else widths
 
     def _spelled(self, number: int) -> bytes:
-        piece: str = self._tokenizer.id_to_token(number)
+        piece = self._tokenizer.id_to_token(number) or ""
         if number in self._added:
             return piece.encode()
         if self._is_byte_level:
