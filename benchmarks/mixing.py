@@ -6,6 +6,7 @@ import shutil
 import statistics
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -43,10 +44,21 @@ def shuffling(bench: Bench) -> Iterator[Finding]:
     }
     times = in_alternation(jobs | _peers(bench, source), bench.rounds)
     ours, tokenizing = times.pop("shuffling"), times.pop("tokenizing")
-    yield at_most(SHUFFLE_TARGET, f"{bench.name}, shuffling", ours, "tokenizing", tokenizing)
+
+    def row(job: str, seconds: list[float]) -> dict[str, str]:
+        ratio = statistics.median(seconds) / statistics.median(ours)
+        return {"job": job, "time": spread(seconds), "over that of the shuffle": f"{ratio:.2f}"}
+
+    shuffle = at_most(SHUFFLE_TARGET, f"{bench.name}, shuffling", ours, "tokenizing", tokenizing)
+    yield replace(shuffle, row=row("shuffling with `mix`", ours))
+    times = {"tokenizing the text": tokenizing} | times
     for name, seconds in times.items():
         ratio = statistics.median(seconds) / statistics.median(ours)
-        yield Finding(f"{name}: {ratio:.1f} times as long as mix: {spread(seconds)}", True)
+        yield Finding(
+            f"{name}: {ratio:.1f} times as long as mix: {spread(seconds)}",
+            True,
+            row=row(name, seconds),
+        )
     run = _mix(bench, source, "--pack", ROW_LENGTH, "--pack-mode", "best-fit")
     packing = json.loads((bench.output / ".manifest.json").read_text())["packing"]
     share = packing["padding_tokens"] / packing["rows"] / ROW_LENGTH
@@ -54,6 +66,7 @@ def shuffling(bench: Bench) -> Iterator[Finding]:
         f"best-fit at {ROW_LENGTH} tokens a row: {share:.3%} is padding "
         f"(target under {PADDING_TARGET:.0%}), in {spread([run.seconds])}",
         share < PADDING_TARGET,
+        row=row(f"best-fit into rows of {ROW_LENGTH}, with {share:.3%} padding", [run.seconds]),
     )
 
 
