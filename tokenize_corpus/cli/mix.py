@@ -91,12 +91,13 @@ def summary_lines(
         yield from (f"  {line}" for line in _source_table(result.sources, columns))
     if result.benchmark_items:
         looked_for = f"{result.benchmark_items - result.skipped_items:,} items were looked for"
-        skipped = f"; {result.skipped_items:,} more are too short" * bool(result.skipped_items)
+        verb = "is" if result.skipped_items == 1 else "are"
+        skipped = f"; {result.skipped_items:,} more {verb} too short" * bool(result.skipped_items)
         yield from labelled({"exclude": looked_for + skipped})
     for match in result.most_matched:
-        what = "hold item" if match.is_benchmark else "are like record"
+        what = "for holding item" if match.is_benchmark else "for being like record"
         place = f"{match.record:,} of {match.input} ({match.source})"
-        yield from labelled({"removed": f"{match.removed:,} that {what} {place}"})
+        yield from labelled({"removed": f"{match.removed:,} {what} {place}"})
     for name, split in result.splits.items():
         yield from labelled({"split": f"{name}: {_describe_split(split)}"})
         yield from labelled(

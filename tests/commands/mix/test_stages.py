@@ -1,6 +1,7 @@
 """--after: over a chain of mixes, nothing is used too often, and nothing held out is trained on."""
 
 import random
+import re
 import shutil
 import tarfile
 from collections import Counter
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 from mixes import bodies, rows_in, source, tokens_in, word_tokenizer
 from released import write_65d669f
+from support import ARTICLES, json_lines, page, run_guide, write_files
 
 from tokenize_corpus import InputError, TokenDataset, encode, verify
 
@@ -137,3 +139,19 @@ def test_a_mix_of_the_earlier_release_can_be_carried_on(mix, refused):
     assert mix(["out/plain", "new"], "plain", split="valid=0.2").records
     job = {"sources": ["out/control-tokens", "new"], "output": "controls", "split": "valid=0.2"}
     refused(mix, "control-tokens has a control token inside a document", **job)
+
+
+def test_the_walk_through_in_the_manual(demo_files):
+    draw, words = random.Random(0), ARTICLES.read_text().split()
+    texts = [" ".join(draw.choices(words, k=80)) for _ in range(500)]
+    web, math = texts[:400], texts[400:]
+    items = [" ".join(text.split()[30:50]) for text in web[100:110]]
+    web += [web[0]] * 40 + [f"{text} Share this." for text in web[1:21]]
+    sources = {"web": web, "math": math, "evals": [*items, "Why?"]}
+    write_files({f"{name}.jsonl": json_lines(own) for name, own in sources.items()})
+    said = run_guide("docs/stages.md") + Path("removed.jsonl").read_text()
+    for shown in re.findall(r"```(?:text|json)\n(.*?)```", page("docs/stages.md"), re.DOTALL):
+        assert shown in said
+    trained = [row for stage in ("stage1", "stage2") for row in rows_in(f"{stage}/train")]
+    assert len(trained) == len(set(trained)) and not set(trained) & set(rows_in("stage1/valid"))
+    assert set(rows_in("stage1/valid")) < set(rows_in("stage2/valid"))
