@@ -10,6 +10,7 @@ from ranks import TiktokenOracle, tekken_oracle, write_tekken
 from released import write_65d669f
 from support import HfOracle, SpmOracle, edited_json, fields_of, ids_of, load
 from test_hf_backend import trained
+from tokenizers import AddedToken, Regex, normalizers
 
 from tokenize_corpus import Encoder, UsageError, encode
 
@@ -53,6 +54,18 @@ class TestAsText:
 
         path = edited_json(models.json("plain"), Path("t.json"), forget_brackets)
         assert min(Encoder(path, engine=engine).encode("a <s> b")) == 3
+
+    def test_however_the_file_spells_them(self, models):
+        text = models.json("plain").read_text()
+        Path("t.json").write_text(text.replace("<", "\\u003C").replace("/s>", "\\/s>"))
+        assert Encoder("t.json").encode(TEXT) == Encoder(models.json("plain")).encode(TEXT)
+
+    def test_even_where_the_normaliser_rewrites_every_character(self, engine):
+        tokenizer = trained("bpe")
+        tokenizer.normalizer = normalizers.Replace(Regex(".+"), "Die")
+        tokenizer.add_special_tokens([AddedToken("<late>", normalized=True)])
+        tokenizer.save("t.json")
+        assert Encoder("t.json", engine=engine).encode("a") == [tokenizer.token_to_id("Die")]
 
     @pytest.mark.parametrize("kind", ["bpe", "bytes", "wordpiece", "words"])
     def test_every_other_id_stays(self, kind):

@@ -63,13 +63,7 @@ class Library(ABC):
     control_tokens: Collection[str]
     # The hidden name of each control token that is ordinary text where a record spells it.
     hidden_names: dict[str, str]
-    # Control tokens that get their ids wherever the text spells them, though nobody asked for that.
-    matched_controls: Sequence[str] = ()
     warnings: Sequence[str] = ()
-
-    def control_spellings(self) -> dict[str, str]:
-        """Return, for each control token, the string that stands for that token in a record."""
-        return {token: self.hidden_names.get(token, token) for token in self.control_tokens}
 
     def with_controls(self, text: str) -> str:
         """Respell the control tokens in a trusted text, such as a template, so that they match."""

@@ -18,7 +18,7 @@ from tokenize_corpus.engine.rules.unigram import (
 from tokenize_corpus.kernel import _kernel
 from tokenize_corpus.kernel._kernel import Alphabet, Tables, Unknowns
 from tokenize_corpus.tokenizer.hf.library import HfLibrary
-from tokenize_corpus.tokenizer.hf.spec import BYTE_NAME_GUARD, WORDS_WITH_MARKER, names_of
+from tokenize_corpus.tokenizer.hf.spec import BYTE_NAME_GUARD, WORDS_WITH_MARKER
 
 
 def hf_rules(library: HfLibrary, tables: Tables | None) -> Rules:
@@ -33,7 +33,7 @@ def hf_rules(library: HfLibrary, tables: Tables | None) -> Rules:
     tables = tables or Tables.of_json(library.to_json())
     for number, content in pipeline.added.items():
         if tables.piece(number) not in ("", content):
-            raise UnsupportedError(f"its added token {content!r} shares its id with a piece")
+            raise UnsupportedError(f"one of its added tokens shares the id {number} with a piece")
     added = {n: library.real_names.get(content, content) for n, content in pipeline.added.items()}
     vocabulary = _kernel.Vocabulary(tables, added, library.unknown_id)
     unknown_id = None if model.unk_token is None else tables.find(model.unk_token)
@@ -99,7 +99,7 @@ def _model(library: HfLibrary, pipeline: Pipeline) -> UnigramRules:
             pieces.append(content)
             scores.append(UNMATCHED)
         if number >= len(pieces) or pieces[number] != content:
-            raise UnsupportedError(f"its added token {content!r} is numbered out of turn")
+            raise UnsupportedError(f"its added token with the id {number} is numbered out of turn")
         if content in library.real_names:
             pieces[number], scores[number] = library.real_names[content], UNMATCHED
     return UnigramRules(False, pieces, scores, model.unk_id, unknown_score, id_of_byte)
@@ -116,7 +116,7 @@ def _normalizing_by_word(model: UnigramRules, pipeline: Pipeline) -> UnigramRule
         return None
     if not pipeline.normalizers:
         return replace(model, normalized_cuts=cuts)
-    if names_of(pipeline.normalizers) != "Precompiled":
+    if [step["type"] for step in pipeline.normalizers] != ["Precompiled"]:
         return None
     content, normalize = character_map(pipeline.normalizers[0])
     return replace(model, normalized_cuts=cuts, character_map=content, normalize=normalize)

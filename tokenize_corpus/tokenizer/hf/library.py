@@ -66,10 +66,6 @@ class HfLibrary(Library):
         cut_at = {self._real(token.content) for token in added}
         self.user_defined_symbols = loaded.user_defined_symbols
         self.uncut_symbols = [s for s in loaded.user_defined_symbols if s not in cut_at]
-        # A user-defined symbol is there to be written in the text.
-        meant = {*options.special_tokens, *loaded.user_defined_symbols}
-        if not (options.match_specials or self.hidden_names):
-            self.matched_controls = [token for token in self.control_tokens if token not in meant]
         self.model_size = tokenizer.get_vocab_size(with_added_tokens=False)
         self._unigram_json = None
         if isinstance(tokenizer.model, models.Unigram):
@@ -167,9 +163,7 @@ class HfLibrary(Library):
             pieces = dict(enumerate(map(self.tokenizer.id_to_token, range(self.id_count()))))
         else:
             pieces = {number: piece for piece, number in self.tokenizer.get_vocab().items()}
-        if self.real_names:
-            return {number: self.real_names.get(piece, piece) for number, piece in pieces.items()}
-        return pieces
+        return {number: self.real_names.get(piece, piece) for number, piece in pieces.items()}
 
     def id_count(self) -> int:
         largest = self.model_size - 1 if self._unigram_json else self._loaded.largest_id

@@ -196,6 +196,15 @@ def _hide_controls(
         controls = [token for token in controls if token not in kept]
     if names := hidden_names(controls, "hf", options):
         hf_spec.rename_tokens(spec, names)
+    normalized = [
+        t
+        for t in spec["added_tokens"]
+        if t.get("normalized") and options.hiding_key in t["content"]
+    ]
+    if normalized and (normalizer := _without_model(spec).normalizer):
+        for token in normalized:
+            # A normaliser that spoils a hidden name could turn it into something that text has.
+            token["normalized"] = token["content"] in normalizer.normalize_str(token["content"])
     return names
 
 

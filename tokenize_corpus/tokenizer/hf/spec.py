@@ -1,5 +1,6 @@
 """The contents of a tokenizer.json (a "spec"): reading it, and the edits that options ask for."""
 
+import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,10 +14,7 @@ from tokenize_corpus.options.tokenizer import IdLayout
 from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.config_tokens import ConfigToken, config_tokens
 from tokenize_corpus.tokenizer.library import is_library_failure
-from tokenize_corpus.tokenizer.model_files import (
-    ModelFiles,
-    unloadable,
-)
+from tokenize_corpus.tokenizer.model_files import ModelFiles, unloadable
 from tokenize_corpus.util.errors import TokenizeCorpusError
 
 Spec = dict[str, Any]
@@ -93,10 +91,6 @@ def steps_of(stage: Spec | None, key: str) -> list[Spec]:
     return [stage]
 
 
-def names_of(steps: list[Spec]) -> str:
-    return ", ".join(step["type"] for step in steps) or "none"
-
-
 def is_unigram(spec: Spec) -> bool:
     # Older files do not name their model's type.
     vocabulary = spec["model"]["vocab"]
@@ -168,12 +162,14 @@ def rename_tokens(spec: Spec, names: Mapping[str, str]) -> None:
     """
     for token in spec["added_tokens"]:
         token["content"] = names.get(token["content"], token["content"])
-    model, vocabulary = spec["model"], vocabulary_of(spec)
+    model = spec["model"]
     if is_unigram(spec):
-        for number, (piece, score) in enumerate(vocabulary):
-            if piece in names:
-                vocabulary[number] = names[piece], score
+        if isinstance(model["vocab"], msgspec.Raw):
+            model["vocab"] = _with_names(model["vocab"], names)
+        else:
+            model["vocab"] = [(names.get(piece, piece), score) for piece, score in model["vocab"]]
         return
+    vocabulary = vocabulary_of(spec)
     listed = names.keys() & vocabulary.keys()
     for token in listed:
         vocabulary[names[token]] = vocabulary.pop(token)
@@ -186,6 +182,18 @@ def rename_tokens(spec: Spec, names: Mapping[str, str]) -> None:
             for left, right in merges_of(spec)
             if left not in listed and right not in listed and left + right[start:] not in listed
         ]
+
+
+def _with_names(vocabulary: msgspec.Raw, names: Mapping[str, str]) -> msgspec.Raw:
+    """Rename pieces in a Unigram's JSON. For XLM-R that takes a fifth of the time to parse it."""
+
+    def renamed(found: re.Match[bytes]) -> bytes:
+        piece = _decode(found[1])
+        return b"[" + msgspec.json.encode(names.get(piece, piece))
+
+    # A piece with an escape may be any of the tokens.
+    spellings = [rb'(?:[^"\\]*+\\.)++[^"\\]*+', *(re.escape(t.encode()) for t in names)]
+    return msgspec.Raw(re.sub(rb'\[\s*+("(?:%b)")' % b"|".join(spellings), renamed, vocabulary))
 
 
 def merges_of(spec: Spec) -> Any:

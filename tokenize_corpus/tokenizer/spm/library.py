@@ -7,11 +7,7 @@ import sentencepiece
 
 from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.tokenizer import layouts
-from tokenize_corpus.tokenizer.config_tokens import (
-    ConfigToken,
-    checksum,
-    trained_tokens,
-)
+from tokenize_corpus.tokenizer.config_tokens import ConfigToken, checksum, trained_tokens
 from tokenize_corpus.tokenizer.library import Boundary, CuttingLibrary, Encoded, WordJoins
 from tokenize_corpus.tokenizer.model_files import ModelFiles, read_model_file
 from tokenize_corpus.tokenizer.spm.model import (

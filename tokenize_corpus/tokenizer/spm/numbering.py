@@ -17,9 +17,7 @@ from tokenize_corpus.tokenizer.config_tokens import (
 from tokenize_corpus.tokenizer.hf.auto import auto_tokenizer
 from tokenize_corpus.tokenizer.hf.spec import Spec, library_errors, read_spec, tokens_by_id
 from tokenize_corpus.tokenizer.model_files import CONFIGS, ModelFiles, read_model_file
-from tokenize_corpus.tokenizer.spm.model import (
-    SpmModel,
-)
+from tokenize_corpus.tokenizer.spm.model import SpmModel
 from tokenize_corpus.util.errors import TokenizerError
 
 # These kinds of model keep SentencePiece's ids. Their classes and model types start alike.

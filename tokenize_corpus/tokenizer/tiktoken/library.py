@@ -9,12 +9,7 @@ import tiktoken
 from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.tokenizer.byte_alphabet import bytes_of, spell
 from tokenize_corpus.tokenizer.layouts import LayoutError
-from tokenize_corpus.tokenizer.library import (
-    Boundary,
-    CuttingLibrary,
-    Encoded,
-    is_library_failure,
-)
+from tokenize_corpus.tokenizer.library import Boundary, CuttingLibrary, Encoded, is_library_failure
 from tokenize_corpus.tokenizer.model_files import ModelFiles
 from tokenize_corpus.tokenizer.tiktoken.families import END_OF_TEXT
 from tokenize_corpus.tokenizer.tiktoken.loading import load_definition
