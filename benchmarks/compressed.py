@@ -9,7 +9,7 @@ from functools import partial
 from importlib.util import find_spec
 
 from bench import Bench
-from measuring import Finding, Run, measure, runs_in_alternation, script
+from measuring import Finding, Run, measure, runs_in_alternation, script, tool
 
 # The most that a run may cost, as a multiple of the plain run plus the best library's unpacking.
 TARGET = 1.15
@@ -31,7 +31,7 @@ def unpacking(bench: Bench) -> Iterator[Finding]:
     checksums = {}
 
     def tokenize(form: str) -> Run:
-        run = bench.tool("bin", folder / form, name="out.bin")
+        run = tool("--no-eos", *bench.prepare("bin", folder / form, name="out.bin"))
         with bench.output.with_name("out.bin").open("rb") as output:
             checksums[form] = hashlib.file_digest(output, "sha1").digest()
         return run

@@ -7,7 +7,6 @@ from typing import Any, BinaryIO
 import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tokenize_corpus.inputs.batches import NoTextError
 from tokenize_corpus.inputs.blocks import damaged
@@ -179,17 +178,13 @@ def _json_converter(kind: Any) -> Callable[[Any], Any]:
 
 def _quickly_terminated(values: Any) -> bytes | None:
     """Put END_OF_TEXT after each string. Return None if one is null or has a reserved byte."""
-    if values.null_count or not (kind := _AS_BYTES.get(values.type)):
+    if values.null_count or values.type not in _AS_BYTES:
         return None
-    if np.frombuffer(_bytes_in(values.view(kind)), np.uint8).max(initial=0) >= NOT_TEXT[0]:
+    _, offsets, content = values.buffers()
+    width, data = np.int32 if values.type == pa.string() else np.int64, memoryview(content or b"")
+    bounds = np.frombuffer(offsets, width, values.offset + len(values) + 1)[
+        values.offset :
+    ].tolist()
+    if np.frombuffer(data[bounds[0] : bounds[-1]], np.uint8).max(initial=0) >= NOT_TEXT[0]:
         return None
-    ends = pa.scalar(b"", kind), pa.scalar(END_OF_TEXT, kind)
-    return bytes(_bytes_in(pc.binary_join_element_wise(values.view(kind), *ends)))
-
-
-def _bytes_in(strings: Any) -> memoryview:
-    _, offsets, content = strings.buffers()
-    bounds = memoryview(offsets).cast("i" if strings.type == pa.binary() else "q")
-    return memoryview(content or b"")[
-        bounds[strings.offset] : bounds[strings.offset + len(strings)]
-    ]
+    return END_OF_TEXT.join([*map(data.__getitem__, map(slice, bounds, bounds[1:])), b""])

@@ -25,7 +25,7 @@ from tokenize_corpus.inputs.readers.syntax import RECORD_SLACK
 from tokenize_corpus.util.errors import InputError
 from tokenize_corpus.util.sizes import format_size
 
-_REQUEST_BYTES = 8 << 20
+_READ_BYTES = 8 << 20
 
 
 def segments(source: Input, options: ReadOptions, first: int) -> Iterator[Segment]:
@@ -91,7 +91,9 @@ class _ParquetFile:
             )
 
     def _batches(self, group: int, fields: list[str], rows: int) -> Iterator[Any]:
-        with self._opened() as reader:
+        # A small group is read in one go, which saves a copy and, behind a URL, requests.
+        is_small = self._metadata.row_group(group).total_byte_size <= _READ_BYTES
+        with self._opened(0 if is_small else _READ_BYTES) as reader:
             yield from reader.iter_batches(rows, [group], fields, use_threads=False)
 
     def _batch_rows(self, number: int) -> int:
@@ -109,12 +111,12 @@ class _ParquetFile:
         return min(BATCH_BYTES // (mean + 1) + 1, FEW_ROWS)
 
     @contextmanager
-    def _opened(self) -> Iterator[Any]:
+    def _opened(self, buffer_size: int = 0) -> Iterator[Any]:
         with opened_for_pyarrow(self._source) as file:
             yield pq.ParquetFile(
                 file,
                 metadata=self._metadata,
-                buffer_size=BATCH_BYTES if self._source.status else _REQUEST_BYTES,
+                buffer_size=buffer_size,
                 pre_buffer=False,
                 page_checksum_verification=True,
             )
