@@ -77,6 +77,7 @@ def test_a_single_column_whose_header_is_in_doubt(read):
     with pytest.raises(InputError, match=r"line 3: .*--columns text"):
         read(b"one\ntwo\ntext\nfour\n")
     assert read(b"one\ntwo\ntext\nfour\n", columns="text") == ["one", "two", "text", "four"]
+    assert read(b"# Exported today\ntext\na\n") == ["a"]
     assert read(b"text\nsome,text\nmore\n") == ["some,text", "more"]
 
 

@@ -166,7 +166,7 @@ def _header_with(options: ReadOptions, readings: _Readings) -> Header | None:
     header = min(found, key=lambda header: (header.lines, -len(header.names)), default=None)
     if header and header.titles and len(header.names) == 1 and not options.were_accepted:
         above = readings[header.dialect][header.titles - 1]
-        if above.end == header.lines - 1 and not above.cells[0].startswith("sep="):
+        if above.end == header.lines - 1 and not above.cells[0].startswith(("sep=", "#")):
             raise RecordError(
                 InputError,
                 above.end,
