@@ -111,6 +111,14 @@ def test_a_file_beside_its_compressed_copy_is_never_read_twice(read):
     assert read("d", record="file") == ["a", "b", "other"]
 
 
+def test_a_file_that_a_link_leads_to_again_is_never_read_twice(read):
+    write_files({"d/lib/a.txt": b"a"})
+    Path("d/lib64").symlink_to("lib")
+    with pytest.raises(InputError, match=r"both d/lib/a\.txt and d/lib64/a\.txt"):
+        read("d")
+    assert read("d", record="file") == ["a"]
+
+
 def test_unknown_text_beside_data_with_fields_is_refused(read):
     write_layout("a.jsonl b.txt NOTES")
     with pytest.raises(InputError, match=r"d/NOTES would be read as text.*'d/\*\*/\*\.jsonl'"):

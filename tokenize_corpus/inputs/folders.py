@@ -4,8 +4,8 @@ import glob
 import json
 import re
 import shlex
-from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from pathlib import PurePath
 from typing import Any
 
@@ -51,8 +51,9 @@ class Folder:
         self.data, self.warnings = files, list[str]()
         if options.record == "file":
             self._keep(_without(files, for_each(self._is_binary, files)), "not text")
-            copies = {id(copy) for first, copy in _twins(self.data) if self._are_equal(first, copy)}
-            self._keep([s for s in self.data if id(s) not in copies], "compressed copies")
+            content = partial(first_bytes, size=options.max_record_size)
+            copies = {id(b) for a, b in _twins(self.data) if content(a) == content(b)}
+            self._keep([s for s in self.data if id(s) not in copies], "copies of others")
             return
         data = self._without_side_files(_saved_datasets_in_order(files))
         self._keep(files if is_glob and not data else data, "not part of the data")
@@ -83,9 +84,6 @@ class Folder:
 
     def _is_binary(self, source: Input) -> bool:
         return "\0" in first_text(source, self._options.encoding, _BINARY_WITHIN)
-
-    def _are_equal(self, *files: Input) -> bool:
-        return len({first_bytes(file, self._options.max_record_size) for file in files}) == 1
 
     def _without_side_files(self, files: list[Input]) -> list[Input]:
         data = _without(files, list(map(_is_side_file, files)))
@@ -180,13 +178,14 @@ def _is_loading_script(source: Input) -> bool:
 
 
 def _twins(files: list[Input]) -> Iterator[tuple[Input, Input]]:
-    """Yield the pairs of files whose names differ only in their compression."""
-    by_name = defaultdict(list)
+    """Yield pairs of files whose names differ only in compression, or that links make one."""
+    seen: dict[str, Input] = {}
     for source in files:
-        by_name[source.name.rpartition(".")[0] if source.compression else source.name].append(
-            source
-        )
-    return ((first, copy) for first, *copies in by_name.values() for copy in copies)
+        bare = source.name.rpartition(".")[0] if source.compression else source.name
+        keys = [bare, source.file.path] if source.file and source.size else [bare]
+        firsts = [seen.setdefault(key, source) for key in keys]
+        if first := next((other for other in firsts if other is not source), None):
+            yield first, source
 
 
 def _split_of(source: Input) -> tuple[str, bool] | None:
