@@ -1,28 +1,14 @@
 """A batch is the records of one chunk. This module builds it, and handles its bad records."""
 
-import re
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tokenize_corpus.options.inputs import OnError
-from tokenize_corpus.util.errors import InputError, RecordError
+from tokenize_corpus.util.errors import bad_input
 from tokenize_corpus.util.records import END_OF_TEXT
 
 FAULTS_KEPT = 10
-
-# Readers that make UTF-8 of something else put this byte, which no UTF-8 holds, where they
-# fail. The fault is then met in its record, where the line is known.
-UNDECODABLE = b"\xfe"
-_SURROGATE = re.compile("[\ud800-\udfff]")
-
-
-def marked_utf8(text: str) -> bytes:
-    """Encode the text as UTF-8, with the byte UNDECODABLE for each lone surrogate."""
-    try:
-        return text.encode()
-    except UnicodeEncodeError:
-        return UNDECODABLE.join(part.encode() for part in _SURROGATE.split(text))
 
 
 class ByteBlock(NamedTuple):
@@ -97,9 +83,7 @@ class BatchBuilder:
     ) -> None:
         """Stop at, skip or replace a bad record. Its replacement is `repaired`, or else empty."""
         if self._on_error == "stop":
-            raise RecordError(
-                InputError, line, f"{problem}. {fix}, or pass --on-error replace or skip."
-            )
+            raise bad_input(f"{problem}. {fix}, or pass --on-error replace or skip.", line)
         faults = self._faults
         faults.count += 1
         faults.textless += repaired is None
@@ -113,7 +97,3 @@ class BatchBuilder:
     def finish(self, line_count: int) -> Batch:
         data = END_OF_TEXT.join([*self._texts, b""])
         return Batch(data, END_OF_TEXT, line_count, self._lines, self._faults, self._values)
-
-
-class NoTextError(Exception):
-    """A record has no text. The arguments are the problem and the fix."""

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from tokenize_corpus.inputs.batches import ByteBlock, ByteBlocks, marked_utf8
+from tokenize_corpus.inputs.batches import ByteBlock, ByteBlocks
 from tokenize_corpus.inputs.readers.base import Input
 from tokenize_corpus.inputs.readers.syntax import Syntax
 from tokenize_corpus.inputs.signatures import HEAD_SIZE, LFS_POINTER, ONLY_A_POINTER
 from tokenize_corpus.options.inputs import UTF8
 from tokenize_corpus.util.compression import DamagedArchiveError
 from tokenize_corpus.util.errors import InputError
+from tokenize_corpus.util.records import marked_utf8
 from tokenize_corpus.util.stored_files import StoredFile, unreadable
 
 _READ_SIZE = 1 << 20
@@ -60,7 +61,10 @@ def first_bytes(source: Input, size: int = _GLANCE_SIZE) -> bytes:
     """Return the start of a file's content. It is empty for a stream, or if reading fails."""
     head = bytearray()
     if source.file:
-        with suppress(OSError, DamagedArchiveError), source.file.open() as file:
+        with (
+            suppress(OSError, DamagedArchiveError),
+            source.file.open(min(size, _READ_AHEAD)) as file,
+        ):
             raw = iter(partial(file.read, _GLANCE_SIZE), b"")
             for data in source.compression.decompress(raw) if source.compression else raw:
                 head += data

@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from functools import partial
+from itertools import compress, filterfalse
 from pathlib import PurePath
 from typing import Any
 
@@ -30,12 +31,9 @@ _SIDE_FILE = re.compile(
     | _SUCCESS | _(?:common_)?metadata | _(?:committed|started)_.*"""
 )
 _SIDE_FOLDERS = {"_temporary", "_spark_metadata", "_delta_log", "_logs", "__pycache__", "LICENSES"}
+# A dataset may come with a few such files, which describe it or made it.
+_EXTRA = re.compile(r".*(?:/[A-Z_]+\.md|\.(?i:py|sh|ipynb|ya?ml|toml|bib|png|jpe?g|gif|svg|pdf))")
 _LOADING_SCRIPT = re.compile(r"(?:load|download|prepare)\w*\.(?:py|sh)|\w+_utils\.py")
-_BUILDER = re.compile(rb"GeneratorBasedBuilder|ArrowBasedBuilder|(?m:^import datasets\b)")
-# Beside data that has fields, a few such files describe it or made it.
-_ACCESSORY = re.compile(
-    r".*(?:/[A-Z_]+\.md|\.(?i:py|sh|ipynb|ya?ml|toml|bib|png|jpe?g|gif|svg|pdf))"
-)
 _SPLIT = re.compile(r"(?<![^\W\d_])(train|test|validation|valid|val|dev)(?![^\W\d_])", re.I)
 _BINARY_WITHIN = 8192
 _NAMES_SHOWN = 5
@@ -50,19 +48,19 @@ class Folder:
         self._name, self._options = name, options
         self.data, self.warnings = files, list[str]()
         if options.record == "file":
-            self._keep(_without(files, for_each(self._is_binary, files)), "not text")
+            are_text = for_each(self._is_text, files)
+            self._keep(list(compress(files, are_text)), "not text")
             content = partial(first_bytes, size=options.max_record_size)
             copies = {id(b) for a, b in _twins(self.data) if content(a) == content(b)}
             self._keep([s for s in self.data if id(s) not in copies], "copies of others")
             return
         data = self._without_side_files(_saved_datasets_in_order(files))
         self._keep(files if is_glob and not data else data, "not part of the data")
-        if not per_file:
-            for first, copy in _twins(self.data):
-                raise InputError(
-                    f"{name} holds both {first.name} and {copy.name}, so their text would be read "
-                    "twice. Remove one, or name the files to read."
-                )
+        if not per_file and (twins := next(_twins(self.data), None)):
+            raise InputError(
+                f"{name} holds both {twins[0].name} and {twins[1].name}, so their text would be "
+                "read twice. Remove one, or name the files to read."
+            )
         if not (is_glob or per_file):
             self._refuse_several_splits(files)
         if not (is_glob or options.input_format):
@@ -82,21 +80,18 @@ class Folder:
                 raise InputError(f"there is no data in {message}")
             self.warnings.append(message)
 
-    def _is_binary(self, source: Input) -> bool:
-        return "\0" in first_text(source, self._options.encoding, _BINARY_WITHIN)
+    def _is_text(self, source: Input) -> bool:
+        return "\0" not in first_text(source, self._options.encoding, _BINARY_WITHIN)
 
     def _without_side_files(self, files: list[Input]) -> list[Input]:
-        data = _without(files, list(map(_is_side_file, files)))
-        are_accessories = [bool(_ACCESSORY.fullmatch(source.name)) for source in data]
-        others = [source for source in _without(data, are_accessories) if source.size]
-        if others and all(source.format.has_fields for source in others):
-            is_few = sum(are_accessories) <= len(others) + 2
-            data = _without(data, are_accessories) if is_few else data
-        if any(s.format.name != "source" and not s.name.endswith((".py", ".sh")) for s in others):
-            data = _without(data, list(map(_is_loading_script, data)))
+        data = list(filterfalse(_is_side_file, files))
+        rest = [s for s in data if s.size and s.format.name != "source" and not _is_extra(s)]
+        if rest and sum(map(_is_extra, data)) <= len(rest) + 2:
+            has_fields = all(source.format.has_fields for source in rest)
+            data = list(filterfalse(_is_extra if has_fields else _is_loading_script, data))
         # On the Hub, the data is in the folder data/, and tables about it lie beside the README.
         if {"README.md", "data"} <= {_inside(source).parts[0] for source in files}:
-            data = _without(data, list(map(self._is_about_the_data, data)))
+            data = list(filterfalse(self._is_about_the_data, data))
         return data
 
     def _is_about_the_data(self, source: Input) -> bool:
@@ -109,12 +104,8 @@ class Folder:
         return not (options.columns or re.search(as_name, first_text(source, options.encoding)))
 
     def _refuse_several_splits(self, files: list[Input]) -> None:
-        splits = [
-            str(split)
-            for source in files
-            if _inside(source).name == _SPLITS
-            for split in _list_in(source, "splits")
-        ]
+        listings = (source for source in files if _inside(source).name == _SPLITS)
+        splits = [str(split) for source in listings for split in _list_in(source, "splits")]
         found = [each for source in self.data if (each := _split_of(source))]
         # Among many documents, a few titles may happen to hold such words.
         if any(is_plain for _, is_plain in found) or 20 * len(found) >= len(self.data):
@@ -130,13 +121,12 @@ class Folder:
 
     def _glob_for(self, split: str) -> str:
         """Return a glob for the split. If another's path holds the word too, add its neighbours."""
-        paths: dict[bool, list[str]] = {True: [], False: []}
-        for source in self.data:
-            paths[(_split_of(source) or [""])[0] == split].append(str(_inside(source)))
-        if paths[True] and all(path.startswith(f"{split}/") for path in paths[True]):
+        splits = {str(_inside(source)): (_split_of(source) or [""])[0] for source in self.data}
+        own = [path for path in splits if splits[path] == split]
+        if own and all(path.startswith(f"{split}/") for path in own):
             return self._glob(f"{split}/**")
-        if paths[True] and any(split in path for path in paths[False]):
-            before, _, after = paths[True][0].rpartition(split)
+        if own and any(split in path for path in splits if splits[path] != split):
+            before, _, after = own[0].rpartition(split)
             start, end = before[-1:].strip("/"), after[:1].strip("/")
             return self._glob(f"**/{'*' * bool(start)}{start}{split}{end}{'*' * bool(end)}")
         return self._glob(f"**/*{split}*")
@@ -157,10 +147,6 @@ class Folder:
                 )
 
 
-def _without(files: list[Input], are_left_out: list[bool]) -> list[Input]:
-    return [source for source, is_out in zip(files, are_left_out, strict=True) if not is_out]
-
-
 def _inside(source: Input) -> PurePath:
     return PurePath(*PurePath(source.name).parts[len(source.root.parts) :])
 
@@ -170,11 +156,13 @@ def _is_side_file(source: Input) -> bool:
     return bool(_SIDE_FILE.fullmatch(name) or _SIDE_FOLDERS.intersection(folders))
 
 
+def _is_extra(source: Input) -> bool:
+    return bool(_EXTRA.fullmatch(source.name))
+
+
 def _is_loading_script(source: Input) -> bool:
-    name = str(_inside(source))
-    if _LOADING_SCRIPT.fullmatch(name):
-        return True
-    return name.endswith(".py") and "/" not in name and bool(_BUILDER.search(first_bytes(source)))
+    is_builder = source.name.endswith(".py") and b"BasedBuilder)" in first_bytes(source)
+    return is_builder or bool(_LOADING_SCRIPT.fullmatch(str(_inside(source))))
 
 
 def _twins(files: list[Input]) -> Iterator[tuple[Input, Input]]:
@@ -201,8 +189,6 @@ def _split_of(source: Input) -> tuple[str, bool] | None:
 def _saved_datasets_in_order(listed: list[Input]) -> list[Input]:
     """Put each saved dataset's own files, in its order, in place of all that lie in its folder."""
     folders = {_folder(source) for source in listed if source.format.name == "arrow"}
-    if not folders:
-        return listed
     by_name = {source.name: source for source in listed}
     datasets: dict[str, list[Input]] = {}
     for source in listed:

@@ -18,6 +18,8 @@ from tokenize_corpus.util.stored_files import RemoteFile
 OwnFiles = Callable[[Path, list[str]], Set[Path]]
 # Given a file's name and a way to read it, this returns the names beside it that this tool wrote.
 OwnNames = Callable[[str, Callable[[], bytes]], Set[str]]
+# The folder that a URL is or searches, or None if it is one file; and its files.
+_RemoteListing = tuple[str | None, list[RemoteFile]]
 
 
 def is_glob(name: str) -> bool:
@@ -81,17 +83,14 @@ class Lister:
 
         return [path for path in paths if not is_ours(path)]
 
-    def files_at(self, url: str) -> tuple[str | None, list[RemoteFile]]:
-        """Return the folder that `url` is or searches, or None if it is one file, and its files."""
+    def files_at(self, url: str) -> _RemoteListing:
         if url.startswith(("http://", "https://")):  # It has no folders, and `?` is no wildcard.
             return None, [RemoteFile.at(url)]
         with suppress(FileNotFoundError):
             return remote_call(url, partial(self._remote_files, url), "list", InputError)
         return without_secrets(url), []
 
-    def _remote_files(
-        self, url: str, system: Any, path: str
-    ) -> tuple[str | None, list[RemoteFile]]:
+    def _remote_files(self, url: str, system: Any, path: str) -> _RemoteListing:
         is_pattern = is_glob(path) and not system.exists(path)
         top = (re.split(r"/[^/]*[*?\[]", path)[0] if is_pattern else path).rstrip("/")
         found = system.find(top if is_pattern else path, detail=True)
@@ -112,11 +111,9 @@ class Lister:
         return without_secrets(base + top), list(files)
 
 
-def _matcher(pattern: str) -> Callable[[str], bool]:
+def _matcher(pattern: str) -> Callable[[str], object]:
     """Return a test for the names that match `pattern`, or lie in a folder that does."""
     from fsspec.utils import glob_translate
 
-    direct, inside = (re.compile(glob_translate(p)) for p in (pattern, f"{pattern.rstrip('/')}/**"))
-    return lambda name: bool(
-        direct.match(name) or (not pattern.endswith("**") and inside.match(name))
-    )
+    inside = pattern if pattern.endswith("**") else f"{pattern.rstrip('/')}/**"
+    return re.compile(f"{glob_translate(pattern)}|{glob_translate(inside)}").match

@@ -6,17 +6,16 @@ from typing import Any
 
 import msgspec
 
-from tokenize_corpus.inputs.batches import NoTextError
 from tokenize_corpus.options.base import Plain, derived
 from tokenize_corpus.options.inputs import InputOptions, parse_template
 from tokenize_corpus.options.rules import FIRST_RULES
+from tokenize_corpus.util.errors import NoTextError
 from tokenize_corpus.util.records import MISSING
 
 _NAMES_SHOWN = 20
 _LONGEST_NAME = 60
 _KINDS = {dict: "an object", list: "an array", bool: "a boolean", str: "a string"}
 _CONVERSATIONS = ({"messages"}, {"conversations"}, {"instruction"}, {"prompt", "completion"})
-CONVERSATION_LISTS = ("messages", "conversations")
 _PASS_CHAT = "For conversations, pass --chat. Else check --text-field"
 
 

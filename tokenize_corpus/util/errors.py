@@ -60,7 +60,11 @@ class Advice(str):
 
 
 class InvalidTextError(Exception):
-    """Some record of a chunk is not UTF-8. Its source can tell which, and what to do."""
+    """Some record of a chunk is not UTF-8. Its reader can tell which, and what to do."""
+
+
+class NoTextError(Exception):
+    """A record has no text. The arguments are the problem and the fix."""
 
 
 class RecordError(Exception):
@@ -75,3 +79,8 @@ class RecordError(Exception):
         self.kind = kind
         self.index = index
         self.problem = problem
+
+
+def bad_input(problem: str, line: int = 0) -> RecordError:
+    """Return an error that no --on-error passes over. `line` is counted from 0 in the chunk."""
+    return RecordError(InputError, line, problem)

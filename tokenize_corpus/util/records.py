@@ -1,5 +1,6 @@
-"""A chunk's records, as sources hand them to engines."""
+"""A chunk's records, as the readers hand them to the engines."""
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +11,10 @@ LINE_FEED = b"\n"
 END_OF_TEXT = b"\xff"
 # The value of a field that a record does not have. Pickling keeps its identity.
 MISSING = ...
+# Readers that make UTF-8 of something else put this byte, which no UTF-8 holds, where they
+# fail. The fault is then met in its record, where the line is known.
+UNDECODABLE = b"\xfe"
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,14 @@ class Records:
             return list(map(bytes.decode, self.data.split(self.terminator)[:-1]))
         except UnicodeDecodeError:
             raise InvalidTextError from None
+
+
+def marked_utf8(text: str) -> bytes:
+    """Encode the text as UTF-8, with the byte UNDECODABLE for each lone surrogate."""
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        return UNDECODABLE.join(part.encode() for part in _SURROGATE.split(text))
 
 
 class Cursor(NamedTuple):

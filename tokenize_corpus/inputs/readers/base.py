@@ -58,7 +58,6 @@ class Input:
     status: os.stat_result | None = None
     # The bytes of a pipe, or the strings of a Python caller.
     stream: Iterable[Any] = ()
-    strings: Iterable[object] = ()
     # The folder that the user named, or else the file's own.
     root: Path = field(default_factory=Path)
 

@@ -8,12 +8,11 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from tokenize_corpus.inputs.batches import NoTextError
 from tokenize_corpus.inputs.blocks import damaged
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.readers.base import Input
 from tokenize_corpus.inputs.readers.strings import NOT_TEXT, value_of
-from tokenize_corpus.util.errors import InputError
+from tokenize_corpus.util.errors import InputError, NoTextError
 from tokenize_corpus.util.records import END_OF_TEXT, MISSING
 from tokenize_corpus.util.remote import cause_of
 from tokenize_corpus.util.stored_files import unreadable

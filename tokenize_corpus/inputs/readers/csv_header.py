@@ -12,10 +12,9 @@ from importlib.util import find_spec, module_from_spec
 from itertools import islice
 from typing import Any, NamedTuple
 
-from tokenize_corpus.inputs.batches import NoTextError
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.options.inputs import Quoting
-from tokenize_corpus.util.errors import InputError, RecordError
+from tokenize_corpus.util.errors import NoTextError, bad_input
 from tokenize_corpus.util.records import MISSING
 
 # No decoded text holds this surrogate, so as a delimiter it leaves every row whole.
@@ -85,7 +84,7 @@ class Header(NamedTuple):
         return next(iter(_columns_named(field, self.names)), MISSING)
 
     def text_columns(self, options: ReadOptions) -> list[Any]:
-        return options.find_fields(self.column, lambda: list(self.names), "column")
+        return options.find_fields(self.column, self.names.copy, "column")
 
     def is_repeated_in(self, cells: list[str]) -> bool:
         """Recognise the header of a further table, which was joined to this one with cat."""
@@ -128,9 +127,7 @@ def find_header(head: bytes, options: ReadOptions) -> Header | None:
 
 
 def _rows(head: bytes, dialect: Dialect) -> Iterator[_Row]:
-    lines = (
-        line.decode(errors="replace") for line in io.BytesIO(dialect.with_standard_quotes(head))
-    )
+    lines = io.StringIO(dialect.with_standard_quotes(head).decode(errors="replace"), newline="\n")
     reader, start = dialect.reader(lines, strict=False), 0
     with suppress(parser().Error):
         for cells in reader:
@@ -150,10 +147,9 @@ def _header_with(options: ReadOptions, readings: _Readings) -> Header | None:
     """Return the first row that names the text's columns, if only titles are above it."""
     found, below_a_title = [], []
     for dialect, rows in readings.items():
-        numbers = [
-            n for n, row in enumerate(rows) if _names_text(Header(dialect, row.cells), options)
-        ]
-        headers = [Header(dialect, rows[n].cells, rows[n].end, n) for n in numbers[:2]]
+        each = (Header(dialect, row.cells, row.end, number) for number, row in enumerate(rows))
+        headers = [header for header in each if _names_text(header, options)]
+        numbers = [header.titles for header in headers]
         if numbers and _are_titles(rows[: numbers[0]], rows[numbers[0]]):
             found.append(headers[0])
             if numbers[1:] and _is_below_a_title(rows, *numbers[:2]):
@@ -167,11 +163,10 @@ def _header_with(options: ReadOptions, readings: _Readings) -> Header | None:
     if header and header.titles and len(header.names) == 1 and not options.were_accepted:
         above = readings[header.dialect][header.titles - 1]
         if above.end == header.lines - 1 and not above.cells[0].startswith(("sep=", "#")):
-            raise RecordError(
-                InputError,
-                above.end,
+            raise bad_input(
                 "this may be the header, or one row of a table that has none. If it has none, pass "
                 f"--columns {shlex.quote(options.text_fields[0])}. Else remove the rows above it.",
+                above.end,
             )
     return header
 
@@ -186,10 +181,8 @@ def _is_below_a_title(rows: list[_Row], title: int, header: int) -> bool:
     """Tell whether the first of two rows that name the text is only a title, such as `Text`."""
     width, below = len(rows[header].cells), rows[header + 1 :]
     fit = sum(len(row.cells) == width for row in below)
-    are_titles = all(row.filled == [0] for row in rows[title:header])
-    return (
-        are_titles and len(rows[header].filled) > 1 and 2 * fit > len(below) and header <= title + 3
-    )
+    are_titles = header <= title + 3 and all(row.filled == [0] for row in rows[title:header])
+    return are_titles and len(rows[header].filled) > 1 and 2 * fit > len(below)
 
 
 def _are_titles(above: list[_Row], header: _Row) -> bool:
@@ -218,11 +211,9 @@ def _likely_header(readings: _Readings) -> Header:
             return Header(dialect, row.cells, row.end)
     firsts = [Header(d, rows[0].cells, rows[0].end) for d, rows in readings.items() if rows]
     if not firsts:
-        raise RecordError(
-            InputError,
-            0,
+        raise bad_input(
             "some of its lines end in CR alone, and others do not. "
-            "Save it again as CSV UTF-8, or convert it with: tr '\\r' '\\n'",
+            "Save it again as CSV UTF-8, or convert it with: tr '\\r' '\\n'"
         )
     return max(firsts, key=lambda header: len(header.names))
 
@@ -247,7 +238,7 @@ def _dialect_of_width(readings: _Readings, width: int) -> Dialect:
     else:
         either = " or ".join(repr(dialect.delimiter) for dialect in best)
         problem = f"its delimiter may be {either}. Choose one with"
-    raise RecordError(InputError, 0, f"{problem} --delimiter.")
+    raise bad_input(f"{problem} --delimiter.")
 
 
 def _check_names(header: Header, options: ReadOptions) -> None:
@@ -255,13 +246,12 @@ def _check_names(header: Header, options: ReadOptions) -> None:
     try:
         columns = header.text_columns(options)
     except NoTextError as error:
-        raise RecordError(
-            InputError,
-            line,
+        raise bad_input(
             f"{'. '.join(error.args)}, --delimiter and, for a table with no header, --columns. "
             "To read the file as plain text, pass --input-format text.",
+            line,
         ) from None
     for field, column in zip(options.text_fields, columns, strict=True):
         if column is not MISSING and (count := len(_columns_named(field, header.names))) > 1:
             problem = f"{count} columns are named {field!r}. Rename all but one."
-            raise RecordError(InputError, line, problem)
+            raise bad_input(problem, line)

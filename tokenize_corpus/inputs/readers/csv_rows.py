@@ -21,7 +21,7 @@ from tokenize_corpus.inputs.readers.csv_header import (
 )
 from tokenize_corpus.inputs.readers.syntax import Syntax
 from tokenize_corpus.inputs.readers.text import line_count
-from tokenize_corpus.util.errors import InputError, InvalidTextError, RecordError
+from tokenize_corpus.util.errors import InvalidTextError, bad_input
 from tokenize_corpus.util.records import END_OF_TEXT, LINE_FEED, MISSING
 
 _HEADER_BYTES = 1 << 20
@@ -59,7 +59,7 @@ class TableSyntax(Syntax):
             blocks = (ByteBlock(b.data.replace(b"\r", LINE_FEED), b.stored) for b in blocks)
         if not (header := find_header(data[:_HEADER_BYTES], self.options)):
             if len(data) >= _HEADER_BYTES:
-                raise RecordError(InputError, 0, "it starts with 1 MiB of empty rows. Remove them.")
+                raise bad_input("it starts with 1 MiB of empty rows. Remove them.")
             return self, _joined(ByteBlock(b"", stored), blocks)
         # Empty lines take the header's place. They are no records, and keep the lines' numbers.
         rest = data.split(LINE_FEED, header.lines)[header.lines :]
@@ -130,7 +130,7 @@ class TableSyntax(Syntax):
             problem = f"a quote in this row {fault}. Repair it. {_QUOTES_ARE_TEXT}"
             if b'\\"' in data:
                 problem += ' If \\" is a quote, as Spark writes it, pass --quoting backslash.'
-            raise RecordError(InputError, line, problem) from None
+            raise bad_input(problem, line) from None
 
     def _unmasked(
         self, line: int, cells: list[str]
@@ -151,11 +151,10 @@ class TableSyntax(Syntax):
             return
         tabs = [part.count("\t") for part in "\t".join(cells).split("\n") if part.strip("\r")]
         if tabs[1:] and set(tabs) == {len(cells) - 1}:
-            raise RecordError(
-                InputError,
-                line,
+            raise bad_input(
                 f"a quoted cell spans {len(tabs):,} lines that each look like a row. "
                 f"{_QUOTES_ARE_TEXT} If it is one cell, pass --quoting standard.",
+                line,
             )
 
     def _refuse_endless_row(self, data: bytes | bytearray, stop: int) -> None:
@@ -171,7 +170,7 @@ class TableSyntax(Syntax):
             outside = dialect.quoted_cells().sub(b"", outside) if dialect.has_quoting else outside
             if outside[:-1].rpartition(LINE_FEED)[2].count(dialect.delimiter_bytes) >= _MOST_CELLS:
                 problem = f"the row has over {_MOST_CELLS:,} cells. Repair it."
-                raise RecordError(InputError, data.count(LINE_FEED, 0, before), problem)
+                raise bad_input(problem, data.count(LINE_FEED, 0, before))
 
     def _row_end(self, data: bytes | bytearray, outside: int, start: int) -> int:
         """Find the first row end after `start`. The place `outside` is not in a quoted cell."""

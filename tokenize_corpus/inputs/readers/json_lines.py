@@ -10,19 +10,12 @@ from typing import Any
 
 import msgspec
 
-from tokenize_corpus.inputs.batches import (
-    UNDECODABLE,
-    Batch,
-    BatchBuilder,
-    ByteBlock,
-    ByteBlocks,
-    NoTextError,
-    marked_utf8,
-)
-from tokenize_corpus.inputs.options import CONVERSATION_LISTS, ReadOptions, kind_of
+from tokenize_corpus.inputs.batches import Batch, BatchBuilder, ByteBlock, ByteBlocks
+from tokenize_corpus.inputs.options import ReadOptions, kind_of
 from tokenize_corpus.inputs.readers.syntax import Syntax
-from tokenize_corpus.util.errors import InputError, RecordError
-from tokenize_corpus.util.records import END_OF_TEXT, LINE_FEED, MISSING
+from tokenize_corpus.inputs.signatures import HEAD_SIZE
+from tokenize_corpus.util.errors import InputError, NoTextError, bad_input
+from tokenize_corpus.util.records import END_OF_TEXT, LINE_FEED, MISSING, UNDECODABLE, marked_utf8
 from tokenize_corpus.util.sizes import format_size
 
 _ARRAY = re.compile(rb"\s*\[")
@@ -42,15 +35,12 @@ _DECODER = json.JSONDecoder(parse_int=len)
 
 class JsonLines(Syntax):
     def check_start(self, data: bytes, head: bytes) -> None:
-        if is_one_array(head):
-            problem = "it is one JSON array, not JSON Lines. Pass --input-format json."
-        elif _INDENTED_OBJECT.match(head):
-            fix = _unwrapping(head) or "Convert it with: jq -c ."
-            problem = f"its JSON is spread over lines, not one object a line. {fix}"
-        else:
-            super().check_start(data, head)
-            return
-        raise RecordError(InputError, 0, problem)
+        if _is_one_array(head):
+            raise bad_input("it is one JSON array, not JSON Lines. Pass --input-format json.")
+        if _INDENTED_OBJECT.match(head):
+            fix = self._unwrapping(head) or "Convert it with: jq -c ."
+            raise bad_input(f"its JSON is spread over lines, not one object a line. {fix}")
+        super().check_start(data, head)
 
     def parse(self, data: bytes, *, checked: bool) -> Batch:
         options = self.options
@@ -71,13 +61,29 @@ class JsonLines(Syntax):
                         self._add_checked(builder, number, line)
                 else:
                     record = msgspec.json.decode(line)
-                    text = (
-                        line if options.conversation_fields else _text_in(record, options).encode()
-                    )
-                    builder.add(number, text, self._kept_values(record))
+                    text = self._text_in(record, line.decode())
+                    builder.add(number, text.encode(), self._kept_values(record))
             except (ValueError, RecursionError, NoTextError):
                 self._add_unusual(builder, number, line)
         return builder.finish(len(lines))
+
+    def _text_in(self, record: Any, line: str) -> str:
+        options = self.options
+        if options.conversation_fields:
+            return line
+        if not isinstance(record, dict):
+            raise NoTextError(f"the record is {kind_of(record)}, not an object", "Repair it")
+        values = options.find_fields(partial(_value_in, record), partial(_names, record))
+        return options.text_of(values)
+
+    def _unwrapping(self, start: bytes) -> str | None:
+        """Return the fix for a file whose records are a list inside one object, if it is such."""
+        found = f'"{self.options.text_field}"'.encode() in start and _WRAPPER.match(
+            start[:HEAD_SIZE]
+        )
+        if not found or (key := found[1].decode()) in ("messages", "conversations"):
+            return None
+        return f"""If the records are in {key!r}, convert the file with jq -c '."{key}"[]'"""
 
     def _kept_values(self, record: Any) -> list[Any]:
         return [_value_in(record, field) for field in self.options.keep_fields]
@@ -96,12 +102,9 @@ class JsonLines(Syntax):
         record = text = None
         try:
             record = _parsed(source)
-            text = source if self.options.conversation_fields else _text_in(record, self.options)
+            text = self._text_in(record, source)
         except NoTextError as error:
-            is_wrapper = f'"{self.options.text_field}"'.encode() in line and _unwrapping(
-                line[:4096]
-            )
-            invalid = invalid or (error.args[0], is_wrapper or error.args[1])
+            invalid = invalid or (error.args[0], self._unwrapping(line) or error.args[1])
         values = self._kept_values(record)
         repaired = list(map(_without_surrogates, values))
         if text is not None:
@@ -116,14 +119,7 @@ class JsonLines(Syntax):
             builder.add(number, text or b"", values)
 
 
-def _unwrapping(head: bytes) -> str | None:
-    """Return the fix for a file whose records are a list inside one object, if it is such."""
-    if (found := _WRAPPER.match(head)) and (key := found[1].decode()) not in CONVERSATION_LISTS:
-        return f"""The records seem to be in {key!r}. Convert the file with jq -c '."{key}"[]'"""
-    return None
-
-
-def is_one_array(head: bytes) -> bool:
+def _is_one_array(head: bytes) -> bool:
     return bool(_ARRAY.match(head) and not _SEVERAL_VALUES.search(head))
 
 
@@ -183,12 +179,6 @@ def _value_in(record: Any, field: str) -> Any:
     return value
 
 
-def _text_in(record: Any, options: ReadOptions) -> str:
-    if not isinstance(record, dict):
-        raise NoTextError(f"the record is {kind_of(record)}, not an object", "Repair it")
-    return options.text_of(options.find_fields(partial(_value_in, record), partial(_names, record)))
-
-
 def _names(record: dict[str, Any]) -> list[str]:
     return [
         name
@@ -209,7 +199,7 @@ class JsonArray(JsonLines):
 
 def starts_an_array(head: bytes) -> bool:
     """Judge a file's first bytes, which may be in UTF-16 or UTF-32."""
-    return is_one_array(head.replace(b"\0", b"").lstrip(BOM_UTF8 + b"\xfe\xff"))
+    return _is_one_array(head.replace(b"\0", b"").lstrip(BOM_UTF8 + b"\xfe\xff"))
 
 
 class _ArrayReader:

@@ -2,18 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from tokenize_corpus.inputs.batches import (
-    Batch,
-    BatchBuilder,
-    ByteBlock,
-    ByteBlocks,
-    NoTextError,
-    marked_utf8,
-)
+from tokenize_corpus.inputs.batches import Batch, BatchBuilder, ByteBlock, ByteBlocks
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.readers.base import Input, Segment
 from tokenize_corpus.inputs.readers.syntax import Syntax
-from tokenize_corpus.util.records import END_OF_TEXT
+from tokenize_corpus.util.errors import NoTextError
+from tokenize_corpus.util.records import END_OF_TEXT, marked_utf8
 
 # In the syntax Values, this byte starts a value that is no text. The problem and the fix follow.
 NOT_TEXT = b"\xfd"
@@ -45,7 +39,7 @@ def segments(source: Input, options: ReadOptions, first: int) -> Iterator[Segmen
 
 def _blocks(source: Input, options: ReadOptions) -> ByteBlocks:
     data, stored, fields = bytearray(), 0, options.conversation_fields
-    for item in source.strings or source.stream:
+    for item in source.stream:
         if isinstance(item, str):
             data += marked_utf8(item) + END_OF_TEXT
         elif fields and isinstance(item, Mapping):

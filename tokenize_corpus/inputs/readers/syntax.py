@@ -4,15 +4,11 @@ from abc import ABC, abstractmethod
 from codecs import BOM_UTF8
 from dataclasses import dataclass
 
-from tokenize_corpus.inputs.batches import (
-    Batch,
-    BatchBuilder,
-    ByteBlocks,
-)
+from tokenize_corpus.inputs.batches import Batch, BatchBuilder, ByteBlocks
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.signatures import why_not_text
 from tokenize_corpus.options.inputs import LONGEST_SEPARATOR, UTF8
-from tokenize_corpus.util.errors import InputError, RecordError
+from tokenize_corpus.util.errors import bad_input
 from tokenize_corpus.util.records import LINE_FEED
 from tokenize_corpus.util.sizes import format_size
 
@@ -62,7 +58,7 @@ class Syntax(ABC):
     def check_signature(self, head: bytes) -> None:
         """Refuse an input whose first stored bytes show that it is no text."""
         if reason := why_not_text(head, self.options):
-            raise RecordError(InputError, 0, f"{'. '.join(reason)}.")
+            raise bad_input(f"{'. '.join(reason)}.")
 
     def check_start(self, data: bytes, head: bytes) -> str | None:
         """Refuse an input that is evidently of another kind, or return a warning about it.
@@ -71,7 +67,7 @@ class Syntax(ABC):
         """
         if LINE_FEED not in data and b"\r" in data[:-1]:
             problem = "its lines end in CR alone, so all of it would be one line"
-            raise RecordError(InputError, 0, f"{problem}. Convert it with: tr '\\r' '\\n'")
+            raise bad_input(f"{problem}. Convert it with: tr '\\r' '\\n'")
         return None
 
     def _check_sizes(self, data: bytes, *, cut_short: bool) -> None:
@@ -85,7 +81,7 @@ class Syntax(ABC):
                 end - start > limit and len(data[start:end].strip(b"\r\n\xff")) > limit
             ):
                 problem = f"the record is over {format_size(limit)}. {self.fix_for_size}"
-                raise RecordError(InputError, self._line_at(data, start), problem)
+                raise bad_input(problem, self._line_at(data, start))
             start = end
 
     def _line_at(self, data: bytes, cut: int) -> int:

@@ -8,7 +8,7 @@ from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.readers.syntax import Syntax
 from tokenize_corpus.inputs.signatures import doubt_about_text, why_not_text
 from tokenize_corpus.options.inputs import UTF8
-from tokenize_corpus.util.errors import InputError, RecordError
+from tokenize_corpus.util.errors import bad_input
 from tokenize_corpus.util.records import LINE_FEED
 
 
@@ -21,7 +21,7 @@ class Lines(Syntax):
     def check_start(self, data: bytes, head: bytes) -> None:
         super().check_start(data, head)
         if doubt := doubt_about_text(head.decode(errors="replace"), self.options):
-            raise RecordError(InputError, 0, doubt)
+            raise bad_input(doubt)
 
     def parse(self, data: bytes, *, checked: bool) -> Batch:
         lines = _with_line_feeds(data)
