@@ -1,6 +1,6 @@
 """A batch is the records of one chunk. This module builds it, and handles its bad records."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -20,7 +20,7 @@ class ByteBlock(NamedTuple):
     stored: int
 
 
-ByteBlocks = Generator[ByteBlock, None, None]
+ByteBlocks = Iterator[ByteBlock]
 
 
 class Fault(NamedTuple):

@@ -190,7 +190,7 @@ def _saved_datasets_in_order(listed: list[Input]) -> list[Input]:
     """Put each saved dataset's own files, in its order, in place of all that lie in its folder."""
     folders = {_folder(source) for source in listed if source.format.name == "arrow"}
     by_name = {source.name: source for source in listed}
-    datasets: dict[str, list[Input]] = {}
+    datasets: dict[str, list[str]] = {}
     for source in listed:
         folder = _folder(source)
         if source.name == folder + _STATE and folder in folders:
@@ -201,14 +201,10 @@ def _saved_datasets_in_order(listed: list[Input]) -> list[Input]:
                     f"{source.name} lists {missing}, which is not among the inputs. "
                     "Get a whole copy of the folder, or name the .arrow files themselves."
                 )
-            if names:
-                datasets[folder] = [by_name[name] for name in names]
-    files: list[Input] = []
-    for source in listed:
-        files += datasets.get(folder := _folder(source), [source])
-        if folder in datasets:
-            datasets[folder] = []
-    return files
+            datasets[folder] = names
+    saved = {folder for folder, names in datasets.items() if names}
+    in_order = (datasets.pop(_folder(s), []) if _folder(s) in saved else [s.name] for s in listed)
+    return [by_name[name] for names in in_order for name in names]
 
 
 def _folder(source: Input) -> str:

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -65,7 +65,7 @@ class Lister:
         for path in map(Path, glob.iglob(pattern, recursive=True)):  # noqa: PTH207
             found |= dict.fromkeys(self._walk(path, frozenset()) if path.is_dir() else [path])
         in_order = sorted(found, key=lambda path: [*map(os.fsencode, path.parts)])
-        return self._not_ours(iter(in_order), fixed_folder(pattern))
+        return self._not_ours(in_order, fixed_folder(pattern))
 
     def _walk(self, folder: Path, above: frozenset[Path]) -> Iterator[Path]:
         real = folder.resolve()
@@ -76,7 +76,7 @@ class Lister:
                 path = folder / name
                 yield from self._walk(path, above | {real}) if path.is_dir() else [path]
 
-    def _not_ours(self, paths: Iterator[Path], top: Path) -> list[Path]:
+    def _not_ours(self, paths: Iterable[Path], top: Path) -> list[Path]:
         def is_ours(path: Path) -> bool:
             folders = path.parents[: len(path.parts) - len(top.parts)]
             return any(path in self._listing(folder)[1] for folder in folders)

@@ -76,7 +76,7 @@ class Plan:
         segments = self._segments(start)
         with closing(unpacked_ahead(segments, threads) if threads else segments) as ready:
             for segment in ready:
-                cutter.enter(segment, self._input_starts[segment.input_index])
+                cutter.enter(segment, self.input_starts[segment.input_index])
                 try:
                     for chunk in self._cut(segment, cutter):
                         if chunk and self.windows and chunk.end.window not in self.windows:
@@ -97,7 +97,7 @@ class Plan:
         return first.rows_before
 
     @cached_property
-    def _input_starts(self) -> list[int]:
+    def input_starts(self) -> list[int]:
         return list(itertools.accumulate((s.size for s in self.inputs), initial=self.origin))
 
     def _segments(self, start: Cursor) -> Generator[Segment]:
@@ -109,7 +109,7 @@ class Plan:
             if start.finished and (segment.input_index, segment.number) == start[:2]:
                 continue
             if self.windows and self.shard_size:
-                place = self._input_starts[segment.input_index] + segment.stored_start
+                place = self.input_starts[segment.input_index] + segment.stored_start
                 if place // self.shard_size >= self.windows.stop:
                     return
                 has_ranges = isinstance(segment.content, StoredFile | InputError)
@@ -260,7 +260,7 @@ def units_of(plan: Plan) -> list[Unit]:
     total = total_size(plan.inputs)
     if total is None or not (plan.shard_size or plan.per_input):
         return [Unit(0, 0, plan, total)]
-    starts = list(itertools.accumulate((source.size for source in plan.inputs), initial=0))
+    starts = plan.input_starts
     stretches = (
         (window, index, size)
         for index, source in enumerate(plan.inputs)

@@ -5,8 +5,9 @@ import shutil
 import tempfile
 import threading
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
+from functools import cache, partial
 from typing import IO, NamedTuple
 
 from tokenize_corpus.inputs.batches import ByteBlock, ByteBlocks
@@ -20,8 +21,8 @@ _CLOSING_SECONDS = 5
 
 
 class _Spooled(NamedTuple):
-    start: int
-    size: int
+    # This reads the block back from the file.
+    read: Callable[[], bytes]
     stored: int
 
 
@@ -36,7 +37,7 @@ def _spool_share(count: int) -> int:
 class _ReadAhead:
     """Holds a few blocks in memory. Until its turn comes, it puts more in a nameless file."""
 
-    def __init__(self, blocks: ByteBlocks, spool_bytes: int) -> None:
+    def __init__(self, blocks: Generator[ByteBlock], spool_bytes: int) -> None:
         self._changed = threading.Condition()
         self._ready: deque[ByteBlock | _Spooled | BaseException | None] = deque()
         self._in_memory = 0
@@ -61,7 +62,7 @@ class _ReadAhead:
             if isinstance(item, BaseException):
                 raise item
             stored = item.stored
-            yield self._load(item) if isinstance(item, _Spooled) else item
+            yield item if isinstance(item, ByteBlock) else ByteBlock(item.read(), stored)
 
     def close(self) -> None:
         with self._changed:
@@ -71,7 +72,7 @@ class _ReadAhead:
         if self._spool:
             self._spool.close()
 
-    def _produce(self, blocks: ByteBlocks) -> None:
+    def _produce(self, blocks: Generator[ByteBlock]) -> None:
         ending = None
         try:
             with closing(blocks):
@@ -102,25 +103,21 @@ class _ReadAhead:
             self._spool = self._spool or tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
             start = self._spool.tell()
             if start < self._spool_room and self._spool.write(block.data) == len(block.data):
-                return _Spooled(start, len(block.data), block.stored)
+                read = partial(os.pread, self._spool.fileno(), len(block.data), start)
+                return _Spooled(read, block.stored)
         return None
-
-    def _load(self, item: _Spooled) -> ByteBlock:
-        assert self._spool
-        return ByteBlock(os.pread(self._spool.fileno(), item.size, item.start), item.stored)
 
 
 def unpacked_ahead(segments: Iterator[Segment], count: int) -> Generator[Segment, None, None]:
     """Yield the same segments. While one is in use, up to `count` of them are being unpacked."""
     upcoming: deque[tuple[Segment, _ReadAhead | None]] = deque()
-    share = None
+    share = cache(partial(_spool_share, count))
     try:
         while True:
             while len(upcoming) < count and (segment := next(segments, None)):
                 reader = None
                 if segment.packed and isinstance(segment.content, Generator):
-                    share = _spool_share(count) if share is None else share
-                    reader = _ReadAhead(segment.content, share if upcoming else 0)
+                    reader = _ReadAhead(segment.content, share() if upcoming else 0)
                     segment.content = reader.blocks()
                 upcoming.append((segment, reader))
             if not upcoming:

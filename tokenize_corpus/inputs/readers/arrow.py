@@ -110,4 +110,3 @@ def _dataset_blocks(address: str, options: ReadOptions) -> ByteBlocks:
         raise InputError(
             f"cannot read {address}: {cause_of(error)}. Check it against dataset:NAME:CONFIG:SPLIT."
         ) from error
-    yield ByteBlock(b"", stored)

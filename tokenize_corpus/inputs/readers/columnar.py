@@ -77,10 +77,8 @@ class Columns:
     def records_in(self, batch: Any) -> bytes:
         """Return a record for each row, in the syntax Values."""
         options = self._options
-        if not options.joins_fields:
-            data = _quickly_terminated(self.values_in(batch, self.text[0]))
-            if data is not None:
-                return data
+        if not options.joins_fields and (data := _joined(self.values_in(batch, self.text[0]))):
+            return data
         convert = _as_json_values if options.conversation_fields else _as_list
         columns = [
             [MISSING] * len(batch) if field is MISSING else convert(self.values_in(batch, field))
@@ -175,7 +173,7 @@ def _json_converter(kind: Any) -> Callable[[Any], Any]:
     return msgspec.Raw if is_json else lambda value: value
 
 
-def _quickly_terminated(values: Any) -> bytes | None:
+def _joined(values: Any) -> bytes | None:
     """Put END_OF_TEXT after each string. Return None if one is null or has a reserved byte."""
     if values.null_count or values.type not in _AS_BYTES:
         return None

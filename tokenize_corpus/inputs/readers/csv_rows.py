@@ -9,6 +9,7 @@ from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from tokenize_corpus.inputs.batches import Batch, BatchBuilder, ByteBlock, ByteBlocks
@@ -60,11 +61,11 @@ class TableSyntax(Syntax):
         if not (header := find_header(data[:_HEADER_BYTES], self.options)):
             if len(data) >= _HEADER_BYTES:
                 raise bad_input("it starts with 1 MiB of empty rows. Remove them.")
-            return self, _joined(ByteBlock(b"", stored), blocks)
+            return self, chain([ByteBlock(b"", stored)], blocks)
         # Empty lines take the header's place. They are no records, and keep the lines' numbers.
         rest = data.split(LINE_FEED, header.lines)[header.lines :]
         first = ByteBlock(b"".join([LINE_FEED * header.lines, *rest]), stored)
-        return TableSyntax(self.options, header), _joined(first, blocks)
+        return TableSyntax(self.options, header), chain([first], blocks)
 
     def check_start(self, data: bytes, head: bytes) -> str | None:
         if count := self.header.titles:
@@ -191,11 +192,6 @@ def _ends_lines_in_cr(head: bytes) -> bool:
         return False
     outside_quotes = b"".join(head.split(b'"')[::2])
     return b"\r" in outside_quotes and LINE_FEED not in outside_quotes
-
-
-def _joined(first: ByteBlock, rest: ByteBlocks) -> ByteBlocks:
-    yield first
-    yield from rest
 
 
 def _masked(line: bytes) -> str:

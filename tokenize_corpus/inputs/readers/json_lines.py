@@ -47,9 +47,7 @@ class JsonLines(Syntax):
         is_one_field = not (options.keep_fields or options.joins_fields)
         if is_one_field and not checked and (records := _unquoted(data, options.text_field)):
             return Batch(records, END_OF_TEXT)
-        lines = data.split(LINE_FEED)
-        if not lines[-1]:
-            lines.pop()
+        lines = data.removesuffix(LINE_FEED).split(LINE_FEED) if data else []
         builder = BatchBuilder(options.on_error)
         text_of = _field_reader(options.text_field)
         for number, line in enumerate(lines):

@@ -37,7 +37,7 @@ def segments(source: Input, options: ReadOptions, first: int) -> Iterator[Segmen
         return
     starts = parquet.first_rows
     if not starts[-1]:
-        yield Segment(syntax, (ByteBlock(b"", 0) for _ in [0]), stored_end=source.size)
+        yield Segment(syntax, iter(()), stored_end=source.size)
         return
     for group in range(first, len(starts) - 1):
         start, end = map(parquet.stored_before, starts[group : group + 2])
