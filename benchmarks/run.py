@@ -19,6 +19,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple
 
+import chat
 import cluster
 import compressed
 import formats
@@ -102,6 +103,8 @@ PARTS = {
     "compare": Part(lambda b, _: other_commands.comparing(b), _ONCE),
     "train": Part(lambda b, o: other_commands.training(b, o.vocab_size), _ONCE),
     "training": Part(lambda b, o: training.bpe(b, o.vocab_size), ("hf",)),
+    "chat": Part(lambda b, _: chat.beside_transformers(b), ("hf",)),
+    "chat-scaling": Part(lambda b, _: chat.scaling(b), ("hf",)),
     "mix": Part(lambda b, _: mixing.shuffling(b), _ONCE),
     "mix-scaling": Part(lambda b, _: mixing.scaling(b), _ONCE),
     "cluster": Part(lambda b, o: cluster.sharing(b, o.cluster_seconds), _ONCE),
