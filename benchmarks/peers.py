@@ -40,6 +40,16 @@ REQUIREMENTS = {
     "tokie": ["tokie", "numpy"],
     "gigatoken": ["gigatoken"],
     "fastokens": ["fastokens", "numpy"],
+    "datatrove-minhash": [
+        "datatrove",
+        "orjson",
+        "xxhash<4",
+        "regex",
+        "tokenizers",
+        "spacy",
+        "nltk",
+    ],
+    "rensa": ["rensa"],
     "gigabpe": ["gigabpe"],
     "rustbpe": ["rustbpe"],
 }
@@ -126,7 +136,7 @@ def installed(names: list[str]) -> list[str]:
 def label(name: str) -> str:
     if name == TOOL:
         return name
-    package = name.removesuffix("-1")
+    package = name.partition("-")[0]
     asking = ["-c", f"from importlib.metadata import version; print(version({package!r}))"]
     command = [program_of(name), *(["--version"] if name == "spm_encode" else asking)]
     version = subprocess.run(command, capture_output=True, text=True).stdout.split()[-1]

@@ -22,6 +22,7 @@ from typing import NamedTuple
 import chat
 import cluster
 import compressed
+import curation
 import formats
 import long_word
 import mixing
@@ -106,6 +107,8 @@ PARTS = {
     "chat": Part(lambda b, _: chat.beside_transformers(b), ("hf",)),
     "chat-scaling": Part(lambda b, _: chat.scaling(b), ("hf",)),
     "mix": Part(lambda b, _: mixing.shuffling(b), _ONCE),
+    "removing": Part(lambda b, _: curation.removing(b), _ONCE),
+    "removing-memory": Part(lambda b, _: curation.memory(b), _ONCE),
     "mix-scaling": Part(lambda b, _: mixing.scaling(b), _ONCE),
     "cluster": Part(lambda b, o: cluster.sharing(b, o.cluster_seconds), _ONCE),
 }
@@ -114,7 +117,9 @@ PARTS = {
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="a UTF-8 text file")
-    parser.add_argument("--only", choices=PARTS, action="append", help="this part; repeatable")
+    parser.add_argument(
+        "--only", choices=PARTS, action="append", metavar="PART", help="%(choices)s"
+    )
     parser.add_argument("--backend", choices=BACKENDS, help="only this one")
     parser.add_argument("--tokenizer", type=Path, nargs="+", help=".json files, beside the peers")
     parser.add_argument("--documents", type=Path, nargs="+", help=".jsonl files, beside the peers")
