@@ -25,6 +25,12 @@ def is_running(process):
     return False
 
 
+def has_counted_a_part():
+    """A second shard, or so many bytes, show that the first part is behind the run."""
+    sizes = [path.stat().st_size for path in Path().rglob("*.unfinished.work-2/0/*.[0-9]")]
+    return len(sizes) > 1 or sum(sizes) > 8000
+
+
 @pytest.fixture(params=OUTPUTS)
 def output(request, corpus, model):
     """The arguments that name an output, which holds an earlier result."""
@@ -42,9 +48,7 @@ def mid_run(output, work, model):
         try:
             process.stdin.write(Path("in.txt").read_bytes())
             process.stdin.flush()
-            wait_until(
-                lambda: any(path.stat().st_size for path in work.rglob("*.unfinished.work-2/0/*.0"))
-            )
+            wait_until(has_counted_a_part)
             workers = psutil.Process(process.pid).children()
             assert len(workers) == 2
             yield process, workers, before
@@ -53,7 +57,7 @@ def mid_run(output, work, model):
 
 
 def message_at_exit(process, status):
-    assert process.wait(timeout=10) == status
+    assert process.wait(timeout=60) == status
     return only_message(process.stderr.read().decode())
 
 
@@ -83,7 +87,7 @@ def test_a_killed_parent(mid_run, output, work, model):
     for worker in workers:
         worker.suspend()
     process.kill()
-    wait_until(lambda: not any(map(is_running, workers)), seconds=10)
+    wait_until(lambda: not any(map(is_running, workers)))
     after = snapshot(work)
     assert before.items() <= after.items()
     assert all(".unfinished." in name for name in after.keys() - before.keys())

@@ -18,7 +18,7 @@ from pathlib import Path
 import pytest
 from support import TOOL, json_lines, only_message, prose, run, snapshot, wait_until, write_files
 
-from tokenize_corpus import InputError, OutputError, encode, verify
+from tokenize_corpus import InputError, OutputError, encode, mix, verify
 from tokenize_corpus.run import orders
 from tokenize_corpus.run.pipeline.tally import Tally
 
@@ -147,11 +147,33 @@ def test_kills_at_seeded_steps_and_again_while_resuming(any_job):
     steps = count_disk_calls(any_job)
     right = outcome()
     generator = random.Random(steps)
+    kills = 0
     for step in generator.sample(range(steps), 6):
         clear()
-        assert killed_at(step, any_job)
+        kills += killed_at(step, any_job)  # With workers, a run may take a few steps less.
         killed_at(generator.randrange(25), any_job)
         any_job(workers=generator.randint(1, 3), chunk_size=generator.randint(500, 9000))
+        assert outcome() == right, step
+    assert kills >= 4
+
+
+@pytest.mark.parametrize(
+    ("output", "options"),
+    [
+        ("o/out", {"split": "valid=0.2", "shard_tokens": 4000, "dedup": "near"}),
+        ("o/out.bin", {"pack": 100, "pack_mode": "best-fit"}),
+    ],
+)
+def test_a_mix_is_killed_at_seeded_steps_too(output, options, corpus, model, monkeypatch):
+    monkeypatch.setattr("tokenize_corpus.commands.mix.gather._LARGEST_WINDOW", 1500)
+    encode("in.txt", "source", model=model, format="megatron", literal_specials=True, workers=1)
+    Path("o").mkdir()
+    job = partial(mix, "source", output, workers=1, **options)
+    steps, right = count_disk_calls(job), outcome()
+    for step in random.Random(0).sample(range(steps), 8):
+        clear()
+        assert killed_at(step, job)
+        job(workers=1 + step % 2)
         assert outcome() == right, step
 
 

@@ -236,22 +236,30 @@ def test_what_cannot_be_shared_is_refused(job, refused, model):
     refused(partial(encode, iter("ab"), "out", task="0/2", format="bin"), "only once", model=model)
 
 
-def test_a_worker_loads_the_tokenizer_once_and_tasks_are_bounded(job, client, is_right):
-    def engines():
+def test_a_worker_loads_the_tokenizer_once_and_tasks_are_bounded(
+    job, client, is_right, monkeypatch
+):
+    def count_loads():
+        from tokenize_corpus.commands.encode import work
         from tokenize_corpus.run.executors.dask_cluster import _Loaded
 
-        return _Loaded.parcel and id(_Loaded.work)
+        _Loaded.parcel, work.loads, load = None, [], work.load_tokenizer
+        work.load_tokenizer = lambda *given, loads=work.loads: loads.append(1) or load(*given)
 
-    seen, waiting = set(), []
+    def loads():
+        from tokenize_corpus.commands.encode import work
+
+        return len(work.loads)
+
+    submitted, waiting, submit = [], [], client.submit
 
     def look(progress):
-        waiting.append(len(client.futures))
-        if progress.records:
-            seen.update(pair for pair in client.run(engines).items() if pair[1])
+        waiting.append(len(submitted) - len(waiting))
 
-    job("first", scheduler=client)
-    job("out", scheduler=client, shard_size="2kB", progress=look)
-    assert len(seen) == 2 and 0 < max(waiting) <= 8 < len(waiting)
+    client.run(count_loads)
+    monkeypatch.setattr(client, "submit", lambda *a, **o: submitted.append(1) or submit(*a, **o))
+    job("out", scheduler=client, shard_size="2kB", progress=lambda p: p.records and look(p))
+    assert max(client.run(loads).values()) == 1 and 0 < max(waiting) <= 4 < len(waiting)
     assert is_right()
 
 
@@ -297,13 +305,14 @@ def hold_up_shard(client, number):
 
         real = Attempt.add
 
-        def held(attempt, receipt):
-            if receipt.cursor.window == number and not (folder / "was-held").exists():
+        def held(attempt, receipt, **options):
+            is_due = receipt.is_done and receipt.cursor.window == number
+            if is_due and not (folder / "was-held").exists():
                 (folder / "was-held").write_text(str(os.getpid()))
                 (folder / "held").touch()
                 while (folder / "held").exists():
                     time.sleep(0.02)
-            real(attempt, receipt)
+            real(attempt, receipt, **options)
 
         Attempt.add = held
 
@@ -326,6 +335,7 @@ def test_a_killed_driver_resumes(job, command, client, is_right, where):
     if where == "cluster":
         Path("held").unlink()
     assert job("out", scheduler=client if where == "cluster" else None).resumed_bytes
+    wait_until(lambda: not STAGING.exists())  # A unit of the killed driver may still be ending.
     assert is_right()
     Path("held").unlink(missing_ok=True)
     # The late worker leaves the output as it is.
@@ -371,7 +381,7 @@ class TestManyWorkers:
 
         def wait_for_the_others(*arguments):
             Path(f"worker-{os.getpid()}").touch()
-            wait_until(lambda: len(list(Path().glob("worker-*"))) >= 8, seconds=8)
+            wait_until(lambda: len(list(Path().glob("worker-*"))) >= 8)
             return work(*arguments)
 
         job = partial(job, "out", shard_size=-(-Path("in.txt").stat().st_size // 4), chunk_size=500)

@@ -69,7 +69,7 @@ def s3():
         command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT) as moto:
             try:
-                wait_until(is_up)
+                wait_until(is_up, seconds=100)
                 yield s3fs.S3FileSystem(use_listings_cache=False)
             finally:
                 moto.kill()

@@ -17,7 +17,7 @@ from tokenize_corpus.run.pipeline.tally import Failure, Part
 from tokenize_corpus.storage.files import Gap, SharedBytes
 
 # A part that is larger than a slot, or finds none free, goes through the worker's channel.
-_SLOTS_PER_WORKER = 8
+_SLOTS_PER_WORKER = 12
 _SLOT_CHUNKS = 4
 _LARGEST_SLOT = 32 << 20
 
