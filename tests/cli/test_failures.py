@@ -13,7 +13,7 @@ import psutil
 import pytest
 from support import TOOL, edited_json, edited_model, only_message, run, snapshot, wait_until
 
-from tokenize_corpus import OutputError, encode
+from tokenize_corpus import encode
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:0123\nsize 5069051\n"
 OUTPUTS = {"file": ["out.txt"], "folder": ["--format", "parquet", "--shard-size", "9kB", "out"]}
@@ -127,14 +127,11 @@ def test_a_full_device(output_format, corpus, model):
     assert "No space left on device" in only_message(done.stderr)
 
 
-def test_a_failed_run_leaves_no_new_folder(work, model):
-    run("--model", model, "--format", "parquet", "-", "a/b", input=b"fine\n\xff", status=1)
+@pytest.mark.parametrize("output", ["a/b", "a/b/out.parquet"])
+def test_missing_folders_are_made_and_a_failed_run_leaves_none(output, work, model):
+    run("--model", model, "--format", "parquet", "-", output, input=b"fine\n\xff", status=1)
     assert list(work.iterdir()) == []
-
-
-def test_an_output_in_a_missing_folder(corpus, model):
-    with pytest.raises(OutputError, match=r"nowhere/out\.txt.*Create its folder"):
-        encode("in.txt", "nowhere/out.txt", model=model)
+    assert encode(iter(["fine"]), output, model=model, format="parquet").files[0].exists()
 
 
 @pytest.mark.parametrize("name", ["missing.txt", "*.missing"])

@@ -95,7 +95,7 @@ class Placement:
     def make_folder(self) -> list[Path]:
         """Make the output's folder, and return those that were missing, innermost first."""
         store = self.staging.store
-        if not self.is_folder or not isinstance(root := store.place_of(""), Path):
+        if not isinstance(root := store.place_of(""), Path):
             return []
         with writing(store.label):
             missing = [path for path in (root, *root.parents) if not path.exists()]

@@ -113,7 +113,8 @@ class EncodeWork(Work):
             # A share skips units, so it has to count the lines that came before one.
             count_lines = order.unit.plan.lines_before if runner.is_share else None
             tally.absorb(order.unit.first_input, receipt.inputs, count_lines)
-        if not runner.is_share and (problem := tally.no_text_problem() or self._shift(tally)):
+        problem = tally.no_text_problem(is_chat=self.record.settings.chat) or self._shift(tally)
+        if problem and not runner.is_share:
             if staging:
                 staging.discard()
             raise InputError(problem)

@@ -140,11 +140,13 @@ class Tally:
             for bad in self.first_bad_records()
         )
 
-    def no_text_problem(self) -> str | None:
+    def no_text_problem(self, *, is_chat: bool = False) -> str | None:
         """Return an error's message if every record was bad: the field or the format is wrong."""
         in_use = [read for read in self.inputs if read.counts.records_read or read.bad_records]
         if not in_use or not all(read.has_no_text for read in in_use):
             return None
+        if is_chat:
+            return f"no conversation can be used. {self.bad_record_places()[0]}."
         return (
             f"no record has any text. {self.bad_record_places()[0]}. "
             "Check --input-format, and --text-field or --template."
