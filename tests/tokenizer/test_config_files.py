@@ -285,6 +285,18 @@ class TestUnderEveryBackend:
         assert TokenDataset("matched.bin")[0].tolist() == [*start, *oracle("a ")[0], end, end]
         assert verify("text.bin", deep=True, workers=1).deep
 
+    def test_a_model_with_code_of_its_own_runs_under_spm(self, models):
+        tokens = {4: {"content": "<|im_end|>", "special": True}, 702: {"content": "<tool>"}}
+        code = {"AutoTokenizer": ["code.OwnTokenizer", None]}
+        config = {"added_tokens_decoder": tokens, "eos_token": "<|im_end|>", "auto_map": code}
+        write_model(models["bpe_symbols"], tokenizer_config=config)
+        with pytest.raises(TokenizerError, match=r"code of its own.*--backend spm"):
+            load("m")
+        encode(iter(["Die<tool>"]), "out/", model="m", backend="spm", format="nanotron", workers=1)
+        written = AutoTokenizer.from_pretrained(*Path("out").glob("tokenizer-*"))
+        right = [*written.encode("Die<tool>"), written.eos_token_id]
+        assert (TokenDataset("out")[0].tolist(), right[-2:]) == (right, [702, 4])
+
     def test_ids_that_belong_to_other_ranks_are_refused(self):
         write_model(write_ranks(), added_tokens={"<end>": 300})
         with pytest.raises(TokenizerError, match="gives '<end>' the id 300"):

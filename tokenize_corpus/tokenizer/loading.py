@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, cast
 
 from tokenize_corpus.options.tokenizer import Backend, TokenizerOptions
@@ -14,6 +15,7 @@ from tokenize_corpus.util.errors import TokenizerError, UsageError
 from tokenize_corpus.util.extras import require_extra
 
 if TYPE_CHECKING:
+    from tokenize_corpus.tokenizer.spm.library import SpmLibrary
     from tokenize_corpus.tokenizer.tiktoken.library import TiktokenLibrary
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*(?:/\w[\w.-]*)?)(?:@(.+))?", re.ASCII)
@@ -72,6 +74,14 @@ def hf_folder(files: ModelFiles, options: TokenizerOptions) -> tuple[dict[str, b
     from tokenize_corpus.tokenizer.hf.saving import hf_files, tiktoken_files
 
     options = options.replace(match_specials=True, literal_specials=False)
+    if options.backend == "spm" and files.folder and not files.tokenizer_json:
+        # transformers may number this folder's added tokens otherwise, or not load it at all.
+        served = cast("SpmLibrary", load_library(files, options))
+        added = tuple(served.pieces[served.model_size :])
+        with TemporaryDirectory() as scratch:
+            (path := Path(scratch, "spm.model")).write_bytes(served.model.content)
+            options = options.replace(special_tokens=added, id_layout=served.id_layout)
+            return hf_files(HfLibrary(ModelFiles(sentencepiece=path), options), files), served
     library = load_library(
         files, options if files.is_for_tiktoken else options.replace(backend="hf")
     )

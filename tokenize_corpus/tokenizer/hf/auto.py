@@ -28,7 +28,15 @@ def auto_tokenizer(folder: Path) -> AutoTokenizer:
     import transformers
 
     with library_errors(folder):
-        wrapper = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        try:
+            wrapper = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        except ValueError as error:
+            if "trust_remote_code" not in str(error):
+                raise
+            raise TokenizerError(
+                f"{folder} builds its tokenizer with code of its own, which this tool does not "
+                "run. Give --model a folder that has a tokenizer.json."
+            ) from error
         if not hasattr(wrapper, "backend_tokenizer"):
             raise unloadable(folder, KIND, f"{type(wrapper).__name__} is not a fast tokenizer")
         boundary_tokens = {end: getattr(wrapper, f"{end}_token") for end in get_args(Boundary)}

@@ -159,7 +159,7 @@ def _through_transformers(folder: Path, spm_path: Path | None, options: Tokenize
     except TokenizerError as error:
         if not model:
             raise
-        raise TokenizerError(f"{error} To run its .model, pass --backend spm.") from error
+        raise TokenizerError(f"{error} Or pass --backend spm for its .model.") from error
     if model:
         refuse_misreading(built, model)
     symbols = model.symbols if model else []
