@@ -43,6 +43,7 @@ def mid_run(output, work, model):
     """A run that has written a part and waits for more input, its workers, and the files before."""
     before = snapshot(work)
     command = [*TOOL, "--model", model, "--workers", "2", "--chunk-size", "1kB", "--eos", "-"]
+    command += ["--literal-specials"]  # Or else it would wait for a MB, to look for control tokens.
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([*command, *output], **pipes, start_new_session=True) as process:
         try:
