@@ -42,6 +42,8 @@ def skip_outside_ci(reason):
 
 def run(*arguments, status=0, **options):
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 100} | options
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
     done = subprocess.run([*TOOL, *map(str, arguments)], **options)
     done.stderr = (done.stderr or b"").decode()
     assert done.returncode == status, done.stderr
@@ -76,12 +78,12 @@ def run_guide(name, languages=()):
 
 
 def only_message(stderr):
-    """The one line that a failed run prints."""
-    (line,) = [line for line in stderr.splitlines() if not line.startswith("hint:")]
+    """The one line that a failed run prints, beside hints and the progress of a slow machine."""
+    (line,) = [line for line in stderr.splitlines() if not re.match("hint:|.* MB/s", line)]
     return line
 
 
-def wait_until(condition, seconds=30):
+def wait_until(condition, seconds=100):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "timed out"

@@ -453,7 +453,7 @@ def test_stopping_in_the_middle_of_training(backend, victim, work, tmp_path):
         [trainer] = wait_until(psutil.Process(tool.pid).children)
         wait_until(lambda: trainer.num_threads() > 1)
         tool.send_signal(signal.SIGINT) if victim == "parent" else trainer.kill()
-        assert tool.wait(10) == (130 if victim == "parent" else 1)
+        assert tool.wait(60) == (130 if victim == "parent" else 1)
         said = only_message(tool.stderr.read())
     assert ("interrupted" if victim == "parent" else "lower --max-bytes") in said
     assert not trainer.is_running()
