@@ -124,7 +124,9 @@ def test_names_and_tokens_stay_text_in_the_terminal(corpus, model):
 def test_a_terminal_gets_a_bar_with_speed_and_time_left(corpus, model):
     terminal, device = os.openpty()
     command = [*TOOL, "--model", model, "--chunk-size", "10kB", "in.txt", "out.txt"]
-    with subprocess.Popen(command, stderr=device, env=os.environ | {"TERM": "xterm"}) as process:
+    with subprocess.Popen(
+        command, stderr=device, env=os.environ | {"TERM": "xterm", "COLUMNS": "120"}
+    ) as process:
         os.close(device)
         shown = b""
         with suppress(OSError):  # Linux's way of saying that the other side has closed.
