@@ -127,11 +127,30 @@ def test_a_refusal_after_a_long_survey_leaves_nothing(job, refused, monkeypatch)
     refused(job, "cannot be met", output="out", max_tokens="1M")
 
 
-def test_dask_gives_the_same_bytes(job, right, monkeypatch):
-    monkeypatch.setattr("tokenize_corpus.commands.mix.work.QUICK_SURVEY_BYTES", 0)
+@pytest.fixture
+def later_stage(job, web):
+    """The options of a mix that runs every stage of the work."""
+    source("evals", [row[:-1] for row in web[::50]])
+    job("first", max_tokens=5000)
+    return {"after": "first", "dedup": "near", "exclude": "evals"}
+
+
+def test_dask_gives_the_same_bytes(job, later_stage):
+    assert job("right", **later_stage).sources[0].benchmark_records
     with local_cluster() as client:
-        job("out", scheduler=client)
-    assert data_in("out") == right
+        job("out", scheduler=client, **later_stage)
+    assert data_in("out") == data_in("right")
+
+
+def test_earlier_stages_and_benchmarks_may_be_urls(job, later_stage, url):
+    for name in ("first", "evals"):
+        MEMORY.pipe({f"{url}/{name}/{file}": data for file, data in snapshot(name).items()})
+    right = job("right", **later_stage)
+    remote = later_stage | {"after": f"{url}/first", "exclude": f"{url}/evals"}
+    assert job(f"{url}/out", **remote).sources == right.sources
+    for name, data in data_in("right").items():
+        assert MEMORY.cat_file(f"{url}/out/{name}") == data
+    assert job(f"{url}/out", **remote).up_to_date
 
 
 def test_sources_and_output_may_be_urls(mix, right, url):
