@@ -25,9 +25,9 @@ _MEMORY_GROWTH = 1.25
 
 def removing(bench: Bench) -> Iterator[Finding]:
     documents, items = bench.scratch / "documents.jsonl", bench.scratch / "items.txt"
-    with bench.corpus.open(encoding="utf-8-sig") as text, documents.open("w") as target:
+    with bench.corpus.open(encoding="utf-8-sig") as text, documents.open("w") as records:
         while document := "".join(islice(text, LINES_PER_DOCUMENT)):
-            print(json.dumps({"text": document}), file=target)
+            print(json.dumps({"text": document}), file=records)
     with bench.corpus.open("rb") as lines, items.open("wb") as file:
         file.writelines(islice(lines, 0, None, _ITEM_STEP))
     source, benchmark = _encoded(bench, documents), _encoded(bench, items)

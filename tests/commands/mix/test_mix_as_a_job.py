@@ -86,9 +86,9 @@ def test_all_workers_gather_one_file_and_ctrl_c_saves_their_work(
     monkeypatch.setattr(orders, "CHECKPOINT_SECONDS", 1000)
     monkeypatch.setattr(gather, "_LARGEST_WINDOW", 700)
     mix("web", "right.bin", **options)
-    counts = gather.Counts
+    format_of = gather.format_of
     monkeypatch.setattr(
-        gather, "Counts", lambda *n: Path(f"{os.getpid()}.pid").touch() or counts(*n)
+        gather, "format_of", lambda s: Path(f"{os.getpid()}.pid").touch() or format_of(s)
     )
     with pytest.raises(KeyboardInterrupt):
         mix("web", "out.bin", progress=stop_at(0.9), workers=3, **options)

@@ -13,7 +13,7 @@ from mixes import bodies, rows_in, source, tokens_in, word_tokenizer
 from released import write_65d669f
 from support import ARTICLES, json_lines, page, run_guide, write_files
 
-from tokenize_corpus import InputError, TokenDataset, encode, verify
+from tokenize_corpus import InputError, TokenDataset, encode, inspect, verify
 
 
 def test_a_later_stage_takes_what_is_left(mix, web, code, small_parts):
@@ -44,6 +44,13 @@ def test_the_least_used_documents_come_first(no_shuffle, mix, code, refused):
     assert uses + Counter(rows_in("e")) == Counter(code * 3)
     refused(job, "used up every source, at --max-epochs 3", output="f", after="e")
     refused(job, "used up code", output="f", after="e", weight="code=1")
+
+
+def test_each_input_is_counted_in_whatever_order_the_stages_number_them(mix, code):
+    source("empty", [])
+    mix(["empty", "code"], "one", max_tokens=1000)
+    result = mix(["code", "empty"], "two", after="one", dedup="near", removed="removed.jsonl")
+    assert [entry["tokens"] for entry in inspect("two").manifest["inputs"]] == [result.tokens, 0]
 
 
 def test_the_parts_of_a_document_are_one_use(mix, code):

@@ -7,6 +7,7 @@ checksum, bucket by bucket.
 
 import os
 import tempfile
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -114,13 +115,21 @@ class _Findings(Struct):
     totals: bytes
 
 
-def write_buckets(order: Order, run: UnitRun, count: int, batches: Iterable[Assigned]) -> Receipt:
-    """Write a unit's file of `count` buckets, and return its receipt."""
-    # Whatever a crash damages is found when it is read, so nothing waits for the disk.
-    file = run.attempt.create("buckets", durable=False)
-    findings = _write(file, count, batches)
-    file.finish()
-    return order.receipt(findings, [file.entry()])
+@dataclass(frozen=True, kw_only=True)
+class BucketOrder(Order):
+    """A unit that writes one file of buckets."""
+
+    buckets: int
+
+    @abstractmethod
+    def assigned(self, run: UnitRun) -> Iterator[Assigned]: ...
+
+    def do(self, run: UnitRun) -> Receipt:
+        # Whatever a crash damages is found when it is read, so nothing waits for the disk.
+        file = run.attempt.create("buckets", durable=False)
+        findings = _write(file, self.buckets, self.assigned(run))
+        file.finish()
+        return self.receipt(findings, [file.entry()])
 
 
 def _write(file: OutputFile, count: int, assigned: Iterable[Assigned]) -> _Findings:

@@ -29,7 +29,7 @@ from tokenize_corpus.commands.mix.record import hints_for, record_of
 from tokenize_corpus.commands.mix.results import MixResult, result_of
 from tokenize_corpus.commands.mix.sources.boundaries import Frame
 from tokenize_corpus.commands.mix.sources.source import Source, open_source, reopen_source
-from tokenize_corpus.commands.mix.work import MixWork
+from tokenize_corpus.commands.mix.work import MixWork, Opened
 from tokenize_corpus.commands.output_arguments import output_options, writes_mask
 from tokenize_corpus.options.base import Flag, Option, Plain, option, takes
 from tokenize_corpus.options.checks import OneOf, path, path_or_url, switch, text
@@ -136,7 +136,7 @@ def mix(options: MixOptions) -> MixResult:
     destination = MixDestination(job)
     if not destination.placement.is_folder:
         job = replace(job, mixing=job.mixing.replace(shard_tokens=None))
-    read = [*job.sources, *job.benchmarks, *(source for source, _ in job.history.dropped)]
+    read = [*job.sources, *job.benchmarks, *job.history.dropped]
     statuses = {name: status for each in read for name, status in each.statuses().items()}
     statuses |= {n: status for each in job.history.stages for n, status in each.statuses().items()}
     destination.protect(statuses)
@@ -146,14 +146,8 @@ def mix(options: MixOptions) -> MixResult:
 
     def load() -> MixWork:
         notes.hints = hints_for(job)
-        return MixWork(
-            destination.staging,
-            *record_of(job),
-            sources=job.sources,
-            benchmarks=job.benchmarks,
-            history=job.history,
-            removed_list=removed_list,
-        )
+        opened = Opened(job.sources, job.benchmarks, job.history)
+        return MixWork(destination.staging, *record_of(job), opened, removed_list)
 
     if options.dry_run:
         (work := load()).plan_only(job.run, notes)
@@ -169,7 +163,7 @@ def mix(options: MixOptions) -> MixResult:
 def _job_of(options: MixOptions) -> MixJob:
     named = options.sources
     weights = weights_by_label(options.weights, named)
-    sources = [open_source(source.name) for source in named]
+    sources = [open_source(each.name)._replace(label=each.label) for each in named]
     refuse_repeats(named, sources)
     if (flag := options.flag_for_foreign_files()) and all(source.manifest for source in sources):
         raise UsageError(f"{flag} describes foreign files, and no SOURCE is such. Leave it out.")
@@ -196,7 +190,6 @@ def _job_of(options: MixOptions) -> MixJob:
     )
     return MixJob(
         sources=sources,
-        labels=[source.label for source in named],
         output=options.output,
         benchmarks=benchmarks,
         history=history_of(stages, sources, mixing),

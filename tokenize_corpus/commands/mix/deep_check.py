@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from tokenize_corpus.commands.mix.earlier import history_of, open_stages
 from tokenize_corpus.commands.mix.sources.source import reopen_source
-from tokenize_corpus.commands.mix.work import MixWork
+from tokenize_corpus.commands.mix.work import MixWork, Opened
 from tokenize_corpus.formats.base import Format, StoredShard
 from tokenize_corpus.formats.finished import FinishedOutput, reading
 from tokenize_corpus.rows import first_difference
@@ -31,7 +31,7 @@ def compare_with_new_mix(
     record = recast(manifest, JobRecord)
     runner = Runner(RunOptions(workers=workers, progress=progress), RunNotes())
     with runner.in_temporary_folder(record) as staging:
-        work = MixWork(staging, record, {}, sources=sources, benchmarks=benchmarks, history=history)
+        work = MixWork(staging, record, {}, Opened(sources, benchmarks, history))
         work.prepare(runner)
         (again,) = work.run_stages(runner, only=manifest.mix.split).values()
         if len(again.files) != len(manifest.files):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokenize_corpus.commands.mix.buckets import buckets_in, marks_for, write_buckets
+from tokenize_corpus.commands.mix.buckets import Assigned, BucketOrder, buckets_in, marks_for
 from tokenize_corpus.commands.mix.origins import documents_in
 from tokenize_corpus.commands.mix.plan import plan_source
 from tokenize_corpus.commands.mix.quotas import quotas_of
@@ -19,11 +19,10 @@ from tokenize_corpus.formats.finished import FinishedOutput, open_splits
 from tokenize_corpus.options.mix import DEDUP_LEVELS, MixSettings
 from tokenize_corpus.options.output import MANIFEST_SUFFIX
 from tokenize_corpus.rows import Array
-from tokenize_corpus.run.orders import Order, UnitRun, digest_of
+from tokenize_corpus.run.orders import UnitRun, digest_of
 from tokenize_corpus.run.runner import Runner
 from tokenize_corpus.storage.manifest import InputEntry, Manifest
 from tokenize_corpus.storage.mix_record import MixRecord, Reference, SourceEntry
-from tokenize_corpus.storage.receipts import Receipt
 from tokenize_corpus.util.errors import InputError, UsageError, VerificationError, without_secrets
 
 _MOST_USES = HELD_OUT - 1
@@ -123,7 +122,8 @@ class History(NamedTuple):
 
     stages: Sequence[Stage] = ()
     # Sources that only earlier stages had. With --dedup, copies of what those took still go.
-    dropped: Sequence[tuple[Source, SourceEntry]] = ()
+    dropped: Sequence[Source] = ()
+    dropped_entries: Sequence[SourceEntry] = ()
     # By fingerprint: the sources of stages that recorded no origins, and must be planned again.
     replayed: Mapping[str | None, Source] = {}
 
@@ -138,12 +138,13 @@ def history_of(
 ) -> History:
     """Open all that the earlier stages' uses are counted from, so that nothing fails later."""
     known = {source.entry.fingerprint: source for source in sources}
-    dropped, replayed = [], {}
+    dropped, entries, replayed = [], [], {}
     for stage in stages if settings.dedup else ():
         for entry, own in stage.sources():
             if entry.fingerprint not in known:
                 known[entry.fingerprint] = stage.reopened(entry, "--dedup looks for its copies")
-                dropped.append((known[entry.fingerprint], own))
+                dropped.append(known[entry.fingerprint]._replace(label=own.label))
+                entries.append(own)
     for stage in (stage for stage in stages if not stage.mix.numbered):
         # The documents of one label are sampled together.
         labels = {own.label for entry, own in stage.sources() if entry.fingerprint in known}
@@ -152,7 +153,7 @@ def history_of(
             replayed[entry.fingerprint] = source or stage.reopened(
                 entry, "only it tells what was used"
             )
-    return History(stages, dropped, replayed)
+    return History(stages, dropped, entries, replayed)
 
 
 def refuse_untraceable(
@@ -191,13 +192,14 @@ def recall(
         starts={source.fingerprint: start for source, start in reversed(list(numbered))},
         documents=mix.documents,
         ranges=[(stretch.start, stretch.records) for stretch in stretches],
+        buckets=len(stretches),
     )
     buckets = buckets_in(runner, runner.run("recall", [order]))
     return [Marks(bucket, order.digest) for bucket in buckets]
 
 
 @dataclass(frozen=True, kw_only=True)
-class RecallOrder(Order):
+class RecallOrder(BucketOrder):
     """Counts the earlier stages' uses, and writes a bucket of marks for each stretch."""
 
     history: History
@@ -211,7 +213,7 @@ class RecallOrder(Order):
         stages = [stage.reference.fingerprint for stage in self.history.stages]
         return [stages, list(self.starts.items()), self.ranges]
 
-    def do(self, run: UnitRun) -> Receipt:
+    def assigned(self, run: UnitRun) -> Iterator[Assigned]:
         uses, stages = np.zeros(self.documents, np.uint8), self.history.stages
         for done, stage in enumerate(stages):
             taken = self._recorded(stage) if stage.mix.numbered else self._replayed(stage)
@@ -221,8 +223,8 @@ class RecallOrder(Order):
                 added = np.minimum(before + counts, _MOST_USES)
                 uses[distinct] = HELD_OUT if is_held_out else np.maximum(added, before)
                 run.advance(done / len(stages))
-        marks = (marks_for(n, uses[at : at + count]) for n, (at, count) in enumerate(self.ranges))
-        return write_buckets(self, run, len(self.ranges), marks)
+        for number, (start, count) in enumerate(self.ranges):
+            yield marks_for(number, uses[start : start + count])
 
     def _recorded(self, stage: Stage) -> Iterator[tuple[Array, bool]]:
         """Yield this mix's numbers of the documents that a stage took, and if it held them out."""
@@ -237,7 +239,9 @@ class RecallOrder(Order):
     def _replayed(self, stage: Stage) -> Iterator[tuple[Array, bool]]:
         """Do the same for a mix of release 0.1.0, which has no origins, by planning it again."""
         mix, inputs = stage.mix, stage.manifest.inputs
-        sources = [self.history.replayed.get(e.fingerprint) or Source(e, [], None) for e in inputs]
+        sources = [
+            self.history.replayed.get(e.fingerprint) or Source(e, [], None, "") for e in inputs
+        ]
         starts = [self.starts.get(entry.fingerprint, _ELSEWHERE) for entry in inputs]
         quotas = quotas_of(mix.settings, {s.label: {0: s.available_tokens} for s in mix.plan})
         groups: dict[int, list[Candidates]] = {}

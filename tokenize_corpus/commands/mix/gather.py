@@ -53,7 +53,7 @@ class ShardRecipe:
     tokenizer: TokenizerEntry
     settings: MixSettings
     libraries: dict[str, str | None]
-    # The number of each source's first document.
+    # The number of each source's first document, or -1 if it has none.
     starts: Sequence[int]
     # The type of the codes in origins. A mix of release 0.1.0 that is made again has no origins.
     origin_type: str | None
@@ -195,9 +195,8 @@ class GatherOrder(Order):
         seed = ("rows", recipe.settings.seed, start) if recipe.settings.shuffle else None
         packed = pack_best_fit(documents, packing.size, seed)
         gaps = packing.size - np.diff(packed.row_offsets)
-        origins = with_padding(
-            origin_entries(packed.parts, origins.dtype["code"]), packed.counts, gaps
-        )
+        origins = origin_entries(packed.parts, origins.dtype["code"])
+        origins = with_padding(origins, packed.counts, gaps)
         if is_padded(recipe.writing):
             assert packing.pad_id is not None
             rows = packed.padded(packing.size, packing.pad_id, has_mask=recipe.writing.has_mask)
@@ -224,7 +223,6 @@ class GatherOrder(Order):
                     return
 
     def _by_input(self, documents: Rows) -> dict[int, Counts]:
-        # Of sources with the same start, only the last has documents.
         starts, numbers = np.array(self.recipe.starts), documents.columns["document"] >> 1
         order, lengths = starts.argsort(kind="stable"), documents.lengths
         inputs = order[starts[order].searchsorted(numbers.astype(np.int64), "right") - 1]
@@ -235,12 +233,8 @@ class GatherOrder(Order):
         if self.recipe.writing.has_mask:
             by_document = np.diff(offsets_of(documents.trained)[documents.offsets])
             trained = np.bincount(inputs, by_document)
-        return {
-            n: Counts(
-                int(records[n]), int(tokens[n]), int(unknown[n]), trained_tokens=int(trained[n])
-            )
-            for n in np.flatnonzero(records).tolist()
-        }
+        table = np.array([records, tokens, unknown, trained], np.int64).T.tolist()
+        return {n: Counts(r, t, u, trained_tokens=m) for n, (r, t, u, m) in enumerate(table) if r}
 
     def _unknowns(self, ids: Array) -> Array:
         unknown_id = self.recipe.tokenizer.unknown_id

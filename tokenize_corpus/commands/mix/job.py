@@ -10,28 +10,22 @@ from msgspec import Struct
 from tokenize_corpus.commands.labels import split_label
 from tokenize_corpus.commands.mix.earlier import History
 from tokenize_corpus.commands.mix.sources.boundaries import Frame
-from tokenize_corpus.commands.mix.sources.source import Source
+from tokenize_corpus.commands.mix.sources.source import Source, default_label
 from tokenize_corpus.formats.base import Format
 from tokenize_corpus.formats.table import FORMATS, choose_format
 from tokenize_corpus.options.chat import ChatOptions
 from tokenize_corpus.options.mix import MixSettings
-from tokenize_corpus.options.output import MANIFEST_SUFFIX, OutputOptions
+from tokenize_corpus.options.output import OutputOptions
 from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.run.options import RunOptions
-from tokenize_corpus.util.compression import split_compression
 from tokenize_corpus.util.errors import UsageError, without_secrets
 from tokenize_corpus.util.paths import StrPath
-from tokenize_corpus.util.remote import is_url
 
 Sources = StrPath | Sequence[StrPath] | Mapping[str, StrPath | Sequence[StrPath]]
-
-_DATA_SUFFIXES = (".bin", ".idx", ".ds", ".parquet", ".txt")
 
 
 class MixJob(Struct, frozen=True, kw_only=True):
     sources: list[Source]
-    # One for each source.
-    labels: list[str]
     output: str
     # From --exclude and --after.
     benchmarks: list[Source]
@@ -57,7 +51,7 @@ def labelled(sources: Sources) -> list[Named]:
     if isinstance(sources, Mapping):
         named = [Named(str(label), n) for label, each in sources.items() for n in names_in(each)]
     else:
-        named = list(map(with_label, names_in(sources)))
+        named = list(map(_with_label, names_in(sources)))
     if not named:
         raise UsageError("no source was given. Name at least one.")
     return named
@@ -91,13 +85,9 @@ def names_in(given: Any) -> list[str]:
     return list(map(os.fspath, names))
 
 
-def with_label(name: str) -> Named:
-    label, name = split_label(name)
-    if label:
-        return Named(label, name)
-    place = without_secrets(name) if is_url(name) else os.path.abspath(name)  # noqa: PTH100
-    path, _ = split_compression(place.removesuffix(MANIFEST_SUFFIX))
-    return Named(path.stem if path.suffix in _DATA_SUFFIXES else path.name, name, False)
+def _with_label(argument: str) -> Named:
+    label, name = split_label(argument)
+    return Named(label or default_label(name), name, bool(label))
 
 
 def weights_by_label(
@@ -128,25 +118,21 @@ def weights_by_label(
 def chat_options(sources: Sequence[Source], mixing: MixSettings) -> ChatOptions:
     """Describe the conversations among the sources. Refuse what would leak or lose some."""
     chats = [source for source in sources if source.train_on]
-    if mixing.train_on and not chats:
-        raise UsageError("--train-on is for conversations, and no SOURCE has any. Leave it out.")
+    if not chats:
+        if mixing.train_on:
+            raise UsageError(
+                "--train-on is for conversations, and no SOURCE has any. Leave it out."
+            )
+        return ChatOptions.of()
     turns = next((source for source in chats if source.train_on == "each"), None)
     if turns and (mixing.splits or mixing.dedup == "near"):
-        harm = (
-            "--split would put them on both sides"
-            if mixing.splits
-            else "--dedup near would remove most"
-        )
+        harm = "--split would leak" if mixing.splits else "--dedup near would remove"
         raise UsageError(
             f"{turns.name} was made with --train-on each, so the rows of a conversation hold one "
-            f"another, and {harm}. Leave that out, or tokenize with another --train-on."
+            f"another, and {harm} them. Leave that out, or tokenize with another --train-on."
         )
     masked = (source.train_on for source in (turns, *chats) if source and source.train_on != "all")
-    return (
-        ChatOptions.of(chat=True, train_on=mixing.train_on or next(masked, "all"))
-        if chats
-        else ChatOptions.of()
-    )
+    return ChatOptions.of(chat=True, train_on=mixing.train_on or next(masked, "all"))
 
 
 def chosen_format(name: str | None, output: str, first_source: str) -> Format:

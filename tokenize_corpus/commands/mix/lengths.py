@@ -18,7 +18,7 @@ def numbered_parts(counts: Array) -> tuple[Array, Array]:
 class Parts(NamedTuple):
     """Each array has a value for each part. A document that is not cut is one part."""
 
-    # The document's position in its block, and the part's position in the document.
+    # The document's position among those given, and the part's position in the document.
     document: Array
     number: Array
     # With the BOS and EOS that the part gets.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from tokenize_corpus.commands.mix.best_fit import is_padded
-from tokenize_corpus.commands.mix.job import MixJob, with_label
+from tokenize_corpus.commands.mix.job import MixJob
 from tokenize_corpus.commands.mix.sources.boundaries import (
     Frame,
     asked_frame,
@@ -55,8 +55,8 @@ def record_of(job: MixJob) -> tuple[JobRecord, dict[str, bytes]]:
         return added.get(tokens.bos or ""), added.get(tokens.eos or "")
 
     sources = [
-        SourceEntry(label, *ids_of(own), source.checksums(), bool(source.train_on))
-        for source, label, own in zip(job.sources, job.labels, stored, strict=True)
+        SourceEntry(source.label, *ids_of(own), source.checksums(), bool(source.train_on))
+        for source, own in zip(job.sources, stored, strict=True)
     ]
     made_by = next((source.manifest for source in job.sources if source.manifest), None)
     record = JobRecord(
@@ -104,7 +104,7 @@ def _tokenizer_of(job: MixJob) -> SharedTokenizer:
 def _compare_tokenizing(job: MixJob, shared: SharedTokenizer) -> list[int]:
     """Refuse all that is compared by its ids, if it gives one text different ids."""
     mixing, history = job.mixing, job.history
-    outputs = [*job.sources, *job.benchmarks, *(source for source, _ in history.dropped)]
+    outputs = [*job.sources, *job.benchmarks, *history.dropped]
     made = [(source.name, source.manifest) for source in outputs if source.manifest]
     fingerprints = {source.entry.fingerprint for source in job.sources}
     if history.stages and fingerprints.isdisjoint(history.fingerprints()):
@@ -113,18 +113,13 @@ def _compare_tokenizing(job: MixJob, shared: SharedTokenizer) -> list[int]:
         return []
     name = next((source.name for source in job.sources if not source.manifest), None)
     foreign = (name, shared.library) if name and shared.library else None
-    ambiguous = refuse_unlike_tokenizing(
-        made, foreign, job.tokenizer.model if job.tokenizer else None
-    )
+    ambiguous = refuse_unlike_tokenizing(made, foreign, job.tokenizer)
     return ambiguous if mixing.splits else []
 
 
 def _numbered_sources(job: MixJob) -> list[Numbered]:
     """Among copies the first stays, so the sources of earlier stages come first."""
-    numbered = [
-        source.numbered(label) for source, label in zip(job.sources, job.labels, strict=True)
-    ]
-    numbered += [source.numbered(entry.label) for source, entry in job.history.dropped]
+    numbered = [source.numbered() for source in (*job.sources, *job.history.dropped)]
     places = {fingerprint: n for n, fingerprint in enumerate(job.history.fingerprints())}
     return sorted(numbered, key=lambda source: places.get(source.fingerprint, len(places)))
 
@@ -139,9 +134,7 @@ def _numbered_benchmarks(job: MixJob) -> list[Numbered]:
             "--dedup and --exclude need the C++ kernel, which is not installed. "
             "Reinstall with a C++17 compiler to get it."
         ) from error
-    return describe_benchmarks(
-        job.benchmarks, [with_label(each.name).label for each in job.benchmarks]
-    )
+    return describe_benchmarks(job.benchmarks)
 
 
 def _frames(job: MixJob, shared: SharedTokenizer) -> tuple[Sequence[Frame], Frame]:
@@ -149,11 +142,7 @@ def _frames(job: MixJob, shared: SharedTokenizer) -> tuple[Sequence[Frame], Fram
     stored = stored_frames(job.sources, job.mixing, shared.library, job.named_frame)
     frames = [each.frame for each in stored]
     # A conversation has only the tokens of its template, so the rules are for the other sources.
-    plain = [
-        (source, own)
-        for source, own in zip(job.sources, stored, strict=True)
-        if not source.train_on
-    ]
+    plain = [pair for pair in zip(job.sources, stored, strict=True) if not pair[0].train_on]
     if job.mixing.sets_frame:
         assert shared.library
         return frames, asked_frame(job.mixing, shared.library, job.named_frame, stored)
@@ -193,15 +182,12 @@ def _refuse_misfits(job: MixJob, shared: SharedTokenizer, frame: Frame) -> None:
 
 def hints_for(job: MixJob) -> tuple[str, ...]:
     mixing, hints = job.mixing, []
-    if mixing.max_epochs > 1 and not (
-        mixing.is_weighted or mixing.max_tokens or job.history.stages
-    ):
+    may_repeat = mixing.is_weighted or mixing.max_tokens or job.history.stages
+    if mixing.max_epochs > 1 and not may_repeat:
         hints.append(
             "--max-epochs is only a cap. To repeat documents, pass --max-tokens or --weight too."
         )
-    writings = (
-        (source.name, source.manifest.settings) for source in job.sources if source.manifest
-    )
-    if name := next((name for name, each in writings if each.keep_fields or each.provenance), None):
-        hints.append(f"{name} has further columns, which the mix does not carry.")
+    for source in job.sources:
+        if (made := source.manifest) and (made.settings.keep_fields or made.settings.provenance):
+            return (*hints, f"{source.name} has further columns, which the mix does not carry.")
     return tuple(hints)

@@ -16,13 +16,13 @@ import numpy as np
 from tokenize_corpus.commands.mix.buckets import (
     Assigned,
     Bucket,
+    BucketOrder,
     bucket_count,
     bucket_numbers,
     buckets_in,
     keyed_rows,
     marks_for,
     memory_of,
-    write_buckets,
 )
 from tokenize_corpus.commands.mix.origins import Numbering
 from tokenize_corpus.commands.mix.sources.boundaries import content_bounds
@@ -31,7 +31,7 @@ from tokenize_corpus.commands.mix.sources.stretches import Stretch, whole_stretc
 from tokenize_corpus.commands.mix.survey import HELD_OUT, Marks
 from tokenize_corpus.kernel import _signatures
 from tokenize_corpus.rows import Array, Rows
-from tokenize_corpus.run.orders import Order, UnitRun, digest_of
+from tokenize_corpus.run.orders import UnitRun, digest_of
 from tokenize_corpus.run.runner import Runner
 from tokenize_corpus.storage.files import writing
 from tokenize_corpus.storage.mix_record import REASONS, Match, MixRecord, Numbered
@@ -54,10 +54,10 @@ class Removal(NamedTuple):
     most_matched: list[Match]
 
 
-def describe_benchmarks(benchmarks: Sequence[Source], labels: Sequence[str]) -> list[Numbered]:
+def describe_benchmarks(benchmarks: Sequence[Source]) -> list[Numbered]:
     """Count the items that are too short to look for. Refuse what cannot be looked for at all."""
     described, tokens = [], 0
-    for benchmark, label in zip(benchmarks, labels, strict=True):
+    for benchmark in benchmarks:
         if not benchmark.manifest:
             raise UsageError(f"--exclude {benchmark.name}: name an output of tokenize-corpus.")
         if benchmark.train_on:
@@ -78,7 +78,7 @@ def describe_benchmarks(benchmarks: Sequence[Source], labels: Sequence[str]) -> 
                 f"--exclude {benchmark.name}: no item has {_signatures.SHORTEST_ITEM} tokens or "
                 "more, so none could be found. Tokenize it with a whole item in each record."
             )
-        described.append(benchmark.numbered(label, skipped))
+        described.append(benchmark.numbered(skipped))
     return described
 
 
@@ -145,7 +145,8 @@ def remove_documents(
         pairs=buckets_in(runner, runner.run("match", matches)),
         key_step=key_step,
         documents=documents,
-        ranges=[(stretch.start, stretch.records) for stretch in stretches[:mixed]],
+        ranges=[(max(stretch.start, 0), stretch.records) for stretch in stretches[:mixed]],
+        buckets=mixed + 1,
     )
     (receipt,) = runner.run("decide", [decision])
     *reasons, removed = buckets_in(runner, [receipt])
@@ -175,7 +176,7 @@ def write_removed(path: Path, removal: Removal, mix: MixRecord, mixed: Sequence[
 
 
 @dataclass(frozen=True, kw_only=True)
-class SignOrder(Order):
+class SignOrder(BucketOrder):
     """Writes the entries of a stretch's documents to buckets. Their `document` is the rank."""
 
     stretch: Stretch
@@ -187,17 +188,13 @@ class SignOrder(Order):
     finds_copies: bool
     similarity: float | None
     benchmark_checksums: Sequence[str]
-    buckets: int
 
     def identity(self) -> object:
         asked = self.finds_copies, self.similarity, self.benchmark_checksums
         ranking = self.uses and self.uses.digest, self.is_mixed, self.documents
         return [self.stretch.identity, asked, ranking, self.buckets]
 
-    def do(self, run: UnitRun) -> Receipt:
-        return write_buckets(self, run, self.buckets, self._entries(run))
-
-    def _entries(self, run: UnitRun) -> Iterator[Assigned]:
+    def assigned(self, run: UnitRun) -> Iterator[Assigned]:
         signer = _signatures.Signer(self.finds_copies, self.similarity, run.tools)
         stretch, uses, done = self.stretch, self.uses.values() if self.uses else None, 0
         for rows in stretch.blocks():
@@ -213,7 +210,7 @@ class SignOrder(Order):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MatchOrder(Order):
+class MatchOrder(BucketOrder):
     """Writes the pairs in some buckets of entries. A pair's key rises with the later one's rank."""
 
     # It stands for the entries of all documents.
@@ -221,15 +218,11 @@ class MatchOrder(Order):
     entries: Sequence[Bucket]
     similarity: float
     key_step: int
-    buckets: int
 
     def identity(self) -> object:
         return [self.signed, [bucket.number for bucket in self.entries], self.buckets]
 
-    def do(self, run: UnitRun) -> Receipt:
-        return write_buckets(self, run, self.buckets, self._pairs(run))
-
-    def _pairs(self, run: UnitRun) -> Iterator[Assigned]:
+    def assigned(self, run: UnitRun) -> Iterator[Assigned]:
         for done, bucket in enumerate(self.entries, 1):
             for rows in bucket.rows():
                 entries = rows.columns["key"], rows.columns["document"], rows.lengths, rows.ids
@@ -240,7 +233,7 @@ class MatchOrder(Order):
 
 
 @dataclass(frozen=True, kw_only=True)
-class DecideOrder(Order):
+class DecideOrder(BucketOrder):
     """Writes a bucket of marks for each stretch, and a last one that lists what is removed."""
 
     signed: str
@@ -254,12 +247,13 @@ class DecideOrder(Order):
         return [self.signed, self.ranges]
 
     def do(self, run: UnitRun) -> Receipt:
-        decider = _signatures.Decider(self.documents)
-        receipt = write_buckets(self, run, len(self.ranges) + 1, self._decisions(run, decider))
+        run.tools = decider = _signatures.Decider(self.documents)
+        receipt = super().do(run)
         receipt.findings["most_matched"] = decider.most_matched(_MATCHES_SHOWN)
         return receipt
 
-    def _decisions(self, run: UnitRun, decider: _signatures.Decider) -> Iterator[Assigned]:
+    def assigned(self, run: UnitRun) -> Iterator[Assigned]:
+        decider: _signatures.Decider = run.tools
         for done, bucket in enumerate(self.pairs, 1):
             for rows in bucket.rows():
                 ranks = rows.columns["key"] // np.uint64(self.key_step)

@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokenize_corpus.commands.mix.buckets import Assigned, bucket_numbers, write_buckets
+from tokenize_corpus.commands.mix.buckets import Assigned, BucketOrder, bucket_numbers
 from tokenize_corpus.commands.mix.hashes import Sample, seeded_hashes
 from tokenize_corpus.commands.mix.origins import origin_codes
 from tokenize_corpus.commands.mix.survey import Block, Candidates
 from tokenize_corpus.rows import Array, Rows, offsets_of
-from tokenize_corpus.run.orders import Order, UnitRun
-from tokenize_corpus.storage.receipts import Receipt
+from tokenize_corpus.run.orders import UnitRun
 from tokenize_corpus.util.errors import InputError
 
 
@@ -100,21 +99,18 @@ class Pass:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScatterOrder(Order):
+class ScatterOrder(BucketOrder):
     """Writes what is taken from a stretch to one file of buckets."""
 
     selection: Selection
     # How many buckets each split has. In the file, they follow one another.
-    buckets: Sequence[int]
+    counts: Sequence[int]
 
     def identity(self) -> object:
-        return [self.selection.identity, self.buckets]
+        return [self.selection.identity, self.counts]
 
-    def do(self, run: UnitRun) -> Receipt:
-        return write_buckets(self, run, sum(self.buckets), self._assigned(run))
-
-    def _assigned(self, run: UnitRun) -> Iterator[Assigned]:
-        counts = np.array(self.buckets)
+    def assigned(self, run: UnitRun) -> Iterator[Assigned]:
+        counts = np.array(self.counts)
         first_buckets = offsets_of(counts)
         for selected in self.selection.blocks():
             for rows, splits in self.selection.with_keys(selected):

@@ -107,7 +107,8 @@ class Candidates:
             f"{settings.seed}/{mix.stage}" if mix.after else settings.seed,
             tuple(fraction for _, fraction in settings.splits),
             takes_samples=bool(settings.is_weighted or settings.max_tokens),
-            ambiguous_ids=mix.ambiguous_ids,
+            # A chat template puts control tokens into every conversation.
+            ambiguous_ids=[] if stretch.has_conversations else mix.ambiguous_ids,
         )
 
     @property

@@ -6,6 +6,7 @@ from functools import partial
 from importlib import import_module
 from itertools import accumulate, islice, zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -38,17 +39,24 @@ from tokenize_corpus.run.orders import Order, digest_of
 from tokenize_corpus.run.results import RunNotes, manifest_of, versions_of
 from tokenize_corpus.run.runner import Runner
 from tokenize_corpus.run.work import Work
-from tokenize_corpus.storage.manifest import InputEntry, JobRecord, Manifest
+from tokenize_corpus.storage.manifest import JobRecord, Manifest
 from tokenize_corpus.storage.mix_record import Match
 from tokenize_corpus.storage.receipts import InputTally, Receipt
 from tokenize_corpus.storage.staging import Staging
 from tokenize_corpus.util.errors import InputError, OutputError, UsageError
-from tokenize_corpus.util.remote import changed_while_read
 
 # A survey that reads no more bytes than this takes a few seconds. Every run then does it again,
 # before anything is written, and a job array needs no round for it.
 QUICK_SURVEY_BYTES = 1 << 30
 _INDEX_BYTES_PER_DOCUMENT = 20
+
+
+class Opened(NamedTuple):
+    """All that a mix reads."""
+
+    sources: Sequence[Source]
+    benchmarks: Sequence[Source]
+    history: History
 
 
 class MixWork(Work):
@@ -57,37 +65,27 @@ class MixWork(Work):
         staging: Staging,
         record: JobRecord,
         shared_files: dict[str, bytes],
-        *,
-        sources: Sequence[Source],
-        benchmarks: Sequence[Source],
-        history: History,
+        opened: Opened,
         removed_list: Path | None = None,
     ) -> None:
         assert record.mix
         self.record, self.shared_files, self._mix = record, shared_files, record.mix
         self.plan: MixPlan | None = None
         self.most_matched: list[Match] = []
-        self._benchmarks, self._history, self._removed_list = benchmarks, history, removed_list
-        self._files = [file for source in sources for file in source.files]
-        self._staging, self._format = staging, format_of(record.settings)
-        mix, libraries = self._mix, versions_of(self._format.writer_modules)
-        starts, codes = (
-            self._starts(record.inputs, sources),
-            code_type(mix) if mix.numbered else None,
-        )
+        self._sources, self._benchmarks, self._history = opened
+        self._staging, self._removed_list = staging, removed_list
+        mix, settings, self._format = record.mix, record.settings, format_of(record.settings)
+        starts, versions = self._starts(self._sources), versions_of(self._format.writer_modules)
+        codes = code_type(mix) if mix.numbered else None
         self._recipe = ShardRecipe(
-            record.settings, record.tokenizer, mix.settings, libraries, starts, codes
+            settings, record.tokenizer, mix.settings, versions, starts, codes
         )
-        self._candidates = [
-            Candidates.of(each, mix, record.settings.pack)
-            for each in stretches_of(sources, mix, starts)
-        ]
-        self._total = sum(entry.bytes for entry in record.inputs)
+        stretches = stretches_of(self._sources, mix, starts)
+        self._candidates = [Candidates.of(stretch, mix, settings.pack) for stretch in stretches]
         # So many stages come before the survey. They need scratch files.
-        self._marking_stages = bool(history.stages) + 3 * mix.settings.removes_documents
-        self._is_survey_quick = (
-            not self._marking_stages and self._survey_bytes() <= QUICK_SURVEY_BYTES
-        )
+        self._marking_stages = bool(mix.after) + 3 * mix.settings.removes_documents
+        is_small = self._survey_bytes() <= QUICK_SURVEY_BYTES
+        self._is_survey_quick = is_small and not self._marking_stages
 
     def plan_only(self, options: RunOptions, notes: RunNotes) -> None:
         """Make the plan, and write nothing to the output."""
@@ -138,8 +136,9 @@ class MixWork(Work):
             raise
         if runner.is_share:
             return {}
-        if changed := next((file for file in self._files if file.has_changed()), None):
-            raise changed_while_read(str(changed.place), InputError)
+        for source in self._sources:
+            for file in source.files:
+                file.refuse_change()
         by_split: dict[PlannedSplit, list[Receipt]] = {}
         for order, receipt in zip(gathers, receipts, strict=True):
             by_split.setdefault(order.split, []).append(receipt)
@@ -148,15 +147,16 @@ class MixWork(Work):
             for split, own in by_split.items()
         }
 
-    def _starts(self, entries: Sequence[InputEntry], sources: Sequence[Source]) -> list[int]:
-        """Return the number of each source's first document."""
-        if not self._mix.numbered:
-            return list(accumulate((source.records for source in sources[:-1]), initial=0))
-        numbered = list(zip(self._mix.numbered, self._mix.starts(), strict=True))
-        by_content = {each.fingerprint: start for each, start in numbered}
-        # Two sources have one fingerprint if they are copies.
-        by_path = {(each.path, each.fingerprint): start for each, start in numbered}
-        return [by_path.get((e.path, e.fingerprint), by_content[e.fingerprint]) for e in entries]
+    def _starts(self, sources: Sequence[Source]) -> list[int]:
+        """Return the number of each source's first document, or -1 if it has none."""
+        numbered = self._mix.numbered or [source.numbered() for source in sources]
+        # Sources that are copies of one another share a fingerprint, and keep their order.
+        starts: dict[str | None, list[int]] = {}
+        for each, end in zip(numbered, accumulate(n.records for n in numbered), strict=True):
+            starts.setdefault(each.fingerprint, []).append(
+                end - each.records if each.records else -1
+            )
+        return [starts[source.entry.fingerprint].pop(0) for source in sources]
 
     def _start(self, runner: Runner, stages: int) -> None:
         load_tools = None
@@ -168,7 +168,7 @@ class MixWork(Work):
         if runner.options.scheduler is None:  # Forked workers share what is loaded now.
             runner.tools = load_tools and load_tools()
             import_module("pyarrow.compute")
-        runner.expect(self._total, stages)
+        runner.expect(sum(entry.bytes for entry in self.record.inputs), stages)
 
     def _make_plan(self, runner: Runner) -> None:
         candidates = self._marked(runner) if self._marking_stages else self._candidates
@@ -182,11 +182,9 @@ class MixWork(Work):
     def _marked(self, runner: Runner) -> list[Candidates]:
         """Run the stages that mark documents: as used by earlier stages, and as removed."""
         mix, mixed = self._mix, [each.stretch for each in self._candidates]
-        dropped = [source for source, _ in self._history.dropped]
-        entries = [entry for _, entry in self._history.dropped]
+        dropped, entries = self._history.dropped, list(self._history.dropped_entries)
         as_stored = replace(mix, sources=entries, frame=None, id_bound=WIDE_IDS)
-        starts = self._starts([source.entry for source in dropped], dropped)
-        stretches = [*mixed, *stretches_of(dropped, as_stored, starts)]
+        stretches = [*mixed, *stretches_of(dropped, as_stored, self._starts(dropped))]
         uses = recall(runner, self._history, mix, stretches) if self._history.stages else []
         reasons: list[Marks] = []
         if mix.settings.removes_documents:
@@ -209,11 +207,10 @@ class MixWork(Work):
             )
             for split in plan.splits
         ]
+        order = partial(ScatterOrder, counts=counts, buckets=sum(counts))
         orders = [
-            ScatterOrder(
-                name=f"scatter-{n}", size=s.candidates.stretch.size, selection=s, buckets=counts
-            )
-            for n, s in enumerate(plan.used_selections())
+            order(name=f"scatter-{number}", size=each.candidates.stretch.size, selection=each)
+            for number, each in enumerate(plan.used_selections())
         ]
         receipts = runner.run("scatter", [*checks, *orders])[len(checks) :]
         buckets = iter(buckets_in(runner, receipts, *counts))

@@ -1,7 +1,8 @@
 """Finds the tokenizer of a mix's sources, and refuses those whose ids do not go together."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
@@ -78,44 +79,48 @@ def shared_tokenizer(sources: Sequence[Source], given: TokenizerOptions | None) 
     return shared
 
 
+class _Way(NamedTuple):
+    """How an output was tokenized. `rules` is None for foreign files, which do not tell."""
+
+    name: str
+    library: Library
+    rules: int | None = None
+
+
 def refuse_unlike_tokenizing(
-    made: Sequence[tuple[str, Manifest]], foreign: tuple[str, Library] | None, model: str | None
+    made: Sequence[tuple[str, Manifest]],
+    foreign: tuple[str, Library] | None,
+    given: TokenizerOptions | None,
 ) -> list[int]:
     """Refuse outputs that give one text different ids. Their ids are to be compared.
 
     Releases differ in whether a control token in the text gets its id, which matters only to text
     that holds one. Return the ids of such tokens.
     """
-    distinct = {_text_key(manifest): (name, manifest) for name, manifest in made[::-1]}
+    distinct = list({_text_key(manifest): (name, manifest) for name, manifest in made}.values())
     if len(distinct) + bool(foreign) < 2:
         return []
-    ways = [(name, _library_of(m, model), m.settings.rules) for name, m in distinct.values()]
-    ambiguous = set[int | None]()
-    # Nothing says what foreign files did with control tokens.
-    for first, second in combinations([*ways[::-1], *([(*foreign, 0)] if foreign else [])], 2):
-        names, libraries, rules = (
-            (first[0], second[0]),
-            (first[1], second[1]),
-            (first[2], second[2]),
-        )
-        specials = dict.fromkeys(token for each in libraries for token in each.special_kinds())
-        texts = {
-            **dict.fromkeys(_PROBES),
-            **{f"a {t}b": t for t in specials if all(rules)},
-        }
-        results = (library.encode(list(texts)) for library in libraries)
-        for (text, token), one, other in zip(texts.items(), *results, strict=True):
-            if list(one.ids) == list(other.ids):
-                continue
-            ids = {library.token_id(token) if token else None for library in libraries}
-            if rules[0] == rules[1] or len(ids) > 1 or None in ids:
-                raise UsageError(
-                    f"{names[0]} and {names[1]} were tokenized in ways that give {text!r} "
-                    "different ids, so one's text would not be recognised in the other. "
-                    "Tokenize them with the same tokenizer and options."
-                )
-            ambiguous |= ids - {libraries[0].unknown_id}
-    return sorted(number for number in ambiguous if number is not None)
+    ways = [_Way(name, _recorded(each, given)[0], each.settings.rules) for name, each in distinct]
+    ways += [_Way(*foreign)] if foreign else []
+    return sorted({number for pair in combinations(ways, 2) for number in _compared(*pair)})
+
+
+def _compared(first: _Way, second: _Way) -> Iterator[int]:
+    specials = first.library.special_kinds() | second.library.special_kinds()
+    probes = dict.fromkeys(_PROBES, "") | {f"a {t}b": t for t in specials if second.rules}
+    results = (way.library.encode(list(probes)) for way in (first, second))
+    for (text, token), one, other in zip(probes.items(), *results, strict=True):
+        if list(one.ids) == list(other.ids):
+            continue
+        number = first.library.token_id(token) if token and first.rules != second.rules else None
+        if number is None or number != second.library.token_id(token):
+            raise UsageError(
+                f"{first.name} and {second.name} were tokenized in ways that give {text!r} "
+                "different ids, so one's text would not be recognised in the other. "
+                "Tokenize them with the same tokenizer and options."
+            )
+        if number != first.library.unknown_id:
+            yield number
 
 
 def _vocabulary_key(manifest: Manifest) -> tuple[object, ...]:
@@ -129,14 +134,12 @@ def _text_key(manifest: Manifest) -> tuple[str, str]:
     return manifest.tokenizer.sha256, repr(unframed.recorded())
 
 
-def _library_of(manifest: Manifest, model: str | None) -> Library:
-    """`model` may be the new path of this tokenizer, or of another."""
-    try:
-        return recorded_tokenizer(manifest, model).library
-    except (TokenizerError, UsageError):
-        if not model:
-            raise
-        return _library_of(manifest, None)
+def _recorded(manifest: Manifest, given: TokenizerOptions | None) -> tuple[Library, bool]:
+    """Load an output's tokenizer, and say whether it is the `given` one."""
+    if given:
+        with suppress(TokenizerError, UsageError):
+            return recorded_tokenizer(manifest, given.model).library, True
+    return recorded_tokenizer(manifest, None).library, False
 
 
 def _tokenizers(
@@ -146,34 +149,29 @@ def _tokenizers(
     distinct: dict[object, Source] = {}
     for source in sources:
         distinct.setdefault(source.manifest and _vocabulary_key(source.manifest), source)
-    foreign, found, misfits = distinct.pop(None, None), [], []
+    foreign, found, is_given_used = distinct.pop(None, None), [], False
     if foreign and not given:
         raise UsageError(
             f"{foreign.name} has no manifest that says which tokenizer made it. "
             "Name that with --model."
         )
-    for source in distinct.values():
+    for position, source in enumerate(distinct.values(), 1):
         assert source.manifest
-        try:
-            found.append((source, _recorded(source.manifest, given.model if given else None)))
-        except (TokenizerError, UsageError) as error:
-            if not given or not (foreign or len(distinct) > 1):
-                raise
-            misfits.append(error)
-            found.append((source, _recorded(source.manifest, None)))
-    is_given_used = len(misfits) < len(distinct)
-    if given and not foreign and not is_given_used:
-        raise misfits[0]
+        if given and not (foreign or is_given_used) and position == len(distinct):
+            # It is the last one that --model could stand for, so a misfit is an error.
+            library, is_given = recorded_tokenizer(source.manifest, given.model).library, True
+        else:
+            library, is_given = _recorded(source.manifest, given)
+        entry, settings = source.manifest.tokenizer, source.manifest.settings
+        if given and is_given:
+            entry, is_given_used = (
+                replace(entry, model=given.model, path=_path_of(given.model)),
+                True,
+            )
+        found.append((source, SharedTokenizer(library, entry, settings, library.id_count())))
     if given and foreign and (not is_given_used or given.id_layout or given.pattern):
         found.append((foreign, _given(given)))
     return found
-
-
-def _recorded(manifest: Manifest, model: str | None) -> SharedTokenizer:
-    library, entry = recorded_tokenizer(manifest, model).library, manifest.tokenizer
-    if model:
-        entry = replace(entry, model=model, path=_path_of(model))
-    return SharedTokenizer(library, entry, manifest.settings, library.id_count())
 
 
 def _given(given: TokenizerOptions) -> SharedTokenizer:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,10 +25,12 @@ from tokenize_corpus.storage.manifest import InputEntry, Manifest
 from tokenize_corpus.storage.mix_record import Numbered, Reference
 from tokenize_corpus.storage.staging import UNFINISHED, Staging
 from tokenize_corpus.storage.stores import Stamp, Store, store_at
+from tokenize_corpus.util.compression import split_compression
 from tokenize_corpus.util.errors import InputError, UsageError, without_secrets
-from tokenize_corpus.util.remote import is_url
+from tokenize_corpus.util.remote import changed_while_read, is_url
 
 _FIRST_DOCUMENTS = 1000
+_DATA_SUFFIXES = (".bin", ".idx", ".ds", ".npy", ".parquet", ".txt")
 
 
 class SourceFile(NamedTuple):
@@ -56,16 +57,17 @@ class SourceFile(NamedTuple):
         status = self.place.stat() if isinstance(self.place, Path) else None
         return (status.st_dev, status.st_ino) if status and status.st_ino else None
 
-    def has_changed(self) -> bool:
-        return _stamps(self.shard) != self.stamps or _change_times(self.shard) != self.change_times
+    def refuse_change(self) -> None:
+        if _stamps(self.shard) != self.stamps or _change_times(self.shard) != self.change_times:
+            raise changed_while_read(str(self.place), InputError)
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     entry: InputEntry
     files: Sequence[SourceFile]
     # None for Megatron files that another tool wrote.
     manifest: Manifest | None
+    label: str
 
     @property
     def name(self) -> str:
@@ -95,13 +97,15 @@ class Source:
                         return rows
         return Rows(np.empty(0, np.int64), np.empty(0, np.int64))
 
-    def numbered(self, label: str, skipped_items: int = 0) -> Numbered:
+    def numbered(self, skipped_items: int = 0) -> Numbered:
         if self.manifest and not self.manifest.mix:
             inputs = [(entry.name, entry.records) for entry in self.manifest.inputs]
         else:
             inputs = [(file.shard.entry.name, file.shard.entry.records) for file in self.files]
         entry = self.entry
-        return Numbered(entry.name, entry.path, entry.fingerprint, label, inputs, skipped_items)
+        return Numbered(
+            entry.name, entry.path, entry.fingerprint, self.label, inputs, skipped_items
+        )
 
     def checksums(self) -> dict[str, str]:
         return {e.name: e.checksum for e in self.manifest.entries()} if self.manifest else {}
@@ -152,6 +156,12 @@ def open_source(named: str) -> Source:
     return _foreign_source(name, path, store, _foreign_prefixes(name, store, inside))
 
 
+def default_label(name: str) -> str:
+    place = without_secrets(name) if is_url(name) else os.path.abspath(name)  # noqa: PTH100
+    path, _ = split_compression(place.removesuffix(MANIFEST_SUFFIX))
+    return path.stem if path.suffix in _DATA_SUFFIXES else path.name
+
+
 def reopen_source(recorded: InputEntry | Reference, advice: str) -> Source:
     """Open an output that a manifest records. If it is gone or changed, give this `advice`."""
     try:
@@ -160,7 +170,7 @@ def reopen_source(recorded: InputEntry | Reference, advice: str) -> Source:
         raise InputError(f"the source {recorded.name} cannot be read: {error} {advice}") from error
     if source.entry.fingerprint != recorded.fingerprint:
         raise InputError(f"the source {recorded.name} has changed since it was mixed. {advice}")
-    return Source(replace(source.entry, name=recorded.name), source.files, source.manifest)
+    return source._replace(entry=replace(source.entry, name=recorded.name))
 
 
 def recorded_place(recorded: InputEntry | Reference) -> str:
@@ -213,7 +223,7 @@ def _our_source(name: str, finished: FinishedOutput) -> Source:
         mtime_ns=None,
         fingerprint=digest_of([each.checksum for each in manifest.entries()]),
     )
-    return Source(entry, files, manifest)
+    return Source(entry, files, manifest, default_label(name))
 
 
 def _foreign_source(name: str, path: str, store: Store, prefixes: list[str]) -> Source:
@@ -230,4 +240,4 @@ def _foreign_source(name: str, path: str, store: Store, prefixes: list[str]) -> 
             [sampled_content([file.shard for file in files]), None if store.is_disk else versions]
         ),
     )
-    return Source(entry, files, None)
+    return Source(entry, files, None, default_label(name))

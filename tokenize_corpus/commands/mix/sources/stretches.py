@@ -18,7 +18,6 @@ from tokenize_corpus.storage.files import Checksum
 from tokenize_corpus.storage.mix_record import FrameIds, MixRecord
 from tokenize_corpus.storage.receipts import Receipt
 from tokenize_corpus.util.errors import InputError
-from tokenize_corpus.util.remote import changed_while_read
 
 # A mix has about 16 units a stage, unless they would then have fewer tokens than this, or more.
 LEAST_UNIT_TOKENS = 1 << 21
@@ -101,8 +100,7 @@ class Stretch:
                     yield reframed(typed, self.stored_frame, new) if new else typed
             if checksum:
                 _check_file(file, checksum)
-            if file.has_changed():
-                raise changed_while_read(str(file.place), InputError)
+            file.refuse_change()
 
     def _check_ids(self, file: SourceFile, ids: Array) -> None:
         for number in (ids.min(initial=0), ids.max(initial=0)):
