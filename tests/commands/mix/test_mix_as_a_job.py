@@ -86,10 +86,13 @@ def test_all_workers_gather_one_file_and_ctrl_c_saves_their_work(
     monkeypatch.setattr(orders, "CHECKPOINT_SECONDS", 1000)
     monkeypatch.setattr(gather, "_LARGEST_WINDOW", 700)
     mix("web", "right.bin", **options)
-    format_of = gather.format_of
-    monkeypatch.setattr(
-        gather, "format_of", lambda s: Path(f"{os.getpid()}.pid").touch() or format_of(s)
-    )
+    origin_entries = gather.origin_entries
+
+    def noting_the_process(*arguments):
+        Path(f"{os.getpid()}.pid").touch()
+        return origin_entries(*arguments)
+
+    monkeypatch.setattr(gather, "origin_entries", noting_the_process)
     with pytest.raises(KeyboardInterrupt):
         mix("web", "out.bin", progress=stop_at(0.9), workers=3, **options)
     assert len({path.stem for path in Path().glob("*.pid")} - {str(os.getpid())}) == 3
