@@ -4,17 +4,17 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from tokenize_corpus.cli.terminal import labelled, say
-from tokenize_corpus.commands.encode.command import EncodeResult
-from tokenize_corpus.commands.train.results import TrainResult
 from tokenize_corpus.options.tokenizer import DEFAULT_MODEL
 from tokenize_corpus.util.sizes import format_size
 
 if TYPE_CHECKING:
     from tokenize_corpus.commands.compare.findings import CompareResult
     from tokenize_corpus.commands.count.results import CountResult
+    from tokenize_corpus.commands.encode.command import EncodeResult
+    from tokenize_corpus.commands.train.results import TrainResult
 
 
-def show_summary(result: EncodeResult, output: str, options: Mapping[str, Any]) -> None:
+def show_summary(result: "EncodeResult", output: str, options: Mapping[str, Any]) -> None:
     skipped = f" ({result.skipped_records:,} empty skipped)" if result.skipped_records else ""
     rows = {
         "records": f"{result.records:,}{skipped}",
@@ -80,6 +80,6 @@ def show_warnings(
         say(f"warning: {warning}")
 
 
-def _speed(result: EncodeResult) -> str:
+def _speed(result: "EncodeResult") -> str:
     rate = result.unpacked_bytes / result.seconds / 1e6
     return f"{rate:.1f} MB/s ({format_size(result.unpacked_bytes)} in {result.seconds:.1f} s)"
