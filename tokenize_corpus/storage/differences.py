@@ -5,6 +5,12 @@ from typing import NamedTuple
 
 from tokenize_corpus.storage.manifest import InputEntry, JobRecord
 
+# The settings whose values would tell a user nothing.
+_IN_WORDS = {
+    "chat_templates": "the chat template differs",
+    "rules": "another release made it, under other defaults",
+}
+
 
 class ChangedInput(NamedTuple):
     position: int
@@ -24,9 +30,8 @@ def changed_setting(earlier: JobRecord, job: JobRecord, *, ignoring: str = "") -
     before, now = _all_settings(earlier), _all_settings(job)
     for name in now | before:
         if name != ignoring and before.get(name) != now.get(name):
-            if name == "chat_templates":
-                return "the chat template differs"
-            return f"{name} was {_shown(before.get(name))} and is now {_shown(now.get(name))}"
+            values = f"{name} was {_shown(before.get(name))} and is now {_shown(now.get(name))}"
+            return _IN_WORDS.get(name, values)
     if earlier.tokenizer.added_tokens != job.tokenizer.added_tokens:
         return "the ids of the added tokens differ"
     if earlier.mix and job.mix and not first_changed_input(earlier, job):
