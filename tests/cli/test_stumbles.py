@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import load, only_message, run, write_files
+from support import only_message, run, write_files
 
 from tokenize_corpus import VerificationError, compare, encode, inspect
 from tokenize_corpus.cli.compare import report_lines
@@ -50,16 +50,3 @@ def test_the_advice_of_compare_is_in_sight(model, monkeypatch):
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     monkeypatch.setenv("LINES", "24")
     assert list(report_lines(result))[-len(advice) :] == advice
-
-
-@pytest.mark.parametrize(
-    ("version", "name", "count"),
-    [("5.24.1", "swiss", 1), ("5.24.1", "plain", 0), ("5.25.0", "swiss", 0), ("5.0.0", "plain", 1)],
-)
-def test_a_transformers_that_differs_is_named(version, name, count, work, models, monkeypatch):
-    config = b'{"tokenizer_class": "XLMRobertaTokenizer"}'
-    model = models[name].read_bytes()
-    write_files({"m/tokenizer_config.json": config, "m/sentencepiece.bpe.model": model})
-    load("m")  # The first use of transformers replaces its module.
-    monkeypatch.setattr("transformers.__version__", version)
-    assert sum(version in warning for warning in load("m").warnings) == count

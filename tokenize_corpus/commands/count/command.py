@@ -61,16 +61,13 @@ def count(options: CountOptions) -> CountResult:
         (o.model, with_chat(load_tokenizer(f, o), o)) for f, o in zip(files, each, strict=True)
     ]
     libraries = [loaded.library for _, loaded in tokenizers]
-    warnings = [warning for library in libraries for warning in library.warnings]
     plan = Plan(
         found.inputs,
         reduce(with_template_tokens, libraries, reading),
         options.chunk_size_for(found.inputs),
     )
     refuse_meant_tokens(plan, libraries, options)
-    return run_count(
-        tokenizers, plan, labels, options.workers, [*warnings, *found.warnings], options.progress
-    )
+    return run_count(tokenizers, plan, labels, options.workers, found.warnings, options.progress)
 
 
 def _with_pattern(each: list[TokenizerOptions], pattern: str) -> list[TokenizerOptions]:

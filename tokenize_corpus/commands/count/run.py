@@ -92,7 +92,7 @@ def run_count(
         tokenizers=tuple(side.result() for side in sides),
         bad_records=tally.bad_records,
         first_bad_records=tally.bad_record_places(),
-        warnings=(*dict.fromkeys(warnings), *tally.warnings()),
+        warnings=(*warnings, *tally.warnings()),
     )
 
 

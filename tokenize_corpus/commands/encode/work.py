@@ -75,7 +75,6 @@ class EncodeWork(Work):
         self._job, self._files = job, files
         self.shared_files = format_of(self.record.settings).shared_files(self.record, library)
         notes.hints = tuple(_hints(library))
-        notes.warnings += library.warnings
         streams = {source.format.name for source in job.inputs if not source.file}
         noun = "dataset" if "dataset" in streams else "pipe"
         self.why_no_resuming = f"A {noun} cannot resume" if streams else None
