@@ -3,7 +3,6 @@
 The tool runs with the folder in LOWEST first on its path. The oracles run in this process.
 """
 
-import json
 import os
 import re
 import shutil
@@ -28,13 +27,13 @@ def lowest():
 
 @pytest.fixture
 def encoded(work, lowest):
-    """Gives the ids of TEXTS under the lowest libraries, and what the tool said."""
+    """Gives the ids of TEXTS under the lowest libraries."""
     Path("in.jsonl").write_bytes(json_lines(TEXTS))
 
     def encoded(model, *options):
         flags = ["--backend=hf", "--format=ids", "--match-specials", "--model", model, *options]
-        said = run(*flags, "in.jsonl", "out.txt", env=lowest).stderr
-        return ids_of("out.txt"), said
+        run(*flags, "in.jsonl", "out.txt", env=lowest)
+        return ids_of("out.txt")
 
     return encoded
 
@@ -55,34 +54,34 @@ def test_the_versions_are_the_lower_bounds(name, lowest):
 )
 def test_published_tokenizers(name, engine, encoded, hub_file):
     path = hub_file(name, "tokenizer.json")
-    found, _ = encoded(path, "--engine", engine, "--special-token", "<year>")
+    found = encoded(path, "--engine", engine, "--special-token", "<year>")
     assert found == right_ids(path, ["<year>"])
 
 
 def test_a_bare_model_with_user_defined_symbols(engine, encoded, models):
-    assert encoded(models["swiss"], "--engine", engine)[0] == right_ids(models["swiss"])
+    assert encoded(models["swiss"], "--engine", engine) == right_ids(models["swiss"])
 
 
 @pytest.mark.parametrize("algorithm", ["bpe", "unigram", "wordpiece"])
 def test_what_they_train_loads_today(algorithm, encoded, lowest):
     what = ["--backend", "hf", "--algorithm", algorithm, "--vocab-size", 300]
     run("train", *what, "in.jsonl", "m", env=lowest)
-    assert encoded("m")[0] == right_ids("m/tokenizer.json")
+    assert encoded("m") == right_ids("m/tokenizer.json")
 
 
 def test_what_is_exported_today_loads_there(encoded, models):
     run("export", "--to", "hf", "--model", models["llama"], "m")
     loaded = tokenizers.Tokenizer.from_file("m/tokenizer.json")
-    assert encoded("m")[0] == [loaded.encode(t, add_special_tokens=False).ids for t in TEXTS]
+    assert encoded("m") == [loaded.encode(t, add_special_tokens=False).ids for t in TEXTS]
 
 
-@pytest.mark.parametrize(("name", "is_same"), [("plain", True), ("swiss", False)])
-def test_a_folder_that_transformers_builds_gets_a_warning(name, is_same, encoded, models):
+def test_a_folder_that_they_would_build_is_refused_until_it_is_saved(encoded, models, lowest):
     Path("m").mkdir()
-    Path("m/tokenizer_config.json").write_text(
-        json.dumps({"tokenizer_class": "XLMRobertaTokenizer"})
-    )
-    shutil.copy(models[name], "m/sentencepiece.bpe.model")
-    found, said = encoded("m")
-    assert (found == right_ids(models[name])) == is_same
-    assert re.search(r"warning: m has no tokenizer\.json.*transformers>=5\.25", said)
+    Path("m/tokenizer_config.json").write_text('{"tokenizer_class": "XLMRobertaTokenizer"}')
+    shutil.copy(models["swiss"], "m/sentencepiece.bpe.model")
+    refused = run("--format=ids", "--model=m", "in.jsonl", "out.txt", env=lowest, status=1)
+    assert re.search(r"m has no tokenizer\.json.*transformers>=5\.25", refused.stderr)
+    assert not Path("out.txt").exists()
+    saving = "import transformers as t; t.AutoTokenizer.from_pretrained('m').save_pretrained('m')"
+    subprocess.run([sys.executable, "-c", saving], env=lowest, check=True)
+    assert encoded("m") == right_ids("m/tokenizer.json")

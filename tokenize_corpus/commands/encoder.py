@@ -3,7 +3,6 @@
 import operator
 import pickle
 import threading
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from functools import cached_property, lru_cache
@@ -60,12 +59,10 @@ class Encoder:
             found = with_templates(options.replace(chat=True), files)
             options = found.replace(chat=False, chat_date=None)  # A pickle must not change daily.
         self._load(files, options)
-        library = self._loaded.library
+        versions = self._loaded.library.versions
         portable = {name: value for name, value in options.values().items() if name != "hiding_key"}
         # The files are read now, since they may have changed or gone when a pickle is made.
-        self._parcel = pickle.dumps((packed_model(files), portable, library.versions))
-        for warning in library.warnings:
-            warnings.warn(warning, stacklevel=2)
+        self._parcel = pickle.dumps((packed_model(files), portable, versions))
 
     def _load(self, files: ModelFiles, options: TokenizerOptions) -> None:
         self._loaded = load_tokenizer(files, options)

@@ -58,7 +58,7 @@ def _to_dictionary(files: ModelFiles, options: TokenizerOptions, dest: str) -> _
     library.finish_loading()
     pieces = fairseq_dictionary.dictionary_pieces(library, options.model)
     content = fairseq_dictionary.dictionary_file(pieces)
-    return {_file_at(dest, DICTIONARY_NAME): content}, len(pieces), tuple(library.warnings)
+    return {_file_at(dest, DICTIONARY_NAME): content}, len(pieces), ()
 
 
 def _to_hf(files: ModelFiles, options: TokenizerOptions, dest: str) -> _Exported:
@@ -67,7 +67,7 @@ def _to_hf(files: ModelFiles, options: TokenizerOptions, dest: str) -> _Exported
         paths = {Path(dest): contents[TOKENIZER_JSON]}
     else:
         paths = {Path(dest, name): data for name, data in contents.items()}
-    return paths, library.id_count(), tuple(library.warnings)
+    return paths, library.id_count(), ()
 
 
 def _to_spm(files: ModelFiles, options: TokenizerOptions, dest: str) -> _Exported:

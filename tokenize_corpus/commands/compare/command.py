@@ -89,8 +89,7 @@ def compare(options: CompareOptions) -> CompareResult:
     job = CompareJob(
         comparer, sides, plan, options.workers, options.progress, shows_probes=inputs is None
     )
-    tokenizer_warnings = [*comparer.left.library.warnings, *comparer.right.library.warnings]
-    result = job.run([*dict.fromkeys(tokenizer_warnings), *found.warnings])
+    result = job.run(list(found.warnings))
     if html is not None:
         write_small_files({Path(html): page_of(result)}, overwrite=True, sources=sources)
     return result

@@ -63,17 +63,13 @@ def refuse_misreading(built: AutoTokenizer, model: "SpmModel") -> None:
         )
 
 
-def version_warnings(built: AutoTokenizer, folder: Path, *, has_symbols: bool) -> tuple[str, ...]:
-    """Say so if later releases of transformers serve this folder with other ids than this one."""
-    release = tuple(map(int, built.version.split(".")[:2]))
-    if release < (5, 3):
-        how = "builds some kinds differently, among them Llama's and RoBERTa's"
-    elif release < (5, 25) and has_symbols:
-        how = "cuts the text at its user-defined symbols"
-    else:
-        return ()
-    return (
-        f"{folder} has no tokenizer.json, so transformers built its tokenizer, and version "
-        f"{built.version} {how}. The ids are that version's. For those of later ones, install "
-        "transformers>=5.25.",
-    )
+def refuse_old_release(built: AutoTokenizer, folder: Path, *, has_symbols: bool) -> None:
+    """Refuse where later releases of transformers may serve this folder with other ids."""
+    # Before 5.3 it built Llama's and RoBERTa's steps differently. Until 5.25 it cut at symbols.
+    least = (5, 25) if has_symbols else (5, 3)
+    if tuple(map(int, built.version.split(".")[:2])) < least:
+        raise TokenizerError(
+            f"{folder} has no tokenizer.json, and transformers {built.version} may build one with "
+            "other ids than later versions do. Install transformers>=5.25. Or, for the ids of "
+            "the version that you train with, write that file with its save_pretrained()."
+        )

@@ -46,8 +46,8 @@ def convert(model: SpmModel, layout: IdLayout | None) -> Spec:
     """Without a layout, a Unigram model gets XLM-R's if that fits, and any other keeps its ids."""
     if obstacle := _obstacle(model):
         raise TokenizerError(
-            f"{model.path} cannot be converted faithfully for --backend hf: {obstacle}. "
-            "Pass --backend spm."
+            f"{model.path} cannot be converted faithfully for Hugging Face: {obstacle}. Use it "
+            "with --backend spm, and with any format but nanotron, which needs that conversion."
         )
     if layout is None and model.algorithm == "unigram" and not layouts.xlmr_obstacle(model.pieces):
         layout = "xlmr"

@@ -58,7 +58,7 @@ class HfLibrary(Library):
             tokenizer.model.dropout = None
         tokenizer.add_special_tokens(list(options.special_tokens))
 
-        self.sha256, self.warnings = loaded.sha256, loaded.warnings
+        self.sha256 = loaded.sha256
         self.versions = {"tokenizers": tokenizers.__version__, **loaded.versions}
         self.id_layout = options.id_layout or self._layout()
         added = [token for _, token in sorted(tokenizer.get_added_tokens_decoder().items())]

@@ -23,7 +23,7 @@ from tokenize_corpus.tokenizer.hf.auto import (
     AutoTokenizer,
     auto_tokenizer,
     refuse_misreading,
-    version_warnings,
+    refuse_old_release,
 )
 from tokenize_corpus.tokenizer.hf.spec import Spec, library_errors
 from tokenize_corpus.tokenizer.library import Boundary, Preview, hidden_names
@@ -48,7 +48,6 @@ class Loaded:
     user_defined_symbols: Sequence[str] = ()
     converted_from_spm: bool = False
     versions: dict[str, str] = field(default_factory=dict)
-    warnings: tuple[str, ...] = ()
     # The largest id of the model itself, if that was seen in loading it.
     largest_id: int | None = None
 
@@ -163,23 +162,18 @@ def _through_transformers(folder: Path, spm_path: Path | None, options: Tokenize
     if model:
         refuse_misreading(built, model)
     symbols = model.symbols if model else []
-    warnings = version_warnings(built, folder, has_symbols=bool(symbols))
-    return _from_built(built, options, symbols, warnings)
+    if not (options.is_plain_library or options.recorded_sha256):
+        refuse_old_release(built, folder, has_symbols=bool(symbols))
+    return _from_built(built, options, symbols)
 
 
-def _from_built(
-    built: AutoTokenizer,
-    options: TokenizerOptions,
-    kept: Collection[str],
-    warnings: tuple[str, ...] = (),
-) -> Loaded:
+def _from_built(built: AutoTokenizer, options: TokenizerOptions, kept: Collection[str]) -> Loaded:
     _renumber(built.spec, options)
     return Loaded(
         *_build(built.spec, options, kept),
         checksum(built.text.encode()),
         built.boundary_tokens,
         versions={"transformers": built.version},
-        warnings=warnings,
     )
 
 

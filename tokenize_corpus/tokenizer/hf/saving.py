@@ -170,5 +170,6 @@ def _check_split(split: Spec, pattern: str, model: str) -> None:
 
 def _unfit(model: str, obstacle: str) -> TokenizerError:
     return TokenizerError(
-        f"{model} cannot be converted faithfully: {obstacle}. Use it as it is, with tiktoken."
+        f"{model} cannot be converted faithfully: {obstacle}. Use it as it is, with tiktoken, and "
+        "with any format but nanotron, which needs that conversion."
     )
