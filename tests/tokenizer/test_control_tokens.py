@@ -131,3 +131,40 @@ def test_a_template_can_write_them_and_other_text_cannot(backend, model, engine)
     assert encoder.encode(library.with_controls(template)) == matching.encode(template)
     assert encoder.encode(template) != matching.encode(template)
     assert library.unknown_token == "<unk>"
+
+
+@pytest.mark.parametrize(
+    ("normalizer", "flags"),
+    [
+        (None, {"single_word": True}),
+        (normalizers.NFC(), {"normalized": True}),
+        (normalizers.Replace(Regex(r"\d"), "0"), {"normalized": True}),
+        (normalizers.Prepend("▁"), {"normalized": True}),
+    ],
+)
+def test_a_templates_token_matches_whatever_stands_beside_it(normalizer, flags, engine):
+    tokenizer = trained("bpe")
+    tokenizer.normalizer = normalizer
+    tokenizer.add_special_tokens([AddedToken("<late>", **flags)])
+    tokenizer.save("t.json")
+    encoder = Encoder("t.json", engine=engine)
+    ids = encoder.encode(load("t.json").with_controls("<late>a<late><late>\u0338 <late>"))
+    assert (ids.count(tokenizer.token_to_id("<late>")), len(ids) < 10) == (4, True)
+
+
+def test_where_llama_2_matches_a_templates_token_the_ids_are_its_own(engine):
+    tokenizer = trained("bpe")
+    steps = [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
+    tokenizer.normalizer, tokenizer.pre_tokenizer = normalizers.Sequence(steps), None
+    tokenizer.add_special_tokens([AddedToken("<late>", normalized=True)])
+    tokenizer.save("t.json")
+    text = "<late>Die <late> a  <late>"
+    found = Encoder("t.json", engine=engine).encode(load("t.json").with_controls(text))
+    assert found == HfOracle("t.json")(text)[0]
+
+
+def test_a_character_that_serves_as_a_control_token_is_not_lost(engine):
+    tokenizer = trained("bytes")
+    tokenizer.add_special_tokens(["!"])
+    tokenizer.save("t.json")
+    assert Encoder("t.json", engine=engine).encode("Die! a") == HfOracle("t.json")("Die! a")[0]

@@ -16,6 +16,7 @@ from tokenize_corpus.tokenizer.hf.spec import (
     BYTE_NAME_GUARD,
     WORDS_WITH_MARKER,
     Spec,
+    replace_step,
     special_token_entry,
     split_step,
 )
@@ -106,10 +107,10 @@ def _unigram(model: SpmModel, pieces: list[str]) -> tuple[Spec, list[Spec], list
 def _bpe(model: SpmModel, pieces: list[str]) -> tuple[Spec, list[Spec], list[Spec]]:
     normalizers = []
     if model.normalizer.remove_extra_whitespaces:
-        normalizers += [_replace(r"\A +|[ ▁]+\z", ""), _replace(" {2,}", " ")]
+        normalizers += [replace_step(r"\A +|[ ▁]+\z", ""), replace_step(" {2,}", " ")]
     if model.normalizer.add_dummy_prefix:
         normalizers.append({"type": "Prepend", "prepend": "▁"})
-    normalizers.append(_replace(" ", "▁"))
+    normalizers.append(replace_step(" ", "▁"))
 
     # SentencePiece never merges a user-defined symbol, nor takes one apart.
     symbols = sorted(model.pieces_of(USER_DEFINED), key=len, reverse=True)
@@ -132,7 +133,7 @@ def _bpe(model: SpmModel, pieces: list[str]) -> tuple[Spec, list[Spec], list[Spe
 def _decoder(model: SpmModel) -> Spec:
     if model.algorithm == "unigram" and not model.trainer.byte_fallback:
         return WORDS_WITH_MARKER[-1]
-    steps = [_replace("▁", " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
+    steps = [replace_step("▁", " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
     if model.normalizer.add_dummy_prefix:
         steps.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
     return {"type": "Sequence", "decoders": steps}
@@ -148,10 +149,6 @@ def _merges(model: SpmModel) -> list[tuple[str, str]]:
         for cut in range(1, len(piece))
         if piece[:cut] in scores and piece[cut:] in scores
     ]
-
-
-def _replace(pattern: str, content: str) -> Spec:
-    return {"type": "Replace", "pattern": {"Regex": pattern}, "content": content}
 
 
 def gpt2_spec(folder: Path, model: str) -> Spec:

@@ -1,6 +1,7 @@
 """Builds a `tokenizers.Tokenizer` from whichever files a model has."""
 
 import json
+import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -187,19 +188,36 @@ def _hide_controls(
     """Hide the control tokens that are to be read as text. Those in `kept` stay tokens."""
     controls = [token["content"] for token in spec["added_tokens"] if token.get("special")]
     if not options.is_first_edition:
-        controls = [token for token in controls if token not in kept]
-    if names := hidden_names(controls, "hf", options):
+        controls = [t for t in controls if t not in kept and not _is_letter_of(spec, t)]
+    names = hidden_names(controls, "hf", options)
+    hidden = [token for token in spec["added_tokens"] if token["content"] in names]
+    if hidden:
         hf_spec.rename_tokens(spec, names)
-    normalized = [
-        t
-        for t in spec["added_tokens"]
-        if t.get("normalized") and options.hiding_key in t["content"]
-    ]
+        _match_anywhere(spec, hidden, f"<{options.hiding_key}")
+    return names
+
+
+def _is_letter_of(spec: Spec, token: str) -> bool:
+    """Tell whether the model needs this token to spell text, as with a "!" that serves to pad."""
+    is_single = len(token) == 1 or re.fullmatch("<0x[0-9A-F]{2}>", token)
+    return bool(is_single) and token in hf_spec.tokens_by_id(spec | {"added_tokens": []})
+
+
+def _match_anywhere(spec: Spec, hidden: list[Spec], start: str) -> None:
+    """See that no hidden name reaches the model as text. Each of them begins with `start`."""
+    normalized = [token for token in hidden if token.get("normalized")]
+    for token in hidden:
+        token["single_word"] = False
     if normalized and (normalizer := _without_model(spec).normalizer):
         for token in normalized:
             # A normaliser that spoils a hidden name could turn it into something that text has.
             token["normalized"] = token["content"] in normalizer.normalize_str(token["content"])
-    return names
+        # Llama 2's puts a marker before the name too, which would then match only after a space.
+        steps = hf_spec.steps_of(spec["normalizer"], "normalizers")
+        if (prepend := {"type": "Prepend", "prepend": "▁"}) in steps:
+            marking = hf_spec.replace_step(f"[ ▁]?{start}", f"▁{start}")
+            steps.insert(steps.index(prepend) + 1, marking)
+            spec["normalizer"] = {"type": "Sequence", "normalizers": steps}
 
 
 def _build(

@@ -26,6 +26,10 @@ def split_step(pattern: str, behavior: str) -> Spec:
     return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": behavior, "invert": False}
 
 
+def replace_step(pattern: str, content: str) -> Spec:
+    return {"type": "Replace", "pattern": {"Regex": pattern}, "content": content}
+
+
 # These are the steps of XLM-R's pre-tokenizer.
 WORDS_WITH_MARKER: list[Spec] = [
     {"type": "WhitespaceSplit"},
