@@ -15,7 +15,15 @@ from ranks import LLAMA3, TiktokenOracle, small_bpe, write_ranks
 from support import SpmOracle, ids_of, load
 from transformers import AutoTokenizer
 
-from tokenize_corpus import Encoder, TokenDataset, TokenizerError, UsageError, encode, verify
+from tokenize_corpus import (
+    Encoder,
+    TokenDataset,
+    TokenizerError,
+    UsageError,
+    encode,
+    export,
+    verify,
+)
 from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.tokenizer.loading import find_model, load_library
 from tokenize_corpus.tokenizer.model_files import unloadable
@@ -284,6 +292,24 @@ class TestUnderEveryBackend:
         assert TokenDataset("text.bin")[0].tolist() == [*start, *oracle("a <|im_end|>")[0], end]
         assert TokenDataset("matched.bin")[0].tolist() == [*start, *oracle("a ")[0], end, end]
         assert verify("text.bin", deep=True, workers=1).deep
+
+    @pytest.mark.parametrize("backend", ["spm", "tiktoken"])
+    def test_the_flags_of_added_tokens(self, backend, lossless, engine):
+        """Phi-3's tokens take in the whitespace after them."""
+        is_spm = backend == "spm"
+        model, options = (lossless, {}) if is_spm else (write_ranks(), {"pattern": LLAMA3})
+        size = load(model, **options).id_count()
+        tokens = {size + n: {"content": f"<{f}>", f: True} for n, f in enumerate(FLAGS[:3])}
+        tokens[size + 3] = {"content": "<end>", "special": True, "rstrip": True}
+        write_model(model, tokenizer_config={"added_tokens_decoder": tokens})
+        export("served", to="hf", model=model, **options)
+        served = tokenizers.Tokenizer.from_file("served/tokenizer.json")
+        served.add_tokens([tokenizers.AddedToken(**t, normalized=False) for t in tokens.values()])
+        text = "Die <lstrip> a <rstrip> \n b <single_word> c<single_word> <end>\nd <rstrip> <end>"
+        right = served.encode(text).ids
+        options |= {"backend": backend, "engine": engine}
+        assert Encoder("m", match_specials=True, **options).encode(text) == right
+        assert Encoder("m", **options).encode(load("m", **options).with_controls(text)) == right
 
     def test_a_model_with_code_of_its_own_runs_under_spm(self, models):
         tokens = {4: {"content": "<|im_end|>", "special": True}, 702: {"content": "<tool>"}}

@@ -5,7 +5,7 @@ them. The order and the flags here are those of transformers 5.
 """
 
 import hashlib
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -60,6 +60,15 @@ def config_tokens(files: ModelFiles, added: Container[str]) -> list[ConfigToken]
         assert files.folder
         raise unloadable(files.folder / TOKENIZER_CONFIG, "list of added tokens", error) from error
     return list(tokens.values())
+
+
+def matching_flags(tokens: Iterable[ConfigToken]) -> dict[str, dict[str, bool]]:
+    """Return the flags of each token that matches only as a word, or takes in spaces."""
+    flags = {
+        t.content: {"single_word": t.single_word, "lstrip": t.lstrip, "rstrip": t.rstrip}
+        for t in tokens
+    }
+    return {token: own for token, own in flags.items() if any(own.values())}
 
 
 def stated_ids(files: ModelFiles) -> dict[str, int]:

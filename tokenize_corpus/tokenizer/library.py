@@ -39,7 +39,8 @@ def hidden_names(
     if options.match_specials or by_default:
         return {}
     hidden = (token for token in controls if token not in options.special_tokens)
-    return {token: f"<{options.hiding_key}{token.encode().hex()}>" for token in hidden}
+    # A name ends in a bar, since normalising could join a ">" with a mark that follows it.
+    return {token: f"<{options.hiding_key}{token.encode().hex()}|" for token in hidden}
 
 
 def _any_of(tokens: Iterable[str]) -> str:
@@ -161,27 +162,60 @@ class CuttingLibrary(Library):
 
     # The token that each of these strings gives.
     cuts: dict[str, Token]
+    # The flags of those that match only as a word, or take in the spaces beside them.
+    cut_flags: dict[str, dict[str, bool]]
 
     def _set_cuts(
-        self, kept: Mapping[str, int], controls: Mapping[str, int], options: TokenizerOptions
+        self,
+        kept: Mapping[str, int],
+        controls: Mapping[str, int],
+        flags: Mapping[str, dict[str, bool]],
+        options: TokenizerOptions,
     ) -> None:
         """Cut at the `kept` tokens, and at the control tokens or at their hidden names."""
         self.control_tokens, self._hiding_key = list(controls), options.hiding_key
         self.hidden_names = hidden_names(controls, self.backend, options)
-        self.cuts = {
-            self.hidden_names.get(token, token): Token(self.piece_of(token), number)
-            for token, number in {**controls, **kept}.items()
-        }
+        self.cuts, self.cut_flags = {}, {}
+        for token, number in {**controls, **kept}.items():
+            name = self.hidden_names.get(token, token)
+            self.cuts[name] = Token(self.piece_of(token), number)
+            if token in flags and token not in options.special_tokens:
+                # A hidden name has to match wherever a template puts it.
+                self.cut_flags[name] = flags[token] | (
+                    {"single_word": False} if name != token else {}
+                )
 
     @cached_property
     def _cutter(self) -> re.Pattern[str]:
         visible = self.cuts.keys() - self.hidden_names.values()
-        hidden = f"<{self._hiding_key}[0-9a-f]+>"
+        hidden = f"<{self._hiding_key}[0-9a-f]+[|]"
         return re.compile(f"({hidden}|{_any_of(visible)})" if visible else f"({hidden})")
 
+    @cached_property
+    def _flag_cutter(self) -> Any:
+        """The flags are those of tokenizers, so it does the cutting. A stretch gets the id 0."""
+        from tokenizers import AddedToken, Tokenizer, models
+
+        cutter = Tokenizer(models.WordLevel({"": 0}, unk_token=""))
+        flags = self.cut_flags
+        cutter.add_tokens([AddedToken(t, normalized=False, **flags.get(t, {})) for t in self.cuts])
+        return cutter
+
+    def _cut(self, text: str) -> list[str]:
+        """Return the text's parts: stretch, token, stretch, ..., stretch."""
+        parts = self._cutter.split(text)
+        if self.cut_flags.keys().isdisjoint(parts[1::2]):
+            return parts
+        parts, found = [""], self._flag_cutter.encode(text)
+        for number, (start, end) in zip(found.ids, found.offsets, strict=True):
+            if number:
+                parts += [self._flag_cutter.id_to_token(number), ""]
+            else:
+                parts[-1] = text[start:end]
+        return parts
+
     def encode(self, texts: list[str]) -> list[Encoded]:
-        # Each cut text is: stretch, token, stretch, ..., stretch.
-        cut_texts = list(map(self._cutter.split, texts))
+        cut_texts = list(map(self._cut, texts))
         try:
             stretches = iter(self._encode_uncut([s for parts in cut_texts for s in parts[::2]]))
         except RecordError as error:

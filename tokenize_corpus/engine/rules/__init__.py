@@ -20,7 +20,8 @@ class UnsupportedError(Exception):
 
 
 def cut_ids(library: CuttingLibrary) -> dict[str, int]:
-    return {text: token.id for text, token in library.cuts.items()}
+    ids = {text: token.id for text, token in library.cuts.items()}
+    return ids | dict.fromkeys(library.cut_flags, ASK_LIBRARY)
 
 
 @dataclass(frozen=True)

@@ -110,7 +110,8 @@ def tiktoken_files(library: "TiktokenLibrary", model: str) -> dict[str, bytes]:
     spec = {
         "version": "1.0",
         "added_tokens": [
-            special_token_entry(piece, number) | {"special": piece not in library.plain_ids}
+            special_token_entry(piece, number)
+            | {"special": piece not in library.plain_ids, **library.cut_flags.get(piece, {})}
             for number, piece in by_id
             if number in added
         ],

@@ -7,7 +7,12 @@ import sentencepiece
 
 from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.tokenizer import layouts
-from tokenize_corpus.tokenizer.config_tokens import ConfigToken, checksum, trained_tokens
+from tokenize_corpus.tokenizer.config_tokens import (
+    ConfigToken,
+    checksum,
+    matching_flags,
+    trained_tokens,
+)
 from tokenize_corpus.tokenizer.library import Boundary, CuttingLibrary, Encoded, WordJoins
 from tokenize_corpus.tokenizer.model_files import ModelFiles, read_model_file
 from tokenize_corpus.tokenizer.spm.model import (
@@ -75,7 +80,7 @@ class SpmLibrary(CuttingLibrary):
         found = compress(enumerate(self.pieces), map(is_control.__contains__, self.pieces))
         ids = {token: number for number, token in found}
         controls = {token: number for token, number in ids.items() if is_control[token]}
-        self._set_cuts(ids | self.special_ids, controls, options)
+        self._set_cuts(ids | self.special_ids, controls, matching_flags(added), options)
 
     def finish_loading(self) -> None:
         self._load.processor()

@@ -12,6 +12,7 @@ from tokenize_corpus.tokenizer.config_tokens import (
     ConfigToken,
     config_tokens,
     is_recorded_alone,
+    matching_flags,
     stated_ids,
 )
 from tokenize_corpus.tokenizer.hf.auto import auto_tokenizer
@@ -90,7 +91,8 @@ def _numbering(model: SpmModel, files: ModelFiles, options: TokenizerOptions) ->
     # XLM-R's <mask> is no addition.
     later = pieces[len(model.pieces) + 2 * (layout == "xlmr") :]
     plain = {token.content for token in added if not token.special}.difference(model.symbols)
-    return Numbering(layout, pieces, added, [*placed.items(), *later, *sorted(plain)])
+    flags = matching_flags(token for token in added if token.content in plain).items()
+    return Numbering(layout, pieces, added, [*placed.items(), *later, *sorted(plain), *flags])
 
 
 def _served_spec(files: ModelFiles, options: TokenizerOptions) -> Spec | None:

@@ -50,6 +50,8 @@ class Definition(NamedTuple):
     sha256: str = ""
     # Added tokens that are not special, and so are matched in any text.
     plain_ids: Mapping[str, int] = {}
+    # What `matching_flags` gives for the added tokens.
+    flags: Mapping[str, dict[str, bool]] = {}
 
 
 class Family(NamedTuple):

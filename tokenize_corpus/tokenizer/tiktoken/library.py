@@ -45,7 +45,8 @@ class TiktokenLibrary(CuttingLibrary):
         self.whole_tokens = {n: token for token, n in added if self.ranks.get(token.encode()) != n}
         self._id_count = self.model_size
         self.special_ids = {token: self._admit(token) for token in options.special_tokens}
-        self._set_cuts({**self.plain_ids, **self.special_ids}, definition.control_ids, options)
+        kept = {**self.plain_ids, **self.special_ids}
+        self._set_cuts(kept, definition.control_ids, definition.flags, options)
 
     def _admit(self, token: str) -> int:
         """Return the id of one of the user's special tokens, which is new if the model lacks it."""

@@ -14,9 +14,11 @@ import tiktoken
 
 from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.tokenizer.config_tokens import (
+    ConfigToken,
     checksum,
     config_tokens,
     is_recorded_alone,
+    matching_flags,
     stated_ids,
 )
 from tokenize_corpus.tokenizer.hf.spec import read_spec
@@ -79,15 +81,16 @@ def load_definition(files: ModelFiles, options: TokenizerOptions) -> Definition:
         _refuse_gap(path, served)
     is_same = served.control_ids == own.control_ids and not served.plain_ids
     additions = [] if is_same else [served.control_ids, served.plain_ids]
-    return served._replace(sha256=checksum(content, additions))
+    return served._replace(sha256=checksum(content, [*additions, *served.flags.items()]))
 
 
 def _with_added_tokens(own: Definition, files: ModelFiles) -> Definition:
     """Add the tokens that the folder lists. Each replaces the special token that had its id."""
     path = files.tokenizer_json
     entries = read_spec(path, read_model_file(path))["added_tokens"] if path else []
-    is_special = {entry["content"]: entry.get("special") for entry in entries}
-    is_special |= {token.content: token.special for token in config_tokens(files, is_special)}
+    added = msgspec.convert(entries, list[ConfigToken])
+    added += config_tokens(files, {token.content for token in added})
+    is_special = {token.content: token.special for token in added}
     if not is_special:
         return own
     stated = {entry["content"]: entry.get("id") for entry in entries} | stated_ids(files)
@@ -108,7 +111,7 @@ def _with_added_tokens(own: Definition, files: ModelFiles) -> Definition:
     plain = {token: number for token, number in ids.items() if not is_special.get(token, True)}
     controls = {t: n for t, n in ids.items() if t not in plain and n not in ordinary}
     roles = {role: token for role, token in own.boundary_tokens.items() if token in ids}
-    return own._replace(control_ids=controls, plain_ids=plain, boundary_tokens=roles)
+    return Definition(own.ranks, own.pattern, controls, roles, "", plain, matching_flags(added))
 
 
 def _with_pattern(path: Path, ranks: dict[bytes, int], options: TokenizerOptions) -> Definition:
