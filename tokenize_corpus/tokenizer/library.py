@@ -64,7 +64,6 @@ class Library(ABC):
     control_tokens: Collection[str]
     # The hidden name of each control token that is ordinary text where a record spells it.
     hidden_names: dict[str, str]
-    warnings: Sequence[str] = ()
 
     def with_controls(self, text: str) -> str:
         """Respell the control tokens in a trusted text, such as a template, so that they match."""
