@@ -226,6 +226,23 @@ def test_unusual_json_lines_are_left_to_python(line):
     assert {json_texts(line, ["a"]) for _ in each_kind_of_vectors()} == {None}
 
 
+def test_joined_texts():
+    from tokenize_corpus.kernel._kernel import joined_texts
+
+    class Text(str):
+        """Python stores the characters of a subclass elsewhere."""
+
+    for seed, generator in rounds(200):
+        edges = "\0\x7f\x80\xff\u0100\u07ff\u0800\ud7ff\ue000\uffff\U00010000\U0010ffff"
+        atoms = ["a" * 31, *edges[: generator.randint(1, len(edges))]]
+        texts = [generator.choice([str, Text])(text_of(generator, atoms)) for _ in range(3)]
+        texts.append(atoms[-1] * generator.choice([0, 1, 40_000]))
+        right = b"".join(text.encode() + b"\xff" for text in texts)
+        assert {joined_texts((*texts,)) for _ in each_kind_of_vectors()} == {right}, seed
+        bad = generator.choice([None, b"a", f"{texts[3]}\ud800", f"\udfff{texts[0]}"])
+        assert joined_texts((*texts, bad)) is None, seed
+
+
 def test_the_kernel_has_sanitizers_exactly_when_they_were_asked_for():
     from tokenize_corpus.kernel import _kernel
 

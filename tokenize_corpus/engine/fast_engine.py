@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from tokenize_corpus.tokenizer.tiktoken.library import TiktokenLibrary
 # Each worker has a cache of this size, which holds about a million words.
 CACHE_BYTES = 48 << 20
+# This turns Python's strings into records, more quickly than Python does.
+joined_texts = _kernel.joined_texts
 
 
 class HeadStart:

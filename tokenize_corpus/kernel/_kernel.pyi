@@ -11,6 +11,9 @@ def json_texts(lines: bytes, path: Sequence[str], /) -> bytes | None:
     Return None if a line is blank, is not JSON, lacks the string or is otherwise unusual.
     """
 
+def joined_texts(texts: tuple[str, ...], /) -> bytes | None:
+    """Return each text in UTF-8, followed by END_OF_TEXT. Return None unless all can be encoded."""
+
 class Vectors(Enum):
     Portable = ...
     Avx2 = ...

@@ -33,7 +33,6 @@ class JsonLines {
   }
 
  private:
-  static constexpr char kEndOfText = '\xFF';
   static constexpr size_t kDeepest = 64;
 
   bool line() {

@@ -11,6 +11,7 @@
 #include "models/json_tables.h"
 #include "models/unigram.h"
 #include "models/word_pieces.h"
+#include "python_strings.h"
 #include "steps/cutting.h"
 #include "steps/normalizing.h"
 #include "steps/rewriting.h"
@@ -133,7 +134,8 @@ py::bytes lines(const Tokens& tokens, bool pieces, const Framing& framing, size_
   out.truncate(0);
   tokens.write_lines(out, pieces, framing, first, last);
   py::bytes text(out.data(), out.size());
-  if (out.size() > kMostScratchKept) out.release();
+  // The lines of the largest ordinary chunk take a few times its size.
+  if (out.size() > 4 * kMostScratchKept) out.release();
   return text;
 }
 
@@ -162,6 +164,42 @@ py::object json_texts(const py::bytes& data, const std::vector<std::string>& pat
   if (_PyBytes_Resize(&texts, end ? end - start : 0)) throw py::error_already_set();
   const auto owned = py::reinterpret_steal<py::object>(texts);
   return end ? owned : py::none();
+}
+
+// Calls work(characters, length) with the type in which the string holds them.
+template <typename Work>
+auto with_characters(PyObject* text, const Work& work) {
+  const auto length = static_cast<size_t>(PyUnicode_GET_LENGTH(text));
+  return with_vectors([&](auto) {
+    if (PyUnicode_KIND(text) == 1) return work(PyUnicode_1BYTE_DATA(text), length);
+    if (PyUnicode_KIND(text) == 2) return work(PyUnicode_2BYTE_DATA(text), length);
+    return work(PyUnicode_4BYTE_DATA(text), length);
+  });
+}
+
+py::object joined_texts(const py::tuple& texts) {
+  size_t size = texts.size();
+  for (const py::handle text : texts) {
+    // Asking for the length also makes a string of an old C extension ready to be read.
+    const Py_ssize_t length = PyUnicode_Check(text.ptr()) ? PyUnicode_GetLength(text.ptr()) : -1;
+    if (length < 0) return PyErr_Clear(), py::none();
+    const std::optional<size_t> own =
+        PyUnicode_IS_ASCII(text.ptr())
+            ? static_cast<size_t>(length)
+            : with_characters(text.ptr(), [](auto... all) { return utf8_size(all...); });
+    if (!own) return py::none();
+    size += *own;
+  }
+  py::bytes joined(nullptr, size);
+  char* out = PyBytes_AS_STRING(joined.ptr());
+  for (const py::handle text : texts) {
+    out = PyUnicode_IS_ASCII(text.ptr())
+              ? std::copy_n(static_cast<const char*>(PyUnicode_DATA(text.ptr())),
+                            PyUnicode_GET_LENGTH(text.ptr()), out)
+              : with_characters(text.ptr(), [out](auto... all) { return write_utf8(out, all...); });
+    *out++ = kEndOfText;
+  }
+  return std::move(joined);
 }
 
 void bind_vectors(py::module_& module) {
@@ -316,6 +354,7 @@ PYBIND11_MODULE(_kernel, module) {
   py::register_exception<Unsupported>(module, "Unsupported");
   py::register_exception<InvalidUtf8>(module, "InvalidUtf8");
   module.def("json_texts", &json_texts);
+  module.def("joined_texts", &joined_texts);
   bind_vectors(module);
   bind_steps(module);
   bind_models(module);

@@ -13,6 +13,8 @@ namespace kernel {
 constexpr char32_t kWordMarker = 0x2581;
 constexpr std::string_view kMarkerText = "\xE2\x96\x81";
 constexpr size_t kCodePoints = 0x110000;
+// No UTF-8 text holds this byte, so it can end records that have line breaks inside.
+constexpr char kEndOfText = '\xFF';
 
 inline uint64_t load8(const char* bytes) {
   uint64_t value;
@@ -53,11 +55,17 @@ inline char32_t decode(std::string_view text, size_t& position) {
 
 // Returns the end of what it wrote.
 inline char* write_utf8(char* out, char32_t character) {
-  const int extra = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-  constexpr uint8_t kLeads[] = {0x00, 0xC0, 0xE0, 0xF0};
-  *out++ = static_cast<char>(kLeads[extra] | character >> 6 * extra);
-  for (int i = extra - 1; i >= 0; --i)
-    *out++ = static_cast<char>(0x80 | (character >> 6 * i & 0x3F));
+  const auto put = [&](char32_t byte) { *out++ = static_cast<char>(byte); };
+  const auto continuation = [&](int shift) { return 0x80 | (character >> shift & 0x3F); };
+  if (character < 0x80) {
+    put(character);
+  } else if (character < 0x800) {
+    put(0xC0 | character >> 6), put(continuation(0));
+  } else if (character < 0x10000) {
+    put(0xE0 | character >> 12), put(continuation(6)), put(continuation(0));
+  } else {
+    put(0xF0 | character >> 18), put(continuation(12)), put(continuation(6)), put(continuation(0));
+  }
   return out;
 }
 
