@@ -44,8 +44,9 @@ LiteralIds literals_of(const py::object& texts) {
 class PendingTables {
  public:
   template <typename Build>
-  explicit PendingTables(Build build)
-      : result_(std::async(std::launch::async | std::launch::deferred, std::move(build))) {}
+  explicit PendingTables(Build build, py::object source = {})
+      : source_(std::move(source)),
+        result_(std::async(std::launch::async | std::launch::deferred, std::move(build))) {}
 
   std::shared_ptr<const Tables> get() const {
     const py::gil_scoped_release released;
@@ -53,12 +54,13 @@ class PendingTables {
   }
 
  private:
+  py::object source_;  // It owns what the thread reads. Destroying the result waits for the thread.
   std::shared_future<std::shared_ptr<Tables>> result_;
 };
 
-PendingTables tables_of_json(std::string json) {
-  return PendingTables(
-      [text = std::move(json)]() mutable { return JsonTables::read(std::exchange(text, {})); });
+PendingTables tables_of_json(const py::object& json) {
+  return PendingTables([text = json.cast<std::string_view>()] { return JsonTables::read(text); },
+                       json);
 }
 
 PendingTables tables_of_ranks(const py::list& pieces, std::vector<uint32_t> ranks) {
