@@ -1,6 +1,7 @@
 """Text whose lines are not its records is read whole, or refused with the ways on."""
 
 import gzip
+import os
 import textwrap
 from functools import partial
 from pathlib import Path
@@ -41,6 +42,25 @@ def test_a_source_tree_is_its_text_files_as_they_are(read, model):
     result = encode("d", "out.txt", model=model, record="file", on_error="skip", workers=1)
     assert (result.records, result.bad_records) == (4, 2)
     assert "left out 1 file as not text (__pycache__/a.pyc)" in result.warnings[0]
+
+
+def test_broken_files_of_a_source_tree_can_be_skipped(read, tmp_path):
+    whole = gzip.compress(BOOK.encode() * 500)
+    write_files({"d/a.c": b"a", "d/z.c": b"z"})
+    os.mkfifo("d/pipe")
+    assert read("d", record="file") == ["a", "z"]
+    write_files({"d/b.gz": whole[:-9], "d/c.gz": b"plain", "d/d.xz": b""})
+    with pytest.raises(InputError, match=r"d/b\.gz.* damaged.*--on-error"):
+        read("d", record="file")
+    assert read("d", record="file", on_error="replace") == ["a", "", "", "", "z"]
+    Path("d/dead").symlink_to("gone")
+    Path("d/loop").symlink_to("loop")
+    with pytest.raises(InputError, match=r"cannot read d/dead.*--on-error skip"):
+        read("d", record="file")
+    assert read("d", record="file", on_error="skip") == ["a", "z"]
+    assert verify(tmp_path / "records.txt", deep=True, workers=1).records == 2
+    with pytest.raises(InputError, match=r"b\.gz: the gzip data is truncated"):
+        read("d/b.gz", record="line", on_error="skip")
 
 
 def test_text_in_utf16_is_not_taken_for_binary(read):

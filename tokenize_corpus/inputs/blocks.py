@@ -28,6 +28,10 @@ _MARK_UNDECODABLE = "tokenize_corpus.mark"
 codecs.register_error(_MARK_UNDECODABLE, lambda error: ("\udcfe", getattr(error, "end", 0)))
 
 
+class DamagedInputError(InputError):
+    """An input cannot be unpacked."""
+
+
 def read_blocks(source: Input) -> ByteBlocks:
     """Yield the decompressed content of a file or a pipe."""
     stored = 0
@@ -53,8 +57,8 @@ def damaged(source: Input, problem: str) -> InputError:
     if source.file and source.file.size < _GLANCE_SIZE:
         with suppress(OSError), source.file.open() as file:
             if LFS_POINTER.match(file.read()):
-                return InputError(f"{source.name}: {'. '.join(ONLY_A_POINTER)}.")
-    return InputError(f"cannot read {problem}. Get a whole copy of it.")
+                return DamagedInputError(f"{source.name}: {'. '.join(ONLY_A_POINTER)}.")
+    return DamagedInputError(f"cannot read {problem}. Get a whole copy of it.")
 
 
 def first_bytes(source: Input, size: int = _GLANCE_SIZE) -> bytes:

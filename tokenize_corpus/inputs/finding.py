@@ -139,4 +139,17 @@ class Finder:
         except (OSError, ValueError) as error:
             raise unreadable(getattr(error, "filename", name), error) from error
         names = ("./-" if str(path) == STANDARD_STREAM else str(path) for path in paths)
-        return top, [input_at(found, given, Path(top)) for found in names]
+        return top, [self._listed_input(found, Path(top)) for found in names]
+
+    def _listed_input(self, name: str, top: Path) -> Input:
+        """A source tree may hold sockets and dead links. They become inputs with no content."""
+        options = self._options
+        try:
+            return input_at(name, options.input_format, top)
+        except InputError as error:
+            if options.record != "file":
+                raise
+            is_special = os.path.exists(name) and not os.path.isfile(name)  # noqa: PTH110, PTH113
+            if options.on_error == "stop" and not is_special:
+                raise InputError(f"{error} To leave it out, pass --on-error skip.") from error
+            return Input(name, INPUT_FORMATS["text"], root=top)

@@ -48,8 +48,8 @@ class Folder:
         self._name, self._options = name, options
         self.data, self.warnings = files, list[str]()
         if options.record == "file":
-            are_text = for_each(self._is_text, files)
-            self._keep(list(compress(files, are_text)), "not text")
+            self._keep([source for source in files if source.file or source.stream], "unreadable")
+            self._keep(list(compress(self.data, for_each(self._is_text, self.data))), "not text")
             content = partial(first_bytes, size=options.max_record_size)
             copies = {id(b) for a, b in _twins(self.data) if content(a) == content(b)}
             self._keep([s for s in self.data if id(s) not in copies], "copies of others")

@@ -13,14 +13,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tokenize_corpus.inputs.batches import ByteBlocks
-from tokenize_corpus.inputs.blocks import as_utf8, read_blocks
+from tokenize_corpus.inputs.blocks import DamagedInputError, as_utf8, read_blocks
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.read_ahead import unpacked_ahead
 from tokenize_corpus.inputs.readers.base import Input, Segment, total_size
 from tokenize_corpus.inputs.readers.strings import Values
 from tokenize_corpus.inputs.readers.syntax import LOOKAHEAD, RECORD_SLACK
 from tokenize_corpus.inputs.signatures import HEAD_SIZE
-from tokenize_corpus.inputs.spans import CarriedSpan, FailedSpan, FileSpan, Span
+from tokenize_corpus.inputs.spans import CarriedSpan, DamagedSpan, FailedSpan, FileSpan, Span
 from tokenize_corpus.options.inputs import UTF8
 from tokenize_corpus.util.errors import InputError, RecordError
 from tokenize_corpus.util.records import Cursor
@@ -83,6 +83,10 @@ class Plan:
                             return
                         yield chunk
                 except (InputError, RecordError) as error:
+                    if isinstance(error, DamagedInputError) and not segment.syntax.has_cuts:
+                        span = DamagedSpan(segment.syntax)
+                        yield cutter.take(span, 0, segment.stored_end, last=True)
+                        continue
                     yield cutter.take(FailedSpan(error), 0, 0)
                     return
 

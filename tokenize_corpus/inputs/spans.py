@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from tokenize_corpus.inputs.batches import Batch
+from tokenize_corpus.inputs.batches import Batch, BatchBuilder
 from tokenize_corpus.inputs.readers.syntax import LOOKAHEAD, RECORD_SLACK, Syntax
 from tokenize_corpus.inputs.signatures import HEAD_SIZE
 from tokenize_corpus.util.errors import InputError, RecordError
@@ -39,6 +39,18 @@ class FailedSpan:
 
     def read(self, *, checked: bool) -> Batch:
         raise self.error
+
+
+@dataclass(frozen=True)
+class DamagedSpan:
+    """A file that is one record, and cannot be unpacked. It spoils no other record."""
+
+    syntax: Syntax
+
+    def read(self, *, checked: bool) -> Batch:
+        builder = BatchBuilder(self.syntax.options.on_error)
+        builder.add_bad(0, "it is damaged, or not compressed as its name says", "Get a whole copy")
+        return builder.finish(0)
 
 
 @dataclass(frozen=True)
@@ -109,4 +121,4 @@ class FileSpan:
 
 
 # Its `read` returns the records. Unless they are `checked`, they may hold invalid UTF-8.
-Span = CarriedSpan | FailedSpan | FileSpan
+Span = CarriedSpan | DamagedSpan | FailedSpan | FileSpan
