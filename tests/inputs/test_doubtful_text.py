@@ -96,6 +96,18 @@ def test_what_seems_to_be_something_else_is_refused(text, cause, way_on, read, m
     assert read("part-00000", **way_on) == text.splitlines()
 
 
+def test_a_separator_that_never_occurs_is_refused(read):
+    write_files({"a.txt": b"one\n", "b.txt.gz": gzip.compress(b"two\r\n%%\r\nthree\r\n")})
+    write_files({"first.txt": BOM + b"%%\none", "last.txt": b"one\n%%", "empty.txt": b""})
+    for named in (["a.txt", "b.txt.gz"], as_pipe(b"one\n%%\ntwo")):
+        with pytest.raises(InputError, match=r"no line .* is just '%'.*--record file"):
+            read(named, separator="%")
+    assert read("empty.txt", separator="%%") == []
+    assert read(["a.txt", "b.txt.gz"], separator="%%") == ["one", "two", "three"]
+    assert read("first.txt", separator="%%") == read("last.txt", separator="%%") == ["one"]
+    assert read([as_pipe(b"one", "p"), as_pipe(b"%%\ntwo", "q")], separator="%%") == ["one", "two"]
+
+
 def test_ordinary_lines_and_raw_pieces_meet_no_refusal(read, model):
     alike = [f"this is line number {n} of a file whose lines are all alike" for n in range(50)]
     for lines in (alike, ARTICLES.read_text().splitlines(), ['{"a": 1} is JSON', "a,text b"]):

@@ -1,17 +1,20 @@
 """Reads a little from the starts of the inputs, so that a doubt can stop a job before any work."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from tokenize_corpus.inputs.blocks import first_text
+from tokenize_corpus.inputs.blocks import as_utf8, first_text, read_blocks
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.plan import Plan
 from tokenize_corpus.inputs.readers.base import Input, Stream
+from tokenize_corpus.inputs.readers.syntax import LOOKAHEAD
+from tokenize_corpus.inputs.readers.text import Passages
 from tokenize_corpus.inputs.signatures import HEAD_SIZE, doubt_about_text
 from tokenize_corpus.util.errors import InputError, RecordError
-from tokenize_corpus.util.records import Records
+from tokenize_corpus.util.records import LINE_FEED, Records
 from tokenize_corpus.util.stored_files import RemoteFile
 
 _TEXT_BYTES = 1 << 20
@@ -28,10 +31,40 @@ class FirstRecords(NamedTuple):
 
 def refuse_doubtful_text(inputs: Sequence[Input], options: ReadOptions) -> None:
     """Judge a few files now. The others, and the streams, are judged when the job reaches them."""
-    texts = [source for source in inputs if source.file and source.format.name == "text"]
-    for source in _spread(texts):
+    texts = [source for source in inputs if source.format.name == "text"]
+    for source in _spread([source for source in texts if source.file]):
         if doubt := doubt_about_text(first_text(source, options.encoding, HEAD_SIZE), options):
             raise InputError(f"{source.name}: {doubt}")
+    if options.separator and _lack_separator(texts, Passages(options)):
+        raise InputError(
+            f"no line of {texts[0].name}{' or the other inputs' * bool(texts[1:])} is just "
+            f"{options.separator!r}, so each file would be one record. Check --separator, or if "
+            "that is meant, pass --record file in its place."
+        )
+
+
+def _lack_separator(texts: Sequence[Input], syntax: Passages) -> bool:
+    """Read up to the first separator, but no further than one record may reach."""
+    searched = 0
+    with suppress(InputError, RecordError):  # The job reports these.
+        for source in texts:
+            end = LINE_FEED
+            for data, _ in as_utf8(read_blocks(_peeking(source)), source, syntax):
+                end = end[-LOOKAHEAD:] + data.removeprefix(BOM_UTF8)
+                if syntax.cut_after(end, 0):
+                    return False
+                if (searched := searched + len(data)) > syntax.options.max_record_size:
+                    return True
+            if syntax.cut_after(end + LINE_FEED, 0):
+                return False
+        return searched > 0
+    return False
+
+
+def _peeking(source: Input) -> Input:
+    """Return the input, changed so that reading it takes nothing from its stream."""
+    stream = source.stream
+    return replace(source, stream=stream.peek()) if isinstance(stream, Stream) else source
 
 
 def first_records(plan: Plan) -> Iterator[FirstRecords]:
@@ -50,7 +83,7 @@ def first_records(plan: Plan) -> Iterator[FirstRecords]:
         if stream and is_waiting:
             continue
         share = max(left // (len(chosen) - number), _TEXT_BYTES // len(chosen))
-        start = Plan([replace(source, stream=stream.peek()) if stream else source], options, share)
+        start = Plan([_peeking(source)], options, share)
         texts = []
         with suppress(InputError, RecordError), closing(start.chunks(start.start, 0)) as chunks:
             batch = next(filter(None, chunks)).span.read(checked=True)
