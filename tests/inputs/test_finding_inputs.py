@@ -60,14 +60,16 @@ def test_our_own_outputs_are_left_out(inputs, work, model, records_in):
     assert records_in(inputs) == ["d/a.txt", "d/out.txt", "d/shards/note.txt", "d/sub/b.txt"]
 
 
+@pytest.mark.parametrize("is_url", [False, True])
 @pytest.mark.parametrize("named", ["out.txt", "each/sub/b.txt", "each/sub/*.txt", "each"])
-def test_an_output_is_an_input_only_if_its_format_is_given(named, work, model):
+def test_an_output_is_an_input_only_if_its_format_is_given(named, is_url, work, model):
     named_files("d/a.txt", "d/sub/b.txt")
     job = partial(encode, model=model, workers=1)
     job("d/sub", "out.txt"), job("d", "each", per_file=True)
+    place = f"file://{work}/{named}" if is_url else named
     with pytest.raises(InputError, match=r"output.*--input-format"):
-        job(named, "again.txt")
-    assert named == "each" or job(named, "again.txt", input_format="text").records == 1
+        job(place, "again.txt")
+    assert named == "each" or job(place, "again.txt", input_format="text").records == 1
 
 
 def test_process_substitution_and_standard_input(work, model):

@@ -115,7 +115,7 @@ class Finder:
             listed = folder.data
             self.found.warnings += folder.warnings
         for source in listed if not options.input_format else ():
-            if source.status and self._lister.is_ours(source.name, is_listed=top is not None):
+            if source.file and self._lister.is_ours(source.name, is_listed=top is not None):
                 raise InputError(
                     f"{source.name} is an output of this tool. To get its text back, run "
                     "tokenize-corpus decode. To tokenize it as it is, pass --input-format."

@@ -6,12 +6,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import suppress
 from functools import cache, partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from tokenize_corpus.options.output import MANIFEST_SUFFIX
 from tokenize_corpus.util.errors import InputError, TokenizeCorpusError, without_secrets
-from tokenize_corpus.util.remote import at_one_commit, remote_call
+from tokenize_corpus.util.remote import at_one_commit, is_url, remote_call
 from tokenize_corpus.util.stored_files import RemoteFile
 
 # Says which files this tool wrote, by the manifests among these names in a folder.
@@ -50,9 +50,12 @@ class Lister:
             return outputs
 
         self._listing, self._claimed, self._own_names = listing, claimed, own_names
+        self._remote_outputs: set[str] = set()
 
     def is_ours(self, name: str, *, is_listed: bool) -> bool:
         """Say whether a manifest lists the file. A listing has seen those that lie beside it."""
+        if is_url(name):
+            return name in self._remote_outputs
         folder, last = os.path.split(path := os.path.abspath(name))  # noqa: PTH100
         manifests = [MANIFEST_SUFFIX] if is_listed else [MANIFEST_SUFFIX, last + MANIFEST_SUFFIX]
         return any(path in self._claimed(folder, manifest) for manifest in manifests)
@@ -94,7 +97,12 @@ class Lister:
         is_pattern = is_glob(path) and not system.exists(path)
         top = (re.split(r"/[^/]*[*?\[]", path)[0] if is_pattern else path).rstrip("/")
         found = system.find(top if is_pattern else path, detail=True)
-        if path in found and found[path]["type"] != "directory":
+        base = url.rstrip("/").removesuffix(path.rstrip("/"))
+        is_file = path in found and found[path]["type"] != "directory"
+        if not url.startswith("hf://"):  # There, each look costs one of few API calls.
+            outputs = self._claimed_from_outside(system, top, is_file=is_file).intersection(found)
+            self._remote_outputs |= {without_secrets(base + name) for name in outputs}
+        if is_file:
             return None, [RemoteFile.at(url, found[path])]
         ours = {
             f"{folder}/{own}"
@@ -105,10 +113,21 @@ class Lister:
         names = [n for n in found.keys() - ours if "/." not in n.removeprefix(top) and n[-1] != "/"]
         names = list(filter(_matcher(path), names)) if is_pattern else names
         names.sort(key=lambda name: name.encode().split(b"/"))
-        base = url.rstrip("/").removesuffix(path.rstrip("/"))
         urls = [base + name for name in names]
         files = map(RemoteFile.at, urls, map(found.get, names), at_one_commit(urls))
         return without_secrets(base + top), list(files)
+
+    def _claimed_from_outside(self, system: Any, top: str, *, is_file: bool) -> set[str]:
+        """Return the outputs of the manifests that lie above a remote path, or beside a file."""
+        folders = [folder for folder in PurePosixPath(top).parents if folder.name]
+        manifests = [f"{folder}/{MANIFEST_SUFFIX}" for folder in folders]
+        claimed = set()
+        for manifest in manifests + [top + MANIFEST_SUFFIX] * is_file:
+            folder, _, last = manifest.rpartition("/")
+            with suppress(OSError):  # Most are not there, and the user may not be let into all.
+                names = self._own_names(last, partial(system.cat_file, manifest))
+                claimed |= {f"{folder}/{name}" for name in names}
+        return claimed
 
 
 def _matcher(pattern: str) -> Callable[[str], object]:
