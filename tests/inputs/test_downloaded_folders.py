@@ -66,8 +66,10 @@ def write_layout(names):
         "de.txt.gz rm.txt.gz -md5sum.txt -download.sh",
         "a.py train.py test.py load.py notes.md -LICENSE-MIT -__pycache__/a.pyc",
         " ".join(f"page{n}.txt" for n in range(60)) + " Night_train.txt Turing_test.txt",
+        "web.jsonl news.de books.text -requirements.txt",
+        "data/dev_Latn/train/0.parquet data/val_Latn/train/0.parquet data/hin_Deva/train/0.parquet",
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_only_the_data_of_a_folder_is_read(names, read):
     data = write_layout(names)
@@ -89,8 +91,12 @@ def test_a_table_with_text_is_data_wherever_it_lies(read):
         "split=train/a.txt -split=test/a.txt",
         "pretrain-train.txt -pretrain-valid.txt",
         "Train1.txt -Test1.txt",
+        "c4-de.tfrecord-0-of-2.json.gz c4-de.tfrecord-1-of-2.json.gz "
+        "-c4-de-validation.tfrecord-0-of-1.json.gz",
+        "training/europarl-v7.de-en.de -dev/newstest2013.de",
+        " ".join(f"web-{n}.jsonl" for n in range(50)) + " -web-valid.jsonl -web-test.jsonl",
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_several_splits_are_refused_with_a_glob_for_one(names, read, model):
     train = write_layout(names)
@@ -117,6 +123,16 @@ def test_a_file_that_a_link_leads_to_again_is_never_read_twice(read):
     with pytest.raises(InputError, match=r"both d/lib/a\.txt and d/lib64/a\.txt"):
         read("d")
     assert read("d", record="file") == ["a"]
+
+
+def test_equal_files_in_a_snapshot_of_the_hub_are_both_read(read):
+    write_files({"hub/blobs/ab12": json_lines("a")})
+    Path("hub/snapshots/cd34").mkdir(parents=True)
+    for name in ("de.jsonl", "fr.jsonl"):
+        Path("hub/snapshots/cd34", name).symlink_to("../../blobs/ab12")
+    assert read("hub/snapshots/cd34") == ["a", "a"]
+    with pytest.raises(InputError, match="read twice"):
+        read("hub")
 
 
 def test_unknown_text_beside_data_with_fields_is_refused(read):

@@ -1,17 +1,17 @@
 """Tells the data in a folder from its other files, and refuses a folder that leaves a doubt."""
 
-import glob
 import json
 import re
-import shlex
 from collections.abc import Iterator
 from functools import partial
 from itertools import compress, filterfalse
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 from tokenize_corpus.inputs.blocks import first_bytes, first_text
 from tokenize_corpus.inputs.readers.base import Input, for_each
+from tokenize_corpus.inputs.readers.table import SOURCE_SUFFIXES
+from tokenize_corpus.inputs.splits import quoted_glob, refuse_several_splits
 from tokenize_corpus.options.inputs import InputOptions
 from tokenize_corpus.util.compression import split_compression
 from tokenize_corpus.util.errors import InputError
@@ -28,13 +28,14 @@ _SIDE_FILE = re.compile(
         | thumbs\.db | desktop\.ini | .*:zone\.identifier | ~\$.* )
     | dataset_(?:infos?|dict)\.json | state\.json | dataset-metadata\.json | croissant\.json
     | cache-[0-9a-f]{16}.*\.arrow | .*(?:_builder|_info)\.lock | .*\.crc | .*_\$folder\$
-    | _SUCCESS | _(?:common_)?metadata | _(?:committed|started)_.*"""
+    | requirements\.txt | _SUCCESS | _(?:common_)?metadata | _(?:committed|started)_.*"""
 )
 _SIDE_FOLDERS = {"_temporary", "_spark_metadata", "_delta_log", "_logs", "__pycache__", "LICENSES"}
 # A dataset may come with a few such files, which describe it or made it.
 _EXTRA = re.compile(r".*(?:/[A-Z_]+\.md|\.(?i:py|sh|ipynb|ya?ml|toml|bib|png|jpe?g|gif|svg|pdf))")
+# A text corpus has such a suffix, which may be its language, as in news.de.
+_TEXT_SUFFIX = re.compile(r"\.(?:te?xt|[a-z]{2})")
 _LOADING_SCRIPT = re.compile(r"(?:load|download|prepare)\w*\.(?:py|sh)|\w+_utils\.py")
-_SPLIT = re.compile(r"(?<![^\W\d_])(train|test|validation|valid|val|dev)(?![^\W\d_])", re.I)
 _BINARY_WITHIN = 8192
 _NAMES_SHOWN = 5
 
@@ -62,13 +63,15 @@ class Folder:
                 "read twice. Remove one, or name the files to read."
             )
         if not (is_glob or per_file):
-            self._refuse_several_splits(files)
+            listings = (source for source in files if source.inside.name == _SPLITS)
+            declared = [str(split) for source in listings for split in _list_in(source, "splits")]
+            refuse_several_splits(name, self.data, declared)
         if not (is_glob or options.input_format):
             self._refuse_stray_text()
 
     def _keep(self, data: list[Input], why_not: str) -> None:
         kept = set(map(id, data))
-        names = [str(_inside(source)) for source in self.data if id(source) not in kept]
+        names = [str(source.inside) for source in self.data if id(source) not in kept]
         self.data = data
         if names:
             shown = ", ".join(names[:_NAMES_SHOWN] + ["..."] * (len(names) > _NAMES_SHOWN))
@@ -90,12 +93,12 @@ class Folder:
             has_fields = all(source.format.has_fields for source in rest)
             data = list(filterfalse(_is_extra if has_fields else _is_loading_script, data))
         # On the Hub, the data is in the folder data/, and tables about it lie beside the README.
-        if {"README.md", "data"} <= {_inside(source).parts[0] for source in files}:
+        if {"README.md", "data"} <= {source.inside.parts[0] for source in files}:
             data = list(filterfalse(self._is_about_the_data, data))
         return data
 
     def _is_about_the_data(self, source: Input) -> bool:
-        options, path = self._options, _inside(source)
+        options, path = self._options, source.inside
         if len(path.parts) > 1 or path.suffix not in (".json", ".csv"):
             return False
         fields = re.findall(r"(\w+)\??\}", options.template or f"{options.text_field}}}")
@@ -103,56 +106,23 @@ class Folder:
         as_name = rf'(?im)"(?:{names})"\s*:|(?:^|[,;\t|])"?(?:{names})"?(?:[,;\t|\r]|$)'
         return not (options.columns or re.search(as_name, first_text(source, options.encoding)))
 
-    def _refuse_several_splits(self, files: list[Input]) -> None:
-        listings = (source for source in files if _inside(source).name == _SPLITS)
-        splits = [str(split) for source in listings for split in _list_in(source, "splits")]
-        found = [each for source in self.data if (each := _split_of(source))]
-        # Among many documents, a few titles may happen to hold such words.
-        if any(is_plain for _, is_plain in found) or 20 * len(found) >= len(self.data):
-            splits += [split for split, _ in found]
-        spellings = {split.lower(): split for split in splits}
-        if len(spellings) > 1:
-            split = spellings.get("train", splits[0])
-            raise InputError(
-                f"{self._name} holds several splits ({', '.join(spellings.values())}), which would "
-                f"run together. Name the one to read, as in {self._glob_for(split)}, or all with "
-                f"{self._glob('**')}."
-            )
-
-    def _glob_for(self, split: str) -> str:
-        """Return a glob for the split. If another's path holds the word too, add its neighbours."""
-        splits = {str(_inside(source)): (_split_of(source) or [""])[0] for source in self.data}
-        own = [path for path in splits if splits[path] == split]
-        if own and all(path.startswith(f"{split}/") for path in own):
-            return self._glob(f"{split}/**")
-        if own and any(split in path for path in splits if splits[path] != split):
-            before, _, after = own[0].rpartition(split)
-            start, end = before[-1:].strip("/"), after[:1].strip("/")
-            return self._glob(f"**/{'*' * bool(start)}{start}{split}{end}{'*' * bool(end)}")
-        return self._glob(f"**/*{split}*")
-
-    def _glob(self, pattern: str) -> str:
-        return shlex.quote(f"{glob.escape(self._name.rstrip('/'))}/{pattern}")
-
     def _refuse_stray_text(self) -> None:
         with_fields = next((source for source in self.data if source.format.has_fields), None)
         for source in self.data:
             suffix = split_compression(source.name)[0].suffix.lower()
-            if with_fields and source.size and not source.format.has_fields and suffix != ".txt":
+            is_corpus = _TEXT_SUFFIX.fullmatch(suffix) and suffix not in SOURCE_SUFFIXES
+            if with_fields and source.size and not (source.format.has_fields or is_corpus):
+                alike = "**/*" + PurePath(with_fields.name).suffix
                 raise InputError(
                     f"{source.name} would be read as text, beside data such as {with_fields.name}. "
-                    f"Choose the files with a glob, as in "
-                    f"{self._glob('**/*' + PurePath(with_fields.name).suffix)}, or read all with "
-                    f"{self._glob('**')}. For a source tree, pass --record file."
+                    f"Choose the files with a glob, as in {quoted_glob(self._name, alike)}, or "
+                    f"read all with {quoted_glob(self._name, '**')}. For a source tree, pass "
+                    "--record file."
                 )
 
 
-def _inside(source: Input) -> PurePath:
-    return PurePath(*PurePath(source.name).parts[len(source.root.parts) :])
-
-
 def _is_side_file(source: Input) -> bool:
-    *folders, name = _inside(source).parts
+    *folders, name = source.inside.parts
     return bool(_SIDE_FILE.fullmatch(name) or _SIDE_FOLDERS.intersection(folders))
 
 
@@ -162,7 +132,7 @@ def _is_extra(source: Input) -> bool:
 
 def _is_loading_script(source: Input) -> bool:
     is_builder = source.name.endswith(".py") and b"BasedBuilder)" in first_bytes(source)
-    return is_builder or bool(_LOADING_SCRIPT.fullmatch(str(_inside(source))))
+    return is_builder or bool(_LOADING_SCRIPT.fullmatch(str(source.inside)))
 
 
 def _twins(files: list[Input]) -> Iterator[tuple[Input, Input]]:
@@ -170,20 +140,12 @@ def _twins(files: list[Input]) -> Iterator[tuple[Input, Input]]:
     seen: dict[str, Input] = {}
     for source in files:
         bare = source.name.rpartition(".")[0] if source.compression else source.name
-        keys = [bare, source.file.path] if source.file and source.size else [bare]
+        # In a snapshot in the Hub's cache, files that are equal by chance link to one blob.
+        is_blob = "snapshots" in source.root.parts[:-1] and Path(source.name).is_symlink()
+        keys = [bare, source.file.path] if source.file and source.size and not is_blob else [bare]
         firsts = [seen.setdefault(key, source) for key in keys]
         if first := next((other for other in firsts if other is not source), None):
             yield first, source
-
-
-def _split_of(source: Input) -> tuple[str, bool] | None:
-    """Return the split that a file's path names, and whether it is a whole part of that path."""
-    *folders, name = _inside(source).parts
-    for part in reversed(folders):
-        if _SPLIT.fullmatch(word := part.rpartition("=")[2]):
-            return word, True
-    words = _SPLIT.findall("/".join([*folders, name])) if source.format.name != "source" else []
-    return (words[-1], words[-1] == name.partition(".")[0]) if words else None
 
 
 def _saved_datasets_in_order(listed: list[Input]) -> list[Input]:

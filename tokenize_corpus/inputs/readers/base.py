@@ -4,7 +4,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import cached_property
+from pathlib import Path, PurePath
 from typing import Any, Generic, Protocol, TypeVar
 
 from tokenize_corpus.inputs.batches import ByteBlocks
@@ -65,6 +66,11 @@ class Input:
     def size(self) -> int:
         """Its stored bytes, which for a stream are 0."""
         return self.file.size if self.file else 0
+
+    @cached_property
+    def inside(self) -> PurePath:
+        """Its path from `root`."""
+        return PurePath(*PurePath(self.name).parts[len(self.root.parts) :])
 
 
 @dataclass

@@ -56,7 +56,7 @@ FORMAT_BY_SUFFIX = {
 }
 
 
-_SOURCE_SUFFIXES = frozenset(
+SOURCE_SUFFIXES = frozenset(
     """.bash .bat .c .cc .cjs .clj .cmake .cpp .css .cu .cuh .cxx .dart .erl .ex .exs .f90 .go
     .groovy .h .hh .hpp .hs .htm .html .java .jl .js .jsx .kt .kts .less .lisp .lua .m .markdown .md
     .mdx .mjs .mm .php .pm .proto .ps1 .pxd .py .pyi .pyx .r .rb .rs .rst .scala .scss .sh .sql
@@ -96,4 +96,4 @@ def _is_source_code(source: Input, name: PurePath, options: InputOptions) -> boo
         return 4 * len(_LINE_OF_CODE.findall(head)) > head.count("\n")
     # One side of a parallel corpus is named like corpus.en-ts.ts.
     pair = PurePath(name.stem).suffix[1:].split("-")
-    return suffix in _SOURCE_SUFFIXES and not (pair[1:] and suffix[1:] in pair)
+    return suffix in SOURCE_SUFFIXES and not (pair[1:] and suffix[1:] in pair)
