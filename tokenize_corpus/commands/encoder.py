@@ -30,10 +30,9 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-# A batch goes to the engine in chunks of about this many bytes. The text and its ids then stay in
-# the processor's cache.
-_CHUNK_SIZE = 1 << 18
-_GROUP = 32
+# A batch goes to the engine in chunks of about this many bytes, which bounds its working memory.
+_CHUNK_SIZE = 1 << 20
+_GROUP = 64
 
 
 class EncoderOptions(TextOptions, TemplateOptions):
@@ -77,7 +76,7 @@ class Encoder:
 
     def encode(self, text: str) -> list[int]:
         """Return the ids of one text."""
-        ids = self._encode_chunk([_utf8(text, 0)], 0).id_bytes()
+        ids = self._encode_chunk(_utf8(text, 0) + END_OF_TEXT, 0).id_bytes()
         return memoryview(ids).cast("i").tolist()
 
     def encode_batch(self, texts: Iterable[str]) -> list["NDArray[np.int32]"]:
@@ -109,7 +108,7 @@ class Encoder:
             self._chat_engines[train_on] = with_chat(self._loaded, options).engine
         try:
             record = msgspec.json.encode({"messages": messages, "tools": tools})
-            tokens = self._chat_engines[train_on].encode(self._records([record]))
+            tokens = self._chat_engines[train_on].encode(self._records(record + END_OF_TEXT))
         except (TypeError, UnicodeError) as error:
             raise InputError(f"the conversation cannot be written as JSON: {error}.") from error
         except RecordError as error:
@@ -119,15 +118,14 @@ class Encoder:
         rows = tokens.rows()
         return rows.ids.tolist(), labels_of(rows).tolist()
 
-    def _records(self, texts: list[bytes]) -> Records:
-        data = END_OF_TEXT.join([*texts, b""])
+    def _records(self, data: bytes) -> Records:
         with self._lock:
             self._offset += len(data)
             return Records(data, END_OF_TEXT, self._offset - len(data))
 
-    def _encode_chunk(self, texts: list[bytes], first: int) -> Rows:
+    def _encode_chunk(self, data: bytes, first: int) -> Rows:
         try:
-            return self._loaded.engine.encode(self._records(texts)).rows()
+            return self._loaded.engine.encode(self._records(data)).rows()
         except RecordError as error:
             raise error.kind(f"text {first + error.index}: {error.problem}") from error
 
@@ -168,23 +166,29 @@ def _unpickled(parcel: bytes) -> Encoder:
     return encoder
 
 
-def _chunks(texts: Iterable[str]) -> Iterator[list[bytes]]:
+def _chunks(texts: Iterable[str]) -> Iterator[bytes]:
     """Texts are converted in groups, since a Python loop over each would show in the time."""
     rest, done, size = iter(texts), 0, 0
     chunk: list[bytes] = []
-    while group := list(islice(rest, _GROUP)):
-        try:
-            converted = list(map(str.encode, group))
-        except (TypeError, UnicodeEncodeError):
-            converted = [_utf8(text, number) for number, text in enumerate(group, done)]
+    while group := tuple(islice(rest, _GROUP)):
+        chunk.append(_joined(group, done))
         done += len(group)
-        chunk += converted
-        size += sum(map(len, converted)) + len(group)
+        size += len(chunk[-1])
         if size >= _CHUNK_SIZE:
-            yield chunk
+            yield b"".join(chunk)
             chunk, size = [], 0
     if chunk:
-        yield chunk
+        yield b"".join(chunk)
+
+
+def _joined(texts: tuple[str, ...], first: int) -> bytes:
+    """The kernel does this quickly. Python does it if there is none, or a text is at fault."""
+    with suppress(ImportError):
+        from tokenize_corpus.engine.fast_engine import joined_texts
+
+        if joined := joined_texts(texts):
+            return joined
+    return b"".join(_utf8(text, n) + END_OF_TEXT for n, text in enumerate(texts, first))
 
 
 def _utf8(text: str, number: int) -> bytes:
