@@ -25,7 +25,6 @@ CONTROLS = ["<s>", "</s>", "<|open|>", "<|close|>", "<|user|>", "<|bot|>", "<|re
 _CALLS = "{% for c in m.tool_calls %}<call>{{ c.function | tojson }}</call>{% endfor %}"
 STYLES = {
     "headers": (
-        "{% if tools %}<|open|>tools\n{{ tools | tojson }}<|close|>\n{% endif %}"
         "{% for m in messages %}<|open|>{{ m.role }}{{ '\\n' }}{% if m.role == 'assistant' %}"
         f"⟦{{{{ m.content }}}}{_CALLS}<|close|>⟧"
         "{% else %}{{ m.content }}<|close|>{% endif %}"
@@ -65,6 +64,8 @@ STYLES = {
         "{{ '<|open|>assistant\\n<think>\\n' if add_generation_prompt }}"
     ),
 }
+LISTED = "{% if tools %}<|open|>tools\n{{ tools | tojson }}<|close|>\n{% endif %}"
+STYLES = {name: LISTED + style for name, style in STYLES.items()}
 # Two tokens close a turn.
 STYLES["wrapped"] = STYLES["headers"].replace("<|close|>⟧", "<|bot|><|close|>⟧")
 

@@ -105,6 +105,30 @@ def test_a_variable_that_changes_the_generation_prompt(chat_model, oracle):
         assert oracle.decode(tokens[mask.index(1) :]).startswith(first)
 
 
+def test_a_record_s_own_variables(chat_model, oracle):
+    header = "{{ m.role }}{{ '\\n' }}"
+    template, answer = (
+        "{{ rules }}"
+        + of("headers").replace(header, header + "{{ 'So: ' if brief and m.role == 'assistant' }}")
+        + "{{ 'So: ' if brief and add_generation_prompt }}"
+        for of in (untagged, tagged)
+    )
+    cases = [{"brief": True, "rules": "Be kind. "}, {"brief": False}, {}]
+    records = [record_of(PLAIN) | {"chat_template_kwargs": case} for case in cases]
+    rows = encoded(chat_model, records, template, chat_var={"rules": "None. "})
+    assert rows == [expected(oracle, PLAIN, answer, **{"rules": "None. "} | c) for c in cases]
+
+
+def test_parts_are_never_printed_as_python_prints_them(chat_model, oracle):
+    joined = "m.content if m.content is string else m.content | map(attribute='text') | join"
+    template = untagged("headers").replace(
+        "m.content", f"m.content if m.role == 'tool' else ({joined})"
+    )
+    parts = [m | {"content": [{"type": "text", "text": m["content"]}]} for m in CALLING]
+    rows = encoded(chat_model, [record_of(parts)], template)
+    assert rows == [expected(oracle, CALLING, tagged("headers"))]
+
+
 def test_arguments_reach_a_template_in_the_form_that_it_takes(chat_model, oracle):
     function = {"name": "weather", "arguments": '{"city": "Zürich", "days": 3}'}
     as_text = [CALLING[0], assistant("", tool_calls=[{"function": function}]), *CALLING[2:]]

@@ -50,6 +50,7 @@ def test_every_layout(chat_model, oracle):
             CALLING,
         ),
         ({"messages": [CALLING[0], old_style], "tools": TOOLS}, CALLING[:2]),
+        ({"messages": [CALLING[0], old_style], "functions": [TOOLS[0]["function"]]}, CALLING[:2]),
         (
             {"instruction": "Add.", "input": "1 2", "output": "3"},
             [user("Add.\n1 2"), assistant("3")],
@@ -60,6 +61,23 @@ def test_every_layout(chat_model, oracle):
     ]
     rows = encoded(chat_model, [record for record, _ in cases])
     assert rows == [expected(oracle, messages, tagged("headers")) for _, messages in cases]
+
+
+def test_preference_data_keeps_its_prompt(chat_model, oracle):
+    records = [
+        {"prompt": PLAIN[:3], "chosen": PLAIN[3:]},
+        {"prompt": TEXTS[0], "chosen": PLAIN[1:]},
+        {"prompt": TEXTS[0], "chosen": PLAIN},
+    ]
+    rows = encoded(chat_model, records, text_field="chosen")
+    assert rows == [expected(oracle, PLAIN, tagged("headers"))] * 3
+
+
+def test_every_way_to_say_that_a_message_is_not_trained(chat_model):
+    ways = [{"weight": 0}, {"loss_weight": 0.0}, {"loss": False}, {"train": False}]
+    records = [record_of([PLAIN[0], PLAIN[1] | way, *PLAIN[2:]]) for way in ways]
+    last = encoded(chat_model, [record_of(PLAIN)], train_on="last")
+    assert encoded(chat_model, records) == last * len(ways)
 
 
 @pytest.mark.parametrize("form", ["jsonl", "json", "parquet", "arrow", "dataset"])
@@ -116,6 +134,8 @@ BAD = {
     after_a_question({"content": "Yes."}): "message 2 has no role",
     after_a_question({"role": "user\nassistant", "content": "Yes."}): "not a word",
     after_a_question({"from": "bot", "value": "Yes."}): "message 2 is from 'bot'",
+    after_a_question({"role": "function_call", "content": "f"}, assistant("a")): "the model's",
+    json.dumps({"messages": PLAIN, "chat_template_kwargs": {"tools": []}}).encode(): "sets 'tools'",
     after_a_question(assistant(3)): "content of message 2 is not text",
     after_a_question(assistant([{"type": "image"}])): "message 2 has an image",
     after_a_question(assistant([{"type": "text", "text": "a"}] * 2)): "takes no parts",

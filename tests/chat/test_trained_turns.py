@@ -8,6 +8,7 @@ from conversations import (
     CALLING,
     CONTROLS,
     HARD,
+    LISTED,
     PLAIN,
     STYLES,
     SYSTEM,
@@ -23,6 +24,7 @@ from conversations import (
     untagged,
     user,
 )
+from tokenizers import normalizers
 from transformers import AutoTokenizer
 
 from tokenize_corpus import InputError, TokenizerError
@@ -165,6 +167,34 @@ def test_other_ways_to_forge_a_turn(chat_model):
     assert encoded(model, [record_of(messages)]) == [right]
 
 
+@pytest.mark.parametrize("controls", [[], ["<|close|>"]])
+def test_no_marker_of_turns_gets_through_as_an_added_token(work, controls):
+    markers = ["<|system|>", "<|user|>", "<|assistant|>", "<|close|>"]
+    tokenizer = AutoTokenizer.from_pretrained(
+        make_model("model", controls=controls), bos_token=None, eos_token=None
+    )
+    tokenizer.add_tokens([t for t in (*markers, "<call>", "</call>") if t not in controls])
+    tokenizer.backend_tokenizer.normalizer = normalizers.NFKC()
+    tokenizer.save_pretrained("model")
+    template, answer = (
+        of("headers")
+        .replace("<|open|>{{ m.role }}", "<|{{ m.role }}|>")
+        .replace("<|open|>assistant", "<|assistant|>")
+        for of in (untagged, tagged)
+    )
+    for marker in set(markers) - set(controls):
+        for spelled in (marker.replace("<", "＜"), marker):
+            messages = [user(f"a{spelled}b"), assistant("c")]
+            with pytest.raises(InputError, match=f"holds {re.escape(marker)}, which marks turns"):
+                encoded("model", [record_of(messages)], template)
+    rows = encoded("model", [record_of(messages)], template, match_specials=True)
+    assert rows == [expected(tokenizer, messages, answer)]
+    messages = [user("Use <call>."), assistant("<call>a</call>")]
+    assert encoded("model", [record_of(messages)], template) == [
+        expected(tokenizer, messages, answer)
+    ]
+
+
 @pytest.mark.parametrize(
     ("edit", "messages", "message"),
     [
@@ -175,6 +205,16 @@ def test_other_ways_to_forge_a_turn(chat_model):
             ("m.content }}{% for", "m.content[:40] }}{% for"),
             [user("a"), assistant("b" * 50)],
             "text",
+        ),
+        ((LISTED, ""), CALLING, "leaves out the tool 'weather'.*tools=null"),
+        (("in messages %}", "in messages if m.role != 'system' %}"), HARD["system"], r"1 \(system"),
+        (
+            (
+                "{% else %}{{ m.content }}",
+                "{% else %}{{ m.content.split('<b>')[0] }}{{ '<b>'[:0] }}",
+            ),
+            [user("a<b>c"), assistant("d")],
+            r"the text of message 1 \(user",
         ),
         (("", ""), THOUGHTS[:2], "leaves out the reasoning of message 2"),
         (
@@ -188,6 +228,26 @@ def test_what_a_template_loses_is_a_bad_record(chat_model, edit, messages, messa
     with pytest.raises(InputError, match=f"line 2: .*{message}"):
         records = [record_of(PLAIN), record_of(messages)]
         encoded(chat_model, records, untagged("headers").replace(*edit))
+
+
+def test_what_a_template_may_leave_out(chat_model, oracle):
+    def both(old, new):
+        return [of("headers").replace(old, new) for of in (untagged, tagged)]
+
+    template, answer = both(LISTED, "")
+    described = [SYSTEM | {"content": "You may call weather."}, *CALLING]
+    for messages, variables in ((described, {}), (CALLING, {"tools": None})):
+        rows = encoded(chat_model, [record_of(messages)], template, chat_var=variables)
+        assert rows == [expected(oracle, messages, answer)]
+    template, answer = both("in messages %}", "in messages if m.content %}")
+    rows = encoded(chat_model, [record_of([SYSTEM | {"content": ""}, *PLAIN])], template)
+    assert rows == [expected(oracle, PLAIN, answer)]
+
+
+def test_a_call_that_is_not_trained_must_still_be_shown(chat_model):
+    template = untagged("headers").replace("m.tool_calls %}", "[] %}")
+    with pytest.raises(InputError, match="leaves out a tool call of message 2"):
+        encoded(chat_model, [record_of(CALLING)], template, train_on="last")
 
 
 def test_a_template_whose_turns_no_token_closes(chat_model, oracle):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date, datetime
+from functools import lru_cache, partial
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -13,16 +14,16 @@ import numpy as np
 from tokenize_corpus.chat.layouts import (
     BadConversationError,
     Conversation,
+    answers_of,
     conversation_of,
     parse_record,
 )
-from tokenize_corpus.chat.loading import DEFAULT, WITH_TOOLS
 from tokenize_corpus.chat.masks import Masker
 from tokenize_corpus.chat.sandbox import LimitError, SandboxedTemplate, Span
 from tokenize_corpus.chat.slots import MARK, any_of
-from tokenize_corpus.chat.turns import ASSISTANT, AddedTokens, Turns
+from tokenize_corpus.chat.turns import AddedTokens, Turns
 from tokenize_corpus.engine.loading import Engine
-from tokenize_corpus.options.chat import ChatOptions
+from tokenize_corpus.options.chat import DEFAULT, WITH_TOOLS, ChatOptions
 from tokenize_corpus.rows import Array, Counts, Rows, Tokens
 from tokenize_corpus.tokenizer.hf.library import HfLibrary
 from tokenize_corpus.tokenizer.library import Library
@@ -34,7 +35,6 @@ MOST_ROWS = 200
 
 # While a conversation is rendered, this stands inside each control token that a message holds.
 _BREAK = f"{MARK}b"
-_MARK_BYTES = MARK.encode()
 _OVER_A_LIMIT = "the chat template {}, and was stopped. Give another to --chat-template."
 
 
@@ -79,10 +79,11 @@ class ChatEngine:
             )
         self.name, self._engine = engine.name, engine
         self._train_on, self._field = options.train_on, options.chat_field
-        hidden = library.hidden_names
-        tokens = AddedTokens(
-            library.control_tokens, library.special_kinds(), are_guarded=bool(hidden)
-        )
+        self._library, self._drops_tools = library, "tools" in options.chat_vars
+        are_guarded = bool(library.hidden_names) or not options.values().get("match_specials")
+        # Such a normalizer can make an added token of text that looks different.
+        self._folds_letters = "＜A" not in library.normalize("＜A")
+        self._tokens = AddedTokens(library.control_tokens, library.special_kinds(), are_guarded)
         ends = {f"{end}_token": library.boundary_token(end) for end in ("bos", "eos")}
         named = ends | (options.chat_tokens or {})
         variables: dict[str, Any] = {
@@ -91,19 +92,19 @@ class ChatEngine:
         day = datetime.fromisoformat(options.chat_date or date.today().isoformat())
         variables.setdefault("strftime_now", day.strftime)
         sources = options.chat_templates or {}
-        templates = {name: SandboxedTemplate(sources[name], variables) for name in sources}
+        self._templates = {name: SandboxedTemplate(sources[name], variables) for name in sources}
+        self._turns = lru_cache(64)(self._learn_turns)
         try:
-            self._turns = {name: Turns(template, tokens) for name, template in templates.items()}
+            turns = self._turns(DEFAULT)
             if self._train_on != "all":
-                self._turns[DEFAULT].check()
-            markers = self._turns[DEFAULT].turn_markers() if hidden else set()
+                turns.check()
         except LimitError as error:
             raise TokenizerError(_OVER_A_LIMIT.format(error)) from None
-        self._hidden, self._guarded = hidden, any_of({*hidden, *markers})
-        in_json = (msgspec.json.encode(token)[1:-1].decode() for token in {*hidden, *markers})
-        self._guarded_in_json = re.compile(any_of(in_json).pattern.encode())
-        is_tagged = any(template.has_generation_tags for template in templates.values())
+        is_tagged = any(template.has_generation_tags for template in self._templates.values())
         self._masker = Masker(library, is_tagged=is_tagged)
+
+    def _learn_turns(self, name: str, *switches: tuple[str, Any]) -> Turns:
+        return Turns(self._templates[name].with_variables(dict(switches)), self._tokens)
 
     def encode(self, records: Records) -> ChatTokens:
         texts: list[bytes] = []
@@ -127,7 +128,7 @@ class ChatEngine:
                 origins.append(index)
                 size += len(texts[-1]) + 1
         data = END_OF_TEXT.join([*texts, b""])
-        data, places = _replaced(data, np.array(spans, np.int64), self._hidden)
+        data, places = _replaced(data, np.array(spans, np.int64), self._library.hidden_names)
         if _BREAK.encode() in data:
             data, places = _replaced(data, places, {_BREAK: ""})
         try:
@@ -141,16 +142,21 @@ class ChatEngine:
 
     def _rendered(self, conversation: Conversation) -> Iterator[tuple[str, list[Span]]]:
         """Yield the text and the trained spans of each of the conversation's rows."""
-        messages, tools = conversation
-        said = msgspec.json.encode(conversation)
-        if _MARK_BYTES in said:
+        if self._drops_tools:
+            conversation = conversation._replace(tools=None)
+        has_tools = conversation.tools is not None and WITH_TOOLS in self._templates
+        turns = self._turns(WITH_TOOLS if has_tools else DEFAULT, *_switches(conversation))
+        said = msgspec.json.encode(conversation).decode()
+        if MARK in said:
             raise BadConversationError(f"it holds {MARK}, which this tool uses as a mark")
-        if self._guarded_in_json.search(said):
-            messages, tools = self._with_controls_broken([messages, tools])
-        turns = self._turns.get(WITH_TOOLS if tools is not None else DEFAULT, self._turns[DEFAULT])
-        answers = [
-            n for n, m in enumerate(messages) if m["role"] == ASSISTANT and m.get("weight") != 0
-        ]
+        if turns.guarded_in_json.search(said):
+            conversation = Conversation(*self._with_controls_broken(list(conversation), turns))
+        if self._folds_letters:
+            folded = self._library.normalize(msgspec.json.encode(conversation).decode())
+            for token in set(turns.guarded.findall(folded)) - self._library.hidden_names.keys():
+                raise _holds_marker(token)
+        messages = conversation.messages
+        answers = answers_of(messages)
         is_masked = self._train_on != "all"
         if self._train_on != "each" or not answers:
             rows = [(messages, set(answers[-1:] if self._train_on == "last" else answers))]
@@ -160,7 +166,7 @@ class ChatEngine:
             problem = f"it has over {MOST_ROWS} assistant turns, the most for --train-on each"
             raise BadConversationError(problem, "Split it")
         for shown, trained in rows:
-            text, spans = turns.render(Conversation(shown, tools), trained, with_spans=is_masked)
+            text, spans = turns.render(Conversation(shown, *conversation[1:]), trained, is_masked)
             spans = [span for span in spans if span[0] < span[1]]
             if not (spans if is_masked else text):
                 raise BadConversationError(
@@ -168,18 +174,30 @@ class ChatEngine:
                 )
             yield text, spans
 
-    def _with_controls_broken(self, value: Any) -> Any:
-        if isinstance(value, str):
-            return self._guarded.sub(self._broken, value)
+    def _with_controls_broken(self, value: Any, turns: Turns) -> Any:
+        broken = partial(self._with_controls_broken, turns=turns)
         if isinstance(value, dict):
-            return dict(self._with_controls_broken(list(map(list, value.items()))))
-        return list(map(self._with_controls_broken, value)) if isinstance(value, list) else value
+            return {broken(key): broken(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(broken, value))
+        return turns.guarded.sub(self._broken, value) if isinstance(value, str) else value
 
     def _broken(self, found: re.Match[str]) -> str:
-        if (token := found[0]) not in self._hidden or len(token) == 1:
-            problem = f"a message holds {token}, which marks turns and cannot be spelled as text"
-            raise BadConversationError(problem, "Remove it; if it is meant, pass --match-specials")
+        if (token := found[0]) not in self._library.hidden_names or len(token) == 1:
+            raise _holds_marker(token)
         return f"{token[0]}{_BREAK}{token[1:]}"
+
+
+def _holds_marker(token: str) -> BadConversationError:
+    problem = f"a message holds {token}, which marks turns and cannot be spelled as text"
+    return BadConversationError(problem, "Remove it; if it is meant, pass --match-specials")
+
+
+def _switches(conversation: Conversation) -> Iterator[tuple[str, Any]]:
+    """Yield those of a record's variables that may change the form of a turn: no prose or lists."""
+    for name, value in (conversation.variables or {}).items():
+        if isinstance(value, int) or (isinstance(value, str) and value.isidentifier()):
+            yield name, value
 
 
 def _in_bytes(text: str, spans: list[Span]) -> list[int]:

@@ -6,12 +6,19 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from tokenize_corpus.options.chat import ChatOptions
+from tokenize_corpus.options.chat import RESERVED_VARIABLES, ChatOptions
 
 Message = dict[str, Any]
 
+ASSISTANT = "assistant"
+# These roles instruct the model, and take no turn.
+INSTRUCTING = ("system", "developer")
+
 _MEDIA = ("image", "images", "video", "videos", "audio", "audios")
 _ALPACA = ("instruction", "input", "output", "history")
+_VARIABLES = "chat_template_kwargs"
+# With 0 or false in one of these fields, a trainer's own format says that a message has no loss.
+_WEIGHTS = ("weight", "loss_weight", "loss", "train", "training")
 _LAYOUT_FIELDS = ("messages", "conversations", "prompt", "completion", *_ALPACA)
 # transformers reads a message's reasoning from the first of these fields.
 REASONING = ("reasoning_content", "thinking", "reasoning")
@@ -23,6 +30,8 @@ _SHAREGPT_ROLES = {
     "observation": "tool",
 }
 _COMMON_ROLES = ("user", "assistant", "system")
+# A template may print any role, and what the model said under these would not be trained.
+_MISNAMED_ROLES = (ASSISTANT, "ai", "bot", "chatbot", "gpt", "model", "function_call", "tool_call")
 _ROLE = re.compile(r"[\w-]{1,40}")
 
 
@@ -36,12 +45,30 @@ class BadConversationError(Exception):
 class Conversation(NamedTuple):
     messages: list[Message]
     tools: list[Any] | None = None
+    # The record's own variables for the template.
+    variables: dict[str, Any] | None = None
 
 
 def conversation_fields(options: ChatOptions) -> tuple[str, ...]:
     """Return the fields of a record that may be read, which are none without --chat."""
-    own = (options.chat_field,) if options.chat_field else _LAYOUT_FIELDS
-    return (*own, "system", "tools", *_MEDIA) if options.chat else ()
+    own = (options.chat_field, "prompt") if options.chat_field else _LAYOUT_FIELDS
+    fields = (*own, "system", "tools", "functions", _VARIABLES, *_MEDIA)
+    return tuple(dict.fromkeys(fields)) if options.chat else ()
+
+
+def tool_names(conversation: Conversation) -> list[str]:
+    functions = (tool.get("function", tool) for tool in conversation.tools or ())
+    return [str(f["name"]) for f in functions if isinstance(f, dict) and f.get("name")]
+
+
+def answers_of(messages: list[Message]) -> list[int]:
+    """Return the places of the assistant's messages, but for those that are not to be trained."""
+    return [
+        place
+        for place, message in enumerate(messages)
+        if message["role"] == ASSISTANT
+        and (len(message) == 2 or 0 not in map(message.get, _WEIGHTS))
+    ]
 
 
 def parse_record(text: bytes) -> dict[str, Any]:
@@ -60,7 +87,7 @@ def parse_record(text: bytes) -> dict[str, Any]:
 
 
 def conversation_of(record: dict[str, Any], field: str | None = None) -> Conversation:
-    """Return the record's messages and tools. `field` may name its list of messages."""
+    """Return the record's conversation. `field` may name its list of messages."""
     if any(map(record.get, _MEDIA)):
         raise BadConversationError("it has an image, audio or video", "Keep only text")
     listed = _listed_messages(record, field)
@@ -69,12 +96,18 @@ def conversation_of(record: dict[str, Any], field: str | None = None) -> Convers
     messages = [_message(entry, number) for number, entry in enumerate(listed, 1)]
     if (system := record.get("system")) and messages[0]["role"] != "system":
         messages.insert(0, _message({"role": "system", "content": system}, 1))
-    if (tools := record.get("tools")) in (None, ""):
-        return Conversation(messages)
-    tools = [_stored(tool, dict, "a tool") for tool in _stored(tools, list, "the field 'tools'")]
-    if "from" in _stored(listed[0], dict, "a message"):  # ShareGPT lists bare functions.
+    if variables := record.get(_VARIABLES) or None:
+        variables = _without_nulls(_stored(variables, dict, f"the field {_VARIABLES!r}"))
+        for name in filter(variables.__contains__, RESERVED_VARIABLES):
+            raise BadConversationError(f"its field {_VARIABLES!r} sets {name!r}", "Remove that")
+    name = "functions" if record.get("functions") and not record.get("tools") else "tools"
+    if (tools := record.get(name)) in (None, ""):
+        return Conversation(messages, None, variables)
+    tools = [_stored(tool, dict, "a tool") for tool in _stored(tools, list, f"the field {name!r}")]
+    # ShareGPT lists bare functions, as OpenAI's older layout does.
+    if name == "functions" or "from" in _stored(listed[0], dict, "a message"):
         tools = list(map(_as_function, tools)) or None
-    return Conversation(messages, tools)
+    return Conversation(messages, tools, variables)
 
 
 def _listed_messages(record: dict[str, Any], field: str | None) -> list[Any]:
@@ -82,7 +115,11 @@ def _listed_messages(record: dict[str, Any], field: str | None) -> list[Any]:
         value: Any = record
         for name in [field] if field in record else field.split("."):
             value = value.get(name) if isinstance(value, dict) else None
-        return list(_stored(value, list, f"the field {field!r}", "Check --text-field"))
+        listed = _stored(value, list, f"the field {field!r}", "Check --text-field")
+        # Preference data may keep the prompt apart, and list only the answers.
+        prompt, first = record.get("prompt"), _message(listed[0], 1) if listed else {}
+        is_apart = prompt and field != "prompt" and first.get("role") == ASSISTANT
+        return _exchange(prompt, listed) if is_apart else list(listed)
     for name in ("messages", "conversations"):
         if record.get(name) is not None:
             return list(_stored(record[name], list, f"the field {name!r}"))
@@ -133,6 +170,9 @@ def _message(entry: Any, number: int) -> Message:
             message["content"] = message.pop("value")
     if not isinstance(role := message.get("role"), str) or not _ROLE.fullmatch(role):
         raise BadConversationError(f"{name} has no role, or one that is not a word")
+    if role != ASSISTANT and (role.lower() in _MISNAMED_ROLES or message.get("tool_calls")):
+        problem = f"{name} seems to be the model's, but has the role {role!r}"
+        raise BadConversationError(problem, "Give it the role 'assistant'")
     if "tool_responses" in message:
         raise BadConversationError(f"{name} holds tool results", "Give each a message of its own")
     if old_style := message.pop("function_call", None):

@@ -10,13 +10,11 @@ import msgspec
 
 from tokenize_corpus.engine.library_engine import LibraryEngine
 from tokenize_corpus.engine.loading import LoadedTokenizer
-from tokenize_corpus.options.chat import ChatOptions
+from tokenize_corpus.options.chat import DEFAULT, WITH_TOOLS, ChatOptions
 from tokenize_corpus.tokenizer.config_tokens import special_tokens_config
 from tokenize_corpus.tokenizer.framing import Framing
 from tokenize_corpus.tokenizer.model_files import ModelFiles, read_model_file, unloadable
 from tokenize_corpus.util.errors import TokenizerError, UsageError
-
-DEFAULT, WITH_TOOLS = "default", "tool_use"
 
 Options = TypeVar("Options", bound=ChatOptions)
 

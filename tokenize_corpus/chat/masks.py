@@ -28,7 +28,7 @@ class Masker:
 
     def _widths_of(self, ids: Array) -> Array:
         widths = self._widths[ids]
-        for number in (new := np.unique(ids[widths < 0]).tolist()):
+        for number in (new := np.flatnonzero(np.bincount(ids[widths < 0])).tolist()):
             spelled = self._spelled(number)
             self._first_bytes[number] = spelled[0] if spelled else END_OF_TEXT[0]
             self._widths[number] = len(spelled)

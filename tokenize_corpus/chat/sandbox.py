@@ -3,10 +3,11 @@
 import json
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
+from copy import copy
 from functools import cached_property, wraps
 from itertools import accumulate
 from time import monotonic, thread_time
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import jinja2
 from jinja2 import ext, nodes, parser, sandbox
@@ -70,17 +71,22 @@ class SandboxedTemplate:
                 f"the chat template is not valid{line}: {visible(str(error)).rstrip('.')}. "
                 "Repair it, or give another to --chat-template."
             ) from None
-        self._template.globals = environment.globals | {"documents": None} | variables
+        self._variables = environment.globals | {"documents": None} | variables
+
+    def with_variables(self, variables: dict[str, Any]) -> Self:
+        changed = copy(self)
+        changed._variables = self._variables | variables
+        return changed
 
     def render(self, conversation: Conversation, prompt: bool = False) -> tuple[str, list[Span]]:
         """Return the text, and the spans of its generation blocks."""
         _run.set(run := _Run(conversation))
-        messages, tools = conversation
+        messages, tools, variables = conversation
+        given = {"messages": messages, "tools": tools, "add_generation_prompt": prompt}
+        context = self._template.new_context(self._variables | (variables or {}) | given, True)
         chunks, size = run.chunks, 0
         try:
-            for chunk in self._template.generate(
-                messages=messages, tools=tools, add_generation_prompt=prompt
-            ):
+            for chunk in self._template.root_render_func(context):
                 chunks.append(chunk)
                 if (size := size + len(chunk)) > MOST_TEXT:
                     _check_size(size)

@@ -3,6 +3,7 @@
 Searching for the text would find the wrong place whenever someone else has said the same.
 """
 
+import json
 import re
 from collections.abc import Container, Iterable
 from contextlib import suppress
@@ -10,7 +11,15 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from tokenize_corpus.chat.layouts import REASONING, BadConversationError, Conversation, Message
+from tokenize_corpus.chat.layouts import (
+    ASSISTANT,
+    INSTRUCTING,
+    REASONING,
+    BadConversationError,
+    Conversation,
+    Message,
+    tool_names,
+)
 from tokenize_corpus.chat.sandbox import SandboxedTemplate
 
 # Letters and digits pass unchanged through JSON, and through any other escaping.
@@ -37,6 +46,19 @@ class Located(NamedTuple):
         """Return the template's text after this message, wherever it has moved the others."""
         last = max((n for n, slot in enumerate(self.slots) if slot[2] == index), default=-1)
         return self.gaps()[last + 1]
+
+    def check_tools(self, conversation: Conversation) -> None:
+        """Refuse a text that does not tell the model of each tool. A message may be what tells."""
+        messages = conversation.messages
+        prompts = (s for s in self.slots if messages[s[2]]["role"] in ("user", *INSTRUCTING))
+        told = "\0".join([*self.gaps(), *(self.text[start:end] for start, end, _ in prompts)])
+        for name in tool_names(conversation):
+            if name not in told and json.dumps(name)[1:-1] not in told:
+                raise BadConversationError(
+                    f"the chat template leaves out the tool {name!r:.60}",
+                    "Describe it in a system message, or give --chat-template one that lists "
+                    "tools, or train without the list by --chat-var tools=null",
+                )
 
 
 class Locator:
@@ -67,10 +89,10 @@ class Locator:
     def locate(
         self, conversation: Conversation, trained: Container[int], prompt: bool = False
     ) -> Located:
-        """Refuse the loss of anything that is trained, and of a whole question or tool result."""
+        """Refuse any loss, but that of the text or reasoning of a turn that is not `trained`."""
         parts: list[tuple[int, str]] = []
         marked = [self._marked(m, index, parts) for index, m in enumerate(conversation.messages)]
-        text, _ = self._template.render(Conversation(marked, conversation.tools), prompt)
+        text, _ = self._template.render(conversation._replace(messages=marked), prompt)
         pieces = _MARKS.split(text)
         starts: dict[int, int] = {}
         slots: dict[int, Slot] = {}
@@ -84,12 +106,11 @@ class Locator:
                 starts[number] = place
             elif number in starts:
                 slots[number] = (starts[number], place, parts[number][0])
-        shown = {slot[2] for slot in slots.values()}
         for index, kind in (part for number, part in enumerate(parts) if number not in slots):
-            if (role := marked[index]["role"]) == "assistant" and index in trained:
-                raise _left_out(kind, index, role, kind != _CALL and index < len(marked) - 1)
-            if role not in ("assistant", "system", "developer") and index not in shown:
-                raise _left_out(kind, index, role, False)
+            role = marked[index]["role"]
+            is_said = role == ASSISTANT and kind != _CALL
+            if index in trained or not is_said:
+                raise _left_out(kind, index, role, is_said and index < len(marked) - 1)
         return Located("".join(pieces[::3]), list(slots.values()))
 
     def _marked(self, message: Message, index: int, parts: list[tuple[int, str]]) -> Message:
@@ -126,7 +147,8 @@ class Locator:
                 marked[key] = mark(value, _CALL)
             elif key == "tool_calls":
                 marked[key] = list(map(mark_call, value))
-        if len(parts) == before:  # Even a blank message needs a place.
+        # Even a blank turn needs a place. A template may well leave out blank instructions.
+        if len(parts) == before and message["role"] not in INSTRUCTING:
             content = marked.get("content") or ""
             if isinstance(content, list):
                 marked["content"] = [*content, {"type": "text", "text": enclosed("", "the text")}]
@@ -144,6 +166,8 @@ def any_of(tokens: Iterable[str]) -> re.Pattern[str]:
 def _left_out(kind: str, index: int, role: str, is_earlier_turn: bool) -> BadConversationError:
     problem = f"the chat template leaves out {kind} of message {index + 1} ({role})"
     fix = "Give --chat-template one that keeps it"
+    if role in INSTRUCTING:
+        fix += ", or move its text into the first user message"
     if is_earlier_turn:
         fix = "If it keeps that of the last turn, pass --train-on each or --train-on last"
     return BadConversationError(problem, fix)

@@ -13,12 +13,16 @@ from functools import cache, lru_cache
 from itertools import pairwise, product, takewhile
 from typing import NamedTuple
 
-from tokenize_corpus.chat.layouts import BadConversationError, Conversation, Message
+from tokenize_corpus.chat.layouts import (
+    ASSISTANT,
+    INSTRUCTING,
+    BadConversationError,
+    Conversation,
+    Message,
+)
 from tokenize_corpus.chat.sandbox import SandboxedTemplate, Span
 from tokenize_corpus.chat.slots import TAG, Located, Locator, Slot, any_of, in_doubt
 from tokenize_corpus.util.errors import TokenizerError
-
-ASSISTANT = "assistant"
 
 # Texts agree only by whole tags and words: <think> and </think> have nothing in common.
 _UNITS = re.compile(rf"{TAG}|\w+|.", re.DOTALL)
@@ -26,21 +30,27 @@ _ARGUMENTS = {"city": "Probetown"}
 _PARAMETERS = {"type": "object", "properties": {"city": {"type": "string", "description": "Name"}}}
 _TOOL = {"name": "look_up", "description": "Look it up", "parameters": _PARAMETERS}
 _CALL_ID = "call12345"
+_PART = {"type": "text", "text": "Hi"}
 # In a made-up conversation, this stands for an assistant's message with a tool call.
 _CALLER = "calling assistant"
+# Each of these names a text between turns: a conversation, and the message that the text follows.
+_BETWEEN_TURNS = [
+    *product([("user", ASSISTANT), ("user", ASSISTANT, "user")], (0, 1)),
+    *product([("system", "user")], (-1, 0)),
+    *product([("user", _CALLER, "tool", ASSISTANT)], (1, 2)),
+]
 
 
 class AddedTokens(NamedTuple):
     controls: Collection[str]
     others: Collection[str]
-    # This is True if no message may give a control token.
+    # This is True if no message may give a control token, or any other that marks turns.
     are_guarded: bool
 
 
 class _Forms(NamedTuple):
     """How a template wants what datasets store in several ways."""
 
-    takes_parts: bool = True
     needs_parts: bool = False
     arguments_as_text: bool = False
     needs_null_content: bool = False
@@ -62,6 +72,10 @@ class Turns:
         self._closers = cache(self._learn_closers)
         self._forms = _Forms()
         self._learn_forms()
+        self._takes_parts = lru_cache(64)(self._learn_takes_parts)
+        guarded = {*tokens.controls, *self._markers()} if tokens.are_guarded else set()
+        self.guarded = any_of(guarded)
+        self.guarded_in_json = any_of(json.dumps(t, ensure_ascii=False)[1:-1] for t in guarded)
 
     def check(self) -> None:
         """Refuse a template in which no turn can be found."""
@@ -73,15 +87,22 @@ class Turns:
             problem = problem.replace("fails on it", "fails on a plain conversation")
             raise TokenizerError(f"{problem}. {fix}, or pass --train-on all.") from None
 
-    def turn_markers(self) -> set[str]:
-        """Return the added tokens that end an assistant's turn, or open someone's."""
-        with suppress(BadConversationError):
-            opening, closing = map(self._probe("user", ASSISTANT, "user").gap_after, (0, 1))
-            return {*self._added.findall(opening)[:1], *self._added.findall(closing)}
-        return set()
+    def _markers(self) -> set[str]:
+        """Return the added tokens that open or close someone's turn."""
+        found: set[str] = set()
+        for roles, after in _BETWEEN_TURNS:
+            with suppress(BadConversationError):
+                tokens = self._added.findall(self._probe(*roles).gap_after(after))
+                tokens = tokens[-1:] if after < 0 else tokens  # A preamble may mention any tag.
+                # The tags of reasoning and of tools lie within a turn, and messages do hold them.
+                # But where only such tags part two speakers, they are what marks the turn.
+                is_plain = {*roles} == {"user", ASSISTANT}
+                if is_plain or not any(t in found or t in self._tokens.controls for t in tokens):
+                    found |= {t for t in tokens if "think" not in t}
+        return found
 
     def render(
-        self, conversation: Conversation, trained: Collection[int], *, with_spans: bool
+        self, conversation: Conversation, trained: Collection[int], with_spans: bool
     ) -> tuple[str, list[Span]]:
         """Return the text, and the spans of the assistant's messages that are `trained`."""
         messages = conversation.messages
@@ -90,7 +111,7 @@ class Turns:
         if len(contents) < len(roles):
             conversation = self._in_form(conversation)
         text, tagged = self._template.render(conversation)
-        is_plain = len(contents) == len(roles) and conversation.tools is None
+        is_plain = len(contents) == len(roles) and not conversation.tools
         if not (slots := is_plain and self._locator.plain_slots(roles, contents, text)):
             slots = self._marked_slots(conversation, trained, text)
         if not with_spans:
@@ -105,8 +126,10 @@ class Turns:
         located = self._locator.locate(conversation, trained)
         if located.text != text:
             raise in_doubt("rewrites a message in a way that cannot be followed")
-        own = self._controls.findall("\0".join(located.gaps()))
-        if self._tokens.are_guarded and own != self._controls.findall(text):
+        if conversation.tools:
+            located.check_tools(conversation)
+        own = "\0".join(located.gaps())
+        if self.guarded.findall(own) != self.guarded.findall(text):
             raise BadConversationError("the chat template makes a control token of its text")
         return located.slots
 
@@ -150,36 +173,45 @@ class Turns:
         return start
 
     def _in_form(self, conversation: Conversation) -> Conversation:
-        forms, messages = self._forms, list(map(dict, conversation.messages))
+        messages = list(map(dict, conversation.messages))
         for number, message in enumerate(messages, 1):
-            if isinstance(content := message.get("content"), list) and not forms.takes_parts:
+            content = message.get("content")
+            if isinstance(content, list) and not self._takes_parts(
+                message["role"], len(content) > 1
+            ):
                 if len(content) > 1 or content[0]["type"] != "text":
                     problem = f"the chat template takes no parts, which message {number} has"
                     raise BadConversationError(problem, "Store its content as one string")
                 message["content"] = content[0]["text"]
-            if calls := message.get("tool_calls"):
-                if forms.arguments_as_text:
-                    message["tool_calls"] = list(map(_with_arguments_as_text, calls))
-                if forms.needs_null_content:
-                    message.setdefault("content", None)
-        return Conversation(messages, conversation.tools)
+            if "tool_calls" in message:
+                message |= self._call_in_form(message)
+        return conversation._replace(messages=messages)
 
-    def _made_up(self, roles: Iterable[str]) -> Conversation:
+    def _call_in_form(self, message: Message) -> Message:
+        if self._forms.arguments_as_text:
+            calls = list(map(_with_arguments_as_text, message["tool_calls"]))
+            message = message | {"tool_calls": calls}
+        return {"content": None} | message if self._forms.needs_null_content else message
+
+    def _made_up(self, roles: Iterable[str]) -> list[Message]:
         messages: list[Message] = []
         for role in roles:
-            content = [{"type": "text", "text": "Hi"}] if self._forms.needs_parts else "Hi"
+            content = [_PART] if self._forms.needs_parts else "Hi"
             messages.append({"role": role, "content": content})
             if role == _CALLER:
                 function = {"name": _TOOL["name"], "arguments": _ARGUMENTS}
                 call = {"id": _CALL_ID, "type": "function", "function": function}
-                messages[-1] = {"role": ASSISTANT, "tool_calls": [call]}
+                messages[-1] = self._call_in_form({"role": ASSISTANT, "tool_calls": [call]})
             elif role == "tool":
                 messages[-1] |= {"tool_call_id": _CALL_ID, "name": _TOOL["name"]}
-        return self._in_form(Conversation(messages))
+        return messages
 
     def _probe(self, *roles: str, prompt: bool = False) -> Located:
+        return self._located(self._made_up(roles), prompt)
+
+    def _located(self, messages: list[Message], prompt: bool = False) -> Located:
         """Render a made-up conversation. Some templates need tools, or content beside a call."""
-        messages, everything = self._made_up(roles).messages, range(len(roles))
+        everything = range(len(messages))
         with suppress(BadConversationError):
             return self._locator.locate(Conversation(messages), everything, prompt)
         messages = [message | {"content": message.get("content") or ""} for message in messages]
@@ -187,31 +219,35 @@ class Turns:
         return self._locator.locate(Conversation(messages, tools), everything, prompt)
 
     def _learn_forms(self) -> None:
-        def text_under(forms: _Forms, *roles: str) -> str:
-            self._forms = forms
-            with suppress(BadConversationError):
-                return self._probe("user", *roles).text
-            return ""
-
-        as_strings = text_under(_Forms(), ASSISTANT)
-        as_parts = text_under(_Forms(needs_parts=True), ASSISTANT)
-        # A template that does not expect an object or a list prints it as Python does.
-        forms = _Forms(
-            bool(as_parts) and "'text'" not in as_parts, bool(as_parts) > bool(as_strings)
-        )
+        try:
+            self._probe("user", ASSISTANT)
+        except BadConversationError:
+            self._forms = _Forms(needs_parts=True)
+            if not self._learn_takes_parts(ASSISTANT, False):
+                self._forms = _Forms()
+        forms = self._forms
         for as_text, null in product((False, True), repeat=2):
             self._forms = forms._replace(arguments_as_text=as_text, needs_null_content=null)
             with suppress(BadConversationError):
-                text = self._locator.locate(self._made_up(["user", _CALLER]), [1]).text
+                text = self._locator.locate(
+                    Conversation(self._made_up(["user", _CALLER])), [1]
+                ).text
                 if _ARGUMENTS["city"] in text and str(_ARGUMENTS) not in text:
                     return
         self._forms = forms
 
+    def _learn_takes_parts(self, role: str, are_several: bool) -> bool:
+        roles = _leading_to(role)
+        messages = self._made_up([*roles, *["user"] * (role in INSTRUCTING)])
+        messages[len(roles) - 1]["content"] = [_PART] * (1 + are_several)
+        with suppress(BadConversationError):
+            # A template that does not expect parts may print them as Python or JSON does.
+            return not re.search("['\"]text['\"]", self._located(messages).text)
+        return False
+
     def _learn_opener(self, role_before: str | None) -> _Opener:
         """Learn what comes between a message in this role, if any, and the assistant's turn."""
-        roles = [role_before or "user"]
-        if roles[0] not in ("user", "system", "developer"):
-            roles[:0] = ["user"] if role_before == ASSISTANT else ["user", _CALLER]
+        roles = _leading_to(role_before or "user")
         prompt = self._probe(*roles, prompt=True).gaps()[-1]
         always = prompt
         for later in ([ASSISTANT], [ASSISTANT, "user", ASSISTANT]):
@@ -252,6 +288,13 @@ class Turns:
         if not ends[0]:
             raise in_doubt("ends a turn with no token that the tokenizer has as a control token")
         return {*ends[0], *ends[1]}
+
+
+def _leading_to(role: str) -> list[str]:
+    """Return the roles of the shortest conversation that ends with this one."""
+    if role in ("user", *INSTRUCTING):
+        return [role]
+    return ["user", role] if role == ASSISTANT else ["user", _CALLER, role]
 
 
 def _agreement(one: str, other: str) -> str:

@@ -11,7 +11,9 @@ from tokenize_corpus.util.paths import StrPath
 
 TrainOn = Literal["assistant", "last", "each", "all"]
 
-_RESERVED = ("messages", "tools", "add_generation_prompt")
+# transformers gives these names to the templates that it chooses among.
+DEFAULT, WITH_TOOLS = "default", "tool_use"
+RESERVED_VARIABLES = ("messages", "tools", "add_generation_prompt")
 _ONLY_WITH_CHAT = ("chat_template", "chat_vars")
 _NOT_WITH_CHAT = {
     **dict.fromkeys(
@@ -29,7 +31,8 @@ def _variables(flag: str, given: str | Iterable[str] | Mapping[str, Any]) -> dic
     variables: dict[str, Any] = {}
     for entry in texts(flag, given):
         name, _, value = entry.partition("=")
-        if not name.isidentifier() or name in (*_RESERVED, *variables):
+        is_reserved = name in RESERVED_VARIABLES and entry != "tools=null"
+        if not name.isidentifier() or is_reserved or name in variables:
             raise UsageError(f"{flag} {entry!r}: give a variable of the template, and only once.")
         try:
             variables[name] = json.loads(value)
