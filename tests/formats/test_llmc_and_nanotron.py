@@ -141,5 +141,8 @@ def test_nanotron_is_never_given_a_folder_with_held_out_files(work, model, refus
     line = job("d/train.txt", "train.ds").trainer_line
     assert json.loads(line.removeprefix("dataset_folder:")) == str(work.resolve())
     refused(partial(job, "d/valid.txt", "valid.ds"), "a folder of its own")
-    job("d/valid.txt", "valid/")
-    assert job("d/train.txt", "train.ds").trainer_line is None
+    refused(partial(job, "d/valid.txt", "valid/"), "valid/part-00000.ds would lie beside train.ds")
+    Path("o").mkdir()
+    job("d/valid.txt", "o/valid/")
+    refused(partial(job, "d/train.txt", "o/train.ds"), "would lie beside train.ds")
+    assert job("d/train.txt", "o/train/").trainer_line

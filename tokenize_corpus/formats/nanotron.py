@@ -56,17 +56,22 @@ class NanotronFormat(BinaryFormat):
         return {f"tokenizer-{digest}/{name}": content for name, content in contents.items()}
 
     def check_folder(self, store: Store, data_names: Sequence[str]) -> None:
-        """nanotron takes a folder, and trains on every file in it."""
-        ours = list(data_names or self.shard_names("", 1))
-        names = [*ours, *(name for name in store.names() if name.endswith(self.shard_suffix))]
-        held_out = {name for name in names if role_of(PurePath(name).name) != "train"}
-        folders = {PurePath(name).parent: name for name in sorted(held_out)}
-        for name in sorted(set(names) - held_out):
-            if other := folders.get(PurePath(name).parent):
-                raise UsageError(
-                    f"{other} would lie beside {name}, and nanotron trains on every .ds file in a "
-                    "folder. Give each split a folder of its own."
-                )
+        """nanotron takes a folder, and trains on every file in it or below it."""
+        folder = Path(store.place_of(""))
+        ours = {folder / name for name in data_names or self.shard_names("", 1)}
+        files = ours | {folder / name for name in store.names() if name.endswith(".ds")}
+        if store.is_disk:
+            files |= {*folder.glob("*/*.ds"), *folder.parent.glob("*.ds")}
+        trained = {path.parent: path for path in sorted(files) if role_of(path.name) == "train"}
+        our_folders = {path.parent for path in ours}
+        for path in sorted(files):
+            for above in filter(trained.__contains__, path.parents):
+                name, other = path.relative_to(above), trained[above]
+                if role_of(str(name)) != "train" and (path in ours or above in our_folders):
+                    raise UsageError(
+                        f"{name} would lie beside {other.name}, and nanotron trains on every .ds "
+                        "file below a folder. Give each split a folder of its own, side by side."
+                    )
 
     def at_commit(self, manifest: Manifest, store: Store) -> CommitFiles:
         model = manifest.tokenizer.path or manifest.tokenizer.model
@@ -77,12 +82,8 @@ class NanotronFormat(BinaryFormat):
         counts = (shard.tokens for shard in manifest.files)
         return CommitFiles([f"{first}\n{n}\n{_for_people(n)}".encode() for n in counts])
 
-    def trainer_line(self, files: TrainerFiles) -> str | None:
-        """Name the files' folders, unless a reader would find held-out files below them."""
+    def trainer_line(self, files: TrainerFiles) -> str:
         folders = sorted({path.parent for path in files.paths})
-        below = (path.relative_to(folder) for folder in folders for path in folder.glob("*/*.ds"))
-        if files.role == "train" and any(role_of(str(path)) != "train" for path in below):
-            return None
         named = list(map(str, folders)) if folders[1:] else str(folders[0])
         return f"dataset_folder: {json.dumps(named, ensure_ascii=False)}"
 
