@@ -64,7 +64,7 @@ def test_progress_rises_to_the_sources_size_and_a_second_run_does_nothing(job, r
     refused(job, "mine/valid holds a.bin, which no manifest lists", output="mine")
 
 
-@pytest.mark.parametrize("fraction", [0.3, 0.8])
+@pytest.mark.parametrize("fraction", [0.5, 0.8])
 def test_a_stopped_mix_carries_on_to_the_same_bytes(fraction, job, right, refused):
     with pytest.raises(KeyboardInterrupt):
         job("out", progress=stop_at(fraction))
@@ -111,14 +111,15 @@ def test_damaged_staged_files_are_made_again(offset, job, right):
         data = bytearray(path.read_bytes())
         data[offset] ^= 0x40
         path.write_bytes(data)
-    assert job("out").resumed_bytes == 0
+    result = job("out")
+    assert result.resumed_bytes == result.input_bytes // 3  # The check's part, which has no files.
     assert data_in("out") == right
 
 
 def test_a_job_array_does_a_stage_in_each_round(job, right, monkeypatch):
     monkeypatch.setattr("tokenize_corpus.commands.mix.work.QUICK_SURVEY_BYTES", 0)
-    stages = [job("out", task=(share, 2)).unfinished_stage for share in (0, 1, 0, 1)]
-    assert stages == ["survey", "scatter", "gather", None]
+    stages = [job("out", task=(share, 2)).unfinished_stage for share in (0, 1, 0, 1, 0)]
+    assert stages == ["survey", "check", "scatter", "gather", None]
     assert not list(Path("out").glob("[!.]*"))
     result = job("out")
     assert result.resumed_bytes == result.input_bytes and data_in("out") == right

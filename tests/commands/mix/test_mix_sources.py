@@ -21,6 +21,7 @@ from tokenize_corpus import (
     inspect,
     verify,
 )
+from tokenize_corpus.commands.mix.sources.source import SourceFile
 from tokenize_corpus.storage.stores import DiskStore
 
 FORMATS = ["megatron", "bin", "llmc", "nanotron", "parquet", "ids"]
@@ -157,14 +158,20 @@ def test_foreign_narrow_ids_cannot_come_from_a_wide_tokenizer(mix, refused):
     refused(mix, "holds uint16 ids.* 128,000", sources="a", output="o", model=model, no_eos=True)
 
 
-@pytest.mark.parametrize("no_shuffle", [False, True])
-def test_damage_after_the_check_is_found(no_shuffle, mix, code, small_parts, monkeypatch):
-    small_parts(2000)
+@pytest.mark.parametrize(("no_shuffle", "unit"), [(False, 2000), (True, 2000), (True, 50_000)])
+@pytest.mark.parametrize(("suffix", "offset"), [("bin", 6000), ("idx", 34)])
+def test_damage_after_the_check_is_found(
+    no_shuffle, unit, suffix, offset, mix, small_parts, monkeypatch
+):
+    """Bit rot moves none of a file's times, and a write through mmap need not."""
+    small_parts(unit)
+    monkeypatch.setattr(SourceFile, "refuse_change", lambda _: None)
+    source("code", [(1, 2), *bodies(2, 300, longest=60)])
 
     def check_and_damage(entry_store, entry, start=None, check=DiskStore.checksum_of):
         is_sound = check(entry_store, entry, start)
         if entry.name.endswith(".idx"):
-            flip("code/part-00000.bin", 6000)
+            flip(f"code/part-00000.{suffix}", offset)
         return is_sound
 
     monkeypatch.setattr(DiskStore, "checksum_of", check_and_damage)
@@ -180,8 +187,6 @@ def test_damage_is_found_and_no_work_on_it_survives(no_shuffle, unit, mix, code,
     options = {"no_shuffle": no_shuffle, "shard_tokens": 2000}
     mix("code", "right", **options)
     flip("code/part-00000.bin", 6000)
-    if unit == 2000:  # This share reads the damage, and another would check the file.
-        mix("code", "out", task="2/9", **options)
     with pytest.raises(VerificationError, match=r"part-00000.bin has changed"):
         mix("code", "out", **options)
     assert not list(Path("out").glob("[!.]*"))

@@ -2,8 +2,8 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -77,6 +77,15 @@ class MixPlan:
     def used_selections(self) -> list[Selection]:
         splits = range(len(self.splits))
         return [each.selection for each in self.stretches if any(map(each.epochs, splits))]
+
+    def with_hashes(self, hashes: Mapping[object, Sequence[int]]) -> "MixPlan":
+        """Return the plan whose stretches check their blocks against these hashes."""
+        stretches = []
+        for each in self.stretches:
+            unchecked = each.selection.candidates
+            checked = replace(unchecked, stretch=unchecked.stretch.with_hashes(hashes))
+            stretches.append(each._replace(selection=replace(each.selection, candidates=checked)))
+        return replace(self, stretches=stretches)
 
     def passes(self, split: int) -> Iterator[Pass]:
         """Yield the first epoch of all sources in the order given, then the second, and so on."""
@@ -216,7 +225,7 @@ def _source_plan(
 ) -> SourcePlan:
     stretches = [each.selection.candidates.stretch for each in group]
     surveys = [each.survey for each in group]
-    files = (file for stretch in stretches for file, rows in stretch.spans if not rows.start)
+    files = (file for stretch in stretches for file, rows, _ in stretch.spans if not rows.start)
     available = sum(survey.tokens[0] for survey in surveys)
     taken = sum(each.totals(0)[0] for each in group)
     _, benchmark, exact, near = np.sum([s.removed_records for s in surveys], axis=0).tolist()

@@ -35,7 +35,7 @@ from tokenize_corpus.formats.shards import all_shards
 from tokenize_corpus.formats.table import format_of
 from tokenize_corpus.run.destination import Manifests
 from tokenize_corpus.run.options import RunOptions
-from tokenize_corpus.run.orders import Order, digest_of
+from tokenize_corpus.run.orders import digest_of
 from tokenize_corpus.run.results import RunNotes, manifest_of, versions_of
 from tokenize_corpus.run.runner import Runner
 from tokenize_corpus.run.work import Work
@@ -86,6 +86,7 @@ class MixWork(Work):
         self._marking_stages = bool(mix.after) + 3 * mix.settings.removes_documents
         is_small = self._survey_bytes() <= QUICK_SURVEY_BYTES
         self._is_survey_quick = is_small and not self._marking_stages
+        self._has_checks = bool(check_orders(stretches, are_read_whole=mix.settings.shuffle))
 
     def plan_only(self, options: RunOptions, notes: RunNotes) -> None:
         """Make the plan, and write nothing to the output."""
@@ -103,7 +104,7 @@ class MixWork(Work):
             self._make_plan(runner)
         self._refuse_what_cannot_be_written()
         planning = 0 if self._is_survey_quick else self._marking_stages + 1
-        self._start(runner, stages=planning + self._mix.settings.shuffle + 1)
+        self._start(runner, stages=planning + self._has_checks + self._mix.settings.shuffle + 1)
 
     def run_stages(self, runner: Runner, only: str | None = None) -> Manifests:
         """With `only`, no split but that one gets its shards."""
@@ -111,12 +112,11 @@ class MixWork(Work):
             if not self._is_survey_quick:
                 self._make_plan(runner)
                 self._refuse_what_cannot_be_written()
-            plan = self.plan
-            assert plan
-            checks = check_orders(each.candidates.stretch for each in plan.used_selections())
+            assert self.plan
+            plan = self._checked(runner, self.plan) if self._has_checks else self.plan
             segments: Sequence[Sequence[Bucket | Pass]]
             if self._mix.settings.shuffle:
-                segments, checks = self._scatter(runner, plan, checks), []
+                segments = self._scatter(runner, plan)
             else:
                 segments = [list(plan.passes(number)) for number in range(len(plan.splits))]
             content = digest_of([planned.selection.identity for planned in plan.stretches])
@@ -126,7 +126,7 @@ class MixWork(Work):
                 if only in (None, split.name)
                 for order in gather_orders(self._recipe, split, segments[number], content)
             ]
-            receipts = runner.run("gather", [*checks, *gathers])[len(checks) :]
+            receipts = runner.run("gather", gathers)
         except UsageError:
             if not self.plan:  # It was refused, and other settings will need another survey.
                 self._staging.discard()
@@ -197,7 +197,16 @@ class MixWork(Work):
         marked = zip_longest(self._candidates, uses[: len(mixed)], reasons)
         return [dataclasses.replace(each, uses=used, reasons=why) for each, used, why in marked]
 
-    def _scatter(self, runner: Runner, plan: MixPlan, checks: list[Order]) -> list[list[Bucket]]:
+    def _checked(self, runner: Runner, plan: MixPlan) -> MixPlan:
+        """A scatter unit reads a whole stretch. Without a shuffle, a gather unit may not."""
+        stretches = (each.candidates.stretch for each in plan.used_selections())
+        orders = check_orders(stretches, are_read_whole=self._mix.settings.shuffle)
+        hashes: dict[object, Sequence[int]] = {}
+        for order, receipt in zip(orders, runner.run("check", orders), strict=True):
+            hashes.update(zip((span.key for span in order.spans), receipt.findings, strict=True))
+        return plan.with_hashes(hashes)
+
+    def _scatter(self, runner: Runner, plan: MixPlan) -> list[list[Bucket]]:
         """Return the buckets of each split."""
         width = id_type(self._mix.id_bound).itemsize
         counts = [
@@ -212,8 +221,7 @@ class MixWork(Work):
             order(name=f"scatter-{number}", size=each.candidates.stretch.size, selection=each)
             for number, each in enumerate(plan.used_selections())
         ]
-        receipts = runner.run("scatter", [*checks, *orders])[len(checks) :]
-        buckets = iter(buckets_in(runner, receipts, *counts))
+        buckets = iter(buckets_in(runner, runner.run("scatter", orders), *counts))
         return [list(islice(buckets, count)) for count in counts]
 
     def _manifest(self, runner: Runner, split: PlannedSplit, receipts: list[Receipt]) -> Manifest:

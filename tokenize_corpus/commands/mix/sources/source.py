@@ -39,8 +39,8 @@ class SourceFile(NamedTuple):
     shard: StoredShard
     format: Format
     stamps: list[Stamp | None]
-    # The inodes' change times, which every write moves and no program can set back. While they
-    # stand, the bytes that one unit reads are those that another has checked.
+    # No program can set an inode's change time back. So these show a change to a foreign file, and
+    # keep a later run from using the work on a file that has been repaired since.
     change_times: list[int]
 
     @property

@@ -1,12 +1,13 @@
 """Divides the sources into stretches, each of which one unit reads from its start to its end."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import xxhash
 
 from tokenize_corpus.commands.mix.sources.boundaries import reframed
 from tokenize_corpus.commands.mix.sources.source import Source, SourceFile
@@ -18,6 +19,7 @@ from tokenize_corpus.storage.files import Checksum
 from tokenize_corpus.storage.mix_record import FrameIds, MixRecord
 from tokenize_corpus.storage.receipts import Receipt
 from tokenize_corpus.util.errors import InputError
+from tokenize_corpus.util.remote import changed_while_read
 
 # A mix has about 16 units a stage, unless they would then have fewer tokens than this, or more.
 LEAST_UNIT_TOKENS = 1 << 21
@@ -32,6 +34,12 @@ WIDE_IDS = 1 << 31
 class FileRows(NamedTuple):
     file: SourceFile
     rows: range
+    # If a `CheckOrder` has read these rows: the hash of each block that it saw.
+    block_hashes: Sequence[int] = ()
+
+    @property
+    def key(self) -> tuple[object, range]:
+        return self.file.place, self.rows
 
     @property
     def is_whole(self) -> bool:
@@ -77,30 +85,36 @@ class Stretch:
     @property
     def identity(self) -> list[object]:
         """Two stretches with the same identity give the same documents."""
-        spans = [(file.identity, rows.start, rows.stop) for file, rows in self.spans]
+        spans = [(file.identity, rows.start, rows.stop) for file, rows, _ in self.spans]
         frames = self.stored_frame, self.new_frame
         return [self.source, self.first, self.start, frames, self.id_bound, self.keeps_mask, spans]
 
     def lengths(self) -> Iterator[Array]:
-        for file, rows in self.spans:
+        for file, rows, _ in self.spans:
             with reading(file.place):
                 for lengths in file.format.reader(file.shard).lengths(rows):
                     yield lengths.astype("int64", copy=False)
 
     def blocks(self) -> Iterator[Rows]:
-        """Yield the documents. A whole file is checked against its checksum on the way."""
+        """Yield the documents. Each block that has a hash is checked first, and a file without
+        such hashes after its last block, if it is read whole."""
         for span in self.spans:
-            file, checksum = span.file, Checksum() if span.is_whole else None
-            with reading(file.place):
-                reader = file.format.reader(file.shard._replace(checksum=checksum))
-                for rows in reader.rows(span.rows):
-                    self._check_ids(file, rows.ids)
-                    typed, new = rows.astype(id_type(self.id_bound)), self.new_frame
-                    typed = typed if self.keeps_mask else typed.with_mask(None)
-                    yield reframed(typed, self.stored_frame, new) if new else typed
+            file, hashes = span.file, iter(span.block_hashes)
+            checksum = Checksum() if span.is_whole and not span.block_hashes else None
+            for rows in _blocks_of(span, checksum):
+                if span.block_hashes and _hash_of(rows) != next(hashes, None):
+                    raise changed_while_read(str(file.place), InputError)
+                self._check_ids(file, rows.ids)
+                typed, new = retyped(rows, id_type(self.id_bound)), self.new_frame
+                typed = typed if self.keeps_mask else typed.with_mask(None)
+                yield reframed(typed, self.stored_frame, new) if new else typed
             if checksum:
                 _check_file(file, checksum)
             file.refuse_change()
+
+    def with_hashes(self, hashes: Mapping[object, Sequence[int]]) -> "Stretch":
+        spans = (span._replace(block_hashes=hashes.get(span.key, ())) for span in self.spans)
+        return replace(self, spans=tuple(spans))
 
     def _check_ids(self, file: SourceFile, ids: Array) -> None:
         for number in (ids.min(initial=0), ids.max(initial=0)):
@@ -114,22 +128,55 @@ class Stretch:
 
 @dataclass(frozen=True, kw_only=True)
 class CheckOrder(Order):
-    """Checks a file that several stretches share, since none of them reads the whole of it."""
+    """Checks a file against its checksum, for later units that will read only some of it.
 
-    file: SourceFile
+    Its findings have the hashes of each span's blocks, which tie what those read to this check.
+    """
+
+    spans: Sequence[FileRows]
 
     def identity(self) -> object:
-        return self.file.identity
+        return [self.spans[0].file.identity, [(s.rows.start, s.rows.stop) for s in self.spans]]
 
     def do(self, run: UnitRun) -> Receipt:
-        _check_file(self.file)
-        return self.receipt()
+        checksum, hashes = Checksum(), []
+        for span in self.spans:
+            hashes.append(list(map(_hash_of, _blocks_of(span, checksum))))
+            run.advance(len(hashes) / len(self.spans))
+        _check_file(self.spans[0].file, checksum)
+        return self.receipt(hashes)
 
 
-def check_orders(stretches: Iterable[Stretch]) -> list[Order]:
-    spans = (span for stretch in stretches for span in stretch.spans if not span.is_whole)
-    files = {file.place: file for file, _ in spans if file.shard.entry.checksum}
-    return [CheckOrder(name=f"check-{n}", size=0, file=f) for n, f in enumerate(files.values())]
+def check_orders(stretches: Iterable[Stretch], *, are_read_whole: bool) -> list[CheckOrder]:
+    """If stretches `are_read_whole`, a file that lies within one needs no check of its own."""
+    by_file: dict[object, list[FileRows]] = {}
+    for span in (span for stretch in stretches for span in stretch.spans):
+        if span.file.shard.entry.checksum and not (are_read_whole and span.is_whole):
+            by_file.setdefault(span.file.place, []).append(span)
+    return [
+        CheckOrder(name=f"check-{number}", size=spans[0].file.shard.entry.bytes, spans=spans)
+        for number, spans in enumerate(by_file.values())
+    ]
+
+
+def _blocks_of(span: FileRows, checksum: Checksum | None) -> Iterator[Rows]:
+    file = span.file
+    with reading(file.place):
+        yield from file.format.reader(file.shard._replace(checksum=checksum)).rows(span.rows)
+
+
+def _hash_of(rows: Rows) -> int:
+    digest = 0
+    for values in (rows.lengths, rows.ids, *([] if rows.mask is None else [rows.mask])):
+        digest = xxhash.xxh3_64_intdigest(np.ascontiguousarray(values).data, digest)
+    return digest
+
+
+def retyped(rows: Rows, dtype: Any) -> Rows:
+    """The ids must fit `dtype`. If it is as wide as theirs, they then need no copy."""
+    if rows.ids.itemsize != np.dtype(dtype).itemsize:
+        return rows.astype(dtype)
+    return Rows(rows.ids.view(dtype), rows.lengths, rows.mask, rows.columns)
 
 
 def id_type(id_bound: int) -> np.dtype[Any]:
