@@ -249,5 +249,11 @@ def _sorted(slices: Iterable[Rows]) -> Iterator[Rows]:
     if held := list(slices):
         rows = Rows.joined(held)
         held.clear()  # So there are never three copies.
-        rows = rows.take(rows.columns["key"].argsort(kind="stable"))
+        rows = rows.take(_stable_order(rows.columns["key"]))
         yield rows
+
+
+def _stable_order(keys: Array) -> Array:
+    """The unstable sort is several times as fast, and a shuffle's keys are seldom equal."""
+    order = keys.argsort()
+    return order if np.diff(keys[order]).all() else keys.argsort(kind="stable")

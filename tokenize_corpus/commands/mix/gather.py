@@ -20,7 +20,7 @@ from tokenize_corpus.commands.mix.buckets import MOST_BUCKETS, Bucket
 from tokenize_corpus.commands.mix.origins import origin_entries, with_padding
 from tokenize_corpus.commands.mix.plan import PlannedSplit
 from tokenize_corpus.commands.mix.scatter import Pass
-from tokenize_corpus.commands.mix.sources.stretches import unit_tokens
+from tokenize_corpus.commands.mix.sources.stretches import retyped, unit_tokens
 from tokenize_corpus.formats.packing import packing_of, shard_writer
 from tokenize_corpus.formats.shards import Files, ShardWriter
 from tokenize_corpus.formats.table import format_of
@@ -175,6 +175,8 @@ class GatherOrder(Order):
             origins = origin_entries(documents, recipe.origin_type or "<i8")
             if recipe.is_best_fit:
                 rows, origins, short_rows = self._best_fit(documents, origins, start)
+            if recipe.writing.dtype:
+                rows = retyped(rows, recipe.writing.dtype)
             yield _Window(
                 number,
                 shard,

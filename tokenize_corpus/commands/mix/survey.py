@@ -220,4 +220,6 @@ class SurveyOrder(Order):
 
 
 def _sums(groups: Array, values: Array, count: int) -> Array:
-    return np.bincount(groups, values, count).astype(np.int64)
+    if groups.any():
+        return np.bincount(groups, values, count).astype(np.int64)
+    return np.pad([values.sum()], (0, count - 1))  # Adding up one group is much quicker.
