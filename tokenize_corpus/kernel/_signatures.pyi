@@ -13,8 +13,10 @@ class Benchmarks:
     def __init__(self, ids: _Array, starts: _Array, stops: _Array, /) -> None: ...
 
 class Signer:
+    """The documents that earlier mixes took have the ranks below `taken`."""
+
     def __init__(
-        self, finds_copies: bool, similarity: float | None, benchmarks: Benchmarks | None, /
+        self, finds_copies: bool, similarity: float | None, items: Benchmarks | None, taken: int, /
     ) -> None: ...
     def sign(
         self, ids: _Array, starts: _Array, stops: _Array, ranks: _Array, /

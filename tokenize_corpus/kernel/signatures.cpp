@@ -102,7 +102,7 @@ PYBIND11_MODULE(_signatures, module) {
         return std::make_shared<Benchmarks>(documents_in(ids, starts, stops));
       }));
   py::class_<Signer>(module, "Signer")
-      .def(py::init<bool, std::optional<double>, std::shared_ptr<Benchmarks>>())
+      .def(py::init<bool, std::optional<double>, std::shared_ptr<Benchmarks>, uint64_t>())
       .def("sign", &sign);
   module.def("match", &match);
   py::class_<Decider>(module, "Decider")

@@ -134,7 +134,7 @@ def test_a_chain_of_small_edits_is_not_one_cluster(mix):
 def test_a_million_copies_of_one_page_need_little_scratch():
     count, page = 1_000_000, np.arange(100, dtype=np.uint32)
     bounds = np.zeros(count, np.int64), np.full(count, 100)
-    signer = _signatures.Signer(True, 0.8, None)
+    signer = _signatures.Signer(True, 0.8, None, 0)
     keys, ranks, lengths, ids = signer.sign(page, *bounds, np.arange(count))
     assert len(keys) == count + 8
     rows = buckets.keyed_rows(ids, lengths, keys, ranks).take(keys.argsort())

@@ -82,6 +82,17 @@ def test_among_copies_an_earlier_stages_stays(mix):
         mix("new", "other", after="one", dedup="near")
 
 
+def test_a_copy_of_what_was_taken_goes_even_if_a_new_rule_removes_the_original(mix):
+    draw = random.Random(0)
+    pages = [tuple(draw.choices(range(1, 1000), k=400)) for _ in range(20)]
+    source("old", pages)
+    source("evals", [page[:14] for page in pages])
+    source("new", [*(page[14:] for page in pages), *(fresh := bodies(1, 30))])
+    mix("old", "one", split="valid=0.5", dedup="near")
+    mix(["old", "new"], "two", after="one", exclude="evals")
+    assert sorted(row[:-1] for row in rows_in("two/train") + rows_in("two/valid")) == fresh
+
+
 def test_rules_carry_over_and_may_only_get_stricter(mix, web, code, refused):
     long = [row for row in web if len(row) > 30]
     for name, row in zip(("first", "second"), long, strict=False):

@@ -195,7 +195,8 @@ class SignOrder(BucketOrder):
         return [self.stretch.identity, asked, ranking, self.buckets]
 
     def assigned(self, run: UnitRun) -> Iterator[Assigned]:
-        signer = _signatures.Signer(self.finds_copies, self.similarity, run.tools)
+        taken_ranks = self.documents * (_TIERS - 1) if self.uses else 0
+        signer = _signatures.Signer(self.finds_copies, self.similarity, run.tools, taken_ranks)
         stretch, uses, done = self.stretch, self.uses.values() if self.uses else None, 0
         for rows in stretch.blocks():
             places = np.arange(done, done := done + len(rows))

@@ -1,6 +1,8 @@
 // The three steps that remove documents: sign, match and decide.
 //
-// Each document has a rank. Of two that are alike, the one with the lower rank stays.
+// Each document has a rank. Of two that are alike, the one with the lower rank stays. A rank is the
+// document's number, plus the number of documents for each tier before its own. What earlier mixes
+// took is in the first tiers. Those mixes hold it for good, even if this one removes it.
 #pragma once
 
 #include <memory>
@@ -47,8 +49,10 @@ struct Pairs {
 
 class Signer {
  public:
-  Signer(bool finds_copies, std::optional<double> similarity, std::shared_ptr<Benchmarks> items)
+  Signer(bool finds_copies, std::optional<double> similarity, std::shared_ptr<Benchmarks> items,
+         uint64_t taken_ranks)
       : finds_copies_(finds_copies),
+        taken_ranks_(taken_ranks),
         band_width_(similarity ? band_width(*similarity) : 0),
         benchmarks_(std::move(items)),
         recent_(band_width_ ? kRecentSlots : 0) {}
@@ -56,8 +60,9 @@ class Signer {
   void sign(Document document, uint64_t rank, Entries& entries) {
     if (benchmarks_ || band_width_) hash_grams(document, grams_);
     if (const auto item = benchmarks_ ? benchmarks_->item_in(grams_, scratch_) : std::nullopt) {
-      // It goes in any case, so no other document may go for being like it.
-      return entries.add(scrambled(rank), rank, &*item, kItemWords);
+      entries.add(scrambled(rank), rank, &*item, kItemWords);
+      // No mix will hold it, so no other document may go for being like it.
+      if (rank >= taken_ranks_) return;
     }
     if (!finds_copies_) return;
     const ContentHash hash = content_hash(document);
@@ -84,6 +89,7 @@ class Signer {
   }
 
   bool finds_copies_;
+  uint64_t taken_ranks_;
   size_t band_width_;
   std::shared_ptr<Benchmarks> benchmarks_;
   std::vector<std::pair<ContentHash, uint64_t>> recent_;
@@ -198,10 +204,14 @@ class Decider {
     const uint64_t document = rank % documents_;
     for (auto [reason, partner] : causes) {
       if (reason == kHasCopies) return;
-      if (reason != kBenchmark) partner %= documents_;
-      if (reason == kExact && reason_of(partner))
-        reason = kNear, partner = replaced_by_.at(partner);
-      if (reason == kNear && reason_of(partner)) continue;
+      if (reason != kBenchmark) {
+        const bool is_in_earlier_tier = partner / documents_ < rank / documents_;
+        partner %= documents_;
+        if (reason_of(partner) && !is_in_earlier_tier) {
+          if (reason == kNear) continue;
+          reason = kNear, partner = replaced_by_.at(partner);
+        }
+      }
       if (causes.back().first == kHasCopies) replaced_by_[document] = partner;
       reasons_[document / 4] |= reason << document % 4 * 2;
       count(partner << 1 | (reason == kBenchmark));
