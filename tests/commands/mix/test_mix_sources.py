@@ -75,6 +75,12 @@ def test_ids_must_mean_the_same_tokens_but_one_source_may_have_more(mix, code, r
     assert inspect("o").manifest["tokenizer"]["added_tokens"] == {"<a>": 1003, "</s>": EOS}
 
 
+def test_a_benchmarks_tokenizer_may_not_differ_in_a_single_word(mix, code, refused):
+    model = word_tokenizer("other.json", [*range(700), 701, 700, *range(702, 1000)])
+    source("evals", bodies(3, 5, shortest=20), model=model)
+    refused(mix, "in ways that give '.*w700", sources="code", output="o", exclude="evals")
+
+
 def test_model_says_where_the_tokenizer_has_moved(mix, code):
     Path("words.json").rename("moved.json")
     assert mix("code", "needs-none").records == len(code)

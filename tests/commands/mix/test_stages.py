@@ -86,7 +86,7 @@ def test_a_copy_of_what_was_taken_goes_even_if_a_new_rule_removes_the_original(m
     draw = random.Random(0)
     pages = [tuple(draw.choices(range(1, 1000), k=400)) for _ in range(20)]
     source("old", pages)
-    source("evals", [page[:14] for page in pages])
+    source("evals", [page[:14] for page in pages], record="line")
     source("new", [*(page[14:] for page in pages), *(fresh := bodies(1, 30))])
     mix("old", "one", split="valid=0.5", dedup="near")
     mix(["old", "new"], "two", after="one", exclude="evals")
@@ -155,8 +155,14 @@ def test_a_mix_of_the_earlier_release_can_be_carried_on(mix, refused):
     # That release gave control tokens in the text their ids, which matters only if it met one.
     encode("a.txt", "new", model="bytes", format="megatron", workers=1)
     assert mix(["out/plain", "new"], "plain", split="valid=0.2").records
-    job = {"sources": ["out/control-tokens", "new"], "output": "controls", "split": "valid=0.2"}
-    refused(mix, "control-tokens has a control token inside a document", **job)
+    job = partial(mix, ["out/control-tokens", "new"], output="controls")
+    for option in ({"split": "valid=0.2"}, {"dedup": "exact"}):
+        refused(job, "control-tokens has a control token inside a document", **option)
+    write_files({"evals.txt": b"What does the token <|endoftext|> stand for?"})
+    encode("evals.txt", "evals", model="bytes", format="megatron", workers=1)
+    job = partial(mix, "out/control-tokens", output="controls", split="valid=0.2")
+    refused(job, "an item of evals holds <.endoftext.>", exclude="evals")
+    assert job(exclude="new").sources[0].benchmark_records
 
 
 def test_the_walk_through_in_the_manual(demo_files):

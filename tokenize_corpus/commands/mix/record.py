@@ -12,9 +12,9 @@ from tokenize_corpus.commands.mix.sources.boundaries import (
     refuse_unlike_frames,
     stored_frames,
 )
+from tokenize_corpus.commands.mix.sources.comparing import ambiguous_ids
 from tokenize_corpus.commands.mix.sources.shared_tokenizer import (
     SharedTokenizer,
-    refuse_unlike_tokenizing,
     shared_tokenizer,
     unloaded_tokenizer,
 )
@@ -102,9 +102,12 @@ def _tokenizer_of(job: MixJob) -> SharedTokenizer:
 
 
 def _compare_tokenizing(job: MixJob, shared: SharedTokenizer) -> list[int]:
-    """Refuse all that is compared by its ids, if it gives one text different ids."""
+    """Refuse all that is compared by its ids, if it gives one text different ids.
+
+    Return the ids that no document may hold.
+    """
     mixing, history = job.mixing, job.history
-    outputs = [*job.sources, *job.benchmarks, *history.dropped]
+    outputs = [*job.sources, *history.dropped]
     made = [(source.name, source.manifest) for source in outputs if source.manifest]
     fingerprints = {source.entry.fingerprint for source in job.sources}
     if history.stages and fingerprints.isdisjoint(history.fingerprints()):
@@ -113,8 +116,9 @@ def _compare_tokenizing(job: MixJob, shared: SharedTokenizer) -> list[int]:
         return []
     name = next((source.name for source in job.sources if not source.manifest), None)
     foreign = (name, shared.library) if name and shared.library else None
-    ambiguous = refuse_unlike_tokenizing(made, foreign, job.tokenizer)
-    return ambiguous if mixing.splits else []
+    ambiguous = ambiguous_ids(made, foreign, job.benchmarks, job.tokenizer)
+    has_two_releases = len({manifest.settings.rules for _, manifest in made}) > 1
+    return ambiguous if has_two_releases and (mixing.splits or mixing.dedup) else []
 
 
 def _numbered_sources(job: MixJob) -> list[Numbered]:

@@ -1,7 +1,7 @@
 """Counts what each stretch has for each split. It reads only the index, where that is enough."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
@@ -11,13 +11,11 @@ from msgspec import Struct
 from tokenize_corpus.commands.mix.buckets import Bucket
 from tokenize_corpus.commands.mix.hashes import RANKS, ranks_of, split_numbers
 from tokenize_corpus.commands.mix.lengths import LengthRules, Parts
-from tokenize_corpus.commands.mix.sources.boundaries import content_bounds
 from tokenize_corpus.commands.mix.sources.stretches import Stretch
 from tokenize_corpus.rows import Array, Rows, offsets_of
 from tokenize_corpus.run.orders import Order, UnitRun
 from tokenize_corpus.storage.mix_record import REASONS, MixRecord
 from tokenize_corpus.storage.receipts import Receipt
-from tokenize_corpus.util.errors import UsageError
 
 # The mark of a document that an earlier stage held out. Any other mark counts its uses.
 HELD_OUT = 255
@@ -90,7 +88,6 @@ class Candidates:
     # Of the held-out splits.
     fractions: tuple[float, ...]
     takes_samples: bool
-    ambiguous_ids: Sequence[int]
     uses: Marks | None = None
     reasons: Marks | None = None
 
@@ -107,15 +104,13 @@ class Candidates:
             f"{settings.seed}/{mix.stage}" if mix.after else settings.seed,
             tuple(fraction for _, fraction in settings.splits),
             takes_samples=bool(settings.is_weighted or settings.max_tokens),
-            # A chat template puts control tokens into every conversation.
-            ambiguous_ids=[] if stretch.has_conversations else mix.ambiguous_ids,
         )
 
     @property
     def identity(self) -> list[object]:
         sampling = self.seed, self.fractions, self.takes_samples
         marks = [each and each.digest for each in (self.uses, self.reasons)]
-        return [self.stretch.identity, astuple(self.rules), sampling, self.ambiguous_ids, marks]
+        return [self.stretch.identity, astuple(self.rules), sampling, marks]
 
     @property
     def needs_ids(self) -> bool:
@@ -135,7 +130,6 @@ class Candidates:
             splits = zeros = np.zeros_like(places)
             uses, reasons = (zeros if own is None else zeros + own[places] for own in marks)
             if self.fractions:
-                self._refuse_ambiguous_ids(rows)
                 splits = split_numbers(rows, self.fractions, stretch.frame)
             parts = self.rules.parts_of(rows.lengths)
             if self._cuts_masks and rows.tokens:  # Cutting may leave nothing to train on.
@@ -148,18 +142,6 @@ class Candidates:
                 parts = parts._replace(is_kept=parts.is_kept & is_left)
             numbers = stretch.first + places
             yield Block(rows, numbers, splits, uses, reasons, parts, done / stretch.records)
-
-    def _refuse_ambiguous_ids(self, rows: Rows) -> None:
-        if not self.ambiguous_ids:
-            return
-        starts, stops = content_bounds(rows, self.stretch.frame)
-        found = np.flatnonzero(np.isin(rows.ids, self.ambiguous_ids))
-        if (found.searchsorted(starts) < found.searchsorted(stops)).any():
-            raise UsageError(
-                f"{self.stretch.name} has a control token inside a document, which the release "
-                "that made another source spells out as text. So --split could put copies of a "
-                "text on both sides. Tokenize the older sources again."
-            )
 
     def ranks_of(self, numbers: Array) -> Array:
         return ranks_of(self.seed, self.stretch.source, numbers)
@@ -195,10 +177,8 @@ class Candidates:
                 levels[uses][:RANKS] += _sums(ranks, kept_tokens * is_in_level, RANKS)
                 levels[uses][RANKS] += kept_parts @ is_in_level
             advance(block.fraction_done)
-        (survey.documents, survey.tokens), survey.removed_records = (
-            totals.tolist(),
-            removed.tolist(),
-        )
+        survey.documents, survey.tokens = totals.tolist()
+        survey.removed_records = removed.tolist()
         for uses, counts in sorted(levels.items()):
             by_rank, documents = counts[:RANKS], int(counts[RANKS])
             packed = by_rank.tobytes() if self.takes_samples else b""

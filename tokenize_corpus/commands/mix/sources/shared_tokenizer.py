@@ -1,9 +1,8 @@
 """Finds the tokenizer of a mix's sources, and refuses those whose ids do not go together."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,19 +14,12 @@ from tokenize_corpus.engine.loading import load_tokenizer
 from tokenize_corpus.formats.base import Format
 from tokenize_corpus.formats.binary import NARROW, NARROW_IDS
 from tokenize_corpus.options.settings import Settings
-from tokenize_corpus.options.tokenizer import TextOptions, TokenizerOptions
+from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.run.recorded_job import recorded_tokenizer
 from tokenize_corpus.storage.manifest import Manifest, TokenizerEntry
 from tokenize_corpus.tokenizer.library import Library
 from tokenize_corpus.tokenizer.loading import find_model
 from tokenize_corpus.util.errors import TokenizerError, UsageError
-
-# Tokenizers that share a vocabulary differ on texts like these, if they differ at all.
-_PROBES = (
-    "The  quick Fox's 1234567 HTTPServers,\n\n\tdon't (stop)! ",
-    " Grüezi Vie\u0323\u0302t ﬁ ½ a\u00a0b 日本語の文章。 हिन्दी 𓀀𓀁\r\n",
-    "def f(x):\n        return x  # ==> .....",
-)
 
 
 class SharedTokenizer(NamedTuple):
@@ -79,62 +71,13 @@ def shared_tokenizer(sources: Sequence[Source], given: TokenizerOptions | None) 
     return shared
 
 
-class _Way(NamedTuple):
-    """How an output was tokenized. `rules` is None for foreign files, which do not tell."""
-
-    name: str
-    library: Library
-    rules: int | None = None
-
-
-def refuse_unlike_tokenizing(
-    made: Sequence[tuple[str, Manifest]],
-    foreign: tuple[str, Library] | None,
-    given: TokenizerOptions | None,
-) -> list[int]:
-    """Refuse outputs that give one text different ids. Their ids are to be compared.
-
-    Releases differ in whether a control token in the text gets its id, which matters only to text
-    that holds one. Return the ids of such tokens.
-    """
-    distinct = list({_text_key(manifest): (name, manifest) for name, manifest in made}.values())
-    if len(distinct) + bool(foreign) < 2:
-        return []
-    ways = [_Way(name, _recorded(each, given)[0], each.settings.rules) for name, each in distinct]
-    ways += [_Way(*foreign)] if foreign else []
-    return sorted({number for pair in combinations(ways, 2) for number in _compared(*pair)})
-
-
-def _compared(first: _Way, second: _Way) -> Iterator[int]:
-    specials = first.library.special_kinds() | second.library.special_kinds()
-    probes = dict.fromkeys(_PROBES, "") | {f"a {t}b": t for t in specials if second.rules}
-    results = (way.library.encode(list(probes)) for way in (first, second))
-    for (text, token), one, other in zip(probes.items(), *results, strict=True):
-        if list(one.ids) == list(other.ids):
-            continue
-        number = first.library.token_id(token) if token and first.rules != second.rules else None
-        if number is None or number != second.library.token_id(token):
-            raise UsageError(
-                f"{first.name} and {second.name} were tokenized in ways that give {text!r} "
-                "different ids, so one's text would not be recognised in the other. "
-                "Tokenize them with the same tokenizer and options."
-            )
-        if number != first.library.unknown_id:
-            yield number
-
-
 def _vocabulary_key(manifest: Manifest) -> tuple[object, ...]:
     settings = manifest.settings
     unframed = settings.backend, settings.pattern, settings.special_tokens, settings.id_layout
     return manifest.tokenizer.sha256, unframed
 
 
-def _text_key(manifest: Manifest) -> tuple[str, str]:
-    unframed = TextOptions.of(manifest.settings, bos_token=None, eos_token=None, no_eos=False)
-    return manifest.tokenizer.sha256, repr(unframed.recorded())
-
-
-def _recorded(manifest: Manifest, given: TokenizerOptions | None) -> tuple[Library, bool]:
+def library_of(manifest: Manifest, given: TokenizerOptions | None) -> tuple[Library, bool]:
     """Load an output's tokenizer, and say whether it is the `given` one."""
     if given:
         with suppress(TokenizerError, UsageError):
@@ -161,13 +104,11 @@ def _tokenizers(
             # It is the last one that --model could stand for, so a misfit is an error.
             library, is_given = recorded_tokenizer(source.manifest, given.model).library, True
         else:
-            library, is_given = _recorded(source.manifest, given)
+            library, is_given = library_of(source.manifest, given)
         entry, settings = source.manifest.tokenizer, source.manifest.settings
         if given and is_given:
-            entry, is_given_used = (
-                replace(entry, model=given.model, path=_path_of(given.model)),
-                True,
-            )
+            entry = replace(entry, model=given.model, path=_path_of(given.model))
+            is_given_used = True
         found.append((source, SharedTokenizer(library, entry, settings, library.id_count())))
     if given and foreign and (not is_given_used or given.id_layout or given.pattern):
         found.append((foreign, _given(given)))

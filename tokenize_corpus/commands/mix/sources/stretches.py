@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xxhash
 
-from tokenize_corpus.commands.mix.sources.boundaries import reframed
+from tokenize_corpus.commands.mix.sources.boundaries import content_bounds, reframed
 from tokenize_corpus.commands.mix.sources.source import Source, SourceFile
 from tokenize_corpus.formats.binary import NARROW_IDS
 from tokenize_corpus.formats.finished import has_changed, reading
@@ -18,7 +18,7 @@ from tokenize_corpus.run.orders import Order, UnitRun
 from tokenize_corpus.storage.files import Checksum
 from tokenize_corpus.storage.mix_record import FrameIds, MixRecord
 from tokenize_corpus.storage.receipts import Receipt
-from tokenize_corpus.util.errors import InputError
+from tokenize_corpus.util.errors import InputError, UsageError
 from tokenize_corpus.util.remote import changed_while_read
 
 # A mix has about 16 units a stage, unless they would then have fewer tokens than this, or more.
@@ -64,6 +64,8 @@ class Stretch:
     id_bound: int
     keeps_mask: bool = False
     has_conversations: bool = False
+    # No document may hold one of these.
+    ambiguous_ids: Sequence[int] = ()
 
     @property
     def name(self) -> str:
@@ -87,7 +89,8 @@ class Stretch:
         """Two stretches with the same identity give the same documents."""
         spans = [(file.identity, rows.start, rows.stop) for file, rows, _ in self.spans]
         frames = self.stored_frame, self.new_frame
-        return [self.source, self.first, self.start, frames, self.id_bound, self.keeps_mask, spans]
+        ids = self.id_bound, self.ambiguous_ids
+        return [self.source, self.first, self.start, frames, ids, self.keeps_mask, spans]
 
     def lengths(self) -> Iterator[Array]:
         for file, rows, _ in self.spans:
@@ -104,7 +107,7 @@ class Stretch:
             for rows in _blocks_of(span, checksum):
                 if span.block_hashes and _hash_of(rows) != next(hashes, None):
                     raise changed_while_read(str(file.place), InputError)
-                self._check_ids(file, rows.ids)
+                self._check_ids(file, rows)
                 typed, new = retyped(rows, id_type(self.id_bound)), self.new_frame
                 typed = typed if self.keeps_mask else typed.with_mask(None)
                 yield reframed(typed, self.stored_frame, new) if new else typed
@@ -116,13 +119,23 @@ class Stretch:
         spans = (span._replace(block_hashes=hashes.get(span.key, ())) for span in self.spans)
         return replace(self, spans=tuple(spans))
 
-    def _check_ids(self, file: SourceFile, ids: Array) -> None:
-        for number in (ids.min(initial=0), ids.max(initial=0)):
+    def _check_ids(self, file: SourceFile, rows: Rows) -> None:
+        for number in (rows.ids.min(initial=0), rows.ids.max(initial=0)):
             if not 0 <= int(number) < self.id_bound:
                 _check_file(file)
                 raise InputError(
                     f"{file.place} holds the id {number}, and the tokenizer's go from 0 to "
                     f"{self.id_bound - 1:,}. Name the tokenizer that made it with --model."
+                )
+        # A chat template puts control tokens into every conversation.
+        if self.ambiguous_ids and not self.has_conversations:
+            starts, stops = content_bounds(rows, self.stored_frame)
+            found = np.flatnonzero(np.isin(rows.ids, self.ambiguous_ids))
+            if (found.searchsorted(starts) < found.searchsorted(stops)).any():
+                raise UsageError(
+                    f"{self.name} has a control token inside a document, which the release that "
+                    "made another source spells out as text. So --split and --dedup would not "
+                    "know its copies. Tokenize the older sources again."
                 )
 
 
@@ -212,7 +225,9 @@ def stretches_of(sources: Sequence[Source], mix: MixRecord, starts: Sequence[int
         offset = start - counted[entry.label]
         for spans in _grouped(source.files, target):
             place = numbers[entry.label], counted[entry.label], offset + counted[entry.label]
-            stretches.append(Stretch(*place, spans, entry.frame, frame, mix.id_bound, *chat))
+            stretches.append(
+                Stretch(*place, spans, entry.frame, frame, mix.id_bound, *chat, mix.ambiguous_ids)
+            )
             counted[entry.label] += stretches[-1].records
     return stretches
 
