@@ -1,7 +1,9 @@
-"""The targets of --dedup and --exclude: their CPU time beside a plain mix's, and their memory."""
+"""The targets of origins, --dedup and --exclude: their CPU time, and their memory."""
 
 import json
+import shutil
 import statistics
+import subprocess
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -21,13 +23,48 @@ PEER_STEPS = {"datatrove-minhash": 100, "rensa": 5}
 _ITEM_STEP = 200
 # With `--dedup`, ten times the documents may take this many times the memory.
 _MEMORY_GROWTH = 1.25
+# The last commit whose `mix` wrote no origins, and the most CPU time that today's may take over it.
+_WITHOUT_ORIGINS = "65d669f"
+ORIGINS_TARGET = 1.1
+
+
+def origins(bench: Bench) -> Iterator[Finding]:
+    """The earlier `mix` is taken from the git history. It needs no kernel."""
+    earlier, archive = bench.scratch / "earlier", bench.scratch / "earlier.tar"
+    git = ["git", "-C", Path(__file__).parents[1], "archive", "--output", archive.absolute()]
+    if subprocess.run([*git, _WITHOUT_ORIGINS, "tokenize_corpus"], check=False).returncode:
+        yield Finding(f"origins: not measured, since git does not have {_WITHOUT_ORIGINS}", False)
+        return
+    shutil.unpack_archive(archive, earlier)
+
+    def without_origins(source: Path) -> Run:
+        bench.clear()
+        command = "mix", "--quiet", "--workers", bench.workers, source, bench.output
+        return measure(script("tool_in_folder"), earlier, *command)
+
+    for name, text in (
+        (f"{LINES_PER_DOCUMENT} lines", _documents(bench)),
+        ("a line", bench.corpus),
+    ):
+        source = _encoded(bench, text)
+        without_origins(source)  # This run also compiles its modules.
+        jobs = {"with": partial(_mix, bench, source), "without": partial(without_origins, source)}
+        now, before = _cpu_seconds(runs_in_alternation(jobs, bench.rounds)).values()
+        yield Finding(
+            f"documents of {name}: {now:.2f} CPU s with origins, {now / before:.2f} of the "
+            f"{before:.2f} s without (target {ORIGINS_TARGET:g})",
+            now / before <= ORIGINS_TARGET,
+            {"cpu_seconds": [now, before]},
+            {
+                "documents of": name,
+                "CPU s of a plain `mix`": f"{now:.2f}",
+                "over release 0.1.0, which wrote no origins": f"{now / before:.2f}",
+            },
+        )
 
 
 def removing(bench: Bench) -> Iterator[Finding]:
-    documents, items = bench.scratch / "documents.jsonl", bench.scratch / "items.txt"
-    with bench.corpus.open(encoding="utf-8-sig") as text, documents.open("w") as records:
-        while document := "".join(islice(text, LINES_PER_DOCUMENT)):
-            print(json.dumps({"text": document}), file=records)
+    documents, items = _documents(bench), bench.scratch / "items.txt"
     with bench.corpus.open("rb") as lines, items.open("wb") as file:
         file.writelines(islice(lines, 0, None, _ITEM_STEP))
     source, benchmark = _encoded(bench, documents), _encoded(bench, items)
@@ -35,7 +72,7 @@ def removing(bench: Bench) -> Iterator[Finding]:
     options["--exclude"].append(str(benchmark))
     jobs = {name: partial(_mix, bench, source, *own) for name, own in options.items()}
     runs, size = runs_in_alternation(jobs, bench.rounds), bench.corpus.stat().st_size
-    seconds = {name: statistics.median(r.cpu_seconds for r in own) for name, own in runs.items()}
+    seconds = _cpu_seconds(runs)
     for name, own in runs.items():
         ratio, target = seconds[name] / seconds[PLAIN], TARGETS.get(name, 1)
         yield Finding(
@@ -74,6 +111,18 @@ def memory(bench: Bench) -> Iterator[Finding]:
             f"MB at {MEMORY_REPEATS} times as many": f"{many:.0f}",
         },
     )
+
+
+def _documents(bench: Bench) -> Path:
+    documents = bench.scratch / "documents.jsonl"
+    with bench.corpus.open(encoding="utf-8-sig") as text, documents.open("w") as records:
+        while document := "".join(islice(text, LINES_PER_DOCUMENT)):
+            print(json.dumps({"text": document}), file=records)
+    return documents
+
+
+def _cpu_seconds(runs: dict[str, list[Run]]) -> dict[str, float]:
+    return {name: statistics.median(run.cpu_seconds for run in own) for name, own in runs.items()}
 
 
 def _row(name: str, size: int, seconds: float, ratio: float, run: Run | None) -> dict[str, str]:
