@@ -63,6 +63,8 @@ class SourceEntry(Struct, frozen=True, omit_defaults=True):
     # By file name. It is empty for foreign files, which come with no checksums.
     checksums: dict[str, str]
     has_conversations: bool = False
+    # These tell a later stage the same text in another form: see `Source.made_from`.
+    made_from: list[str] = []
 
     @property
     def frame(self) -> FrameIds:

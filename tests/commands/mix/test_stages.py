@@ -140,6 +140,17 @@ def test_a_missing_or_changed_stage_or_source_is_refused(mix, web, code, refused
     fails("earlier stage one: .* lacks its split valid")
 
 
+def test_the_same_text_in_another_form_does_not_pass_for_new(mix, code, refused):
+    mix("code", "one", max_tokens=3000)
+    source("again.parquet", bodies(2, 300, longest=60), format="parquet", bos=True)
+    mix("code", "shuffled")
+    for name in ("again.parquet", "shuffled"):
+        job = partial(mix, name, f"{name}-two", after="one", format="megatron", eos=True)
+        refused(job, f"{name} was made from the same text as code")
+        job(dedup="exact")
+        assert sorted(rows_in("one") + rows_in(f"{name}-two")) == code
+
+
 def test_a_mix_of_the_earlier_release_can_be_carried_on(mix, refused):
     def rows_of(*outputs):
         return Counter(tuple(row.tolist()) for name in outputs for row in TokenDataset(name))

@@ -178,6 +178,24 @@ def refuse_untraceable(
             )
         if (first := seen.setdefault(source.entry.fingerprint, source)) is not source and not dedup:
             raise UsageError(f"{source.name} is a copy of {first.name}. Leave out one of them.")
+    if not dedup:
+        _refuse_same_text([s for s in sources if s.entry.fingerprint not in known], entries)
+
+
+def _refuse_same_text(
+    new: Sequence[Source], earlier: Sequence[tuple[InputEntry, SourceEntry]]
+) -> None:
+    """Unrelated sources may share a few inputs, such as a licence, but not most of them."""
+    inputs = {entry.name: set(own.made_from) for entry, own in earlier}
+    for source in new:
+        own = set(source.made_from())
+        for name, other in inputs.items():
+            if 2 * len(own & other) > min(len(own), len(other)):
+                raise UsageError(
+                    f"{source.name} was made from the same text as {name}, which an earlier stage "
+                    f"had, so that would be used again uncounted. Name {name} and give only new "
+                    "text as a further source, or pass --dedup exact."
+                )
 
 
 def recall(

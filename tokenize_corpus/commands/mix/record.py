@@ -55,8 +55,10 @@ def record_of(job: MixJob) -> tuple[JobRecord, dict[str, bytes]]:
         return added.get(tokens.bos or ""), added.get(tokens.eos or "")
 
     sources = [
-        SourceEntry(source.label, *ids_of(own), source.checksums(), bool(source.train_on))
-        for source, own in zip(job.sources, stored, strict=True)
+        SourceEntry(
+            each.label, *ids_of(own), each.checksums(), bool(each.train_on), each.made_from()
+        )
+        for each, own in zip(job.sources, stored, strict=True)
     ]
     made_by = next((source.manifest for source in job.sources if source.manifest), None)
     record = JobRecord(

@@ -30,6 +30,7 @@ from tokenize_corpus.util.errors import InputError, UsageError, without_secrets
 from tokenize_corpus.util.remote import changed_while_read, is_url
 
 _FIRST_DOCUMENTS = 1000
+_INPUT_FINGERPRINT_DIGITS = 16
 _DATA_SUFFIXES = (".bin", ".idx", ".ds", ".npy", ".parquet", ".txt")
 
 
@@ -109,6 +110,19 @@ class Source(NamedTuple):
 
     def checksums(self) -> dict[str, str]:
         return {e.name: e.checksum for e in self.manifest.entries()} if self.manifest else {}
+
+    def made_from(self) -> list[str]:
+        """Return a fingerprint for each raw input, which no format, BOS or EOS changes."""
+        if not (manifest := self.manifest):
+            return []
+        if manifest.mix:
+            return [each for entry in manifest.mix.sources for each in entry.made_from]
+        framing = bool(manifest.settings.bos_token) + bool(manifest.settings.eos_token)
+        return [
+            digest_of([entry.fingerprint, entry.bytes, tokens])[:_INPUT_FINGERPRINT_DIGITS]
+            for entry in manifest.inputs
+            if entry.fingerprint and (tokens := entry.tokens - framing * entry.records)
+        ]
 
     def statuses(self) -> dict[str, os.stat_result]:
         return {str(path): path.stat() for file in self.files for path in _paths(file.shard)}
