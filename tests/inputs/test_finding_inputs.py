@@ -30,7 +30,11 @@ def test_globs(work, records_in):
     assert records_in("d/?.txt") == ["d/a.txt", "d/b.txt"]
     assert records_in("d/**/?.txt") == ["d/a.txt", "d/b.txt", "d/sub/c.txt"]
     assert records_in("d/[x].txt") == ["d/[x].txt"]
-    assert records_in("d/**") == records_in("d")
+    assert records_in("d/*/") == records_in("*/sub/**/c.txt") == ["d/sub/c.txt"]
+    for name in ("up", "up again"):
+        Path("d/sub", name).symlink_to("..")
+    for pattern in ("d/**", "d/*", "d/**/*"):
+        assert records_in(pattern) == records_in("d")
 
 
 @pytest.mark.parametrize("name", ["empty", "*.gz"])

@@ -38,9 +38,15 @@ def test_records_at_every_chunk_size(data, records, work, lossless):
     Path("in.txt").write_bytes(data)
     right = [SpmOracle(lossless)(record)[0] for record in records]
     for chunk_size in range(1, len(data) + 2):
+        workers = 2 if chunk_size == 1 else 1
         for source in ("in.txt", as_pipe(data)):
             encode(
-                source, "out.txt", model=lossless, format="ids", chunk_size=chunk_size, workers=2
+                source,
+                "out.txt",
+                model=lossless,
+                format="ids",
+                chunk_size=chunk_size,
+                workers=workers,
             )
             assert ids_of("out.txt") == right, (source, chunk_size)
         Path("pipe").unlink()

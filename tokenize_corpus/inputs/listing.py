@@ -64,11 +64,27 @@ class Lister:
         return self._not_ours(self._walk(folder, frozenset()), folder)
 
     def files_matching(self, pattern: str) -> list[Path]:
-        found: dict[Path, None] = {}
-        for path in map(Path, glob.iglob(pattern, recursive=True)):  # noqa: PTH207
-            found |= dict.fromkeys(self._walk(path, frozenset()) if path.is_dir() else [path])
+        top = fixed_folder(pattern)
+        parts = [*Path(pattern).parts[len(top.parts) :], *["**"] * pattern.endswith("/")]
+        found = set(self._matches(top, parts, frozenset()))
         in_order = sorted(found, key=lambda path: [*map(os.fsencode, path.parts)])
-        return self._not_ours(in_order, fixed_folder(pattern))
+        return self._not_ours(in_order, top)
+
+    def _matches(self, path: Path, parts: list[str], above: frozenset[Path]) -> Iterator[Path]:
+        """Match a pattern part by part. The glob module would follow links round in circles."""
+        if not path.is_dir():
+            yield from [] if parts else [path]
+        elif not parts or parts == ["**"]:
+            yield from self._walk(path, above)
+        else:
+            part, rest, real = parts[0], parts[1:], path.resolve()
+            if part == "**":
+                if real in above:
+                    return
+                yield from self._matches(path, rest, above)
+                part, rest = "*/", parts
+            for name in glob.iglob(part, root_dir=path):  # noqa: PTH207
+                yield from self._matches(path / name, rest, above | {real})
 
     def _walk(self, folder: Path, above: frozenset[Path]) -> Iterator[Path]:
         real = folder.resolve()
