@@ -32,6 +32,14 @@ class Records:
         except UnicodeDecodeError:
             raise InvalidTextError from None
 
+    def checked_bytes(self) -> list[bytes]:
+        """Return the records as valid UTF-8, which is quicker than making a string of each."""
+        try:
+            self.data.replace(self.terminator, LINE_FEED).decode()
+        except UnicodeDecodeError:
+            raise InvalidTextError from None
+        return self.data.split(self.terminator)[:-1]
+
 
 def marked_utf8(text: str) -> bytes:
     """Encode the text as UTF-8, with the byte UNDECODABLE for each lone surrogate."""

@@ -330,6 +330,10 @@ class TestTheSample:
             assert 0 < len("".join(drawn(iter(uneven), max_bytes=1500, seed=seed))) <= 1500
         assert drawn(iter(["ab" + "é" * 9]), truncate=11) == ["abéééé"]
 
+    def test_a_record_of_any_kind_of_space_is_blank(self, drawn):
+        spaces = filter(str.isspace, map(chr, range(0x4000)))
+        assert drawn(iter([*spaces, "", "\u3042"])) == ["\u3042"]
+
     def test_only_the_seed_and_the_text_decide(self, drawn, monkeypatch):
         words = drawn("a.txt", fraction=0.3)
         assert words != sorted(words)

@@ -30,6 +30,8 @@ _CHUNK_SIZE = 1 << 20
 # The tokenizer is tried on this much of each language.
 _TRIAL_RECORDS = 500
 _TRIAL_RECORD_SIZE = 2000
+# Only a record that starts with one of these bytes can be blank.
+_STARTS_OF_SPACES = frozenset(b"\t\n\v\f\r\x1c\x1d\x1e\x1f \xc2\xe1\xe2\xe3")
 
 
 class _Texts(NamedTuple):
@@ -170,8 +172,8 @@ def _fit(times: list[int], lengths: list[int], room: int) -> int:
 
 
 def _texts_of(truncate: int | None, with_data: bool, records: Records) -> Processed:
-    texts = records.texts()
-    kept = list(map(str.encode, filter(str.strip, texts)))
+    texts = records.checked_bytes()
+    kept = [t for t in texts if t and (t[0] not in _STARTS_OF_SPACES or t.decode().strip())]
     found = sum(map(len, kept))
     if truncate:
         kept = [whole_characters(record, truncate) for record in kept]
