@@ -44,8 +44,12 @@ def test_indentation_and_line_breaks_survive(algorithm, job):
 
 def test_indented_text_needs_a_choice(job):
     Path("prose.txt").write_text("\n".join(LINES * 9))
+    progress = []
     with pytest.raises(InputError, match=r"lines of code\.txt are indented.*--no-keep-whitespace"):
-        train(["prose.txt", "code.txt"], "m", **job.keywords)
+        train(["prose.txt", "code.txt"], "m", progress=progress.append, **job.keywords)
+    assert not progress
+    with pytest.raises(InputError, match="are indented"):
+        train(iter(LINES * 150 + CODE * 150), "m", **job.keywords)
     assert not Path("m").exists()
     assert job(no_keep_whitespace=True).warnings == ()
     for conflict in ({"backend": "hf"}, {"normalization_rule_name": "nmt_nfkc"}):

@@ -140,6 +140,7 @@ class _Training:
         for folder in folders:
             trained.check_folder(folder, sources, overwrite=options.overwrite)
         with closing(corpus):
+            self._trainers[0].check_starts(corpus)
             corpus.count()
             for trainer in self._trainers:
                 trainer.read(corpus)

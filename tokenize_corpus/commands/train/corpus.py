@@ -16,6 +16,7 @@ from tokenize_corpus.commands.train.sampling import (
     Sample,
     whole_characters,
 )
+from tokenize_corpus.inputs.first_look import first_records
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.plan import Plan
 from tokenize_corpus.inputs.readers.base import Input
@@ -75,6 +76,15 @@ class Corpus:
     def close(self) -> None:
         if self._spool:
             self._spool.close()
+
+    def starts(self) -> dict[str, list[bytes]]:
+        """Return some of each language's first records, which takes no reading of it all."""
+        label_of = dict(zip(map(id, self._plan.inputs), self.labels, strict=True))
+        starts: dict[str, list[bytes]] = {}
+        for source, texts, _ in first_records(self._plan):
+            for text in filter(str.strip, texts):
+                starts.setdefault(label_of[id(source)], []).append(text.encode())
+        return starts
 
     def count(self) -> None:
         if not all(source.file or source.format.name == "dataset" for source in self._plan.inputs):

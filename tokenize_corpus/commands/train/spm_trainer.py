@@ -90,6 +90,10 @@ class SpmTrainer(Trainer):
             self._symbols = tuple(dict.fromkeys([*self._symbols, *_WHITESPACE_SYMBOLS]))
         self.longest_sentence = int(self._options["max_sentence_length"])
 
+    def check_starts(self, corpus: Corpus) -> None:
+        for language, records in corpus.starts().items():
+            self._refuse_losses(language, records)
+
     def read(self, corpus: Corpus) -> None:
         super().read(corpus)
         for language, records in corpus.trials.items():

@@ -44,6 +44,10 @@ class Trainer(ABC):
         # This says why the library trains, and is None if the fast engine does.
         self.engine_reason: str | None = None
 
+    def check_starts(self, corpus: Corpus) -> None:
+        """Raise InputError if the starts of the inputs already show that the text is unfit."""
+        return
+
     def read(self, corpus: Corpus) -> None:
         """Take the sample from a corpus that has been counted. Raise InputError if it is unfit."""
         self._sample = corpus.sample
