@@ -34,6 +34,7 @@ from tokenize_corpus.storage.files import using_scratch
 from tokenize_corpus.storage.manifest import serialize
 from tokenize_corpus.tokenizer.loading import find_model, load_library
 from tokenize_corpus.util.errors import UsageError
+from tokenize_corpus.util.extras import require_extra
 from tokenize_corpus.util.paths import StrPath
 
 
@@ -106,7 +107,7 @@ def train(options: TrainOptions) -> TrainResult:
     as one language. It may also map each language's label to its inputs.
     """
     if options.wandb is not None:
-        tracking.check_wandb()
+        require_extra("wandb", "--wandb")
     trainers = [_trainer_for(Recipe.of(options, algorithm=name)) for name in options.algorithms]
     return _Training(options, trainers).run()
 

@@ -25,7 +25,7 @@ from tokenize_corpus.commands.train.trainer import (
 from tokenize_corpus.engine.rules import UnsupportedError
 from tokenize_corpus.run.executors.pools import peak_memory
 from tokenize_corpus.tokenizer.hf.saving import tokenizer_files
-from tokenize_corpus.tokenizer.hf.spec import spec_text
+from tokenize_corpus.tokenizer.hf.spec import spec_bytes
 from tokenize_corpus.tokenizer.library import is_library_failure
 from tokenize_corpus.tokenizer.model_files import TOKENIZER_JSON
 from tokenize_corpus.util.errors import TrainingError, UsageError
@@ -193,7 +193,7 @@ class HfTrainer(Trainer):
         spec = json.loads(self._with_template(tokenizer))
         spec["model"] |= recipe.given("continuing_subword_prefix", "end_of_word_suffix")
         spec["model"] |= {"vocab": {token: n for n, token in enumerate(tokens)}, "merges": merges}
-        return spec_text(spec).encode()
+        return spec_bytes(spec)
 
     def _with_template(self, tokenizer: Any) -> str:
         ids = {token: tokenizer.token_to_id(token) for token in self._specials}
@@ -254,10 +254,7 @@ class HfTrainer(Trainer):
         if algorithm == "unigram":
             options["unk_token"] = self._roles["unk_token"]
         return _TRAINERS[algorithm](
-            vocab_size=size,
-            special_tokens=self._specials,
-            show_progress=False,
-            **options,
+            vocab_size=size, special_tokens=self._specials, show_progress=False, **options
         )
 
     def _wrong_size(self, size: int, least: int | None = None) -> TrainingError:

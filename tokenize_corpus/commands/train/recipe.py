@@ -1,6 +1,7 @@
 """What to train: the options that reach a trainer, and the trainers that each applies to."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from tokenize_corpus.options.base import Flag, Option, Plain, derived, option
@@ -33,6 +34,8 @@ SHORTEST_CUT = 10
 _SPM = tuple(f"spm {name}" for name in ALGORITHMS["spm"])
 _HF = tuple(f"hf {name}" for name in ALGORITHMS["hf"])
 _MERGING = ("hf bpe", "hf wordpiece")
+_for_spm = partial(option, default=None, heading="For spm", applies_to=_SPM)
+_for_hf = partial(option, default=None, heading="For hf", applies_to=_HF)
 
 
 def _splitters(flag: str, given: str | Iterable[str]) -> tuple[str, ...]:
@@ -67,162 +70,80 @@ class Recipe(SpecialTokenOption):
         default="auto",
         heading="Running",
     )
-    id_layout: Plain[IdLayout | None] = option(
+    id_layout: Plain[IdLayout | None] = _for_spm(
         OneOf(IdLayout),
         help="The numbering of the tokenizer.json. By default spm, as in spm.model.",
-        default=None,
-        heading="For spm",
-        applies_to=_SPM,
     )
-    byte_fallback: Flag = option(
-        switch,
-        help="Spell unknown characters as bytes.",
-        default=False,
-        heading="For spm",
-        applies_to=_SPM,
-    )
-    character_coverage: Plain[float | None] = option(
+    byte_fallback: Flag = _for_spm(switch, help="Spell unknown characters as bytes.", default=False)
+    character_coverage: Plain[float | None] = _for_spm(
         real_number(0.98, 1),
         "C",
         "The share of the text whose characters get a piece. By default 1, and 0.9995 with "
         "--byte-fallback.",
-        default=None,
-        heading="For spm",
-        applies_to=_SPM,
     )
-    normalization_rule_name: Plain[str | None] = option(
-        OneOf(NORMALIZATION_RULES),
-        help="How text is normalised. By default nmt_nfkc.",
-        default=None,
-        heading="For spm",
-        applies_to=_SPM,
+    normalization_rule_name: Plain[str | None] = _for_spm(
+        OneOf(NORMALIZATION_RULES), help="How text is normalised. By default nmt_nfkc."
     )
-    split_digits: Flag = option(
-        switch, help="Make each digit a piece.", default=False, heading="For spm", applies_to=_SPM
+    split_digits: Flag = _for_spm(switch, help="Make each digit a piece.", default=False)
+    keep_whitespace: Flag = _for_spm(
+        switch, help="Keep indentation and line breaks, as source code needs.", default=False
     )
-    keep_whitespace: Flag = option(
-        switch,
-        help="Keep indentation and line breaks, as source code needs.",
-        default=False,
-        heading="For spm",
-        applies_to=_SPM,
+    no_keep_whitespace: Flag = _for_spm(
+        switch, help="Drop indentation, even from text that has much of it.", default=False
     )
-    no_keep_whitespace: Flag = option(
-        switch,
-        help="Drop indentation, even from text that has much of it.",
-        default=False,
-        heading="For spm",
-        applies_to=_SPM,
+    max_sentence_length: Plain[int | None] = _for_spm(
+        whole_number(SHORTEST_CUT, 65_535), "N", "Split records over N bytes. By default 4192."
     )
-    max_sentence_length: Plain[int | None] = option(
-        whole_number(SHORTEST_CUT, 65_535),
-        "N",
-        "Split records over N bytes. By default 4192.",
-        default=None,
-        heading="For spm",
-        applies_to=_SPM,
+    unicode_normalizer: Plain[str | None] = _for_hf(
+        OneOf(UNICODE_FORMS), help="The Unicode form that text is put in. By default none."
     )
-    unicode_normalizer: Plain[str | None] = option(
-        OneOf(UNICODE_FORMS),
-        help="The Unicode form that text is put in. By default none.",
-        default=None,
-        heading="For hf",
-        applies_to=_HF,
-    )
-    lowercase: Flag = option(
-        switch, help="Lowercase the text.", default=False, heading="For hf", applies_to=_HF
-    )
-    strip_accents: Flag = option(
-        switch, help="Remove accents. Implies nfd.", default=False, heading="For hf", applies_to=_HF
-    )
-    pre_tokenizer: Option[str | Iterable[str], tuple[str, ...]] = option(
+    lowercase: Flag = _for_hf(switch, help="Lowercase the text.", default=False)
+    strip_accents: Flag = _for_hf(switch, help="Remove accents. Implies nfd.", default=False)
+    pre_tokenizer: Option[str | Iterable[str], tuple[str, ...]] = _for_hf(
         _splitters,
         "P[,P]",
         f"The steps that cut text into words, of: {', '.join(SPLITTERS)}.",
         default=(),
         repeatable=True,
-        heading="For hf",
-        applies_to=_HF,
     )
-    pattern: Plain[str | None] = option(
+    pattern: Plain[str | None] = _for_hf(
         text,
         "P",
         "How byte-level BPE cuts text into words: gpt2, llama3, llama4, qwen2 or a regular "
         "expression. By default gpt2.",
-        default=None,
-        heading="For hf",
         applies_to=("hf bpe",),
     )
-    pad_token: Plain[str | None] = option(
-        text, "T", "The padding token.", default=None, heading="For hf", applies_to=_HF
+    pad_token: Plain[str | None] = _for_hf(text, "T", "The padding token.")
+    unk_token: Plain[str | None] = _for_hf(text, "T", "The unknown token.")
+    bos_token: Plain[str | None] = _for_hf(text, "T", "The BOS token.")
+    eos_token: Plain[str | None] = _for_hf(text, "T", "The EOS token.")
+    mask_token: Plain[str | None] = _for_hf(text, "T", "The mask token.")
+    template_single: Plain[str | None] = _for_hf(
+        _any_text, "T", "What surrounds one text, as in '[CLS] $A [SEP]'."
     )
-    unk_token: Plain[str | None] = option(
-        text, "T", "The unknown token.", default=None, heading="For hf", applies_to=_HF
+    template_pair: Plain[str | None] = _for_hf(
+        _any_text, "T", "What surrounds two texts, as in '[CLS] $A [SEP] $B:1 [SEP]:1'."
     )
-    bos_token: Plain[str | None] = option(
-        text, "T", "The BOS token.", default=None, heading="For hf", applies_to=_HF
-    )
-    eos_token: Plain[str | None] = option(
-        text, "T", "The EOS token.", default=None, heading="For hf", applies_to=_HF
-    )
-    mask_token: Plain[str | None] = option(
-        text, "T", "The mask token.", default=None, heading="For hf", applies_to=_HF
-    )
-    template_single: Plain[str | None] = option(
-        _any_text,
-        "T",
-        "What surrounds one text, as in '[CLS] $A [SEP]'.",
-        default=None,
-        heading="For hf",
-        applies_to=_HF,
-    )
-    template_pair: Plain[str | None] = option(
-        _any_text,
-        "T",
-        "What surrounds two texts, as in '[CLS] $A [SEP] $B:1 [SEP]:1'.",
-        default=None,
-        heading="For hf",
-        applies_to=_HF,
-    )
-    min_frequency: Plain[int | None] = option(
+    min_frequency: Plain[int | None] = _for_hf(
         whole_number(0, 1 << 32),
         "N",
         "How often a pair must occur to be merged, or a word to be kept.",
-        default=None,
-        heading="For hf",
         applies_to=(*_MERGING, "hf wordlevel"),
     )
-    limit_alphabet: Plain[int | None] = option(
-        whole_number(1, 1 << 32),
-        "N",
-        "Keep only the N commonest characters.",
-        default=None,
-        heading="For hf",
-        applies_to=_MERGING,
+    limit_alphabet: Plain[int | None] = _for_hf(
+        whole_number(1, 1 << 32), "N", "Keep only the N commonest characters.", applies_to=_MERGING
     )
-    initial_alphabet: Plain[str | None] = option(
+    initial_alphabet: Plain[str | None] = _for_hf(
         _any_text,
         "CHARS",
         "Keep these characters, even if the text lacks them.",
-        default=None,
-        heading="For hf",
         applies_to=(*_MERGING, "hf unigram"),
     )
-    continuing_subword_prefix: Plain[str | None] = option(
-        _any_text,
-        "P",
-        "Marks a token inside a word, as ## does.",
-        default=None,
-        heading="For hf",
-        applies_to=_MERGING,
+    continuing_subword_prefix: Plain[str | None] = _for_hf(
+        _any_text, "P", "Marks a token inside a word, as ## does.", applies_to=_MERGING
     )
-    end_of_word_suffix: Plain[str | None] = option(
-        _any_text,
-        "S",
-        "Marks a token that ends a word.",
-        default=None,
-        heading="For hf",
-        applies_to=_MERGING,
+    end_of_word_suffix: Plain[str | None] = _for_hf(
+        _any_text, "S", "Marks a token that ends a word.", applies_to=_MERGING
     )
 
     def refuse_conflicts(self) -> None:

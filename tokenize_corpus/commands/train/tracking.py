@@ -6,11 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tokenize_corpus.util.errors import OutputError
-from tokenize_corpus.util.extras import require_extra
-
-
-def check_wandb() -> None:
-    require_extra("wandb", "--wandb")
+from tokenize_corpus.util.remote import cause_of
 
 
 def log_artifact(
@@ -34,7 +30,7 @@ def log_artifact(
                 artifact.add_file(str(path))
             run.log_artifact(artifact, aliases=list(aliases))
     except Exception as error:  # The client's errors have no one base.
-        cause = str(error).strip().partition("\n")[0].rstrip(". ")
+        cause = cause_of(error)
         raise OutputError(
             f"the tokenizer is saved in {files[0].parent}, but wandb did not take it: {cause}. "
             "Check the project and your login, and upload it with: wandb artifact put"

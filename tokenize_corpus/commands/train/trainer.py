@@ -12,8 +12,9 @@ from tokenize_corpus.commands.train.corpus import Corpus
 from tokenize_corpus.commands.train.recipe import Recipe
 from tokenize_corpus.commands.train.sampling import Sample
 from tokenize_corpus.run.executors.pools import run_isolated
-from tokenize_corpus.tokenizer.hf.spec import spec_text
+from tokenize_corpus.tokenizer.hf.spec import spec_bytes
 from tokenize_corpus.util.errors import TrainingError, UsageError
+from tokenize_corpus.util.remote import cause_of
 
 # A trainer's peak memory is a fixed part plus a cost for each byte: the first figure for text with
 # spaces, the second for text without. They are upper bounds on those in docs/performance.md.
@@ -103,7 +104,7 @@ class Trainer(ABC):
         )
 
     def _failed(self, error: BaseException) -> TrainingError:
-        cause = str(error).strip().partition("\n")[0].rstrip(". ")
+        cause = cause_of(error)
         return TrainingError(f"the {self.recipe.kind} trainer failed: {cause}. Check its options.")
 
 
@@ -112,4 +113,4 @@ def with_kept_tokens(tokenizer_json: bytes, tokens: Collection[str]) -> bytes:
     spec = json.loads(tokenizer_json, parse_float=Decimal)  # A score's last digit decides ties.
     for token in spec["added_tokens"]:
         token["special"] &= token["content"] not in tokens
-    return spec_text(spec).encode()
+    return spec_bytes(spec)
