@@ -92,12 +92,13 @@ class SpmTrainer(Trainer):
 
     def check_starts(self, corpus: Corpus) -> None:
         for language, records in corpus.starts().items():
-            self._refuse_losses(language, records)
+            self._refuse_indented(language, records)
 
     def read(self, corpus: Corpus) -> None:
         super().read(corpus)
         for language, records in corpus.trials.items():
-            self._refuse_losses(language, records)
+            self._refuse_indented(language, records)
+            self._refuse_nul(language, records)
 
     def settings(self) -> dict[str, Any]:
         return self.recipe.given() | self._options | {"id_layout": self._layout}
@@ -158,8 +159,7 @@ class SpmTrainer(Trainer):
         for name, content in contents.items():
             (folder / name).write_bytes(content)
 
-    def _refuse_losses(self, language: str, records: Sequence[bytes]) -> None:
-        """Refuse text of which the tokenizer would lose much, unless the user has chosen that."""
+    def _refuse_indented(self, language: str, records: Sequence[bytes]) -> None:
         recipe, text = self.recipe, b"\n".join(records)
         share = len(_INDENTED.findall(text)) / (sum(map(bool, text.splitlines())) or 1)
         is_decided = recipe.was_passed("keep_whitespace") or recipe.no_keep_whitespace
@@ -169,7 +169,9 @@ class SpmTrainer(Trainer):
                 "SentencePiece would drop the indentation. Pass --keep-whitespace to keep it, or "
                 "--no-keep-whitespace to drop it."
             )
-        share = sum(b"\0" in record for record in records) / len(records)
+
+    def _refuse_nul(self, language: str, records: Sequence[bytes]) -> None:
+        recipe, share = self.recipe, sum(b"\0" in record for record in records) / len(records)
         if share > _NUL_SHARE and not (recipe.byte_fallback or recipe.character_coverage):
             raise InputError(
                 f"{share:.0%} of the records of {language} hold NUL, which SentencePiece never "
