@@ -76,6 +76,12 @@ def test_only_the_data_of_a_folder_is_read(names, read):
     assert sorted(read("d")) == data
 
 
+def test_metadata_is_left_out_unless_it_has_text(read):
+    write_layout("de/a.jsonl index.json")
+    write_files({"d/de/metadata.json": b'{\n"rows": 1}', "d/stats.json": b'{"tokens": 2}'})
+    assert read("d") == ["de/a.jsonl", "index.json"]
+
+
 def test_a_table_with_text_is_data_wherever_it_lies(read):
     write_layout("data/a.jsonl -README.md")
     write_files({"d/more.csv": b"id;Text\n1;more", "d/languages.json": b'{\n"C": ["text"]}'})

@@ -36,6 +36,10 @@ _EXTRA = re.compile(r".*(?:/[A-Z_]+\.md|\.(?i:py|sh|ipynb|ya?ml|toml|bib|png|jpe
 # A text corpus has such a suffix, which may be its language, as in news.de.
 _TEXT_SUFFIX = re.compile(r"\.(?:te?xt|[a-z]{2})")
 _LOADING_SCRIPT = re.compile(r"(?:load|download|prepare)\w*\.(?:py|sh)|\w+_utils\.py")
+# These describe the data, unless they have the text's field. On the Hub, the data is in the folder
+# data/, and any table about it lies beside the README.
+_METADATA = re.compile(r"(?:.*/)?_?(?:meta(?:data)?|stats|statistics|index|config|schema)\.json")
+_BESIDE_HUB_DATA = re.compile(rf"[^/]*\.(?:json|csv)|{_METADATA.pattern}")
 _BINARY_WITHIN = 8192
 _NAMES_SHOWN = 5
 
@@ -92,19 +96,18 @@ class Folder:
         if rest and sum(map(_is_extra, data)) <= len(rest) + 2:
             has_fields = all(source.format.has_fields for source in rest)
             data = list(filterfalse(_is_extra if has_fields else _is_loading_script, data))
-        # On the Hub, the data is in the folder data/, and tables about it lie beside the README.
-        if {"README.md", "data"} <= {source.inside.parts[0] for source in files}:
-            data = list(filterfalse(self._is_about_the_data, data))
-        return data
+        is_from_hub = {"README.md", "data"} <= {source.inside.parts[0] for source in files}
+        describing = _BESIDE_HUB_DATA if is_from_hub else _METADATA
+        kept = [s for s in data if not describing.fullmatch(str(s.inside)) or self._has_field(s)]
+        return kept or data
 
-    def _is_about_the_data(self, source: Input) -> bool:
-        options, path = self._options, source.inside
-        if len(path.parts) > 1 or path.suffix not in (".json", ".csv"):
-            return False
+    def _has_field(self, source: Input) -> bool:
+        """Tell whether the start of a table or a JSON file names a field that may be the text."""
+        options = self._options
         fields = re.findall(r"(\w+)\??\}", options.template or f"{options.text_field}}}")
         names = "|".join([*fields, "messages", "conversations", "instruction", "prompt"])
         as_name = rf'(?im)"(?:{names})"\s*:|(?:^|[,;\t|])"?(?:{names})"?(?:[,;\t|\r]|$)'
-        return not (options.columns or re.search(as_name, first_text(source, options.encoding)))
+        return bool(options.columns or re.search(as_name, first_text(source, options.encoding)))
 
     def _refuse_stray_text(self) -> None:
         with_fields = next((source for source in self.data if source.format.has_fields), None)
