@@ -34,6 +34,7 @@ from tokenize_corpus import (
 )
 from tokenize_corpus.run.pipeline import parts
 from tokenize_corpus.storage import stores
+from tokenize_corpus.storage.staging import Staging
 
 SHAPES = {
     "parquet": {"format": "parquet", "keep_field": "text", "provenance": True},
@@ -153,7 +154,7 @@ def test_the_slurm_script(demo_files):
 def test_a_unit_that_another_process_holds_is_done_apart_from_it(job, is_right):
     job("out", task="0/2")
     write_files({STAGING / "1/theirs.0": b"begun"})
-    with stores.store_at("out", "out").locking(f"{STAGING.name}/1/lock"):
+    with Staging(stores.store_at("out", "out")).attempt("1"):
         assert job("out", task="1/2").missing_shards == 0
     assert (STAGING / "1/theirs.0").read_bytes() == b"begun"
     assert job("out").unpacked_bytes == 0

@@ -17,7 +17,7 @@ Manifests = dict[str, Manifest]
 
 
 class Destination:
-    """It is one output, unless a subclass puts others in `outputs`."""
+    """A job's outputs. There is one, unless a subclass puts others in `outputs`."""
 
     def __init__(self, placement: Placement, *, overwrite: bool) -> None:
         self.placement, self.staging, self.overwrite = placement, placement.staging, overwrite

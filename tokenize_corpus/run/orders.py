@@ -54,7 +54,7 @@ class Order(ABC):
 
     # The name of its folder among the staged work.
     name: str
-    # Its weight in its stage's progress. It is None if the unit reads a stream, and cannot resume.
+    # The unit's weight in its stage's progress. None if it reads a stream, and so cannot resume.
     size: int | None
 
     @abstractmethod
@@ -96,13 +96,17 @@ def digest_of(content: object) -> str:
 
 
 def run_unit(
-    tools: Any, target: Target, order: Order, workers: int, tell: Callable[[UnitReport], None]
+    tools: Any,
+    target: Target,
+    order: Order,
+    workers: int,
+    send_report: Callable[[UnitReport], None],
 ) -> None:
     """Do what is left of a unit, with a team of `workers`. The last report has its receipt."""
     with target.attempt(order.name) if target else nullcontext() as files:
-        run = UnitRun(order, files, tools, workers, tell)
+        run = UnitRun(order, files, tools, workers, send_report)
         last = run.finish()
-    tell(last)
+    send_report(last)
 
 
 class UnitRun:
@@ -117,10 +121,10 @@ class UnitRun:
         files: Attempt | StreamOutput | None,
         tools: Any,
         workers: int,
-        tell: Callable[[UnitReport], None],
+        send_report: Callable[[UnitReport], None],
     ) -> None:
         self.tools, self.workers = tools, workers
-        self._order, self._files, self._tell = order, files, tell
+        self._order, self._files, self._send_report = order, files, send_report
         self.can_resume = isinstance(files, Attempt) and order.size is not None
         # The receipts of earlier runs that still count.
         self.kept = self.attempt.resume(order.accepts) if self.can_resume else []
@@ -147,7 +151,7 @@ class UnitRun:
     def report(self, **changes: Any) -> None:
         """Report these fields of a `UnitReport`. It raises an error if the job has stopped."""
         self._report = self._report._replace(**changes)
-        self._tell(self._report)
+        self._send_report(self._report)
 
     def finish(self) -> UnitReport:
         if self._report.receipt:

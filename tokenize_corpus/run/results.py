@@ -23,7 +23,7 @@ from tokenize_corpus.storage.staging import Staging
 
 @dataclass(frozen=True, kw_only=True)
 class Progress:
-    """Passed to `encode`'s callback once the tokenizer is loaded, and then for each chunk."""
+    """Passed to the `progress` callback when the work begins, and then as it goes on."""
 
     input_bytes: int
     # None when an input is a stream.

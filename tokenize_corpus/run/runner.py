@@ -182,4 +182,6 @@ class Runner(ExitStack):
 
 def _work_on_cluster(load_tools: Callable[[], Any] | None) -> Callable[..., None]:
     tools = load_tools and load_tools()
-    return lambda task, workers, tell: run_unit(tools, task[0], task[1], workers, tell)
+    return lambda task, workers, send_report: run_unit(
+        tools, task[0], task[1], workers, send_report
+    )

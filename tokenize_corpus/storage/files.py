@@ -15,7 +15,7 @@ from tokenize_corpus.storage.manifest import FileEntry
 from tokenize_corpus.util.background import Background
 from tokenize_corpus.util.errors import OutputError, PipeClosedError, UsageError
 
-# It runs at memory speed. SHA-256 would take the parent as long as all its other work.
+# XXH3 runs at memory speed. SHA-256 would take the driver as long as all its other work.
 _CHECKSUM = "xxh3-128"
 _WRITEBACK_STEP = 8 << 20
 _WRITEBACK_LAG = 4 * _WRITEBACK_STEP

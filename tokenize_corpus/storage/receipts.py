@@ -78,7 +78,7 @@ class Receipt(Struct):
     """
 
     is_done: bool
-    # It stands for the job's settings and for the inputs that were read.
+    # A hash of the job's settings and of the inputs that were read.
     digest: str
     written: Written = msgspec.field(default_factory=lambda: Written([]))
     cursor: Cursor = Cursor()
@@ -86,7 +86,7 @@ class Receipt(Struct):
     inputs: dict[int, InputTally] = {}
     # What a later stage needs to know, as JSON's types.
     findings: Any = None
-    # These are for a unit that tokenizes.
+    # Only a unit of `encode` fills in the rest.
     on_error: OnError = "stop"
     engine: str = ""
     engine_reason: str | None = None

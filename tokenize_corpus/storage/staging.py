@@ -1,27 +1,31 @@
-"""The hidden folder in which a job's files and receipts wait for the commit.
+"""The hidden folder in which a job's files and receipts wait for the commit, and its locks.
 
 Each unit has a folder in it. Each attempt at a unit gives its files a random prefix, so one that
 runs twice, or dies, harms nothing.
 """
 
+import errno
+import fcntl
+import os
 import secrets
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import groupby, takewhile
+from pathlib import Path
 
 from msgspec import Struct
 
 from tokenize_corpus.options.output import MANIFEST_SUFFIX
-from tokenize_corpus.storage.files import Checksum, OutputFile
+from tokenize_corpus.storage.files import Checksum, OutputFile, writing
 from tokenize_corpus.storage.manifest import FileEntry, JobRecord
 from tokenize_corpus.storage.receipts import Receipt, sealed, unsealed
 from tokenize_corpus.storage.stores import DiskStore, Store
 from tokenize_corpus.util.errors import OutputError
 
 UNFINISHED = ".unfinished."
-# It is in the names of the folder and of the decision. Raise it whenever a release would misread
-# the unfinished work of the one before.
+# The names of the folder and of the decision hold this number. Raise it whenever a release would
+# misread the unfinished work of the one before.
 LAYOUT = 2
 # The name of a decision holds this, in every layout.
 DECISION = f"{UNFINISHED}commit"
@@ -69,7 +73,7 @@ class Staging:
         return f"{self.folder}/job"
 
     def locking(self) -> AbstractContextManager[bool]:
-        return self.store.locking(f"{self.prefix}lock")
+        return _locking(self.store, f"{self.prefix}lock")
 
     def job(self) -> StagedJob | None:
         return next(unsealed(self.store.read(self.job_name), StagedJob, self.store.label), None)
@@ -191,7 +195,7 @@ class Staging:
         folder = f"{self.folder}/{unit}"
         try:
             self.store.make_folder(folder)
-            with self.store.locking(f"{folder}/lock") as is_alone, ExitStack() as open_files:
+            with _locking(self.store, f"{folder}/lock") as is_alone, ExitStack() as open_files:
                 yield Attempt(self, folder, open_files, is_alone=is_alone)
         finally:
             # If another run has finished the job meanwhile, it may have missed these files.
@@ -280,3 +284,55 @@ class Attempt:
         if checksum := self._store.checksum_of(entry, self._checksums.get(entry.name)):
             self._checksums[entry.name] = checksum
         return bool(checksum)
+
+
+_held_locks: set[int] = set()
+
+
+def _let_go_in_child() -> None:
+    """A worker that outlives a killed run by a moment must not keep the next run out."""
+    while _held_locks:
+        os.close(_held_locks.pop())
+
+
+os.register_at_fork(after_in_child=_let_go_in_child)
+
+
+@contextmanager
+def _locking(store: Store, name: str) -> Iterator[bool]:
+    """Hold a lock, and give True. Give False if another process holds it.
+
+    A lock ends with its process, however that ends. An object store has none.
+    """
+    if not isinstance(path := store.place_of(name), Path):
+        yield True
+        return
+    with writing(store.label):
+        descriptor = _locked_descriptor(path)
+    if descriptor is None:
+        yield False
+        return
+    _held_locks.add(descriptor)
+    try:
+        yield True
+    finally:
+        with suppress(OSError):
+            path.unlink()
+        _held_locks.discard(descriptor)
+        os.close(descriptor)
+
+
+def _locked_descriptor(path: Path) -> int | None:
+    while True:
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            # Any other error means a file system without locks, which must not stop a run.
+            if error.errno in (errno.EWOULDBLOCK, errno.EACCES):
+                os.close(descriptor)
+                return None
+        # A run that was just ending may have deleted the file that we locked.
+        if os.fstat(descriptor).st_nlink:
+            return descriptor
+        os.close(descriptor)

@@ -7,14 +7,13 @@ import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from functools import partial, reduce
 from operator import and_
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, Self, TypeVar, cast
 
 from tokenize_corpus.storage.files import Checksum, OutputFile, using_scratch, writing
-from tokenize_corpus.storage.lock import locking
 from tokenize_corpus.storage.manifest import FileEntry, Manifest, parse_manifest
 from tokenize_corpus.util.errors import OutputError, TokenizeCorpusError, without_secrets
 from tokenize_corpus.util.remote import RangeReader, is_url, remote_call, version_in
@@ -29,7 +28,7 @@ _S3_PART, _S3_PARTS_AT_ONCE, _S3_MOST_PARTS = 8 << 20, 3, 10_000
 
 
 class Stamp(NamedTuple):
-    """It changes when a file is written or replaced, and takes no reading to get."""
+    """Tells, without reading a file, whether it has been written or replaced since."""
 
     size: int
     version: str
@@ -105,10 +104,6 @@ class Store(ABC):
 
     def sync_folder(self, folder: str) -> None:  # noqa: B027
         """Make the names in a folder survive a crash."""
-
-    def locking(self, name: str) -> AbstractContextManager[bool]:
-        """Give False if another process holds this lock."""
-        return nullcontext(True)
 
     def each(self, call: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Call `call` on all `items`, several at once if that is quicker."""
@@ -230,9 +225,6 @@ class DiskStore(Store):
             finally:
                 os.close(descriptor)
 
-    def locking(self, name: str) -> AbstractContextManager[bool]:
-        return locking(self.place_of(name), self.label)
-
 
 class ObjectStore(Store):
     """A store behind a URL. An upload is atomic and a rename is not, so a move is a copy."""
@@ -308,7 +300,7 @@ class ObjectStore(Store):
 
 
 class _Upload(OutputFile):
-    """It is written to a temporary file first, so that a failed upload can be tried again."""
+    """A file behind a URL. It is written to TMPDIR first, so that its upload can be repeated."""
 
     def __init__(
         self, name: str, label: str, write: Callable[[str, Callable[[Any, str], object]], None]

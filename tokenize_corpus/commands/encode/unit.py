@@ -23,7 +23,7 @@ from tokenize_corpus.util.errors import InputError, OutputError
 
 @dataclass(frozen=True, kw_only=True)
 class EncodeOrder(Order):
-    """Its tools are the `LoadedTokenizer`."""
+    """The order to tokenize one range of the inputs. `run.tools` is the `LoadedTokenizer`."""
 
     uses_team = True
 

@@ -112,7 +112,9 @@ class EncodeWork(Work):
             # A share skips units, so it has to count the lines that came before one.
             count_lines = order.unit.plan.lines_before if runner.is_share else None
             tally.absorb(order.unit.first_input, receipt.inputs, count_lines)
-        problem = tally.no_text_problem(is_chat=self.record.settings.chat) or self._shift(tally)
+        problem = tally.no_text_problem(is_chat=self.record.settings.chat) or self._shift_problem(
+            tally
+        )
         if problem and not runner.is_share:
             if staging:
                 staging.discard()
@@ -139,7 +141,7 @@ class EncodeWork(Work):
                 error.add_note(Advice(f"{why}: the next run starts again."))
             raise
 
-    def _shift(self, tally: Tally) -> str | None:
+    def _shift_problem(self, tally: Tally) -> str | None:
         """Return an error's message if skipping has put parallel texts out of step.
 
         Files count as parallel if each has as many lines as another.

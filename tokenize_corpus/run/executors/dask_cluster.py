@@ -50,7 +50,7 @@ class Cluster:
     def check_workers(self, modules: Sequence[str]) -> list[str]:
         """Refuse a worker that has other versions of `modules` than we do. Return warnings."""
 
-        # It travels by value, so that it runs where this package is missing.
+        # A nested function is sent by value, so it also runs where this package is missing.
         def versions(names: Sequence[str]) -> dict[str, str | None]:
             import importlib
 

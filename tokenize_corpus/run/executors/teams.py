@@ -17,7 +17,7 @@ from tokenize_corpus.util.signals import stop_signals_held
 
 Unit = TypeVar("Unit")
 Report = TypeVar("Report")
-# It gets a unit, the size of its team, and a function to call with each report of its progress.
+# The arguments are a unit, the size of its team, and a function that takes reports of progress.
 Work = Callable[[Unit, int, Callable[[Report], None]], None]
 
 # A unit waits for more free workers rather than start with under this much of its fair share.
@@ -34,7 +34,7 @@ def run_on_this_machine(
     share_of: Callable[[Unit], float],
     on_report: Callable[[Report], None],
 ) -> None:
-    """`share_of` gives a unit's share of all the work that is left.
+    """Have `work` done on each unit. `share_of` gives a unit's share of all that is left.
 
     If units fail, those before the first are finished, and then its error is raised.
     """
@@ -44,11 +44,11 @@ def run_on_this_machine(
         return
 
     def lead(task: tuple[int, int], channel: Channel) -> None:
-        def tell(report: Report) -> None:
+        def send_report(report: Report) -> None:
             channel.send([report])
-            channel.receive()  # It fails once the driver has stopped, and so stops the unit.
+            channel.receive()  # This fails once the driver has stopped, which stops the unit.
 
-        work(units[task[0]], max(task[1], 1), tell)
+        work(units[task[0]], max(task[1], 1), send_report)
 
     leaders: list[Worker] = []
     idle: list[Worker] = []
@@ -70,7 +70,7 @@ def run_on_this_machine(
                     selector.register(idle[0].channel, selectors.EVENT_READ, idle[0])
                 busy[leader := idle.pop()] = waiting.popleft(), team
                 leader.send(busy[leader])
-                while len(idle) > free - team:  # Its cache is memory that the team needs.
+                while len(idle) > free - team:  # The team needs an idle worker's memory.
                     selector.unregister(idle[0].channel)
                     end_all([idle.pop(0)])
                 continue

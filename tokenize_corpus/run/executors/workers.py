@@ -60,7 +60,7 @@ class Channel:
 
 
 class Worker:
-    """It answers each task with the result of `work`, or with the package's error that arose.
+    """A process that answers each task with the result of `work`, or with the error that arose.
 
     `work` also gets the channel, to send more before its answer. The new worker adds itself to
     `workers`, which comes from `supervised`.
@@ -72,7 +72,7 @@ class Worker:
         workers: list["Worker"],
         memory_advice: str = MEMORY_ADVICE,
     ) -> None:
-        import multiprocess  # It takes 25 ms, which a run with no workers is spared.
+        import multiprocess  # The import takes 15 ms, which a run with no workers is spared.
 
         self._work, self._memory_advice = work, memory_advice
         _allow_open_files(_FILES_PER_WORKER * len(workers) + _OTHER_FILES)

@@ -32,13 +32,13 @@ class _Task(NamedTuple):
 
 class _Answer(NamedTuple):
     outcome: Part | Failure
-    # So many bytes of the part are in the slot.
+    # The number of the part's bytes that are in the slot.
     size: int
     has_written: bool
 
 
 class Handover:
-    """It must be made before the workers are forked."""
+    """The shared memory of one team. Make it before the workers are forked."""
 
     def __init__(self, workers: int, chunk_size: int) -> None:
         self._slot_size = min(chunk_size * _SLOT_CHUNKS, _LARGEST_SLOT)
@@ -58,7 +58,7 @@ class Handover:
         return _Task(chunk, slot, [(at, len(d), d.gap) for at, d in writes.items() if d.gap])
 
     def do(self, work: Callable[[Chunk], Part | Failure], task: _Task) -> _Answer:
-        """This is the one method that runs in a worker."""
+        """Write the earlier parts, and make the next. Only this method runs in a worker."""
         has_written = all(gap.fill(self._memory[at : at + size]) for at, size, gap in task.writes)
         outcome, slot = work(task.chunk), task.slot
         if isinstance(outcome, Failure) or slot is None:
@@ -70,7 +70,7 @@ class Handover:
         return _Answer(_with_bytes(outcome, b""), len(data), has_written)
 
     def outcomes(self, answers: Iterable[_Answer]) -> Iterator[Part | Failure]:
-        """A part's bytes may be overwritten once the next is asked for, unless they have a gap."""
+        """Yield the parts. One with no gap loses its bytes when the next is asked for."""
         for outcome, size, has_written in answers:
             worker, slot, writes = self._sent.popleft()
             # After a failure they stay with their file, which tries itself and reports the cause.
