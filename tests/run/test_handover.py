@@ -8,6 +8,9 @@ import pytest
 from support import ids_of, wait_until
 
 from tokenize_corpus import TokenDataset, encode, verify
+from tokenize_corpus.inputs.finding import input_at
+from tokenize_corpus.inputs.options import ReadOptions
+from tokenize_corpus.inputs.plan import Plan
 from tokenize_corpus.run import orders
 from tokenize_corpus.run.options import ChunkOptions
 from tokenize_corpus.run.pipeline import handover, parts
@@ -74,9 +77,8 @@ def test_a_sync_waits_for_the_bytes_that_workers_write(work, monkeypatch):
     assert synced == [b"abc"]
 
 
-def test_a_larger_team_gets_larger_chunks(kernel, job, right_ids, monkeypatch):
+def test_chunks_grow_unless_their_size_is_given(kernel, job, right_ids, monkeypatch):
     monkeypatch.setattr(ChunkOptions, "chunk_size_for", lambda *_: 200)
-    monkeypatch.setattr(parts, "_CHUNK_FOR_EACH_WORKER", 200)
 
     def chunks(**options):
         seen = []
@@ -85,3 +87,12 @@ def test_a_larger_team_gets_larger_chunks(kernel, job, right_ids, monkeypatch):
         return len(seen)
 
     assert chunks(chunk_size=None) < chunks(chunk_size=200) / 2
+
+
+@pytest.mark.parametrize(
+    ("workers", "size", "mebibytes"),
+    [(1, 10**6, 1), (1, 10**9, 4), (16, 10**9, 6), (64, 10**12, 12)],
+)
+def test_the_size_of_chunks(workers, size, mebibytes, corpus):
+    plan = Plan([input_at("in.txt", "text")], ReadOptions.of(), 1 << 20)
+    assert parts.chunk_size_for_team(workers, plan, size) == mebibytes << 20

@@ -316,9 +316,13 @@ def test_no_usable_temporary_folder(corpus, model, monkeypatch):
 def test_a_mix_of_a_whole_bucket_and_a_foreign_prefix(s3, bucket, corpus, model):
     encode("in.txt", "ours", model=model, format="megatron", eos=True, workers=1)
     upload(s3, "ours", bucket)
+    encode(iter(corpus[::-2]), "theirs.bin", model=model, format="megatron", literal_specials=True)
+    Path("theirs.bin.manifest.json").unlink()
+    for name in ("theirs.bin", "theirs.idx"):
+        s3.put_file(name, f"{bucket}/other/{name}")
     options = {"model": model, "split": "valid=0.2", "workers": 1}
-    mix(["a=ours", "b=ours/part-00000"], "right", **options)
-    mix([f"a={bucket}", f"b={bucket}/part-00000"], f"{bucket}/out", **options)
+    mix(["a=ours", "b=theirs"], "right", **options)
+    mix([f"a={bucket}", f"b={bucket}/other/theirs"], f"{bucket}/out", **options)
     found, right = snapshot(download(s3, f"{bucket}/out", "found")), snapshot("right")
     assert found.keys() == right.keys()
     assert all(found[name] == right[name] for name in right if "manifest" not in name)

@@ -81,8 +81,8 @@ class ChunkOptions(ProgressOptions):
     chunk_size: Option[int | str | None, int | None] = option(
         size,
         "SIZE",
-        "How much input a worker takes at a time. By default 1MiB, 8MiB for URLs, and up to 12MiB "
-        "if many workers write one file.",
+        "How much input a worker takes at a time. By default from 1MiB to 12MiB, by the size of "
+        "the input and the number of workers, and at least 8MiB for URLs.",
         default=None,
     )
 

@@ -26,6 +26,8 @@ _WORTH_A_WORKER = 1 << 14
 # A chunk costs its team's leader 0.3 ms, and the fast engine takes 3 ms for a MiB.
 _CHUNK_FOR_EACH_WORKER = 384 << 10
 _LARGEST_CHUNK = 12 << 20
+# Around each chunk, Python costs a worker 0.5 ms.
+_FAST_CHUNK = 4 << 20
 _LEAST_CHUNKS_PER_WORKER = 8
 
 
@@ -95,9 +97,10 @@ def useful_workers(workers: int, plan: Plan) -> int:
 
 
 def chunk_size_for_team(workers: int, plan: Plan, size: int) -> int:
-    """Return a size at which a leader keeps up with so many fast workers, on `size` bytes."""
-    fitting = size // (workers * _LEAST_CHUNKS_PER_WORKER) if _plain_size(plan) else 0
-    return max(min(workers * _CHUNK_FOR_EACH_WORKER, _LARGEST_CHUNK, fitting), plan.chunk_size)
+    """Return the size that suits so many workers of the fast engine, on `size` stored bytes."""
+    for_leader = workers * _CHUNK_FOR_EACH_WORKER if _plain_size(plan) else 0
+    wanted = min(max(for_leader, _FAST_CHUNK), _LARGEST_CHUNK)
+    return max(min(wanted, size // (workers * _LEAST_CHUNKS_PER_WORKER)), plan.chunk_size)
 
 
 def _plain_size(plan: Plan) -> int | None:
