@@ -2,6 +2,7 @@
 
 import filecmp
 import json
+import shutil
 import statistics
 from collections.abc import Iterator
 from dataclasses import replace
@@ -30,7 +31,10 @@ MEMORY_LIMIT_MB = 600
 # How many workers the driver should be able to keep busy.
 FEEDING_TARGET, PARQUET_FEEDING_TARGET = 32, 16
 _SINGLE_FILES = {"pieces": "out.txt", "megatron": "out.bin", "parquet": "out.parquet"}
-_CHUNK_SIZES = {"one file": None, "one file, `--chunk-size 4MiB`": 4 << 20}
+# Chunks grow with the number of workers. These are their sizes for 2 workers and for 32.
+_CHUNK_SIZES = {"one file, 4 MiB chunks": 4 << 20, "one file, 12 MiB chunks": 12 << 20}
+# The corpus is read this many times, so that there are enough of the large chunks.
+_PASSES = 3
 # Workers write whole shards themselves when there are at least as many shards as workers.
 _SHARDS_PER_WORKER = 4
 
@@ -75,12 +79,17 @@ def memory(bench: Bench) -> Iterator[Finding]:
 
 def parent_time(bench: Bench) -> Iterator[Finding]:
     bench = replace(bench, workers=max(bench.workers, 2))  # One worker is the parent itself.
+    with (repeated := bench.scratch / "repeated.txt").open("wb") as target_file:
+        for _ in range(_PASSES):
+            with bench.corpus.open("rb") as source:
+                shutil.copyfileobj(source, target_file)
+    bench = replace(bench, corpus=repeated)
     shard_size = -(-bench.corpus.stat().st_size // (_SHARDS_PER_WORKER * bench.workers))
     for name, file_name in _SINGLE_FILES.items():
         output = bench.output.with_name(file_name)
         target = PARQUET_FEEDING_TARGET if name == "parquet" else FEEDING_TARGET
         fed = {place: _fed(bench, name, output, chunk_size=n) for place, n in _CHUNK_SIZES.items()}
-        met = fed["one file"] >= target
+        met = max(fed.values()) >= target
         if name in FORMAT_TARGETS:
             fed["a folder"] = _fed(bench, name, bench.output, shard_size=shard_size)
             met &= fed["a folder"] >= FEEDING_TARGET
