@@ -107,6 +107,7 @@ PARTS = {
     "chat": Part(lambda b, _: chat.beside_transformers(b), ("hf",)),
     "chat-scaling": Part(lambda b, _: chat.scaling(b), ("hf",)),
     "mix": Part(lambda b, _: mixing.shuffling(b), _ONCE),
+    "origins": Part(lambda b, _: curation.origins(b), _ONCE),
     "removing": Part(lambda b, _: curation.removing(b), _ONCE),
     "removing-memory": Part(lambda b, _: curation.memory(b), _ONCE),
     "mix-scaling": Part(lambda b, _: mixing.scaling(b), _ONCE),
