@@ -49,7 +49,7 @@ def test_the_walk_through(work, hub_file, kernel):
     Path("web/data").mkdir()
     for split, texts in {"train": [*pages, *pages[:50], *leaks], "test": held_out}.items():
         pq.write_table(pa.table({"text": texts}), f"web/data/{split}-00000.parquet")
-    with pytest.raises(tokenize_corpus.UsageError, match="splits"):
+    with pytest.raises(tokenize_corpus.InputError, match="splits"):
         tokenize_corpus.count("web")
 
     assert "(8, 128)" in run_guide("docs/walk-through.md", ["python"])

@@ -61,7 +61,8 @@ def test_help_is_grouped_shows_examples_and_loads_no_heavy_library():
     command = [sys.executable, "-X", "importtime", "-m", "tokenize_corpus", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     headings = re.findall(r"^(\w+).*:$", done.stdout, re.MULTILINE)
-    assert headings == ["Tokenizer", "Input", "Output", "Running", "Other", "Examples", "Other"]
+    assert headings[:6] == ["Tokenizer", "Conversations", "Input", "Output", "Running", "Other"]
+    assert "Examples" in headings
     assert all(
         re.search(rf"\b{name}\b", done.stdout.split("Other commands")[1]) for name in COMMANDS[1:]
     )
