@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
-import huggingface_hub
+import huggingface_hub.errors
 import pytest
-from ranks import tekken_oracle, write_tekken
+from ranks import small_bpe, tekken_oracle, write_tekken
 from support import (
     XLMR,
     HfOracle,
@@ -123,9 +123,9 @@ class TestOffline:
         run("--backend", "tiktoken", "--model", "some/model", "in.txt", "out.txt", env=cache)
         assert fields_of("out.txt") == [pieces for _, pieces in map(tekken_oracle(), corpus)]
 
-    def test_ids_need_the_config_too(self, cache, corpus, models):
+    def test_ids_need_the_config_too(self, cache, corpus):
         (folder,) = Path(cache["HF_HUB_CACHE"]).glob("*/snapshots/*")
-        shutil.copy(models.json("plain"), folder / "tokenizer.json")
+        small_bpe().save(str(folder / "tokenizer.json"))
         done = run("--model", "some/model", "--format=ids", "in.txt", "-", env=cache, status=1)
         assert f"give {folder}/tokenizer.json to --model" in only_message(done.stderr)
 

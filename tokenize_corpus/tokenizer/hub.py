@@ -4,22 +4,19 @@ A downloaded copy is used as it is, with no network call, so a name keeps its me
 one run to the next.
 """
 
+# ruff: noqa: PTH113
+
 import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from os.path import isfile  # Unlike Path.is_file, it never raises.
 from pathlib import Path
 
 import huggingface_hub
-from huggingface_hub import errors
-from huggingface_hub.utils import logging as hub_logging
-from huggingface_hub.utils.tqdm import (
-    are_progress_bars_disabled,
-    disable_progress_bars,
-    enable_progress_bars,
-)
+from huggingface_hub import constants
 
 from tokenize_corpus.options.tokenizer import Backend
 from tokenize_corpus.tokenizer.model_files import (
@@ -45,8 +42,10 @@ _DECISIVE = (TOKENIZER_JSON, *CONFIGS, CHAT_TEMPLATE)
 
 
 def fetch_from_hub(name: str, revision: str | None, backend: Backend | None) -> ModelFiles:
-    files = _cached(name, revision, backend)
-    if files and all(_is_known(name, revision, file) for file in _DECISIVE):
+    folder, absent = _places_in_cache(name, revision)
+    unknown = [file for file in _DECISIVE if not (isfile(folder / file) or isfile(absent / file))]
+    files = _cached(folder, backend)
+    if files and not unknown:
         return files
     try:
         with _silenced():
@@ -54,15 +53,37 @@ def fetch_from_hub(name: str, revision: str | None, backend: Backend | None) -> 
     except TokenizerError:
         raise
     except Exception as error:  # The HTTP client's errors have no base in common with the hub's.
-        if files:
-            return files
-        raise _not_given(f"{name}@{revision}" if revision else name, error) from error
+        if not files:
+            raise _not_given(f"{name}@{revision}" if revision else name, error) from error
+        needed = TOKENIZER_CONFIG if files.tokenizer_json else TOKENIZER_JSON
+        return replace(files, complete=needed not in unknown)
+
+
+def _places_in_cache(name: str, revision: str | None) -> tuple[Path, Path]:
+    """Return the folder of the model's files, and that of the names which it is known to lack.
+
+    This is the cache's documented layout. To import the client's own look-up takes 0.2 seconds.
+    """
+    model = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}")
+    commit = revision or "main"
+    with suppress(OSError, ValueError):
+        commit = (model / "refs" / commit).read_text()
+    return model / "snapshots" / commit, model / ".no_exist" / commit
+
+
+def _cached(folder: Path, backend: Backend | None) -> ModelFiles | None:
+    names = (TOKENIZER_JSON, *SPM_NAMES, *_TIKTOKEN_NAMES, *VOCABULARIES, *CONFIGS)
+    if not (present := {file for file in names if isfile(folder / file)}):
+        return None
+    files = files_in(folder, backend)
+    suits_hf = backend not in ("spm", "tiktoken") and present.difference(CONFIGS)
+    return files if files.sentencepiece or files.tiktoken or suits_hf else None
 
 
 def _not_given(model: str, error: Exception) -> TokenizerError:
     status = getattr(getattr(error, "response", None), "status_code", None)
     log_in = "log in with `hf auth login`, and accept its terms on its page on the Hub"
-    if isinstance(error, errors.GatedRepoError):
+    if isinstance(error, huggingface_hub.errors.GatedRepoError):
         return TokenizerError(f"the model {model} is gated. To use it, {log_in}.")
     # To a stranger, the Hub answers alike for a private model and for none.
     if status in (401, 403, 404):
@@ -97,48 +118,23 @@ def _download(name: str, revision: str | None, backend: Backend | None) -> Path:
         raise TokenizerError(f"{name} on the Hub holds no tokenizer. Check the name.")
     # Asking for a file that is absent makes the cache remember so, for use offline.
     for file in set(_DECISIVE).difference(listed):
-        with suppress(errors.EntryNotFoundError):
+        with suppress(huggingface_hub.errors.EntryNotFoundError):
             huggingface_hub.hf_hub_download(name, file, revision=revision)
-    return _folder_of(*paths.popitem())
-
-
-def _cached(name: str, revision: str | None, backend: Backend | None) -> ModelFiles | None:
-    for file in (TOKENIZER_JSON, *SPM_NAMES, *_TIKTOKEN_NAMES, *VOCABULARIES, *CONFIGS):
-        if isinstance(path := _look_up(name, revision, file), str):
-            files = files_in(_folder_of(file, path), backend)
-            needs_no_more = backend not in ("spm", "tiktoken") and file not in CONFIGS
-            if files.sentencepiece or files.tiktoken or needs_no_more:
-                needed = TOKENIZER_CONFIG if files.tokenizer_json else TOKENIZER_JSON
-                return replace(files, complete=_is_known(name, revision, needed))
-    return None
-
-
-def _folder_of(file: str, path: str) -> Path:
+    file, path = paths.popitem()
     return Path(path).parents[file.count("/")]
-
-
-def _is_known(name: str, revision: str | None, file: str) -> bool:
-    """Tell whether the cache holds the file, or knows that the model has no such file."""
-    return _look_up(name, revision, file) is not None
-
-
-def _look_up(name: str, revision: str | None, file: str) -> object:
-    with suppress(errors.HFValidationError, OSError):
-        return huggingface_hub.try_to_load_from_cache(name, file, revision=revision)
-    return None
 
 
 @contextmanager
 def _silenced() -> Iterator[None]:
-    were_off = are_progress_bars_disabled()
-    verbosity = hub_logging.get_verbosity()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        disable_progress_bars()
-        hub_logging.set_verbosity(logging.ERROR)
+    from huggingface_hub import utils
+
+    were_off, verbosity = utils.are_progress_bars_disabled(), utils.logging.get_verbosity()
+    with warnings.catch_warnings(action="ignore"):
+        utils.disable_progress_bars()
+        utils.logging.set_verbosity(logging.ERROR)
         try:
             yield
         finally:
-            hub_logging.set_verbosity(verbosity)
+            utils.logging.set_verbosity(verbosity)
             if not were_off:
-                enable_progress_bars()
+                utils.enable_progress_bars()
