@@ -81,17 +81,20 @@ def _from_json(
     if not options.is_first_edition and (built := _rebuilt_for_config(spec, files)):
         return _from_built(built, options, kept)
     tokens = hf_spec.add_config_tokens(spec, files)
-    is_renumbered = _renumber(spec, options)
+    hf_spec.renumber(spec, options.id_layout, options.model)
     hidden = _hide_controls(spec, options, kept)
-    is_edited = tokens or is_renumbered or hidden
-    edited = hf_spec.spec_bytes(spec) if is_edited else content.removeprefix(BOM_UTF8)
     sha256 = checksum(content, tokens)
-    if preview:
-        preview(edited)
     if spec["model"].get("type") == "BPE":
         with suppress(Exception):  # The library's parser then says what is wrong.
-            largest_id = max(hf_spec.vocabulary_of(spec).values())
+            ids = hf_spec.vocabulary_of(spec)
+            is_renamed = any(name in ids for name in hidden.values())
+            if preview:
+                preview(hf_spec.spec_bytes(spec) if is_renamed else content.removeprefix(BOM_UTF8))
+            largest_id = max(ids.values())
             return Loaded(_with_model(spec, _bpe(spec)), hidden, sha256, largest_id=largest_id)
+    edited = hf_spec.spec_bytes(spec)
+    if preview and not hf_spec.is_unigram(spec):
+        preview(edited)
     del spec
     try:
         return Loaded(Tokenizer.from_buffer(edited), hidden, sha256)
@@ -132,7 +135,7 @@ def _from_bare_vocabulary(folder: Path, files: ModelFiles, options: TokenizerOpt
     ends = END_OF_TEXT if "</s>" not in spec["model"]["vocab"] else None
     hf_spec.add_config_tokens(spec, files)
     sha256 = checksum(hf_spec.spec_bytes(spec))
-    _renumber(spec, options)
+    hf_spec.renumber(spec, options.id_layout, options.model)
     return Loaded(*_build(spec, options), sha256, {"bos": ends, "eos": ends})
 
 
@@ -169,17 +172,13 @@ def _through_transformers(folder: Path, spm_path: Path | None, options: Tokenize
 
 
 def _from_built(built: AutoTokenizer, options: TokenizerOptions, kept: Collection[str]) -> Loaded:
-    _renumber(built.spec, options)
+    hf_spec.renumber(built.spec, options.id_layout, options.model)
     return Loaded(
         *_build(built.spec, options, kept),
         checksum(built.text.encode()),
         built.boundary_tokens,
         versions={"transformers": built.version},
     )
-
-
-def _renumber(spec: Spec, options: TokenizerOptions) -> bool:
-    return bool(options.id_layout and hf_spec.renumber(spec, options.id_layout, options.model))
 
 
 def _hide_controls(

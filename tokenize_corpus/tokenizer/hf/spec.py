@@ -5,7 +5,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import msgspec
 from msgspec.structs import asdict
@@ -52,12 +52,21 @@ def library_errors(path: Path) -> Iterator[None]:
         raise unloadable(path, KIND, error) from error
 
 
+class _File(TypedDict, total=False):
+    version: Any
+    added_tokens: Any
+    normalizer: Any
+    pre_tokenizer: Any
+    post_processor: Any
+    decoder: Any
+    model: dict[str, msgspec.Raw]
+
+
 def read_spec(path: Path, content: bytes) -> Spec:
     """Parse a tokenizer.json, but leave its vocabulary and its merges until they are needed."""
     with library_errors(path):
-        parts = _decode(content.removeprefix(BOM_UTF8), dict[str, msgspec.Raw])
-        model = _decode(parts.pop("model", b"{}"), dict[str, msgspec.Raw])
-        spec = {key: _decode(part) for key, part in parts.items()}
+        spec: Spec = _decode(content.removeprefix(BOM_UTF8), _File)
+        model = spec.get("model", {})
         msgspec.convert(spec.setdefault("added_tokens", []), list[ConfigToken])
     if "vocab" not in model:
         raise unloadable(path, KIND, "it has no vocabulary")
@@ -132,11 +141,10 @@ def add_config_tokens(spec: Spec, files: ModelFiles) -> list[ConfigToken]:
     return tokens
 
 
-def renumber(spec: Spec, layout: IdLayout, model: str) -> bool:
-    """Put the vocabulary into `layout`. Return whether that changed it."""
-    current = layouts.layout_by_head(tokens_by_id(spec))
-    if current == layout:
-        return False
+def renumber(spec: Spec, layout: IdLayout | None, model: str) -> None:
+    """Put the vocabulary into `layout`, if one is asked for."""
+    if not layout or (current := layouts.layout_by_head(tokens_by_id(spec))) == layout:
+        return
     if current is None or not is_unigram(spec):
         fix = "Drop --id-layout, or give a .model file to --model"
         raise layouts.LayoutError(model, layout, "it has ids of its own", fix)
@@ -155,7 +163,6 @@ def renumber(spec: Spec, layout: IdLayout, model: str) -> bool:
     ]
     # The template would still hold the old ids, and we never apply it.
     spec["post_processor"] = None
-    return True
 
 
 def rename_tokens(spec: Spec, names: Mapping[str, str]) -> None:
