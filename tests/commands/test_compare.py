@@ -246,7 +246,7 @@ def test_check_json_and_bad_input(work, model, refused):
     result = compare("bad.txt", model=model, on_error="skip", html="page.html")
     assert (result.bad_records, result.examples[0].line) == (1, 2)
     compare("in.txt", model=model, html="page.html")
-    refused(lambda: compare("in.txt", model=model, html="bad.txt"), "no page of this tool")
+    refused(lambda: compare("in.txt", model=model, html="bad.txt"), "not written by this tool")
     refused(lambda: compare("in.txt", model=model, html="in.txt", overwrite=True), "would destroy")
     Path("in.jsonl").write_text('{"body": "a"}\n')
     with pytest.raises(InputError, match="no record has any text"):

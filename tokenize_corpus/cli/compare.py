@@ -110,20 +110,11 @@ def _example(example: Example, labels: Sequence[str]) -> Iterator[str]:
 
 def _probes(probes: Sequence[Probe], labels: Sequence[str]) -> Iterator[str]:
     rows = [
-        [
-            probe.name,
-            shown(probe.text),
-            _joined(probe.left),
-            _joined(probe.right),
-            ", ".join(probe.causes),
-        ]
-        for probe in probes
+        [p.name, shown(p.text), _joined(p.left), _joined(p.right), ", ".join(p.causes)]
+        for p in probes
     ]
     heading, *lines = table(["", "text", *labels, "cause"], rows, 5)
     yield heading
     for probe, line in zip(probes, lines, strict=True):
-        yield (
-            click.style(line, dim=True)
-            if probe.left == probe.right
-            else click.style(line, "yellow")
-        )
+        is_same = probe.left == probe.right
+        yield click.style(line, dim=True) if is_same else click.style(line, "yellow")

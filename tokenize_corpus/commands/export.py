@@ -17,9 +17,6 @@ from tokenize_corpus.tokenizer.model_files import TOKENIZER_JSON, ModelFiles
 from tokenize_corpus.util.errors import TokenizerError, UsageError
 from tokenize_corpus.util.paths import STANDARD_STREAM, StrPath
 
-# The files, the number of ids, and warnings.
-_Exported = tuple[dict[Path, bytes], int, tuple[str, ...]]
-
 
 @dataclass(frozen=True, kw_only=True)
 class ExportResult:
@@ -28,6 +25,8 @@ class ExportResult:
     warnings: tuple[str, ...]
 
 
+# The files, the number of ids, and warnings.
+_Exported = tuple[dict[Path, bytes], int, tuple[str, ...]]
 ExportTarget = Literal["fairseq-dict", "hf", "spm"]
 
 

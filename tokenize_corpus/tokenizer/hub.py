@@ -14,6 +14,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from os.path import isfile  # Unlike Path.is_file, it never raises.
 from pathlib import Path
+from typing import Any
 
 import huggingface_hub
 from huggingface_hub import constants
@@ -126,8 +127,9 @@ def _download(name: str, revision: str | None, backend: Backend | None) -> Path:
 
 @contextmanager
 def _silenced() -> Iterator[None]:
-    from huggingface_hub import utils
+    import huggingface_hub.utils
 
+    utils: Any = huggingface_hub.utils
     were_off, verbosity = utils.are_progress_bars_disabled(), utils.logging.get_verbosity()
     with warnings.catch_warnings(action="ignore"):
         utils.disable_progress_bars()

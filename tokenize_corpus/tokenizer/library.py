@@ -2,14 +2,23 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping, MutableSequence, Sequence
+from collections.abc import (
+    Callable,
+    Collection,
+    Iterable,
+    Iterator,
+    Mapping,
+    MutableSequence,
+    Sequence,
+)
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from tokenize_corpus.options.tokenizer import Backend, IdLayout, TokenizerOptions
 from tokenize_corpus.tokenizer.config_tokens import named_token
 from tokenize_corpus.tokenizer.model_files import MODEL_CONFIG, ModelFiles
-from tokenize_corpus.util.errors import RecordError
+from tokenize_corpus.util.errors import InputError, RecordError, TokenizeCorpusError
 
 Boundary = Literal["bos", "eos", "pad"]
 # A function that is shown the tokenizer.json which the library is about to load.
@@ -87,9 +96,17 @@ class Library(ABC):
         """Return what `encode` does, by the library's quickest call."""
         return self.encode(texts)
 
-    @abstractmethod
     def always_cuts(self, text: str, token: int) -> bool:
-        """Tell whether, in any context, the text can be cut before its token number `token`."""
+        """Tell whether it is sure that, in any context, the text can be cut before this token."""
+        return False
+
+    def _starts_a_word(self, pieces: list[str], token: int) -> bool:
+        """Tell whether no piece of a BPE vocabulary could join this one to the one before."""
+        return pieces[token].startswith("▁") and pieces[token - 1][-1:] not in self._before_spaces
+
+    @cached_property
+    def _before_spaces(self) -> set[str]:
+        return set(re.findall("(.)(?=[▁ ])", "\n".join(self.vocabulary().values())))
 
     @abstractmethod
     def token_id(self, token: str) -> int | None: ...
@@ -121,17 +138,19 @@ class Library(ABC):
         """Return the score of each piece of a Unigram model, and nothing for other models."""
         return {}
 
-    @abstractmethod
     def unknown_texts(self, text: str) -> list[str]:
         """Return the text that each unknown token of `text` stands for."""
+        ids, pieces = self.encode([text])[0]
+        return [p for number, p in zip(ids, pieces, strict=True) if number == self.unknown_id]
 
     def boundary_token(self, boundary: Boundary) -> str | None:
         """Return the token that the model uses as BOS, EOS or padding, if its files say which."""
         if stated := self._stated_token(boundary):
             return stated
         config = self.files.config(MODEL_CONFIG)
-        number = config.get(f"{boundary}_token_id")
-        if isinstance(number, int) and not self._is_stale(config) and (token := self._at(number)):
+        number: Any = config.get(f"{boundary}_token_id")
+        is_usable = isinstance(number, int) and not self._is_stale(config)
+        if is_usable and (token := self._token_at(number)):
             return token
         return next((t for t in _CONVENTIONAL[boundary] if self.token_id(t) is not None), None)
 
@@ -144,8 +163,7 @@ class Library(ABC):
         numbers = listed if isinstance(listed, list) else [listed]
         return eos is not None and listed is not None and self.token_id(eos) not in numbers
 
-    def _at(self, number: int) -> str | None:
-        """Return the token that has this id, if there is one."""
+    def _token_at(self, number: int) -> str | None:
         return self.vocabulary().get(number)
 
     @abstractmethod
@@ -241,11 +259,20 @@ def is_library_failure(error: BaseException) -> bool:
     return isinstance(error, Exception) or type(error).__name__ == "PanicException"
 
 
-class WordJoins:
-    """Knows where a BPE vocabulary could merge the end of one word with the marker of the next."""
+@contextmanager
+def on_library_failure(reworded: Callable[[BaseException], Exception]) -> Iterator[None]:
+    """Raise one of our own errors in place of a library's."""
+    try:
+        yield
+    except BaseException as error:
+        if isinstance(error, TokenizeCorpusError) or not is_library_failure(error):
+            raise
+        raise reworded(error) from error
 
-    def __init__(self, vocabulary: Iterable[str]) -> None:
-        self._word_ends = set(re.findall("(.)(?=[▁ ])", "\n".join(vocabulary)))
 
-    def keeps_apart(self, pieces: list[str], token: int) -> bool:
-        return pieces[token].startswith("▁") and pieces[token - 1][-1:] not in self._word_ends
+def encode_each(encode: Callable[[str], Encoded], texts: list[str], problem: str) -> list[Encoded]:
+    """Raise RecordError for a text that the library rejects. `problem` has {} for its reason."""
+    results: list[Encoded] = []
+    with on_library_failure(lambda e: RecordError(InputError, len(results), problem.format(e))):
+        results += map(encode, texts)
+    return results

@@ -11,6 +11,7 @@ from tokenize_corpus.commands.compare.causes import NORMALISATION, Explainer
 from tokenize_corpus.commands.compare.findings import Difference, Probe
 from tokenize_corpus.engine.loading import LoadedTokenizer
 from tokenize_corpus.rows import Tokens
+from tokenize_corpus.tokenizer.library import Library
 from tokenize_corpus.util.efficiency import Efficiency
 from tokenize_corpus.util.records import END_OF_TEXT, Records
 
@@ -83,6 +84,10 @@ class Comparer:
     cuts: Sequence[str]
     measures_fit: bool
 
+    @property
+    def libraries(self) -> tuple[Library, Library]:
+        return self.left.library, self.right.library
+
     def compare(self, records: Records) -> ChunkReport:
         sides = self.left, self.right
         tokens = [side.engine.encode(records) for side in sides]
@@ -116,7 +121,7 @@ class Comparer:
         )
 
     def probe(self, name: str, text: str) -> Probe:
-        left, right = (side.library.encode([text])[0].pieces for side in (self.left, self.right))
+        left, right = (library.encode([text])[0].pieces for library in self.libraries)
         report = self.compare(Records(text.encode() + END_OF_TEXT, END_OF_TEXT))
         causes = tuple(sorted(report.findings.found.causes))
         return Probe(name=name, text=text, left=tuple(left), right=tuple(right), causes=causes)

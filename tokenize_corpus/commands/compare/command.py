@@ -86,10 +86,8 @@ def compare(options: CompareOptions) -> CompareResult:
     if html is not None:
         check_page(Path(html), PAGE_START, overwrite=options.overwrite, sources=sources)
     comparer = _comparer(sides, files, has_two_models=options.against is not None)
-    job = CompareJob(
-        comparer, sides, plan, options.workers, options.progress, shows_probes=inputs is None
-    )
-    result = job.run(list(found.warnings))
+    job = CompareJob(comparer, sides, plan, shows_probes=inputs is None)
+    result = job.run(options.workers, options.progress, found.warnings)
     if html is not None:
         write_small_files({Path(html): page_of(result)}, overwrite=True, sources=sources)
     return result

@@ -3,7 +3,7 @@
 import shlex
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 
 from tokenize_corpus.commands.compare.alignment import id_ranges
 from tokenize_corpus.commands.compare.causes import NORMALISATION, TIE
@@ -58,44 +58,37 @@ _UNKNOWNS_REPORTED = 50
 _OWN_TOKENS_SHOWN = 8
 
 
+@dataclass
 class CompareJob:
-    def __init__(
-        self,
-        comparer: Comparer,
-        options: tuple[TokenizerOptions, TokenizerOptions],
-        plan: Plan,
-        workers: int,
-        progress: Callable[[Progress], object] | None,
-        *,
-        shows_probes: bool,
-    ) -> None:
-        self._comparer = comparer
-        self._options = options
-        self._plan = plan
-        self._workers = workers
-        self._progress = progress
-        self._shows_probes = shows_probes
-        self._tally = Tally(plan.inputs)
+    comparer: Comparer
+    options: tuple[TokenizerOptions, TokenizerOptions]
+    plan: Plan
+    shows_probes: bool
+
+    def __post_init__(self) -> None:
+        self._tally = Tally(self.plan.inputs)
         self._findings = Findings()
-        self._fits = [[Efficiency()] * len(plan.inputs) for _ in options]
-        self._unknowns: list[Counter[str]] = [Counter() for _ in options]
+        self._fits = [[Efficiency()] * len(self.plan.inputs) for _ in self.options]
+        self._unknowns: list[Counter[str]] = [Counter() for _ in self.options]
         self._examples: list[Example] = []
         self._first_examples = FirstExamples()
 
-    def run(self, warnings: list[str]) -> CompareResult:
-        total_bytes = total_size(self._plan.inputs)
-        with parts_of(self._plan, self._process, self._tally, self._workers) as parts:
+    def run(
+        self, workers: int, progress: Callable[[Progress], object] | None, warnings: Sequence[str]
+    ) -> CompareResult:
+        total_bytes = total_size(self.plan.inputs)
+        with parts_of(self.plan, self._process, self._tally, workers) as parts:
             for part in parts:
                 self._add(part)
-                if self._progress:
-                    self._progress(self._tally.progress(total_bytes))
+                if progress:
+                    progress(self._tally.progress(total_bytes))
         if problem := self._tally.no_text_problem():
             raise InputError(problem)
         empty = [] if self._findings.records else ["there was no record to compare."]
         return self._result([*empty, *warnings, *self._tally.warnings()])
 
     def _process(self, records: Records) -> Processed:
-        report = self._comparer.compare(records)
+        report = self.comparer.compare(records)
         counts = Counts(report.findings.records, report.fits[0].tokens)
         return Processed(report, counts, [number for number, _ in report.examples])
 
@@ -106,7 +99,7 @@ class CompareJob:
         for (_, difference), line in zip(report.examples, part.origins.lines, strict=True):
             if self._first_examples.admits(difference):
                 number = self._tally.inputs[index].lines + line + 1
-                name = self._plan.inputs[index].name
+                name = self.plan.inputs[index].name
                 self._examples.append(Example(**asdict(difference), file=name, line=number))
         self._findings.add(report.findings)
         for side, unknowns in enumerate(self._unknowns):
@@ -117,22 +110,21 @@ class CompareJob:
         self._tally.add(part)
 
     def _result(self, warnings: list[str]) -> CompareResult:
-        comparer, findings = self._comparer, self._findings
+        comparer, findings = self.comparer, self._findings
         ranked = sorted(findings.found.causes.items(), key=lambda item: (-item[1], item[0]))
         order = [cause for cause, _ in ranked]
-        libraries = comparer.left.library, comparer.right.library
-        probes = PROBES.items() if self._shows_probes else ()
+        probes = PROBES.items() if self.shows_probes else ()
         return CompareResult(
             records=findings.records,
             differing=findings.found.records,
             causes=dict(ranked),
             same_vocabulary=comparer.explainer is not None,
             sides=(self._side(0), self._side(1)),
-            id_layout=id_ranges(*libraries) if comparer.explainer else (),
+            id_layout=id_ranges(*comparer.libraries) if comparer.explainer else (),
             examples=tuple(sorted(self._examples, key=lambda example: order.index(example.cause))),
             special_tokens=self._special_tokens(),
             probes=tuple(comparer.probe(name, text) for name, text in probes),
-            advice=_advice(comparer, findings, self._options[1].special_tokens),
+            advice=_advice(comparer, findings, self.options[1].special_tokens),
             bad_records=self._tally.bad_records,
             first_bad_records=self._tally.bad_record_places(),
             warnings=tuple(warnings),
@@ -140,15 +132,14 @@ class CompareJob:
 
     def _special_tokens(self) -> tuple[SpecialToken, ...]:
         """Probe the given tokens, the model's symbols, and its other tokens that the text has."""
-        comparer, given = self._comparer, self._options[1].special_tokens
-        seen = (t for t in comparer.cuts if self._shows_probes or t in self._findings.tokens_seen)
+        comparer, given = self.comparer, self.options[1].special_tokens
+        seen = (t for t in comparer.cuts if self.shows_probes or t in self._findings.tokens_seen)
         own = dict.fromkeys([*comparer.left.library.uncut_symbols, *seen])
         shown = [*given, *[token for token in own if token not in given][:_OWN_TOKENS_SHOWN]]
-        libraries = comparer.left.library, comparer.right.library
-        kinds = [library.special_kinds() for library in libraries]
+        kinds = [library.special_kinds() for library in comparer.libraries]
         tables = []
         for token in shown:
-            ids = tuple(library.token_id(token) for library in libraries)
+            ids = tuple(library.token_id(token) for library in comparer.libraries)
             others = ("absent" if number is None else "ordinary" for number in ids)
             sides = tuple(side.get(token, other) for side, other in zip(kinds, others, strict=True))
             probes = tuple(comparer.probe(n, text.format(token)) for n, text in _PLACES.items())
@@ -156,12 +147,12 @@ class CompareJob:
         return tuple(tables)
 
     def _side(self, side: int) -> SideReport:
-        comparer = self._comparer
+        comparer = self.comparer
         encoder, fits = (comparer.left, comparer.right)[side], self._fits[side]
-        total, by_input = sum(fits, Efficiency()), zip(self._plan.inputs, fits, strict=True)
+        total, by_input = sum(fits, Efficiency()), zip(self.plan.inputs, fits, strict=True)
         return SideReport(
             label="AB"[side] if comparer.measures_fit else encoder.library.backend,
-            model=self._options[side].model,
+            model=self.options[side].model,
             backend=encoder.library.backend,
             engine=encoder.engine.name,
             vocab_size=encoder.library.id_count(),
@@ -188,9 +179,7 @@ def _advice(comparer: Comparer, findings: Findings, given: Sequence[str]) -> tup
         what = "HF" if same_ids else "HF's pieces, though not its ids,"
         advice.append(f"`{shlex.join(flags)}` equals {what} on {_extent(findings.advised)}.")
         if findings.advised.records:
-            controls = findings.tokens_seen.intersection(hf.library.control_tokens).difference(
-                given
-            )
+            controls = findings.tokens_seen.intersection(hf.library.control_tokens) - set(given)
             exact = "--backend hf" + " --match-specials" * bool(controls)
             advice.append(f"For exactly HF's tokens, use `{exact}` ({hf.engine.name} engine).")
     if findings.mended_by_nfkc:

@@ -9,12 +9,7 @@ from tokenizers import models
 
 from tokenize_corpus.engine.rules import ASK_LIBRARY, BYTE_PIECES, Rules, UnsupportedError
 from tokenize_corpus.engine.rules.hf_steps import Pipeline, Steps, character_map
-from tokenize_corpus.engine.rules.unigram import (
-    UNKNOWN_PENALTY,
-    UNMATCHED,
-    UnigramRules,
-    byte_ids,
-)
+from tokenize_corpus.engine.rules.unigram import UNKNOWN_PENALTY, UNMATCHED, UnigramRules, byte_ids
 from tokenize_corpus.kernel import _kernel
 from tokenize_corpus.kernel._kernel import Alphabet, Tables, Unknowns
 from tokenize_corpus.tokenizer.hf.library import HfLibrary

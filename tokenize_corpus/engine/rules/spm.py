@@ -5,12 +5,7 @@ from collections.abc import Iterator
 from itertools import compress
 
 from tokenize_corpus.engine.rules import BYTE_PIECES, MARKER, Rules, UnsupportedError, cut_ids
-from tokenize_corpus.engine.rules.unigram import (
-    UNKNOWN_PENALTY,
-    UNMATCHED,
-    UnigramRules,
-    byte_ids,
-)
+from tokenize_corpus.engine.rules.unigram import UNKNOWN_PENALTY, UNMATCHED, UnigramRules, byte_ids
 from tokenize_corpus.kernel import _kernel
 from tokenize_corpus.kernel._kernel import Alphabet, Unknowns
 from tokenize_corpus.tokenizer.spm.library import SpmLibrary

@@ -7,15 +7,18 @@ byte fallback, so those follow the model's settings. A model that fits neither w
 import base64
 import re
 from codecs import BOM_UTF8
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
 from tokenize_corpus.options.tokenizer import IdLayout
 from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.hf.spec import (
+    BYTE_LEVEL,
     BYTE_NAME_GUARD,
     WORDS_WITH_MARKER,
     Spec,
+    merges_making,
     replace_step,
     special_token_entry,
     split_step,
@@ -40,7 +43,6 @@ _XLMR_TEMPLATE = {
     "trim_offsets": False,
     "add_prefix_space": False,
 }
-_BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
 
 
 def convert(model: SpmModel, layout: IdLayout | None) -> Spec:
@@ -143,20 +145,14 @@ def _merges(model: SpmModel) -> list[tuple[str, str]]:
     """SentencePiece joins any two neighbours that make a piece, the best score first."""
     entries = zip(model.pieces, model.scores, model.types, strict=True)
     scores = {piece: score for piece, score, kind in entries if kind == NORMAL}
-    return [
-        (piece[:cut], piece[cut:])
-        for piece in sorted(scores, key=scores.__getitem__, reverse=True)
-        for cut in range(1, len(piece))
-        if piece[:cut] in scores and piece[cut:] in scores
-    ]
+    return merges_making(sorted(scores, key=scores.__getitem__, reverse=True))
 
 
 def gpt2_spec(folder: Path, model: str) -> Spec:
     """Read a vocab.json and a merges.txt that come with no config, as GPT-2's tokenizer."""
     vocabulary_path, merges_path = folder / "vocab.json", folder / "merges.txt"
-    present = [path for path in (vocabulary_path, merges_path) if path.exists()]
-    if len(present) < 2:
-        raise _incomplete(folder, model, present)
+    if not (vocabulary_path.exists() and merges_path.exists()):
+        raise _incomplete(folder, model)
     vocabulary = parse_json(vocabulary_path, read_model_file(vocabulary_path))
     # With any other vocabulary, GPT-2's steps would drop text without a word.
     if "Ġ" not in vocabulary or "a</w>" in vocabulary:
@@ -167,8 +163,8 @@ def gpt2_spec(folder: Path, model: str) -> Spec:
     specials = {END_OF_TEXT} & vocabulary.keys()
     return {
         "added_tokens": [special_token_entry(token, vocabulary[token]) for token in specials],
-        "pre_tokenizer": _BYTE_LEVEL,
-        "decoder": _BYTE_LEVEL,
+        "pre_tokenizer": BYTE_LEVEL,
+        "decoder": BYTE_LEVEL,
         "model": {
             "type": "BPE",
             "vocab": vocabulary,
@@ -192,10 +188,10 @@ def _read_merges(path: Path, vocabulary: Spec) -> list[list[str]]:
     return merges
 
 
-def _incomplete(folder: Path, model: str, present: list[Path]) -> TokenizerError:
-    if present:
-        other = "merges.txt" if present[0].name == "vocab.json" else "vocab.json"
-        return TokenizerError(f"{present[0]} is half of a tokenizer. Put its {other} beside it.")
+def _incomplete(folder: Path, model: str) -> TokenizerError:
+    for one, other in permutations(("vocab.json", "merges.txt")):
+        if (path := folder / one).exists():
+            return TokenizerError(f"{path} is half of a tokenizer. Put its {other} beside it.")
     if (folder / "vocab.txt").exists():
         return TokenizerError(
             f"{folder / 'vocab.txt'} does not say whether to lowercase text. Put a "

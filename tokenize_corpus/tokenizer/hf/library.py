@@ -17,11 +17,10 @@ from tokenize_corpus.tokenizer.library import (
     Encoded,
     Library,
     Preview,
-    WordJoins,
+    encode_each,
     is_library_failure,
 )
 from tokenize_corpus.tokenizer.model_files import ModelFiles
-from tokenize_corpus.util.errors import InputError, RecordError
 
 _PARALLELISM = "TOKENIZERS_PARALLELISM"
 
@@ -79,20 +78,14 @@ class HfLibrary(Library):
 
     def encode(self, texts: list[str]) -> list[Encoded]:
         # Texts go one at a time, because encode_batch starts threads, which do not survive a fork.
-        results: list[Encoded] = []
-        try:
-            for text in texts:
-                encoding = self.tokenizer.encode(text, add_special_tokens=False)
-                pieces = encoding.tokens
-                if self._hiding_key in "".join(pieces):
-                    pieces = list(map(self._real, pieces))
-                results.append(Encoded(encoding.ids, pieces))
-        except BaseException as error:
-            if not is_library_failure(error):
-                raise
-            problem = f"the tokenizer rejects it: {error}. Remove it, or use another tokenizer."
-            raise RecordError(InputError, len(results), problem) from error
-        return results
+        problem = "the tokenizer rejects it: {}. Remove it, or use another tokenizer."
+        return encode_each(self._encode_text, texts, problem)
+
+    def _encode_text(self, text: str) -> Encoded:
+        encoding = self.tokenizer.encode(text, add_special_tokens=False)
+        pieces = encoding.tokens
+        has_hidden = self._hiding_key in "".join(pieces)
+        return Encoded(encoding.ids, list(map(self._real, pieces)) if has_hidden else pieces)
 
     def _real(self, piece: str) -> str:
         """Put the real name in place of a hidden one, which may have taken in spaces."""
@@ -147,11 +140,7 @@ class HfLibrary(Library):
         if encoding.token_to_word(token - 1) != encoding.token_to_word(token):
             return True
         is_bpe = isinstance(self.tokenizer.model, models.BPE)
-        return is_bpe and self._joins.keeps_apart(encoding.tokens, token)
-
-    @cached_property
-    def _joins(self) -> WordJoins:
-        return WordJoins(self.tokenizer.get_vocab())
+        return is_bpe and self._starts_a_word(encoding.tokens, token)
 
     def token_id(self, token: str) -> int | None:
         number: int | None = self.tokenizer.token_to_id(self.hidden_names.get(token, token))
@@ -205,14 +194,14 @@ class HfLibrary(Library):
     def to_json(self) -> str:
         return self._unigram_json.decode() if self._unigram_json else str(self.tokenizer.to_str())
 
-    def _at(self, number: int) -> str | None:
+    def _token_at(self, number: int) -> str | None:
         token = self.tokenizer.id_to_token(number) if 0 <= number < 1 << 32 else None
         return self._real(token) if token else None
 
     def _layout(self) -> IdLayout | None:
         if self.token_id("▁") is None and not self._loaded.converted_from_spm:
             return None
-        return layouts.layout_by_head([self._at(i) for i in range(len(layouts.XLMR_HEAD))])
+        return layouts.layout_by_head([self._token_at(i) for i in range(len(layouts.XLMR_HEAD))])
 
     def _own_token(self, boundary: Boundary) -> str | None:
         """Return the one token that the post-processor would put before, or after, a text."""
@@ -223,8 +212,6 @@ class HfLibrary(Library):
         added = encoding.special_tokens_mask
         if boundary == "pad" or 0 not in added:
             return None
-        if boundary == "bos":
-            tokens = encoding.tokens[: added.index(0)]
-        else:
-            tokens = encoding.tokens[::-1][: added[::-1].index(0)]
+        inwards = 1 if boundary == "bos" else -1
+        tokens = encoding.tokens[::inwards][: added[::inwards].index(0)]
         return self._real(tokens[0]) if len(tokens) == 1 else None

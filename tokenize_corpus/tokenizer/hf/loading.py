@@ -1,11 +1,11 @@
 """Builds a `tokenizers.Tokenizer` from whichever files a model has."""
 
-import json
 import re
 from codecs import BOM_UTF8
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
@@ -19,20 +19,14 @@ from tokenize_corpus.tokenizer.config_tokens import (
     trained_tokens,
     unmet_settings,
 )
+from tokenize_corpus.tokenizer.hf import auto
 from tokenize_corpus.tokenizer.hf import spec as hf_spec
-from tokenize_corpus.tokenizer.hf.auto import (
-    AutoTokenizer,
-    auto_tokenizer,
-    refuse_misreading,
-    refuse_old_release,
-)
 from tokenize_corpus.tokenizer.hf.spec import Spec, library_errors
 from tokenize_corpus.tokenizer.library import Boundary, Preview, hidden_names
 from tokenize_corpus.tokenizer.model_files import CONFIGS, ModelFiles, read_model_file
 from tokenize_corpus.tokenizer.tiktoken.families import END_OF_TEXT
 from tokenize_corpus.util.errors import TokenizerError
 
-_EMPTY_MODEL = {"type": "BPE", "vocab": {}, "merges": []}
 _BPE_SETTINGS = (
     *("unk_token", "fuse_unk", "byte_fallback", "ignore_merges"),
     *("continuing_subword_prefix", "end_of_word_suffix"),
@@ -104,27 +98,23 @@ def _from_json(
         raise
 
 
-def _rebuilt_for_config(spec: Spec, files: ModelFiles) -> AutoTokenizer | None:
+def _rebuilt_for_config(spec: Spec, files: ModelFiles) -> auto.AutoTokenizer | None:
     """Return what transformers builds, if it follows a setting that the tokenizer.json lacks."""
-    if files.folder and (unmet := unmet_settings(files, _preparer(spec))):
+    if files.folder and (unmet := unmet_settings(files, partial(_prepared, spec))):
         with suppress(TokenizerError):  # The class may be the folder's own code, which is not run.
-            built = auto_tokenizer(files.folder)
-            if unmet - unmet_settings(files, _preparer(built.spec)):
+            built = auto.auto_tokenizer(files.folder)
+            if unmet - unmet_settings(files, partial(_prepared, built.spec)):
                 return built
     return None
 
 
-def _preparer(spec: Spec) -> Callable[[str], str]:
-    """Return a function that gives a text's words as the model gets them, joined by a bar."""
-
-    def prepare(text: str) -> str:
-        steps = _without_model(spec)
-        text = steps.normalizer.normalize_str(text) if steps.normalizer else text
-        if not steps.pre_tokenizer:
-            return text
-        return "|".join(word for word, _ in steps.pre_tokenizer.pre_tokenize_str(text))
-
-    return prepare
+def _prepared(spec: Spec, text: str) -> str:
+    """Return a text's words as the model gets them, joined by a bar."""
+    steps = hf_spec.without_model(spec)
+    text = steps.normalizer.normalize_str(text) if steps.normalizer else text
+    if not steps.pre_tokenizer:
+        return text
+    return "|".join(word for word, _ in steps.pre_tokenizer.pre_tokenize_str(text))
 
 
 def _from_bare_vocabulary(folder: Path, files: ModelFiles, options: TokenizerOptions) -> Loaded:
@@ -158,20 +148,22 @@ def _through_transformers(folder: Path, spm_path: Path | None, options: Tokenize
 
     model = load_spm_model(spm_path) if spm_path else None
     try:
-        built = auto_tokenizer(folder)
+        built = auto.auto_tokenizer(folder)
     except TokenizerError as error:
         if not model:
             raise
         raise TokenizerError(f"{error} Or pass --backend spm for its .model.") from error
     if model:
-        refuse_misreading(built, model)
+        auto.refuse_misreading(built, model)
     symbols = model.symbols if model else []
     if not (options.is_plain_library or options.recorded_sha256):
-        refuse_old_release(built, folder, has_symbols=bool(symbols))
+        auto.refuse_old_release(built, folder, has_symbols=bool(symbols))
     return _from_built(built, options, symbols)
 
 
-def _from_built(built: AutoTokenizer, options: TokenizerOptions, kept: Collection[str]) -> Loaded:
+def _from_built(
+    built: auto.AutoTokenizer, options: TokenizerOptions, kept: Collection[str]
+) -> Loaded:
     hf_spec.renumber(built.spec, options.id_layout, options.model)
     return Loaded(
         *_build(built.spec, options, kept),
@@ -207,7 +199,7 @@ def _match_anywhere(spec: Spec, hidden: list[Spec], start: str) -> None:
     normalized = [token for token in hidden if token.get("normalized")]
     for token in hidden:
         token["single_word"] = False
-    if normalized and (normalizer := _without_model(spec).normalizer):
+    if normalized and (normalizer := hf_spec.without_model(spec).normalizer):
         for token in normalized:
             # A normaliser that spoils a hidden name could turn it into something that text has.
             token["normalized"] = token["content"] in normalizer.normalize_str(token["content"])
@@ -244,11 +236,7 @@ def _bpe(spec: Spec) -> models.Model:
 
 
 def _with_model(spec: Spec, model: models.Model) -> Any:
-    tokenizer, fields = _without_model(spec), ConfigToken.__struct_fields__
+    tokenizer, fields = hf_spec.without_model(spec), ConfigToken.__struct_fields__
     tokenizer.model = model
     tokenizer.add_tokens([AddedToken(**{f: t[f] for f in fields}) for t in spec["added_tokens"]])
     return tokenizer
-
-
-def _without_model(spec: Spec) -> Any:
-    return Tokenizer.from_str(json.dumps(spec | {"model": _EMPTY_MODEL, "added_tokens": []}))

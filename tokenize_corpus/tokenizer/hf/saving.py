@@ -6,14 +6,12 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import TYPE_CHECKING, get_args
 
-from tokenizers import Tokenizer
-
 from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.byte_alphabet import spell
 from tokenize_corpus.tokenizer.hf import spec as hf_spec
 from tokenize_corpus.tokenizer.hf.library import HfLibrary
-from tokenize_corpus.tokenizer.hf.spec import Spec, spec_text, special_token_entry, split_step
-from tokenize_corpus.tokenizer.library import Boundary, is_library_failure
+from tokenize_corpus.tokenizer.hf.spec import Spec, special_token_entry, split_step
+from tokenize_corpus.tokenizer.library import Boundary, on_library_failure
 from tokenize_corpus.tokenizer.model_files import (
     CHAT_TEMPLATES,
     TOKENIZER_CONFIG,
@@ -35,12 +33,7 @@ _SETTINGS_KEPT = (
     "padding_side",
     "truncation_side",
 )
-_BYTE_LEVEL = {
-    "type": "ByteLevel",
-    "add_prefix_space": False,
-    "trim_offsets": False,
-    "use_regex": False,
-}
+_BYTE_LEVEL = hf_spec.BYTE_LEVEL | {"trim_offsets": False, "use_regex": False}
 _ESCAPE = r"\\[pPx]\{[^}]*\}|\\."
 _CLASS = rf"\[\^?\]?(?:{_ESCAPE}|[^]])*\]"
 # The group has one character, escape or class of a pattern. A possessive count may follow it.
@@ -107,6 +100,8 @@ def tiktoken_files(library: "TiktokenLibrary", model: str) -> dict[str, bytes]:
     split = split_step(_for_oniguruma(library.pattern), "Removed") | {"invert": True}
     _check_split(split, library.pattern, model)
     by_id = sorted(pieces.items())
+    # Of the ways to make a token, merging can only ever meet one.
+    merges = hf_spec.merges_making(sorted(library.ranks, key=library.ranks.__getitem__))
     spec = {
         "version": "1.0",
         "added_tokens": [
@@ -123,21 +118,11 @@ def tiktoken_files(library: "TiktokenLibrary", model: str) -> dict[str, bytes]:
             "ignore_merges": True,
             # An added token keeps an id beyond a gap only if the model lists it too.
             "vocab": {piece: number for number, piece in by_id},
-            "merges": _merges(library.ranks),
+            "merges": [(spell(left), spell(right)) for left, right in merges],
         },
     }
     roles = {f"{end}_token": library.boundary_token(end) for end in get_args(Boundary)}
-    return tokenizer_files(spec_text(spec), {role: token for role, token in roles.items() if token})
-
-
-def _merges(ranks: dict[bytes, int]) -> list[tuple[str, str]]:
-    """List every way to make a token of two. Merging can only ever meet one way for each token."""
-    return [
-        (spell(token[:cut]), spell(token[cut:]))
-        for token in sorted(ranks, key=ranks.__getitem__)
-        for cut in range(1, len(token))
-        if token[:cut] in ranks and token[cut:] in ranks
-    ]
+    return tokenizer_files(json.dumps(spec), {key: token for key, token in roles.items() if token})
 
 
 def _for_oniguruma(pattern: str) -> str:
@@ -157,14 +142,9 @@ def _for_oniguruma(pattern: str) -> str:
 def _check_split(split: Spec, pattern: str, model: str) -> None:
     from tokenize_corpus.tokenizer.tiktoken.loading import PROBES, words_of_probes
 
-    empty = {"type": "BPE", "vocab": {}, "merges": []}
-    try:
-        step = Tokenizer.from_str(spec_text({"pre_tokenizer": split, "model": empty})).pre_tokenizer
+    with on_library_failure(lambda _: _unfit(model, "tokenizers cannot compile its pattern")):
+        step = hf_spec.without_model({"pre_tokenizer": split}).pre_tokenizer
         words = [[word for word, _ in step.pre_tokenize_str(probe)] for probe in PROBES]
-    except BaseException as error:
-        if not is_library_failure(error):
-            raise
-        raise _unfit(model, "tokenizers cannot compile its pattern") from error
     if words != words_of_probes(pattern):
         raise _unfit(model, "tokenizers reads its pattern differently")
 

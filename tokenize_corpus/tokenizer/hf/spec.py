@@ -2,10 +2,11 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, AnyStr, TypedDict
 
 import msgspec
 from msgspec.structs import asdict
@@ -13,9 +14,8 @@ from msgspec.structs import asdict
 from tokenize_corpus.options.tokenizer import IdLayout
 from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.config_tokens import ConfigToken, config_tokens
-from tokenize_corpus.tokenizer.library import is_library_failure
+from tokenize_corpus.tokenizer.library import on_library_failure
 from tokenize_corpus.tokenizer.model_files import ModelFiles, unloadable
-from tokenize_corpus.util.errors import TokenizeCorpusError
 
 Spec = dict[str, Any]
 
@@ -35,21 +35,14 @@ WORDS_WITH_MARKER: list[Spec] = [
     {"type": "WhitespaceSplit"},
     {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": True},
 ]
+BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
 # Without this step, tokenizers reads the text "<0x41>" as the piece for the byte "A".
 BYTE_NAME_GUARD = split_step("<(?=0x[0-9A-F]{2}>)", "MergedWithPrevious")
 
 
-@contextmanager
-def library_errors(path: Path) -> Iterator[None]:
+def library_errors(path: Path) -> AbstractContextManager[None]:
     """Report any failure in reading a tokenizer as one of the file at `path`."""
-    try:
-        yield
-    except TokenizeCorpusError:
-        raise
-    except BaseException as error:
-        if not is_library_failure(error):
-            raise
-        raise unloadable(path, KIND, error) from error
+    return on_library_failure(partial(unloadable, path, KIND))
 
 
 class _File(TypedDict, total=False):
@@ -96,6 +89,25 @@ def spec_text(spec: Spec) -> str:
     return spec_bytes(spec).decode()
 
 
+def without_model(spec: Spec) -> Any:
+    """Return a tokenizer that has only the steps of `spec`, which loads at once."""
+    from tokenizers import Tokenizer
+
+    empty = {"model": {"type": "BPE", "vocab": {}, "merges": []}, "added_tokens": []}
+    return Tokenizer.from_buffer(spec_bytes(spec | empty))
+
+
+def merges_making(ranked: list[AnyStr]) -> list[tuple[AnyStr, AnyStr]]:
+    """List every way to make one of the pieces from two others, in the order of the pieces."""
+    known = set(ranked)
+    return [
+        (piece[:cut], piece[cut:])
+        for piece in ranked
+        for cut in range(1, len(piece))
+        if piece[:cut] in known and piece[cut:] in known
+    ]
+
+
 def steps_of(stage: Spec | None, key: str) -> list[Spec]:
     if stage is None:
         return []
@@ -127,6 +139,12 @@ def tokens_by_id(spec: Spec) -> list[str]:
 def special_token_entry(content: str, token_id: int) -> Spec:
     flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
     return {"id": token_id, "content": content, "special": True, **flags}
+
+
+def added_tokens(spec: Spec | None, files: ModelFiles) -> list[ConfigToken]:
+    """Return the added tokens of a folder's tokenizer.json, if it has one, and of its configs."""
+    listed = msgspec.convert(spec["added_tokens"] if spec else [], list[ConfigToken])
+    return listed + config_tokens(files, {token.content for token in listed})
 
 
 def add_config_tokens(spec: Spec, files: ModelFiles) -> list[ConfigToken]:

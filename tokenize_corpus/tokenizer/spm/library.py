@@ -13,7 +13,7 @@ from tokenize_corpus.tokenizer.config_tokens import (
     matching_flags,
     trained_tokens,
 )
-from tokenize_corpus.tokenizer.library import Boundary, CuttingLibrary, Encoded, WordJoins
+from tokenize_corpus.tokenizer.library import Boundary, CuttingLibrary, Encoded
 from tokenize_corpus.tokenizer.model_files import ModelFiles, read_model_file
 from tokenize_corpus.tokenizer.spm.model import (
     CONTROL,
@@ -63,8 +63,6 @@ class SpmLibrary(CuttingLibrary):
     def _new_names(self, model: SpmModel) -> dict[int, str]:
         """Return the added tokens that took the place of a spare piece, as InternLM's do."""
         names = list(map(self.pieces.__getitem__, self.renumbered))
-        if names == model.pieces:
-            return {}
         return {number: name for number, name in enumerate(names) if name != model.pieces[number]}
 
     def _cut_at_added_tokens(self, added: list[ConfigToken], options: TokenizerOptions) -> None:
@@ -105,11 +103,7 @@ class SpmLibrary(CuttingLibrary):
     def always_cuts(self, text: str, token: int) -> bool:
         # Unigram's ties depend on all that came before.
         is_bpe = self.model.algorithm == "bpe"
-        return is_bpe and self._joins.keeps_apart(self.encode([text])[0].pieces, token)
-
-    @cached_property
-    def _joins(self) -> WordJoins:
-        return WordJoins(self.pieces)
+        return is_bpe and self._starts_a_word(self.encode([text])[0].pieces, token)
 
     def token_id(self, token: str) -> int | None:
         return self.pieces.index(token) if token in self.pieces else None
@@ -151,10 +145,6 @@ class SpmLibrary(CuttingLibrary):
         if self.model.algorithm != "unigram":
             return {}
         return dict(zip(self.model.pieces, self.model.scores, strict=True))
-
-    def unknown_texts(self, text: str) -> list[str]:
-        ids, pieces = self.encode([text])[0]
-        return list(compress(pieces, (number == self.unknown_id for number in ids)))
 
     def _own_token(self, boundary: Boundary) -> str | None:
         # The token is looked up by its piece: eos_id() is -1 where </s> is a user-defined symbol.

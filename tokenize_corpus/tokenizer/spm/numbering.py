@@ -3,20 +3,23 @@
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
-import msgspec
-
 from tokenize_corpus.options.tokenizer import IdLayout, TokenizerOptions
 from tokenize_corpus.tokenizer import layouts
 from tokenize_corpus.tokenizer.config_tokens import (
     PLAIN_CLASSES,
     ConfigToken,
-    config_tokens,
     is_recorded_alone,
     matching_flags,
     stated_ids,
 )
 from tokenize_corpus.tokenizer.hf.auto import auto_tokenizer
-from tokenize_corpus.tokenizer.hf.spec import Spec, library_errors, read_spec, tokens_by_id
+from tokenize_corpus.tokenizer.hf.spec import (
+    Spec,
+    added_tokens,
+    library_errors,
+    read_spec,
+    tokens_by_id,
+)
 from tokenize_corpus.tokenizer.model_files import CONFIGS, ModelFiles, read_model_file
 from tokenize_corpus.tokenizer.spm.model import SpmModel
 from tokenize_corpus.util.errors import TokenizerError
@@ -63,8 +66,7 @@ def served_numbering(model: SpmModel, files: ModelFiles, options: TokenizerOptio
 def _numbering(model: SpmModel, files: ModelFiles, options: TokenizerOptions) -> Numbering | None:
     """Return None if the folder numbers the pieces in neither layout."""
     spec = _served_spec(files, options)
-    added = msgspec.convert(spec["added_tokens"] if spec else [], list[ConfigToken])
-    added += (configured := config_tokens(files, {token.content for token in added}))
+    added = added_tokens(spec, files)
     names = {token.content for token in added}
     stated = {} if options.is_first_edition else stated_ids(files)
     if spec:
@@ -85,9 +87,9 @@ def _numbering(model: SpmModel, files: ModelFiles, options: TokenizerOptions) ->
     new = [token for token in dict.fromkeys(t.content for t in added) if token not in present]
     placed = {token: _place(token, stated.get(token, len(pieces)), pieces) for token in new}
     if options.is_first_edition:
-        return Numbering(
-            layout, pieces, added, [t for t in configured if t.content not in model.pieces]
-        )
+        configured = added[len(spec["added_tokens"]) if spec else 0 :]
+        unknown = [token for token in configured if token.content not in model.pieces]
+        return Numbering(layout, pieces, added, unknown)
     # XLM-R's <mask> is no addition.
     later = pieces[len(model.pieces) + 2 * (layout == "xlmr") :]
     plain = {token.content for token in added if not token.special}.difference(model.symbols)

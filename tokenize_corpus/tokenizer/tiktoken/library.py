@@ -9,15 +9,18 @@ import tiktoken
 from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.tokenizer.byte_alphabet import bytes_of, spell
 from tokenize_corpus.tokenizer.layouts import LayoutError
-from tokenize_corpus.tokenizer.library import Boundary, CuttingLibrary, Encoded, is_library_failure
+from tokenize_corpus.tokenizer.library import Boundary, CuttingLibrary, Encoded, encode_each
 from tokenize_corpus.tokenizer.model_files import ModelFiles
 from tokenize_corpus.tokenizer.tiktoken.families import END_OF_TEXT
 from tokenize_corpus.tokenizer.tiktoken.loading import load_definition
-from tokenize_corpus.util.errors import InputError, RecordError, UsageError
+from tokenize_corpus.util.errors import UsageError
 
 
 class TiktokenLibrary(CuttingLibrary):
-    """A record's ids follow from `cuts`, `composes`, `pattern` and `ranks`, in that order."""
+    """A record's ids follow from `cuts`, `composes`, `pattern` and `ranks`, in that order.
+
+    A long record is never cut, since a pattern may look any distance ahead.
+    """
 
     backend = "tiktoken"
     id_layout = None
@@ -79,23 +82,13 @@ class TiktokenLibrary(CuttingLibrary):
         _ = self.encoding  # Forked workers then share it.
 
     def _encode_uncut(self, texts: list[str]) -> list[Encoded]:
-        encode, piece_of_id = self.encoding.encode, self._piece_of_id
-        results: list[Encoded] = []
-        try:
-            for text in texts:
-                # This equals encode_ordinary(), but raises an error where that one would crash.
-                ids = encode(self.normalize(text), disallowed_special=())
-                results.append(Encoded(ids, list(map(piece_of_id, ids))))
-        except BaseException as error:
-            if not is_library_failure(error):
-                raise
-            problem = f"tiktoken rejects it: {error}. Remove it, or cut it into shorter records."
-            raise RecordError(InputError, len(results), problem) from error
-        return results
+        problem = "tiktoken rejects it: {}. Remove it, or cut it into shorter records."
+        return encode_each(self._encode_text, texts, problem)
 
-    def always_cuts(self, text: str, token: int) -> bool:
-        # A pattern may look any distance ahead, and tiktoken needs little memory for a long text.
-        return False
+    def _encode_text(self, text: str) -> Encoded:
+        # This equals encode_ordinary(), but raises an error where that one would crash.
+        ids = self.encoding.encode(self.normalize(text), disallowed_special=())
+        return Encoded(ids, list(map(self._piece_of_id, ids)))
 
     def token_id(self, token: str) -> int | None:
         for ids in (self.special_ids, self._added_ids):
@@ -132,9 +125,6 @@ class TiktokenLibrary(CuttingLibrary):
 
     def normalize(self, text: str) -> str:
         return unicodedata.normalize("NFC", text) if self.composes else text
-
-    def unknown_texts(self, text: str) -> list[str]:
-        return []
 
     def _own_token(self, boundary: Boundary) -> str | None:
         return self._boundary_tokens.get(boundary)

@@ -14,14 +14,12 @@ import tiktoken
 
 from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.tokenizer.config_tokens import (
-    ConfigToken,
     checksum,
-    config_tokens,
     is_recorded_alone,
     matching_flags,
     stated_ids,
 )
-from tokenize_corpus.tokenizer.hf.spec import read_spec
+from tokenize_corpus.tokenizer.hf.spec import added_tokens, read_spec
 from tokenize_corpus.tokenizer.model_files import (
     RANKS_LINE,
     ModelFiles,
@@ -87,9 +85,8 @@ def load_definition(files: ModelFiles, options: TokenizerOptions) -> Definition:
 def _with_added_tokens(own: Definition, files: ModelFiles) -> Definition:
     """Add the tokens that the folder lists. Each replaces the special token that had its id."""
     path = files.tokenizer_json
-    entries = read_spec(path, read_model_file(path))["added_tokens"] if path else []
-    added = msgspec.convert(entries, list[ConfigToken])
-    added += config_tokens(files, {token.content for token in added})
+    spec = read_spec(path, read_model_file(path)) if path else None
+    entries, added = spec["added_tokens"] if spec else [], added_tokens(spec, files)
     is_special = {token.content: token.special for token in added}
     if not is_special:
         return own
