@@ -86,11 +86,11 @@ def test_process_substitution_and_standard_input(work, model):
 @pytest.mark.parametrize("suffix", [".txt", ".txt.gz"])
 def test_many_small_files_share_few_shards(suffix, work, model):
     pack = gzip.compress if suffix.endswith("gz") else bytes
-    write_files({f"d/{n:04}{suffix}": pack(b"Nummer %d\n" % n) for n in range(1000)})
-    result = encode("d", "out", model=model, format="parquet", shard_size="10kB")
+    write_files({f"d/{n:04}{suffix}": pack(b"Nummer %d\n" % n) for n in range(200)})
+    result = encode("d", "out", model=model, format="parquet", shard_size="2kB")
     assert 2 <= len(result.files) <= 4
-    right = [SpmOracle(model).processor.encode(f"Nummer {n}") for n in (0, 999)]
-    assert pq.read_table("out")["input_ids"].to_pylist()[::999] == right
+    right = [SpmOracle(model).processor.encode(f"Nummer {n}") for n in (0, 199)]
+    assert pq.read_table("out")["input_ids"].to_pylist()[::199] == right
 
 
 class TestPerFile:

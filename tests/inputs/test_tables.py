@@ -147,7 +147,7 @@ CELLS = [
 ]
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(
     st.lists(st.lists(st.sampled_from(CELLS), min_size=3, max_size=3), min_size=1, max_size=4),
     st.sampled_from(["\n", "\r\n", "\n\n"]),

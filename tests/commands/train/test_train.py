@@ -36,7 +36,7 @@ from tokenize_corpus import InputError, TrainingError, decode, encode, train
 from tokenize_corpus.commands.train.sampling import Drawn, Sample
 
 WANDB_OFFLINE = {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
-SPM = {"backend": "spm", "algorithm": "bpe", "vocab_size": 300}
+SPM = {"backend": "spm", "algorithm": "bpe", "vocab_size": 300, "workers": 1}
 KINDS = [
     ("spm", "unigram"),
     ("spm", "bpe"),
@@ -295,14 +295,14 @@ class TestTheSample:
         for name, count in words.items():
             Path(f"{name}.txt").write_text("".join(f"{name}{n:04}\n \n" for n in range(count)))
 
-        def tell(self, sample):
-            raise TrainingError(b" ".join(sample.sentences(4192)).decode())
+        def tell(self, corpus):
+            raise TrainingError(b" ".join(corpus.sample.sentences(4192)).decode())
 
-        monkeypatch.setattr("tokenize_corpus.commands.train.spm_trainer.SpmTrainer.train", tell)
+        monkeypatch.setattr("tokenize_corpus.commands.train.spm_trainer.SpmTrainer.read", tell)
 
         def drawn(inputs=("a.txt", "b.txt", "c.txt"), **options):
             with pytest.raises(TrainingError) as raised:
-                train(inputs, "out", **SPM | options)
+                train(inputs, "out", **SPM | {"workers": 1} | options)
             return str(raised.value).split()
 
         return drawn
