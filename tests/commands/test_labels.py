@@ -3,7 +3,7 @@
 import pytest
 from support import write_files
 
-from tokenize_corpus.commands.labels import labelled_inputs
+from tokenize_corpus.commands.input_arguments import labelled_inputs
 from tokenize_corpus.options.inputs import InputOptions
 
 

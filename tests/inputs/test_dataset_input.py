@@ -37,6 +37,6 @@ def test_what_is_wrong_is_named(address, options, message, records_in):
 
 
 def test_a_missing_extra(records_in, monkeypatch):
-    monkeypatch.setattr("tokenize_corpus.util.extras.find_spec", lambda _: None)
+    monkeypatch.setattr("tokenize_corpus.util.errors.find_spec", lambda _: None)
     with pytest.raises(UsageError, match="pip install datasets"):
         records_in("dataset:news")

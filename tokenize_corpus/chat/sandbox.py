@@ -13,8 +13,8 @@ import jinja2
 from jinja2 import ext, nodes, parser, sandbox
 
 from tokenize_corpus.chat.layouts import BadConversationError, Conversation
+from tokenize_corpus.util.display import visible
 from tokenize_corpus.util.errors import TokenizerError
-from tokenize_corpus.util.visible import visible
 
 Span = tuple[int, int]
 

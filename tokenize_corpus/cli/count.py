@@ -12,7 +12,7 @@ from tokenize_corpus.cli.terminal import show, table
 from tokenize_corpus.commands.count.command import CountOptions, count
 from tokenize_corpus.commands.count.results import CountResult, Figures, TokenizerCount
 from tokenize_corpus.options.tokenizer import DEFAULT_MODEL
-from tokenize_corpus.util.sizes import format_size
+from tokenize_corpus.util.display import format_size
 
 _EXAMPLES = """\
 Examples:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from tokenize_corpus.formats.table import FORMATS
-from tokenize_corpus.inputs.readers.table import INPUT_FORMAT_NAMES
+from tokenize_corpus.inputs.readers.formats import INPUT_FORMAT_NAMES
 from tokenize_corpus.options.base import REQUIRED, Option, Options
 from tokenize_corpus.options.checks import switch
 from tokenize_corpus.util.errors import UsageError

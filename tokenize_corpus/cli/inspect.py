@@ -9,8 +9,8 @@ from tokenize_corpus.cli.flags import command
 from tokenize_corpus.cli.summary import describe_added, describe_packing
 from tokenize_corpus.cli.terminal import bar, labelled, show, table
 from tokenize_corpus.commands.inspect import InspectOptions, InspectResult, Lengths, Record, inspect
+from tokenize_corpus.util.display import format_size
 from tokenize_corpus.util.errors import without_secrets
-from tokenize_corpus.util.sizes import format_size
 
 _INPUTS_SHOWN = 40
 # Settings that another line shows, or that say nothing at these values.

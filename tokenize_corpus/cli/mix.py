@@ -12,8 +12,8 @@ from tokenize_corpus.cli.terminal import labelled, say, show, table
 from tokenize_corpus.commands.mix.command import MixOptions, mix
 from tokenize_corpus.commands.mix.results import MixResult, SplitResult
 from tokenize_corpus.storage.mix_record import SourcePlan
+from tokenize_corpus.util.display import format_size
 from tokenize_corpus.util.errors import without_secrets
-from tokenize_corpus.util.sizes import format_size
 
 _EXAMPLES = """\
 Examples:

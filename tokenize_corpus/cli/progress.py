@@ -9,8 +9,7 @@ from typing import Self
 
 from tokenize_corpus.cli.terminal import say
 from tokenize_corpus.run.results import Progress
-from tokenize_corpus.util.sizes import format_size
-from tokenize_corpus.util.visible import visible
+from tokenize_corpus.util.display import format_size, visible
 
 _BAR_INTERVAL = 0.1
 _FIRST_LINE_AFTER = 10.0

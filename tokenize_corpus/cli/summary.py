@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from tokenize_corpus.cli.terminal import labelled, say
 from tokenize_corpus.options.tokenizer import DEFAULT_MODEL
-from tokenize_corpus.util.sizes import format_size
+from tokenize_corpus.util.display import format_size
 
 if TYPE_CHECKING:
     from tokenize_corpus.commands.compare.findings import CompareResult

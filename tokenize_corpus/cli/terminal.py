@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from tokenize_corpus.storage.unstaged import open_stream
+from tokenize_corpus.util.display import visible
 from tokenize_corpus.util.paths import STANDARD_STREAM
-from tokenize_corpus.util.visible import visible
 
 _WRITE_SIZE = 1 << 16
 _BAR_WIDTH = 40

@@ -10,7 +10,7 @@ from tokenize_corpus.cli.summary import show_warnings
 from tokenize_corpus.cli.terminal import say, table
 from tokenize_corpus.commands.train.command import TrainOptions, train
 from tokenize_corpus.commands.train.results import Trained, TrainProgress
-from tokenize_corpus.util.sizes import format_size
+from tokenize_corpus.util.display import format_size
 
 _EXAMPLES = """\
 Examples:

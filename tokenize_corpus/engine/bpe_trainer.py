@@ -9,9 +9,9 @@ from typing import Any
 from tokenize_corpus.engine.rules import UnsupportedError
 from tokenize_corpus.engine.rules.hf_steps import Pipeline, Steps
 from tokenize_corpus.kernel import _kernel, _trainer
+from tokenize_corpus.util.display import format_size
 from tokenize_corpus.util.errors import TrainingError
 from tokenize_corpus.util.records import END_OF_TEXT
-from tokenize_corpus.util.sizes import format_size
 
 # Places in the distinct words are 32-bit numbers. At these limits, training needs about 40 GB.
 MOST_WORDS = 200_000_000

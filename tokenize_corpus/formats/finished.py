@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tokenize_corpus.formats.base import Format, Reader, StoredShard
 from tokenize_corpus.formats.table import FORMATS, format_of
-from tokenize_corpus.inputs.readers.table import INPUT_FORMATS
+from tokenize_corpus.inputs.readers.formats import INPUT_FORMATS
 from tokenize_corpus.options.output import MANIFEST_SUFFIX
 from tokenize_corpus.storage.manifest import FileEntry, Manifest, ShardEntry, parse_manifest
 from tokenize_corpus.storage.staging import Staging

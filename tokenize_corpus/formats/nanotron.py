@@ -16,8 +16,8 @@ from tokenize_corpus.storage.stores import Store
 from tokenize_corpus.tokenizer.library import Library
 from tokenize_corpus.tokenizer.loading import find_model, hf_folder
 from tokenize_corpus.tokenizer.model_files import CONFIGS
+from tokenize_corpus.util.display import visible
 from tokenize_corpus.util.errors import UsageError
-from tokenize_corpus.util.visible import visible
 
 _PREFIXES = ("", "k", "M", "G", "T", "P")
 

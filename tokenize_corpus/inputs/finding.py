@@ -11,10 +11,13 @@ from tokenize_corpus.inputs.blocks import piped_bytes
 from tokenize_corpus.inputs.folders import Folder
 from tokenize_corpus.inputs.listing import Lister, fixed_folder, is_glob
 from tokenize_corpus.inputs.readers.base import Input, Stream, for_each
-from tokenize_corpus.inputs.readers.table import INPUT_FORMATS, format_of_file, with_format_settled
+from tokenize_corpus.inputs.readers.formats import (
+    INPUT_FORMATS,
+    format_of_file,
+    with_format_settled,
+)
 from tokenize_corpus.options.inputs import InputOptions
-from tokenize_corpus.util.errors import InputError, UsageError, without_secrets
-from tokenize_corpus.util.extras import require_extra
+from tokenize_corpus.util.errors import InputError, UsageError, require_extra, without_secrets
 from tokenize_corpus.util.paths import STANDARD_STREAM, StrPath, names_descriptor
 from tokenize_corpus.util.remote import is_url
 from tokenize_corpus.util.stored_files import RemoteFile, local_file, unreadable

@@ -10,7 +10,7 @@ from typing import Any
 
 from tokenize_corpus.inputs.blocks import first_bytes, first_text
 from tokenize_corpus.inputs.readers.base import Input, for_each
-from tokenize_corpus.inputs.readers.table import SOURCE_SUFFIXES
+from tokenize_corpus.inputs.readers.formats import SOURCE_SUFFIXES
 from tokenize_corpus.inputs.splits import quoted_glob, refuse_several_splits
 from tokenize_corpus.options.inputs import InputOptions
 from tokenize_corpus.util.compression import split_compression

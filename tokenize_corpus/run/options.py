@@ -12,8 +12,7 @@ from tokenize_corpus.inputs.readers.base import Input
 from tokenize_corpus.options.base import Flag, Option, Options, Plain, option
 from tokenize_corpus.options.checks import size, switch, whole_number
 from tokenize_corpus.run.results import Progress
-from tokenize_corpus.util.errors import UsageError
-from tokenize_corpus.util.extras import require_extra
+from tokenize_corpus.util.errors import UsageError, require_extra
 from tokenize_corpus.util.remote import is_url
 
 

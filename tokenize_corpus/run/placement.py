@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 from tokenize_corpus.formats.base import Format
 from tokenize_corpus.formats.table import format_of
 from tokenize_corpus.inputs.readers.base import Input
-from tokenize_corpus.inputs.readers.table import FORMAT_BY_SUFFIX
+from tokenize_corpus.inputs.readers.formats import FORMAT_BY_SUFFIX
 from tokenize_corpus.options.output import DICTIONARY_NAME, MANIFEST_SUFFIX, OutputOptions
 from tokenize_corpus.run.options import RunOptions
 from tokenize_corpus.storage.files import refuse_to_destroy, writing

@@ -11,8 +11,7 @@ from tokenize_corpus.tokenizer.config_tokens import trained_layout, unmet_settin
 from tokenize_corpus.tokenizer.library import Library, Preview
 from tokenize_corpus.tokenizer.model_files import CONFIGS, RANKS_SUFFIX, ModelFiles, files_at
 from tokenize_corpus.tokenizer.tiktoken.families import NamedEncoding, is_encoding_name
-from tokenize_corpus.util.errors import TokenizerError, UsageError
-from tokenize_corpus.util.extras import require_extra
+from tokenize_corpus.util.errors import TokenizerError, UsageError, require_extra
 
 if TYPE_CHECKING:
     from tokenize_corpus.tokenizer.spm.library import SpmLibrary

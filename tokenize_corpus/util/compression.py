@@ -6,7 +6,8 @@ import lzma
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import PurePath
 from typing import Any, Protocol
 
@@ -76,11 +77,8 @@ class Compression:
     name: str
     suffixes: tuple[str, ...]
     # This makes one member. Members back to back are a valid file in each of these formats.
-    compress: Callable[[bytes], bytes]
+    compress: Callable[[bytes], bytes] = field(compare=False)
     decompressor: Callable[[], _Decompressor]
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return _named, (self.name,)
 
     def decompress(self, packed: Iterable[bytes]) -> Iterator[bytes]:
         """Yield blocks of bounded size, which may be empty: at least one for each of `packed`.
@@ -129,20 +127,14 @@ COMPRESSIONS = {
         Compression(
             "gzip",
             (".gz", ".gzip"),
-            lambda data: gzip.compress(data, 4, mtime=0),
+            partial(gzip.compress, compresslevel=4, mtime=0),
             _GzipDecompressor,
         ),
         Compression("zstd", (".zst", ".zstd"), _zstd_compress, _zstd_decompressor),
-        Compression(
-            "xz", (".xz",), lambda data: lzma.compress(data, preset=1), lzma.LZMADecompressor
-        ),
+        Compression("xz", (".xz",), partial(lzma.compress, preset=1), lzma.LZMADecompressor),
         Compression("bzip2", (".bz2",), bz2.compress, bz2.BZ2Decompressor),
     )
 }
-
-
-def _named(name: str) -> Compression:
-    return COMPRESSIONS[name]
 
 
 def split_compression(name: str) -> tuple[PurePath, Compression | None]:

@@ -1,6 +1,7 @@
 """The package's errors. Each message gives the cause, the place and the fix."""
 
 import re
+from importlib.util import find_spec
 
 # A password may hold a slash or an @. But host:80/a@b and hf://datasets/a@main hold none.
 SIGN_IN = re.compile(r"(?<=://)(?:[^/\s:@]*:(?!\d+/|/)[^\s]*?|[^/\s]*)@(?![^/\s]*@)")
@@ -84,3 +85,9 @@ class RecordError(Exception):
 def bad_input(problem: str, line: int = 0) -> RecordError:
     """Return an error that no --on-error passes over. `line` is counted from 0 in the chunk."""
     return RecordError(InputError, line, problem)
+
+
+def require_extra(package: str, needed_by: str) -> None:
+    """Refuse an option or an input whose optional package is not installed."""
+    if find_spec(package) is None:
+        raise UsageError(f"{needed_by} needs a package that is missing. Run: pip install {package}")

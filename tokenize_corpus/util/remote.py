@@ -14,9 +14,9 @@ from tokenize_corpus.util.errors import (
     InputError,
     TokenizeCorpusError,
     UsageError,
+    require_extra,
     without_secrets,
 )
-from tokenize_corpus.util.extras import require_extra
 
 Result = TypeVar("Result")
 

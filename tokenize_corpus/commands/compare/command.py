@@ -15,7 +15,7 @@ from tokenize_corpus.engine.loading import load_tokenizer
 from tokenize_corpus.inputs.finding import FoundInputs, Inputs
 from tokenize_corpus.inputs.plan import Plan
 from tokenize_corpus.inputs.readers.base import Input
-from tokenize_corpus.inputs.readers.table import INPUT_FORMATS
+from tokenize_corpus.inputs.readers.formats import INPUT_FORMATS
 from tokenize_corpus.options.base import Option, Plain, option, takes
 from tokenize_corpus.options.checks import OneOf, path, text
 from tokenize_corpus.options.inputs import InputOptions

@@ -18,7 +18,7 @@ from tokenize_corpus.commands.compare.findings import (
     Probe,
     SpecialToken,
 )
-from tokenize_corpus.util.visible import visible
+from tokenize_corpus.util.display import visible
 
 # Python calls these characters printable, but they draw nothing, or look like their composed form.
 _HIDDEN = re.compile(

@@ -7,8 +7,7 @@ from tokenize_corpus.chat.layouts import conversation_fields
 from tokenize_corpus.chat.loading import with_chat, with_templates
 from tokenize_corpus.commands.count.results import CountResult
 from tokenize_corpus.commands.count.run import run_count
-from tokenize_corpus.commands.input_arguments import read_options
-from tokenize_corpus.commands.labels import LabelledInputs, labelled_inputs
+from tokenize_corpus.commands.input_arguments import LabelledInputs, labelled_inputs, read_options
 from tokenize_corpus.engine.loading import load_tokenizer
 from tokenize_corpus.inputs.plan import Plan
 from tokenize_corpus.options.base import Option, Plain, option, takes

@@ -13,7 +13,7 @@ from tokenize_corpus.commands.output_arguments import output_options, writes_mas
 from tokenize_corpus.formats.parquet import MASK_COLUMNS
 from tokenize_corpus.formats.table import choose_format
 from tokenize_corpus.inputs.finding import Inputs
-from tokenize_corpus.inputs.readers.table import INPUT_FORMATS
+from tokenize_corpus.inputs.readers.formats import INPUT_FORMATS
 from tokenize_corpus.options.base import Option, Plain, option, takes
 from tokenize_corpus.options.checks import path_or_url
 from tokenize_corpus.options.inputs import InputOptions

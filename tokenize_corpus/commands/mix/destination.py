@@ -23,9 +23,9 @@ from tokenize_corpus.storage.commit import refusal
 from tokenize_corpus.storage.manifest import JobRecord
 from tokenize_corpus.storage.staging import Staging
 from tokenize_corpus.storage.stores import Stamp
+from tokenize_corpus.util.display import format_size
 from tokenize_corpus.util.errors import UsageError
 from tokenize_corpus.util.remote import is_url
-from tokenize_corpus.util.sizes import format_size
 
 # Megatron's index is the largest, and the lengths that it is made from are staged too.
 _INDEX_BYTES_PER_ROW = 24

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from tokenize_corpus.commands.labels import split_label
+from tokenize_corpus.commands.input_arguments import split_label
 from tokenize_corpus.commands.mix.earlier import History
 from tokenize_corpus.commands.mix.sources.boundaries import Frame
 from tokenize_corpus.commands.mix.sources.source import Source, default_label

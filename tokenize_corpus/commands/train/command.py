@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from tokenize_corpus.commands.input_arguments import read_options
-from tokenize_corpus.commands.labels import LabelledInputs, labelled_inputs
+from tokenize_corpus.commands.input_arguments import LabelledInputs, labelled_inputs, read_options
 from tokenize_corpus.commands.train import tracking
 from tokenize_corpus.commands.train.corpus import Corpus
 from tokenize_corpus.commands.train.recipe import Recipe
@@ -33,8 +32,7 @@ from tokenize_corpus.storage import trained
 from tokenize_corpus.storage.files import using_scratch
 from tokenize_corpus.storage.manifest import serialize
 from tokenize_corpus.tokenizer.loading import find_model, load_library
-from tokenize_corpus.util.errors import UsageError
-from tokenize_corpus.util.extras import require_extra
+from tokenize_corpus.util.errors import UsageError, require_extra
 from tokenize_corpus.util.paths import StrPath
 
 

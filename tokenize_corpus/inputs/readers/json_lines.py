@@ -14,9 +14,9 @@ from tokenize_corpus.inputs.batches import Batch, BatchBuilder, ByteBlock, ByteB
 from tokenize_corpus.inputs.options import ReadOptions, kind_of
 from tokenize_corpus.inputs.readers.syntax import Syntax
 from tokenize_corpus.inputs.signatures import HEAD_SIZE
+from tokenize_corpus.util.display import format_size
 from tokenize_corpus.util.errors import InputError, NoTextError, bad_input
 from tokenize_corpus.util.records import END_OF_TEXT, LINE_FEED, MISSING, UNDECODABLE, marked_utf8
-from tokenize_corpus.util.sizes import format_size
 
 _ARRAY = re.compile(rb"\s*\[")
 # No array has these, so its first line is only a bad line among others.

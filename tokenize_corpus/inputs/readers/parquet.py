@@ -22,8 +22,8 @@ from tokenize_corpus.inputs.readers.columnar import (
 )
 from tokenize_corpus.inputs.readers.strings import Values
 from tokenize_corpus.inputs.readers.syntax import RECORD_SLACK
+from tokenize_corpus.util.display import format_size
 from tokenize_corpus.util.errors import InputError
-from tokenize_corpus.util.sizes import format_size
 
 _READ_BYTES = 8 << 20
 

@@ -8,9 +8,9 @@ from tokenize_corpus.inputs.batches import Batch, BatchBuilder, ByteBlocks
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.signatures import why_not_text
 from tokenize_corpus.options.inputs import LONGEST_SEPARATOR, UTF8
+from tokenize_corpus.util.display import format_size
 from tokenize_corpus.util.errors import bad_input
 from tokenize_corpus.util.records import LINE_FEED
-from tokenize_corpus.util.sizes import format_size
 
 # `cut_after` looks at no more than this many bytes from where a cut's line end is.
 LOOKAHEAD = LONGEST_SEPARATOR + 28

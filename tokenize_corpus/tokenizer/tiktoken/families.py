@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from tokenize_corpus.util.errors import TokenizerError
-from tokenize_corpus.util.extras import require_extra
+from tokenize_corpus.util.errors import TokenizerError, require_extra
 
 END_OF_TEXT = "<|endoftext|>"
 
