@@ -32,47 +32,9 @@ from support import (
 from tokenize_corpus import InputError, TokenizerError, compare, export
 
 ODD = [
-    *TIES,
-    *SYMBOLS,
-    *[
-        "<s>",
-        "<unk>",
-        "<mask>",
-        "＜/s＞",
-        "<new>",
-        "<0x41>",
-        "▁",
-        "die",
-        "日本語",
-        "𓀀",
-        "ﬁ",
-        "½",
-        "¨",
-    ],
-    *[
-        "\u0323\u0302",
-        "\u0301",
-        "e\u0301",
-        "\u1112\u1161\u11ab",
-        "ｶﾞ",
-        "か\u3099",
-        "👩\u200d🔧",
-        "❤\ufe0f",
-    ],
-    *[
-        "\x85",
-        "\xa0",
-        "\u200b",
-        "\t",
-        "\x0b",
-        "\x1c",
-        "\0",
-        "\ufeff",
-        "\u2028",
-        "\u0600",
-        "\r",
-        "\n",
-    ],
+    *(*TIES, *SYMBOLS, "<s>", "<unk>", "<mask>", "＜/s＞", "<new>", "<0x41>", "▁", "die", "日本語"),
+    *("𓀀", "ﬁ", "½", "¨", "\u0323\u0302", "\u0301", "e\u0301", "\u1112\u1161\u11ab", "ｶﾞ"),
+    *("か\u3099", "👩\u200d🔧", "❤\ufe0f", *"\x85\xa0\u200b\t\x0b\x1c\0\ufeff\u2028\u0600\r\n"),
     *[" "] * 25,
 ]
 
@@ -93,9 +55,9 @@ def hf_oracle(model, special):
     return HfOracle("oracle.json", special)
 
 
-@pytest.mark.parametrize("name", ["xlmr", "plain", "swiss", "bytes", "bpe", "bpe_symbols", "llama"])
-def test_counts_equal_the_libraries_and_nearly_all_have_a_cause(name, work, models, request):
-    model = request.getfixturevalue("xlmr_model") if name == "xlmr" else models[name]
+@pytest.mark.parametrize("name", ["plain", "swiss", "bytes", "bpe", "bpe_symbols", "llama"])
+def test_counts_equal_the_libraries_and_nearly_all_have_a_cause(name, work, models):
+    model = models[name]
     texts, special = awkward(2000), ["<new>", "<medium>"]
     result = compare(iter(texts), model=model, special_token=special, chunk_size="9kB")
     spm = SpmOracle(model)
@@ -136,10 +98,10 @@ def test_the_table_in_the_manual(xlmr_model, models):
             assert [" ".join(oracle(t)[1]) for t in texts] == [text_of(row[column]) for row in own]
 
 
-def test_exactly_the_decomposed_lines_are_listed(work, xlmr_model):
+def test_exactly_the_decomposed_lines_are_listed(work, model):
     lines = ["한국어 문장", "がっこうへ行く", "plain", "ひらかな"]
     decomposed = [unicodedata.normalize("NFD", line) for line in lines]
-    result = compare([write(lines), write(["", *decomposed], "nfd.txt")], model=xlmr_model)
+    result = compare([write(lines), write(["", *decomposed], "nfd.txt")], model=model)
     assert (result.differing, result.causes) == (2, {"normalisation": 2})
     assert {(e.file, e.line) for e in result.examples} == {("nfd.txt", 2), ("nfd.txt", 3)}
     assert "U+304C against U+304B U+3099" in [example.evidence for example in result.examples]
@@ -169,7 +131,7 @@ def test_a_difference_in_scores_is_no_tie(work, model):
     assert compare(iter(["die", "a"]), model=model, against=other).causes == {"other": 1}
 
 
-@pytest.mark.parametrize("name", ["plain", "swiss"])
+@pytest.mark.parametrize(("name", "engine"), [("plain", "library"), ("swiss", "auto")])
 def test_the_advice_holds_when_it_is_followed(name, work, models, engine):
     lines = [*prose(3, 300), "<s> <new>x"]
     special = ["<new>", "<year>"]

@@ -20,6 +20,7 @@ from tokenize_corpus import (
     TokenDataset,
     TokenizerError,
     UsageError,
+    decode,
     encode,
     export,
     verify,
@@ -350,3 +351,12 @@ def test_a_tokenizer_that_does_not_load_gets_the_librarys_whole_reason():
     with pytest.raises(TokenizerError, match=re.escape(str(reason.value))):
         load("m")
     assert "one two" in str(unloadable(Path("m"), "tokenizer", "one\ntwo"))
+
+
+def test_a_folder_that_an_old_transformers_would_build_is_refused(models, monkeypatch):
+    write_model(models["swiss"], "sentencepiece.bpe.model", config={"model_type": "xlm-roberta"})
+    encode(iter(["Die"]), "made.bin", model="m", format="bin", workers=1)
+    monkeypatch.setattr("transformers.__version__", "5.24.0")
+    with pytest.raises(TokenizerError, match=r"5\.24\.0.*>=5\.25.*save_pretrained"):
+        Encoder("m")
+    assert list(decode("made.bin")) == ["Die"]

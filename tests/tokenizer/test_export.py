@@ -10,7 +10,7 @@ import sentencepiece
 import tokenizers
 from support import HfOracle, SpmOracle, prose, run
 
-from tokenize_corpus import TokenizerError, UsageError, export
+from tokenize_corpus import TokenizerError, UsageError, encode, export
 
 TEXTS = [*prose(2, 200), "a<new>b 𓀀 <0x41> <mask>"]
 
@@ -34,9 +34,9 @@ def test_hf_loads_what_encode_runs(name, work, models, tokenize):
     assert tokenize(TEXTS, model="out", **spelled) == tokenize(TEXTS, **options | spelled)
 
 
-def test_xlmr_keeps_its_scores_and_its_template(work, xlmr_model):
+def test_xlmr_keeps_its_scores_and_its_template(work, xlmr_model, xlmr_oracle):
     export("x.json", to="hf", model=xlmr_model)
-    ours, theirs = tokenizers.Tokenizer.from_file("x.json"), HfOracle(xlmr_model).tokenizer
+    ours, theirs = tokenizers.Tokenizer.from_file("x.json"), xlmr_oracle.tokenizer
     pairs = list(zip(scores_of(ours), scores_of(theirs), strict=True))[4:]
     assert sum(a != b for a, b in pairs) < len(pairs) / 500  # The shortest digits miss a quarter.
     assert all(math.nextafter(a, b) == b for a, b in pairs)
@@ -97,3 +97,9 @@ def test_chat_templates_and_limits_are_kept(in_own_files, work, models):
     loaded, chat = AutoTokenizer.from_pretrained("out"), [{"role": "user", "content": "die"}]
     assert (loaded.chat_template, loaded.model_max_length) == (source.chat_template, 77)
     assert loaded.apply_chat_template(chat, tokenize=False) == "<pad>die"
+
+
+def test_nanotron_with_a_model_that_has_no_conversion_names_the_way_on(corpus, models):
+    with pytest.raises(TokenizerError, match="any format but nanotron"):
+        encode("in.txt", "out/", model=models["phrases"], format="nanotron", workers=1)
+    assert not Path("out").exists()

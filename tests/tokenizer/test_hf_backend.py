@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import ARTICLES, HfOracle, SpmOracle, edited_json, escaped, prose
+from support import ARTICLES, HfOracle, SpmOracle, edited_json, escaped, load, prose
 from tokenizers import Tokenizer, pre_tokenizers, processors, trainers
 from tokenizers import models as kinds
 
@@ -135,9 +135,9 @@ class TestBareModel:
         options = {"backend": "hf", "special_token": ["<year>", "<new>"], "engine": "library"}
         assert tokenize(TEXTS, model=models[name], **options) == right
 
-    def test_scores_are_kept_to_the_last_bit(self, xlmr_model, tokenize):
+    def test_scores_are_kept_to_the_last_bit(self, xlmr_model, xlmr_oracle):
         text = " ".join(f"{a}{b * n}" for a in "xyz1(" for b in "lo0.-*aeis" for n in range(3, 9))
-        assert tokenize([text], model=xlmr_model, backend="hf") == [HfOracle(xlmr_model)(text)]
+        assert load(xlmr_model, backend="hf").encode([text]) == [xlmr_oracle(text)]
 
     @pytest.mark.parametrize("name", ["bpe", "bpe_symbols", "llama", "bytes", "own_mask"])
     @pytest.mark.parametrize("layout", ["spm", "xlmr"])

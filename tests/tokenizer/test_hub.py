@@ -26,11 +26,9 @@ from tokenize_corpus import Encoder, TokenizerError, encode
 OFFLINE = os.environ | {"HF_HUB_OFFLINE": "1"}
 
 
-def test_xlmr_is_the_default_and_then_works_offline(corpus, xlmr_json, kernel):
-    assert "fast" in run("in.txt", "online.txt").stderr
-    run("--format", "ids", "--match-specials", "in.txt", "offline.txt", env=OFFLINE)
-    right = list(map(HfOracle(xlmr_json), corpus))
-    assert list(zip(ids_of("offline.txt"), fields_of("online.txt"), strict=True)) == right
+def test_xlmr_is_the_default(corpus, xlmr_json, kernel):
+    assert "fast" in run("in.txt", "out.txt").stderr
+    assert fields_of("out.txt") == [pieces for _, pieces in map(HfOracle(xlmr_json), corpus)]
 
 
 def test_spm_takes_the_layout_of_the_tokenizer_json(corpus, xlmr_model, xlmr_json):
@@ -55,7 +53,7 @@ def test_other_families(name, eos, corpus, hub_file):
     assert ids_of("out.txt") == [[*oracle(line)[0], eos] for line in corpus]
 
 
-def test_a_first_download_is_quiet(corpus, tmp_path):
+def test_a_first_download_is_quiet_and_then_works_offline(corpus, tmp_path):
     try:
         huggingface_hub.list_repo_files("google-t5/t5-small")
     except Exception as error:

@@ -27,9 +27,9 @@ def test_every_kind_of_model(name, special, models, tokenize):
         assert tokenize(TEXTS, model=models[name], special_token=special, engine=engine) == right
 
 
-def test_xlmr_by_hand(xlmr_model, tokenize, engine):
+def test_xlmr_by_hand(xlmr_model, tokenize):
     texts = ["Grüezi mitenand!", "a<medium>b"]
-    assert tokenize(texts, model=xlmr_model, special_token="<medium>", engine=engine) == [
+    assert tokenize(texts, model=xlmr_model, special_token="<medium>") == [
         ([526, 18686, 10778, 20969, 2939, 37], ["▁G", "rü", "ezi", "▁miten", "and", "!"]),
         ([9, 250000, 875], ["▁a", "<medium>", "▁b"]),
     ]

@@ -85,10 +85,6 @@ def spec_bytes(spec: Spec) -> bytes:
     return msgspec.json.Encoder(decimal_format="number").encode(spec)
 
 
-def spec_text(spec: Spec) -> str:
-    return spec_bytes(spec).decode()
-
-
 def without_model(spec: Spec) -> Any:
     """Return a tokenizer that has only the steps of `spec`, which loads at once."""
     from tokenizers import Tokenizer
