@@ -4,7 +4,6 @@ import gzip
 import json
 import re
 import shlex
-from functools import partial
 from pathlib import Path
 
 import datasets
@@ -26,8 +25,8 @@ DATA = {"d/de/part-0.jsonl": json_lines(["eins"]), "d/license_plates.csv": b"tex
 
 
 @pytest.fixture
-def read(work, records_in):
-    return partial(records_in, workers=1)
+def read(work, texts_in):
+    return texts_in
 
 
 def test_side_files_are_left_out_and_named(read, model):

@@ -34,22 +34,14 @@ from tokenize_corpus import InputError, UsageError, encode
         (BOM, []),
     ],
 )
-def test_records_at_every_chunk_size(data, records, work, lossless):
+def test_records_at_every_chunk_size(data, records, work, lossless, texts_in):
     Path("in.txt").write_bytes(data)
-    right = [SpmOracle(lossless)(record)[0] for record in records]
     for chunk_size in range(1, len(data) + 2):
-        workers = 2 if chunk_size == 1 else 1
         for source in ("in.txt", as_pipe(data)):
-            encode(
-                source,
-                "out.txt",
-                model=lossless,
-                format="ids",
-                chunk_size=chunk_size,
-                workers=workers,
-            )
-            assert ids_of("out.txt") == right, (source, chunk_size)
+            assert texts_in(source, chunk_size) == records, (source, chunk_size)
         Path("pipe").unlink()
+    encode("in.txt", "out.txt", model=lossless, format="ids", chunk_size=2, workers=2)
+    assert ids_of("out.txt") == [SpmOracle(lossless)(record)[0] for record in records]
 
 
 @pytest.mark.parametrize("backend", ["spm", "hf"])
@@ -76,12 +68,13 @@ def test_lines_with_no_token_are_kept_and_nul_ends_nothing(backend, engine, work
         ("file", b"", [""]),
     ],
 )
-def test_records_of_several_lines(record, data, records, work, records_in):
+def test_records_of_several_lines(record, data, records, work, records_in, texts_in):
     Path("in.txt").write_bytes(data)
-    options = {"separator" if record == "%" else "record": record, "workers": 1, "overwrite": True}
+    options = {"separator" if record == "%" else "record": record}
+    assert records_in("in.txt", **options) == records
     for chunk_size in range(1, len(data) + 2):
         for source in ("in.txt", as_pipe(data)):
-            assert records_in(source, chunk_size=chunk_size, **options) == records
+            assert texts_in(source, chunk_size, **options) == records
         Path("pipe").unlink()
 
 

@@ -29,12 +29,12 @@ def table(header=("id", "text"), above=(), **dialect):
 
 
 @pytest.fixture
-def read(work, records_in, monkeypatch):
+def read(work, texts_in, monkeypatch):
     monkeypatch.setattr(csv_rows, "CHUNK_SIZES", range(1, 1 << 30))
 
     def read(data, name="in.csv", **options):
         Path(name).write_bytes(data)
-        return records_in(name, **{"workers": 1, "overwrite": True} | options)
+        return texts_in(name, **options)
 
     return read
 
