@@ -68,7 +68,9 @@ def test_text_full_of_nul_needs_a_choice(job):
 def test_rare_characters_are_kept(algorithm, job):
     rare = "die \N{SNOWMAN} <unk> </s> der"
     plain = [line.replace("<", "").replace(">", "") for line in LINES]
-    Path("code.txt").write_text("\n".join([*plain, rare]))
-    job(algorithm=algorithm)
-    processor = sentencepiece.SentencePieceProcessor(model_file="m/spm.model")
-    assert processor.decode(processor.encode(rare)) == rare
+    Path("code.txt").write_text("\n".join([*plain, rare, *"абвгдежз"]))
+    for cap in ("all", 100):
+        job(algorithm=algorithm, max_records=cap, vocab_size=120)
+        processor = sentencepiece.SentencePieceProcessor(model_file="m/spm.model")
+        assert processor.decode(processor.encode(rare)) == rare
+        assert processor.unk_id() not in processor.encode("абвгдежз")

@@ -140,7 +140,7 @@ class _Training:
             trained.check_folder(folder, sources, overwrite=options.overwrite)
         with closing(corpus):
             self._trainers[0].check_starts(corpus)
-            corpus.count()
+            corpus.count(with_characters=self._trainers[0].keeps_every_character)
             for trainer in self._trainers:
                 trainer.read(corpus)
         outcomes = list(map(self._train, self._trainers))

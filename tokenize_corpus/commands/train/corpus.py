@@ -42,6 +42,8 @@ class _Texts(NamedTuple):
     lengths: list[int]
     bytes_found: int
     bytes_cut: int
+    # Each character that occurs, if they were asked for.
+    characters: str
 
 
 class Corpus:
@@ -64,6 +66,10 @@ class Corpus:
         self.labels = labels
         # The starts of some records of each language, from all over its text.
         self.trials: dict[str, list[bytes]] = {}
+        # All the characters of the inputs, if `count` was asked for them.
+        self.characters: set[str] = set()
+        # Whether the sample holds every record.
+        self.is_used_whole = True
         self.tally = Tally(inputs)
         self.capped_by: str | None = None
         self.workers = workers
@@ -86,11 +92,13 @@ class Corpus:
                 starts.setdefault(label_of[id(source)], []).append(text.encode())
         return starts
 
-    def count(self) -> None:
+    def count(self, *, with_characters: bool) -> None:
         if not all(source.file or source.format.name == "dataset" for source in self._plan.inputs):
             with using_scratch():
                 self._spool = tempfile.TemporaryFile()  # noqa: SIM115
-        for label, counts, texts in self._read("counting", self.tally, with_data=bool(self._spool)):
+        chunks = self._read("counting", self.tally, bool(self._spool), with_characters)
+        for label, counts, texts in chunks:
+            self.characters.update(texts.characters)
             language = self.languages[label]
             language.records_found += counts.records
             language.blank_records += counts.skipped_records
@@ -134,6 +142,7 @@ class Corpus:
             if (size := sum(map(mul, times, lengths))) > budget - own.bytes_used:
                 # The draw has met longer records than the mean that the quota went by.
                 size = _fit(times, lengths, budget - own.bytes_used)
+            self.is_used_whole &= all(times)
             own.records_used += sum(times)
             own.bytes_used += size
             drawn = Drawn(data, times, max(lengths, default=0))
@@ -162,9 +171,9 @@ class Corpus:
             yield pickle.load(self._spool)
 
     def _read(
-        self, stage: str, tally: Tally, *, with_data: bool
+        self, stage: str, tally: Tally, with_data: bool, with_characters: bool = False
     ) -> Iterator[tuple[str, Counts, _Texts]]:
-        process = partial(_texts_of, self._balance.truncate, with_data)
+        process = partial(_texts_of, self._balance.truncate, with_data, with_characters)
         with parts_of(self._plan, process, tally, self.workers) as parts:
             for part in parts:
                 tally.add(part)
@@ -181,7 +190,9 @@ def _fit(times: list[int], lengths: list[int], room: int) -> int:
     return room - left
 
 
-def _texts_of(truncate: int | None, with_data: bool, records: Records) -> Processed:
+def _texts_of(
+    truncate: int | None, with_data: bool, with_characters: bool, records: Records
+) -> Processed:
     texts = records.checked_bytes()
     kept = [t for t in texts if t and (t[0] not in _STARTS_OF_SPACES or t.decode().strip())]
     found = sum(map(len, kept))
@@ -190,4 +201,13 @@ def _texts_of(truncate: int | None, with_data: bool, records: Records) -> Proces
     lengths = list(map(len, kept))
     data = (END_OF_TEXT.join([*kept, b""]), lengths) if with_data else (b"", [])
     counts = Counts(records=len(kept), skipped_records=len(texts) - len(kept))
-    return Processed(_Texts(*data, found, found - sum(lengths)), counts)
+    characters = _characters_in(b"".join(kept).decode()) if with_characters else ""
+    return Processed(_Texts(*data, found, found - sum(lengths), characters), counts)
+
+
+def _characters_in(text: str) -> str:
+    """Return each character once. A set would make an object of every one."""
+    import numpy as np
+
+    counts = np.bincount(np.frombuffer(text.encode("utf-32-le"), "<u4"))
+    return "".join(map(chr, np.flatnonzero(counts)))

@@ -77,6 +77,9 @@ class SpmTrainer(Trainer):
         coverage = _COVERAGE_WITH_BYTES if recipe.byte_fallback else 1.0
         self._options = _DEFAULTS | recipe.given(*_DEFAULTS)
         self._options["character_coverage"] = recipe.character_coverage or coverage
+        is_covered = self._options["character_coverage"] == 1
+        self.keeps_every_character = is_covered and not recipe.byte_fallback
+        self._unsampled: list[str] = []
         self._symbols = recipe.special_tokens
         if recipe.keep_whitespace:
             if (rule := recipe.normalization_rule_name or "").startswith("nmt"):
@@ -96,6 +99,7 @@ class SpmTrainer(Trainer):
 
     def read(self, corpus: Corpus) -> None:
         super().read(corpus)
+        self._unsampled = [] if corpus.is_used_whole else sorted(corpus.characters)
         for language, records in corpus.trials.items():
             self._refuse_indented(language, records)
             self._refuse_nul(language, records)
@@ -126,12 +130,13 @@ class SpmTrainer(Trainer):
         return model.getvalue()
 
     def _unseen_characters(self, sample: Sample) -> Iterator[bytes]:
-        """Yield the characters that occur only in control tokens, which the trainer skips.
+        """Yield the characters that the trainer may not meet, and that must be known.
 
-        Those tokens are text when the tokenizer is used, so their characters must be known.
+        They occur only outside the sample, or only in control tokens, which the trainer skips.
         """
-        if self.recipe.byte_fallback or self._options["character_coverage"] < 1:
+        if not self.keeps_every_character:
             return
+        yield from map(str.encode, self._unsampled)
         controls = [token.encode() for token in layouts.SPM_HEAD if token not in self._symbols]
         counts = {token: sample.count(token) for token in controls}
         for byte in sorted(set(b"".join(controls))):

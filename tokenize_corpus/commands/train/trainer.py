@@ -37,6 +37,8 @@ class Trainer(ABC):
     longest_sentence: int
     # The version of each library that is used.
     versions: dict[str, str]
+    # Whether the characters of records outside the sample must get a token too.
+    keeps_every_character = False
     _sample: Sample
 
     def __init__(self, recipe: Recipe) -> None:
