@@ -14,6 +14,7 @@ from tokenize_corpus.commands.mix.results import MixResult, SplitResult
 from tokenize_corpus.storage.mix_record import SourcePlan
 from tokenize_corpus.util.display import format_size
 from tokenize_corpus.util.errors import without_secrets
+from tokenize_corpus.util.heap import keep_buffers_in_the_heap
 
 _EXAMPLES = """\
 Examples:
@@ -64,17 +65,14 @@ def mix_command(paths: tuple[str, ...], given: dict[str, Any], flags: set[str]) 
     prefix or a folder, with --model). Its label is its name, unless one is given.
     """
     sources, output = split_off_last(paths, "SOURCE", "OUTPUT")
+    keep_buffers_in_the_heap()
     with ProgressDisplay(flags) as display:
         result = mix(sources, output, progress=display.show, **given)
-    lines = summary_lines(
-        result,
-        without_secrets(output),
-        pack=int(given.get("pack", 0)),
-        is_dry_run="dry_run" in given,
-    )
+    pack, is_dry_run = int(given.get("pack", 0)), "dry_run" in given
+    lines = summary_lines(result, without_secrets(output), pack=pack, is_dry_run=is_dry_run)
     if "json" in flags:
         show(json.dumps(asdict(result), indent=2, default=str).splitlines())
-    elif "dry_run" in given:
+    elif is_dry_run:
         show(lines)
     elif "quiet" not in flags:
         for line in lines:
@@ -145,13 +143,8 @@ def _source_table(
 
 def _describe_rows(split: SplitResult, size: int | None, mode: str | None) -> str:
     counts = split.packing
-    if (
-        size
-        and counts
-        and mode == "best-fit"
-        and counts["short_rows"]
-        and not counts["padding_tokens"]
-    ):
+    is_unpadded = counts and counts["short_rows"] and not counts["padding_tokens"]
+    if size and counts and mode == "best-fit" and is_unpadded:
         fill = split.tokens / counts["rows"] / size
         return f"{counts['rows']:,} rows of up to {size:,} tokens, {fill:.2%} full"
     return describe_packing(counts, size, mode)

@@ -40,7 +40,7 @@ _LEAST_WINDOW = 1 << 21
 _LARGEST_WINDOW = 1 << 24
 _ROWS_PER_WINDOW = 512
 # A worker of a team has so many tokens ready before it waits for its turn to hand them over.
-_TOKENS_AHEAD = 1 << 24
+_TOKENS_AHEAD = 1 << 23
 # A bucket on the border of two units is read by both, so each unit should have several.
 BUCKETS_PER_UNIT = 4
 
@@ -171,7 +171,9 @@ class GatherOrder(Order):
         for number, numbered in groupby(self._batches(windows), itemgetter(0)):
             documents = Rows.joined([batch for _, batch in numbered])
             shard, start = self.windows[number]
-            recipe, rows, short_rows = self.recipe, documents, 0
+            # The rows may go to another process, so they leave their keys and origins behind.
+            rows = Rows(documents.ids, documents.lengths, documents.mask)
+            recipe, short_rows = self.recipe, 0
             origins = origin_entries(documents, recipe.origin_type or "<i8")
             if recipe.is_best_fit:
                 rows, origins, short_rows = self._best_fit(documents, origins, start)

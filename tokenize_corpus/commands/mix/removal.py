@@ -121,10 +121,8 @@ def remove_documents(
         for number, stretch in enumerate(stretches)
     ]
     entries = buckets_in(runner, runner.run("sign", signs))
-    signed, ranks = (
-        digest_of([order.digest for order in signs]),
-        documents * (_TIERS if uses else 1),
-    )
+    signed = digest_of([order.digest for order in signs])
+    ranks = documents * (_TIERS if uses else 1)
     key_step = (2**64 - 1) // max(ranks, 1)
     matches = [
         MatchOrder(

@@ -163,19 +163,19 @@ class Candidates:
             lengths, splits, parts = block.rows.lengths, block.splits, block.parts
             kept_parts, kept_tokens = parts.sums(parts.is_kept), parts.kept_tokens()
             totals += [_sums(splits, each, split_count) for each in (kept_parts, kept_tokens)]
-            removed += np.bincount(block.reasons, minlength=len(REASONS))
-            survey.removed_tokens += (removed_tokens := int(lengths @ (block.reasons > 0)))
+            removed += _sums(block.reasons, is_removed := block.reasons > 0, len(REASONS))
+            survey.removed_tokens += (removed_tokens := int(lengths[is_removed].sum()))
             if rules.min_length or rules.max_length:
-                left = lengths[block.reasons == 0]
+                left = lengths[~is_removed]
                 survey.short_records += int((left < (rules.min_length or 0)).sum())
                 survey.long_records += int((left > (rules.max_length or np.inf)).sum())
                 survey.dropped_tokens += rules.dropped_tokens(lengths, parts) - removed_tokens
             ranks = self.ranks_of(block.numbers) if self.takes_samples else splits * 0
             is_for_training = (splits == 0) & (kept_parts > 0)
-            for uses in np.flatnonzero(np.bincount(block.uses, is_for_training)).tolist():
+            for uses in np.flatnonzero(_sums(block.uses, is_for_training, HELD_OUT + 1)).tolist():
                 is_in_level = is_for_training & (block.uses == uses)
                 levels[uses][:RANKS] += _sums(ranks, kept_tokens * is_in_level, RANKS)
-                levels[uses][RANKS] += kept_parts @ is_in_level
+                levels[uses][RANKS] += kept_parts.sum(where=is_in_level)
             advance(block.fraction_done)
         survey.documents, survey.tokens = totals.tolist()
         survey.removed_records = removed.tolist()

@@ -72,7 +72,7 @@ def sampled_content(shards: Sequence[StoredShard]) -> list[tuple[object, ...]]:
             ends += file.read(_FINGERPRINTED)
         return entry.name, entry.bytes, xxhash.xxh3_64_hexdigest(ends)
 
-    entries = [entry for shard in shards for entry in shard.entry.with_index()]
+    entries = [entry for shard in shards for entry in shard.entry.all_files()]
     return store.each(ends_of, entries)
 
 
