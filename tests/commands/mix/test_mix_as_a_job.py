@@ -139,7 +139,8 @@ def later_stage(job, web):
     return {"after": "first", "dedup": "near", "exclude": "evals"}
 
 
-def test_dask_gives_the_same_bytes(job, later_stage):
+def test_dask_gives_the_same_bytes(job, later_stage, small_parts):
+    small_parts(12_000)
     assert job("right", **later_stage).sources[0].benchmark_records
     with local_cluster() as client:
         job("out", scheduler=client, **later_stage)
@@ -202,7 +203,7 @@ def test_a_fault_at_every_operation(place, fault, mix, url, work, monkeypatch):
     before, earlier = {name: system.cat_file(name) for name in system.find(root)}, files()
     command = partial(mix, "a.bin", root, split="valid=0.5", overwrite=True)
     command()
-    right, operations = files(), set()
+    right, operations, mended = files(), set(), []
 
     for step in itertools.count():
         system.rm(root, recursive=True)
@@ -223,7 +224,10 @@ def test_a_fault_at_every_operation(place, fault, mix, url, work, monkeypatch):
         assert shown in mixes and found["train/notes.txt"] == b"mine", where
         if fault == "stops" and struck.endswith(("names", "sizes", "stamp", "open")):
             continue  # That left the store as a stop before the next change does.
+        if found in mended and left:
+            continue  # The command has carried on from just these files already.
         if left or found != right:
             command()
+            mended.append(found)
         assert files() == right and not (work / "o/test").exists(), where
     assert {"create", "write", "append", "move", "remove"} <= operations
