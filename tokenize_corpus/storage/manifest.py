@@ -42,9 +42,6 @@ class ShardEntry(FileEntry, frozen=True):
     # Where each document of a mix came from.
     origins: FileEntry | None = None
 
-    def with_index(self) -> list[FileEntry]:
-        return [self, self.index] if self.index else [self]
-
     def side_files(self) -> dict[str, FileEntry]:
         """Return the files that go with the data file, by their field."""
         fields = ("index", "metadata", "mask", "origins")

@@ -1,9 +1,7 @@
 """Runs tasks on the workers of a Dask cluster, with a bounded number handed out at a time."""
 
-import ctypes
 import math
 import pickle
-import platform
 import secrets
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,12 +16,11 @@ import distributed
 from tokenize_corpus.run.executors.teams import Work
 from tokenize_corpus.run.results import versions_of
 from tokenize_corpus.util.errors import EngineError, TokenizeCorpusError, without_secrets
+from tokenize_corpus.util.heap import keep_buffers_in_the_heap
 
 _CONNECT_SECONDS = 15
 _TASKS_PER_THREAD = 2
 _PATIENCE_SECONDS = 1
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_LARGEST_KEPT_BUFFER = 16 << 20
 
 
 class _Parcel(distributed.WorkerPlugin):  # type: ignore[misc]
@@ -114,21 +111,13 @@ class Cluster:
         return _TASKS_PER_THREAD * max(int(sum(self._client.nthreads().values())), 1)
 
 
-def keep_buffers_in_the_heap() -> None:
-    """Dask's nanny has glibc give back every freed buffer, which doubles our time in the system."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, _LARGEST_KEPT_BUFFER)
-        mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_KEPT_BUFFER)
-
-
 def _run(parcel_name: str, task: bytes) -> Any:
     parcel, reports = distributed.get_worker().plugins[parcel_name].content, list[Any]()
     with _Loaded.lock:
         if _Loaded.parcel != parcel:
             load, versions = pickle.loads(parcel)
             _check_versions(versions, versions_of(list(versions)), "a new worker")
-            keep_buffers_in_the_heap()
+            keep_buffers_in_the_heap()  # Dask's nanny tunes it the other way.
             _Loaded.work, _Loaded.parcel = load(), parcel
         _Loaded.work(pickle.loads(task), 1, reports.append)
     return reports[-1]
