@@ -16,21 +16,25 @@ TIME_GROWTH = 2.0
 SMOLLM2, SMOLLM3 = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM3-3B"
 # transformers needs generation tags for a mask. The tool gets this template without them.
 _CHATML = (
+    "{{ '<|im_start|>tools\\n' + tools | tojson + '<|im_end|>\\n' if tools }}"
     "{% for m in messages %}{{ '<|im_start|>' + m.role + '\\n' }}{% if m.role == 'assistant' %}"
-    "{% generation %}{{ m.content + '<|im_end|>' }}{% endgeneration %}"
+    "{% generation %}{{ m.content }}{{ m.tool_calls | tojson if m.tool_calls }}<|im_end|>"
+    "{% endgeneration %}"
     "{% else %}{{ m.content + '<|im_end|>' }}{% endif %}{{ '\\n' }}{% endfor %}"
     "{{ '<|im_start|>assistant\\n' if add_generation_prompt }}"
 )
 
 
 def beside_transformers(bench: Bench) -> Iterator[Finding]:
-    corpus = _corpus(bench, MEGABYTES)
+    plain, calling = _corpus(bench, MEGABYTES), _corpus(bench, MEGABYTES, 0, "tools")
     tagged, untagged = bench.scratch / "tagged.jinja", bench.scratch / "untagged.jinja"
     tagged.write_text(_CHATML)
     untagged.write_text(_CHATML.replace("{% generation %}", "").replace("{% endgeneration %}", ""))
-    for name, model, ours, theirs in (
-        ("SmolLM2, a template without tags", SMOLLM2, ["--chat-template", untagged], [tagged]),
-        ("SmolLM3, its own template", SMOLLM3, [], []),
+    without_tags = SMOLLM2, ["--chat-template", untagged], [tagged]
+    for name, corpus, model, ours, theirs in (
+        ("SmolLM2, a template without tags", plain, *without_tags),
+        ("the same, with tool calls", calling, *without_tags),
+        ("SmolLM3, its own template", plain, SMOLLM3, [], []),
     ):
         tool("count", "--model", model, tagged)  # This downloads the model.
         runs = [_encode(bench, corpus, model, *ours) for _ in range(bench.rounds)]
@@ -64,9 +68,9 @@ def scaling(bench: Bench) -> Iterator[Finding]:
     yield level("conversations", short, larger)
 
 
-def _corpus(bench: Bench, megabytes: int, turns: int = 0) -> Path:
-    path = bench.scratch / f"conversations-{megabytes}-{turns}.jsonl"
-    measure(script("chat_corpus"), bench.corpus, megabytes, turns, path)
+def _corpus(bench: Bench, megabytes: int, turns: int = 0, *kind: str) -> Path:
+    path = bench.scratch / f"conversations-{megabytes}-{turns}{''.join(kind)}.jsonl"
+    measure(script("chat_corpus"), bench.corpus, megabytes, turns, path, *kind)
     return path
 
 

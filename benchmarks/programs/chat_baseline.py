@@ -20,8 +20,12 @@ if __name__ == "__main__":
     source = Path(template[0]).read_text() if template else None
 
     def encoded(line: bytes) -> Any:
+        record = json.loads(line)
         return tokenizer.apply_chat_template(
-            json.loads(line)["messages"], chat_template=source, return_assistant_tokens_mask=True
+            record["messages"],
+            record.get("tools"),
+            chat_template=source,
+            return_assistant_tokens_mask=True,
         )
 
     with Path(corpus).open("rb") as lines:
