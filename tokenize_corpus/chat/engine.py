@@ -146,8 +146,8 @@ class ChatEngine:
             conversation = conversation._replace(tools=None)
         has_tools = conversation.tools is not None and WITH_TOOLS in self._templates
         turns = self._turns(WITH_TOOLS if has_tools else DEFAULT, *_switches(conversation))
-        said = msgspec.json.encode(conversation).decode()
-        if MARK in said:
+        said = msgspec.json.encode(conversation)
+        if MARK.encode() in said:
             raise BadConversationError(f"it holds {MARK}, which this tool uses as a mark")
         if turns.guarded_in_json.search(said):
             conversation = Conversation(*self._with_controls_broken(list(conversation), turns))

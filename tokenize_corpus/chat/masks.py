@@ -23,16 +23,16 @@ class Masker:
         self._added = set(self._tokenizer.get_added_tokens_decoder())
         self._is_byte_level = "ByteLevel" in repr(self._tokenizer.pre_tokenizer)
         # A token's entries are filled in when it is first met. Until then its width is -1.
-        self._widths = np.full(library.id_count(), -1, np.int32)
+        self._widths = np.full(library.id_count(), -1, np.int64)
         self._first_bytes = np.zeros(len(self._widths), np.uint8)
 
     def _widths_of(self, ids: Array) -> Array:
-        widths = self._widths[ids]
+        widths = self._widths.take(ids)
         for number in (new := np.flatnonzero(np.bincount(ids[widths < 0])).tolist()):
             spelled = self._spelled(number)
             self._first_bytes[number] = spelled[0] if spelled else END_OF_TEXT[0]
             self._widths[number] = len(spelled)
-        return self._widths[ids] if new else widths
+        return self._widths.take(ids) if new else widths
 
     def _spelled(self, number: int) -> bytes:
         piece = self._tokenizer.id_to_token(number) or ""
@@ -45,13 +45,18 @@ class Masker:
 
     def mask(self, data: bytes, spans: Array, tokens: Rows) -> Array:
         """`tokens` are those of the records in `data`, and `spans` are places in it, in order."""
-        text, ids, offsets = np.frombuffer(data, np.uint8), tokens.ids, tokens.offsets
+        text, ids, offsets = (
+            np.frombuffer(data, np.uint8),
+            tokens.ids.astype(np.intp),
+            tokens.offsets,
+        )
         rows = np.append(0, np.flatnonzero(text == END_OF_TEXT[0]) + 1)
         edges = offsets_of(self._widths_of(ids))
         shifts = rows[:-1] - edges[offsets[:-1]]
-        places = edges[:-1] + shifts.repeat(tokens.lengths)
+        places = shifts.repeat(tokens.lengths)
+        places += edges[:-1]
         is_spelled = np.diff(edges[offsets]) == np.diff(rows) - 1
-        misplaced = np.flatnonzero(text.take(places, mode="clip") != self._first_bytes[ids])
+        misplaced = np.flatnonzero(text.take(places, mode="clip") != self._first_bytes.take(ids))
         is_spelled[offsets.searchsorted(misplaced, "right") - 1] = False
         row_of = rows.searchsorted(spans[:, 0], "right") - 1
         if self._is_tagged:  # The library's offsets may leave out a token's leading space.

@@ -196,7 +196,8 @@ def _checked(value: Any) -> Any:
 def _guarded(function: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(function)
     def guarded(*args: Any, **kwargs: Any) -> Any:
-        _check_size(_product(*args, *kwargs.values()) // _OVERESTIMATE)
+        if kwargs or args[1:]:  # A value alone grows only a little.
+            _check_size(_product(*args, *kwargs.values()) // _OVERESTIMATE)
         return _checked(function(*args, **kwargs))
 
     return guarded

@@ -75,7 +75,8 @@ class Turns:
         self._takes_parts = lru_cache(64)(self._learn_takes_parts)
         guarded = {*tokens.controls, *self._markers()} if tokens.are_guarded else set()
         self.guarded = any_of(guarded)
-        self.guarded_in_json = any_of(json.dumps(t, ensure_ascii=False)[1:-1] for t in guarded)
+        in_json = any_of(json.dumps(token, ensure_ascii=False)[1:-1] for token in guarded)
+        self.guarded_in_json = re.compile(in_json.pattern.encode())
 
     def check(self) -> None:
         """Refuse a template in which no turn can be found."""
