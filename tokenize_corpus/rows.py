@@ -5,6 +5,7 @@ from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from operator import add
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 if TYPE_CHECKING:
@@ -28,13 +29,7 @@ class Counts:
     trained_tokens: int = 0
 
     def __add__(self, other: "Counts") -> "Counts":
-        return Counts(
-            self.records + other.records,
-            self.tokens + other.tokens,
-            self.unknown_tokens + other.unknown_tokens,
-            self.skipped_records + other.skipped_records,
-            self.trained_tokens + other.trained_tokens,
-        )
+        return Counts(*map(add, vars(self).values(), vars(other).values()))
 
     @property
     def records_read(self) -> int:
@@ -187,7 +182,7 @@ def offsets_of(lengths: Array) -> Array:
     import numpy as np
 
     offsets = np.zeros(len(lengths) + 1, np.int64)
-    lengths.cumsum(out=offsets[1:])
+    lengths.cumsum(dtype=np.int64, out=offsets[1:])
     return offsets
 
 

@@ -37,14 +37,12 @@ class StoredTokens:
     def __init__(self, finished: FinishedOutput, model: StrPath | None) -> None:
         self._finished = finished
         finished.check_cheaply()
-        self._store, self._manifest_name = finished.store, finished.manifest_name
-        self._manifest = manifest = finished.manifest
+        self._store, self._manifest = finished.store, finished.manifest
         self._model = None if model is None else os.fspath(model)
-        self._places = [self._store.place_of(shard.name) for shard in manifest.files]
-        self._readers = list(map(finished.reader, manifest.files))
-        self._dtype = finished.format.dtype
+        self._places = [self._store.place_of(shard.name) for shard in self._manifest.files]
+        self._readers = list(map(finished.reader, self._manifest.files))
         self._holds_pieces = finished.format.name == "pieces"
-        self._first_rows = list(accumulate((shard.records for shard in manifest.files), initial=0))
+        self._first_rows = [0, *accumulate(shard.records for shard in self._manifest.files)]
         self._last_read: tuple[int, Rows] | None = None
 
     def __len__(self) -> int:
@@ -59,12 +57,13 @@ class StoredTokens:
         return Vocabulary(recorded_tokenizer(self._manifest, self._model).library)
 
     def manifest_as_written(self) -> Any:
-        return json.loads(self._store.read(self._manifest_name) or b"")
+        return json.loads(self._store.read(self._finished.manifest_name) or b"")
 
     def prepare(self) -> None:
         """Get ready for `row`, so that each forked worker need not do that again."""
-        for number, reader in enumerate([] if self._dtype else self._readers):
-            self._finished.check_rows(self._manifest.files[number], reader)
+        if not self._finished.format.dtype:  # Text is read whole, to find its rows.
+            for shard, reader in zip(self._manifest.files, self._readers, strict=True):
+                self._finished.check_rows(shard, reader)
         if self._holds_pieces:
             _ = self.vocabulary
 

@@ -18,7 +18,7 @@ from tokenize_corpus.formats.base import (
     Writer,
     private_name,
 )
-from tokenize_corpus.rows import ID_WIDTHS, Array, Rows
+from tokenize_corpus.rows import ID_WIDTHS, Array, Rows, offsets_of
 from tokenize_corpus.storage.files import OutputFile
 from tokenize_corpus.util.errors import UsageError
 
@@ -68,10 +68,7 @@ def running_sums(blocks: Iterable[bytes], rows: int, unit: int = 1) -> Iterator[
         else:
             import numpy as np
 
-            sums = (
-                np.concatenate(([0], np.frombuffer(block, "<i4"))).cumsum(dtype="<i8") * unit
-                + start
-            )
+            sums = offsets_of(np.frombuffer(block, "<i4")) * unit + start
         yield sums
         start = sums[-1]
 

@@ -36,21 +36,17 @@ class FinishedOutput:
         if any(self.miscounts()):
             raise has_changed(self.store.place_of(self.manifest_name))
         if self.format.dtype:  # Text has to be read whole for this.
-            self.store.each(
-                lambda each: self.check_rows(each, self.reader(each)), self.manifest.files
-            )
+            self.store.each(self.check_rows, self.manifest.files)
 
-    def check_rows(self, shard: ShardEntry, reader: Reader) -> None:
+    def check_rows(self, shard: ShardEntry, reader: Reader | None = None) -> None:
         with reading(place := self.store.place_of(shard.name)):
-            if reader.row_count() != shard.records:
+            if (reader or self.reader(shard)).row_count() != shard.records:
                 raise has_changed(f"{place}, or its manifest,")
 
     def miscounts(self) -> Iterator[str]:
         """Yield each way in which the manifest's counts disagree with one another."""
-        manifest = self.manifest
-        in_files = totals = {
-            n: getattr(manifest, n) for n in ("records", "tokens", "unknown_tokens")
-        }
+        manifest, keys = self.manifest, ("records", "tokens", "unknown_tokens")
+        in_files = totals = {key: getattr(manifest, key) for key in keys}
         if packing := manifest.packing:
             tokens = manifest.tokens + packing.padding_tokens - packing.dropped_tokens
             in_files = {"records": packing.rows, "tokens": tokens}

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from tokenize_corpus.formats.base import CommitFiles, Index, Lengths, TrainerFiles
 from tokenize_corpus.formats.binary import NARROW, OFFSET_BYTES, BinaryFormat, running_sums
-from tokenize_corpus.rows import ID_WIDTHS, LENGTH_BYTES, Array
+from tokenize_corpus.rows import ID_WIDTHS, LENGTH_BYTES, Array, offsets_of
 from tokenize_corpus.storage.manifest import Manifest
 from tokenize_corpus.storage.stores import Store
 
@@ -50,7 +50,7 @@ class TrainerIndex(Index):
         start = int.from_bytes(file.read(OFFSET_BYTES), "little") // ID_WIDTHS[dtype]
         file.seek(lengths_at + wanted.start * LENGTH_BYTES)
         lengths = np.frombuffer(file.read(len(wanted) * LENGTH_BYTES), "<i4")
-        return np.concatenate(([start], lengths)).cumsum(dtype="<i8")
+        return start + offsets_of(lengths)
 
     def row_count(self, size: int) -> int:
         documents = OFFSET_BYTES * self._has_documents

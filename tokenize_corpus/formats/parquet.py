@@ -91,7 +91,7 @@ def labels_of(rows: Rows) -> Array:
     """Return each id where it is trained, and -100 elsewhere. The trainer shifts them itself."""
     import numpy as np
 
-    return np.where(rows.trained, rows.ids.astype(np.int32), np.int32(NO_LOSS))
+    return np.where(rows.trained, rows.ids.astype(np.int32, copy=False), np.int32(NO_LOSS))
 
 
 class _ParquetWriter:
@@ -119,9 +119,8 @@ class _ParquetWriter:
 
         if self._has_mask:
             ones = Rows(np.ones(rows.tokens, np.int8), rows.lengths)
-            rows = rows.with_columns(
-                {_ATTENTION: ones, _LABELS: Rows(labels_of(rows), rows.lengths)}
-            )
+            labels = Rows(labels_of(rows), rows.lengths)
+            rows = rows.with_columns({_ATTENTION: ones, _LABELS: labels})
         while rows:
             weights = self._weight + (rows.lengths + self._row_weight).cumsum()
             count = min(len(rows), int(np.searchsorted(weights, _ROW_GROUP_WEIGHT)) + 1)

@@ -12,7 +12,7 @@ from tokenize_corpus.formats.parquet import arrow_array
 from tokenize_corpus.options.output import OutputOptions
 from tokenize_corpus.rows import Array, Rows, Tokens
 from tokenize_corpus.storage.files import OutputFile
-from tokenize_corpus.util.compression import COMPRESSIONS, Compression
+from tokenize_corpus.util.compression import COMPRESSIONS
 
 # Pieces do not tell their ids without the tokenizer, so their rows have this column in their place.
 LINE_COLUMN = "line"
@@ -33,18 +33,16 @@ class TextFormat(Format):
         return self if self.compression else replace(self, shard_suffix=".txt")
 
     def render(self, tokens: Tokens) -> bytes:
-        return self._compressed(
-            tokens.piece_lines() if self.name == "pieces" else tokens.id_lines()
-        )
+        return self.compressed(tokens.piece_lines() if self.name == "pieces" else tokens.id_lines())
 
     def render_rows(self, rows: Rows) -> bytes:
-        return self._compressed(_id_lines(rows))
+        return self.compressed(_id_lines(rows))
 
-    def _compressed(self, lines: bytes) -> bytes:
+    def compressed(self, lines: bytes) -> bytes:
         return self.compression.compress(lines) if self.compression else lines
 
     def writer(self, file: OutputFile, create_side_file: CreateSideFile) -> Writer:
-        return _TextWriter(file, self.compression)
+        return _TextWriter(file, self)
 
     def reader(self, shard: StoredShard) -> Reader:
         return _TextReader(shard, self.name, self.compression.name if self.compression else None)
@@ -54,19 +52,16 @@ class TextFormat(Format):
 
 
 class _TextWriter:
-    def __init__(self, file: OutputFile, compression: Compression | None) -> None:
+    def __init__(self, file: OutputFile, chosen: TextFormat) -> None:
         self._file = file
-        self._compression = compression
+        self._format = chosen
 
-    def write(self, rendered: bytes | Rows) -> None:
-        if isinstance(rendered, Rows):
-            lines = _id_lines(rendered)
-            rendered = self._compression.compress(lines) if self._compression else lines
-        self._file.write(rendered)
+    def write(self, lines: bytes | Rows) -> None:
+        self._file.write(self._format.render_rows(lines) if isinstance(lines, Rows) else lines)
 
     def finish(self) -> None:
-        if self._compression and not self._file.checksum.size:  # No bytes are no valid archive.
-            self._file.write(self._compression.compress(b""))
+        if not self._file.checksum.size:  # No bytes are no valid archive.
+            self._file.write(self._format.compressed(b""))
 
 
 def _id_lines(rows: Rows) -> bytes:
