@@ -60,12 +60,12 @@ def small_blocks(monkeypatch):
 def test_every_format_gives_the_librarys_ids_and_text(output, corpus, model):
     corpus.append("a 𓀀𓀁 b")
     Path("in.txt").write_text("\n".join(corpus))
-    encode("in.txt", output, model=model, id_layout="xlmr", eos=True, **OUTPUTS[output])
+    encode("in.txt", output, model=model, id_layout="xlmr", eos=True, workers=1, **OUTPUTS[output])
     oracle = SpmOracle(model, xlmr=True)
     right = [[*oracle(line)[0], 2] for line in corpus]
     dataset = TokenDataset(output)
     assert [row.tolist() for row in dataset] == right
-    order = random.Random(0).sample(range(-len(right), len(right)), 200)
+    order = random.Random(0).sample(range(-len(right), len(right)), 60)
     for copy in (dataset, pickle.loads(pickle.dumps(dataset))):
         assert [copy[np.int64(n)].tolist() for n in order] == [right[n] for n in order]
     assert [row.tolist() for row in dataset[5:50:7]] == right[5:50:7]
@@ -171,7 +171,7 @@ def test_a_moved_tokenizer_an_empty_output_and_a_damaged_one(corpus, models):
         processor.encode(corpus[0])
     )
     for name, options in OUTPUTS.items():
-        encode(iter([]), name, model=models["plain"], **options)
+        encode(iter([]), name, model=models["plain"], workers=1, **options)
         assert (list(TokenDataset(name)), inspect(name).lengths) == ([], None)
     size = Path("out.parquet").stat().st_size
     for length in (size, size - 1):

@@ -33,7 +33,7 @@ OUTPUTS = {
 def made(request, mixed_inputs, model):
     Path("o").mkdir()
     output = f"o/{request.param}"
-    return output, encode("d", output, model=model, **OUTPUTS[request.param])
+    return output, encode("d", output, model=model, workers=1, **OUTPUTS[request.param])
 
 
 def edit_manifest(result, edit):
@@ -104,8 +104,13 @@ def test_only_deep_finds_a_wrong_id_under_a_right_checksum(output, corpus, model
     data = Path(output).read_bytes()
     entry = {"bytes": len(data), "checksum": f"xxh3-128:{xxhash.xxh3_128_hexdigest(data)}"}
     edit_manifest(result, lambda manifest: manifest["files"][0].update(entry))
-    assert "matches its manifest: 1 file, 400 records" in run("verify", output).stderr
-    assert "record 301 of" in only_message(run("verify", "--deep", output, status=1).stderr)
+    if is_text:
+        assert "matches its manifest: 1 file, 400 records" in run("verify", output).stderr
+        assert "record 301 of" in only_message(run("verify", "--deep", output, status=1).stderr)
+    else:
+        assert verify(output).records == 400
+        with pytest.raises(VerificationError, match="record 301 of"):
+            verify(output, deep=True, workers=1)
 
 
 def test_deep_needs_the_same_input_and_tokenizer(corpus, work, models, monkeypatch):

@@ -12,7 +12,6 @@ from support import (
     SpmOracle,
     edited_model,
     fairseq_pieces_model,
-    only_message,
     run,
     snapshot,
     wide_tokenizer,
@@ -252,24 +251,22 @@ def test_a_file_for_each_input(work, model):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "message"),
+    ("output", "options", "message"),
     [
-        ("out.bin", "--format: pieces, ids, parquet, megatron, fairseq, bin"),
-        ("out.ds", "Say what to write with --format"),
-        ("out.npy", "Say what to write with --format"),
-        ("--format megatron -", "writes two files"),
-        ("--format megatron --dtype uint32 out.bin", "has no uint32"),
-        ("--dtype uint16 out.parquet", "always int32"),
-        ("--pack 8 out.txt", "--pack is for trainers' formats"),
-        ("--pack 0 out.parquet", "from 1 to"),
-        ("--pack-tail pad out.parquet", "Pass --pack N"),
-        ("--format bin --provenance out.bin", "Pass --format parquet"),
-        ("--pack 8 --provenance out.parquet", "a packed row holds several"),
-        ("--keep-field id out.parquet", "is for formats with fields"),
-        ("--keep-field input_ids out.parquet", "its own column"),
+        ("out.bin", {}, "--format: pieces, ids, parquet, megatron, fairseq, bin"),
+        ("out.ds", {}, "Say what to write with --format"),
+        ("out.npy", {}, "Say what to write with --format"),
+        ("-", {"format": "megatron"}, "writes two files"),
+        ("out.bin", {"format": "megatron", "dtype": "uint32"}, "has no uint32"),
+        ("out.parquet", {"dtype": "uint16"}, "always int32"),
+        ("out.txt", {"pack": 8}, "--pack is for trainers' formats"),
+        ("out.parquet", {"pack": 0}, "from 1 to"),
+        ("out.parquet", {"pack_tail": "pad"}, "Pass --pack N"),
+        ("out.bin", {"format": "bin", "provenance": True}, "Pass --format parquet"),
+        ("out.parquet", {"pack": 8, "provenance": True}, "a packed row holds several"),
+        ("out.parquet", {"keep_field": "id"}, "is for formats with fields"),
+        ("out.parquet", {"keep_field": "input_ids"}, "its own column"),
     ],
 )
-def test_options_that_do_not_go_together(arguments, message, corpus, model, work):
-    stderr = run("--model", model, "in.txt", *arguments.split(), status=2).stderr
-    assert message in only_message(stderr)
-    assert set(snapshot(work)) == {"in.txt"}
+def test_options_that_do_not_go_together(output, options, message, corpus, model, refused):
+    refused(lambda: encode("in.txt", output, model=model, **options), message)

@@ -3,8 +3,6 @@
 import hashlib
 import json
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pyarrow as pa
@@ -35,13 +33,10 @@ def test_parquet_shards_open_in_pyarrow_and_datasets(right_ids, model, tmp_path,
     assert table.schema == pa.schema([("input_ids", pa.list_(pa.int32()))])
     assert table["input_ids"].to_pylist() == right_ids
 
-    script = (
-        "import datasets, json; rows = datasets.load_dataset('parquet', data_dir='a/b')['train'];"
-        "print(json.dumps(list(rows['input_ids'])))"
-    )
-    environment = os.environ | {"HF_HUB_OFFLINE": "1", "HF_DATASETS_CACHE": str(tmp_path / "cache")}
-    printed = subprocess.check_output([sys.executable, "-c", script], env=environment)
-    assert json.loads(printed) == right_ids
+    import datasets
+
+    rows = datasets.load_dataset("parquet", data_dir="a/b", cache_dir=str(tmp_path / "cache"))
+    assert list(rows["train"]["input_ids"]) == right_ids
 
 
 def test_a_name_ending_in_parquet_gives_one_file(right_ids, model):
@@ -176,13 +171,13 @@ def test_text_is_no_folder_and_parquet_is_not_compressed_whole(corpus, model):
 @pytest.mark.parametrize("suffix", CODECS)
 def test_text_is_compressed_by_its_name(suffix, work, model):
     Path("in.txt").write_text("\n".join(prose(2, 12_000)))
-    encode("in.txt", "plain.txt", model=model)
+    encode("in.txt", "plain.txt", model=model, workers=1)
     results = []
     for options in ({"chunk_size": 5000}, {"workers": 1}):
         encode("in.txt", f"out{suffix}", model=model, **options)
         results.append(Path(f"out{suffix}").read_bytes())
     assert results[0] == results[1]
     assert CODECS[suffix].decompress(results[0]) == Path("plain.txt").read_bytes()
-    encode(iter([]), f"empty{suffix}", model=model)
+    encode(iter([]), f"empty{suffix}", model=model, workers=1)
     assert Path(f"empty{suffix}").read_bytes()
     assert CODECS[suffix].decompress(Path(f"empty{suffix}").read_bytes()) == b""

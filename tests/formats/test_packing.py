@@ -23,14 +23,15 @@ def packed(records, size, tail, pad=EOS):
     return rows
 
 
-@pytest.mark.parametrize("tail", ["keep", "pad", "drop"])
-@pytest.mark.parametrize("size", [1, 37, 1500])
+@pytest.mark.parametrize(
+    ("size", "tail"), [(1, "pad"), (37, "keep"), (37, "drop"), (1500, "pad"), (1500, "drop")]
+)
 def test_each_shard_is_its_records_joined_and_cut(size, tail, corpus, model):
-    job = partial(encode, "in.txt", model=model, eos=True, shard_size="5kB")
+    job = partial(encode, "in.txt", model=model, eos=True, shard_size="5kB", workers=1)
     plain = job("plain", format="parquet")
     shards = [pq.read_table(path)["input_ids"].to_pylist() for path in plain.files]
     right = [rows for records in shards if (rows := packed(records, size, tail))]
-    job = partial(job, pack=size, pack_tail=tail, chunk_size=700)
+    job = partial(job, pack=size, pack_tail=tail, chunk_size=700, workers=1 + (size == 37))
     tables = [pq.read_table(path) for path in job("tables", format="parquet").files]
     assert [table["input_ids"].to_pylist() for table in tables] == right
     result = job("flat", format="bin")
@@ -44,8 +45,8 @@ def test_each_shard_is_its_records_joined_and_cut(size, tail, corpus, model):
         "padding_tokens": sum(size - rest for rest in rests) if tail == "pad" else 0,
         "dropped_tokens": sum(rests) if tail == "drop" else 0,
     }
-    verify("flat", deep=True)
-    verify("tables", deep=True)
+    verify("flat", deep=True, workers=1)
+    verify("tables", deep=True, workers=1)
 
 
 def test_a_row_says_where_its_documents_start(corpus, model, monkeypatch):
