@@ -68,14 +68,16 @@ def test_a_first_download_is_quiet_and_then_works_offline(corpus, tmp_path):
 class TestWithAStandIn:
     """The Hub's client is replaced by one that serves the folder `hub`."""
 
+    COPY = "cache/models--some--model/snapshots/abc"
+
     @pytest.fixture(autouse=True)
     def hub(self, work, monkeypatch):
         def download(name, file, revision):
-            if not Path("hub", file).exists():
-                raise huggingface_hub.errors.EntryNotFoundError(file)
-            write_files({f"cache/{file}": Path("hub", file).read_bytes()})
-            return f"cache/{file}"
+            write_files({f"{self.COPY}/{file}": Path("hub", file).read_bytes()})
+            write_files({"cache/models--some--model/refs/main": b"abc"})
+            return f"{self.COPY}/{file}"
 
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", "cache")
         monkeypatch.setattr(huggingface_hub, "list_repo_files", lambda *_, **__: [*snapshot("hub")])
         monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
 
@@ -84,7 +86,21 @@ class TestWithAStandIn:
         others = ["config.json", "additional_chat_templates/tools.jinja", "weights.safetensors"]
         write_files({f"hub/{name}": b"{}" for name in others})
         assert Encoder("some/model").encode("Die Brücke") == tekken_oracle()("Die Brücke")[0]
-        assert set(snapshot("cache")) == {"tekken.json", *others[:2]}
+        assert set(snapshot(self.COPY)) == {"tekken.json", *others[:2]}
+
+    def test_a_copy_is_completed_once_and_at_its_own_commit(self, monkeypatch):
+        write_files({"hub/tokenizer.json": small_bpe().to_str().encode()})
+        huggingface_hub.hf_hub_download("some/model", "tokenizer.json", None)
+        asked = []
+
+        def listed(_, revision):
+            asked.append(revision)
+            return ["tokenizer.json"]
+
+        monkeypatch.setattr(huggingface_hub, "list_repo_files", listed)
+        for _ in range(2):
+            assert Encoder("some/model").encode("Die") == small_bpe().encode("Die").ids
+        assert asked == ["abc"]
 
     @pytest.mark.parametrize("kind", ["GatedRepoError", "RepositoryNotFoundError"])
     def test_a_gated_or_private_model(self, kind, monkeypatch):

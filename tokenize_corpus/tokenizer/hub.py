@@ -50,7 +50,8 @@ def fetch_from_hub(name: str, revision: str | None, backend: Backend | None) -> 
         return files
     try:
         with _silenced():
-            return files_in(_download(name, revision, backend), backend)
+            # A copy is completed at its own commit, so that the name keeps its meaning.
+            return files_in(_download(name, folder.name if files else revision, backend), backend)
     except TokenizerError:
         raise
     except Exception as error:  # The HTTP client's errors have no base in common with the hub's.
@@ -117,12 +118,15 @@ def _download(name: str, revision: str | None, backend: Backend | None) -> Path:
     }
     if not paths:
         raise TokenizerError(f"{name} on the Hub holds no tokenizer. Check the name.")
-    # Asking for a file that is absent makes the cache remember so, for use offline.
-    for file in set(_DECISIVE).difference(listed):
-        with suppress(huggingface_hub.errors.EntryNotFoundError):
-            huggingface_hub.hf_hub_download(name, file, revision=revision)
     file, path = paths.popitem()
-    return Path(path).parents[file.count("/")]
+    folder = Path(path).parents[file.count("/")]
+    # The client would record what is absent only after a request for each, and not behind a mirror.
+    in_cache, absent = _places_in_cache(name, folder.name)
+    for file in set(_DECISIVE).difference(listed) if folder == in_cache else ():
+        with suppress(OSError):
+            absent.mkdir(parents=True, exist_ok=True)
+            (absent / file).touch()
+    return folder
 
 
 @contextmanager
