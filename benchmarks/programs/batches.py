@@ -50,11 +50,15 @@ def calls_of(name: str, model: str) -> Calls:
     from tokenizers import Tokenizer
 
     tokenizer: Any = Tokenizer.from_file(model)
-    is_first_series = name == "tokenizers"
-    encode = tokenizer.encode_batch_fast if is_first_series else tokenizer.compile().encode_batch
+    if name == "tokenizers":
+        return (
+            lambda texts: tokenizer.encode_batch_fast(texts, add_special_tokens=False),
+            lambda rows: (np.array(row.ids, np.uint32) for row in rows),
+        )
+    encode = tokenizer.compile().encode_batch
     return (
         lambda texts: encode(texts, add_special_tokens=False),
-        lambda rows: (np.array(row.ids, np.uint32) for row in rows),
+        lambda rows: (np.from_dlpack(row.ids_dlpack).astype(np.uint32) for row in rows),
     )
 
 
