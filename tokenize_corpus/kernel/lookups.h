@@ -56,14 +56,20 @@ class Lookups {
     const size_t count = size_;
     const WordCache::Bucket* const buckets = cache_.buckets();
     size_t place = 0, others = 0;
+    // Two short loops let the processor work on more words at once than a single one would.
+    WordCache::Value values[kMost];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; ++i)
+      copy_value(vectors, buckets[buckets_[i]], keys_[i], values[i]);
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; ++i) {
       // The count and the limit are copied too, and the next ids overwrite them.
-      const uint32_t tail = copy_value(vectors, buckets[buckets_[i]], keys_[i], ids_ + place);
-      if (kWithLimits) limits_[i] = static_cast<uint16_t>(tail >> 16);
-      counts_[i] = static_cast<char>(tail);
+      const size_t ids = values[i].count;
+      std::memcpy(ids_ + place, values + i, sizeof *values);
+      if (kWithLimits) limits_[i] = values[i].limit;
+      counts_[i] = static_cast<char>(ids);
       places_[i] = static_cast<uint16_t>(place);
-      place += tail & 0xFF;
+      place += ids;
     }
     places_[count] = static_cast<uint16_t>(place);
     for (uint32_t at = 0; at < count; at += kScanBytes) {
@@ -76,12 +82,10 @@ class Lookups {
     for (size_t i = 0; i < words.count; ++i) set(size_ + i, cache_.prepare(words[i]));
   }
 
-  // Copies the key's value, which is all zeros if the bucket lacks it. Returns its last four bytes.
-  static uint32_t copy_value(Portable, const WordCache::Bucket& bucket, const WordCache::Key& key,
-                             uint32_t* out) {
-    const WordCache::Value& value = bucket.value_of(key);
-    std::memcpy(out, &value, sizeof value);
-    return value.count | uint32_t{value.limit} << 16;
+  // The value is all zeros if the bucket lacks the key.
+  static void copy_value(Portable, const WordCache::Bucket& bucket, const WordCache::Key& key,
+                         WordCache::Value& value) {
+    value = bucket.value_of(key);
   }
 
 #ifdef __x86_64__
@@ -95,19 +99,25 @@ class Lookups {
     const __m128i shift = _mm_cvtsi32_si128(cache_.hash_shift());
     const WordCache::Bucket* const buckets = cache_.buckets();
     const size_t first = size_;
-    char long_words[kMost / 8] = {};
+    alignas(32) uint32_t all_lengths[kMost];
     for (size_t done = 0; done < words.count; done += 8) {
-      const size_t at = first + done;
       // Past the last word, an empty one at the start of the text stands in.
       const __m256i is_word =
           _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(words.count - done)), places);
       const __m256i starts =
           _mm256_maskload_epi32(reinterpret_cast<const int*>(words.starts + done), is_word);
-      const __m256i lengths = _mm256_sub_epi32(
-          _mm256_maskload_epi32(reinterpret_cast<const int*>(words.ends + done), is_word), starts);
+      const __m256i ends =
+          _mm256_maskload_epi32(reinterpret_cast<const int*>(words.ends + done), is_word);
+      store(all_lengths + done, _mm256_sub_epi32(ends, starts));
+      const size_t at = first + done;
       store(starts_ + at, _mm256_add_epi64(text, _mm256_cvtepu32_epi64(half<0>(starts))));
       store(starts_ + at + 4, _mm256_add_epi64(text, _mm256_cvtepu32_epi64(half<1>(starts))));
-      asm("" ::: "memory");  // Loading what was stored is quicker than taking a vector apart.
+    }
+    char long_words[kMost / 8] = {};
+    size_t fetched = first;
+    for (size_t done = 0; done < words.count; done += 8) {
+      const size_t at = first + done;
+      const __m256i lengths = _mm256_load_si256(reinterpret_cast<__m256i*>(all_lengths + done));
       __m256i products[4];
       for (size_t i = 0; i < 4; ++i) {  // The halves of a vector have the words i and i + 4.
         const __m256i length =
@@ -125,9 +135,11 @@ class Lookups {
           _mm256_cmpeq_epi32(_mm256_srli_epi32(lengths, 4), _mm256_setzero_si256());
       long_words[done / 8] = static_cast<char>(~_mm256_movemask_ps(_mm256_castsi256_ps(is_short)));
       store(buckets_ + at, _mm256_and_si256(_mm256_srl_epi32(hashes, shift), is_short));
-      asm("" ::: "memory");
-      for (size_t i = 0; i < 8; ++i) __builtin_prefetch(buckets + buckets_[at + i]);
+      // The prefetches lag behind, so that they need not wait for the hashes.
+      if (done < 24) continue;
+      for (size_t i = 0; i < 8; ++i) __builtin_prefetch(buckets + buckets_[fetched++]);
     }
+    while (fetched < first + words.count) __builtin_prefetch(buckets + buckets_[fetched++]);
     for (size_t done = 0; done < words.count; done += 64) {
       for (uint64_t bits = load8(long_words + done / 8); bits; bits &= bits - 1) {
         const size_t i = done + lowest_bit(bits);
@@ -136,15 +148,13 @@ class Lookups {
     }
   }
 
-  [[KERNEL_AVX2]] static uint32_t copy_value(Avx2, const WordCache::Bucket& bucket,
-                                             const WordCache::Key& key, uint32_t* out) {
+  [[KERNEL_AVX2]] static void copy_value(Avx2, const WordCache::Bucket& bucket,
+                                         const WordCache::Key& key, WordCache::Value& value) {
     const auto* const line = reinterpret_cast<const __m256i*>(&bucket);
     const __m256i halves = _mm256_cmpeq_epi64(line[0], both_halves(load(&key)));
     const __m256i is_same = _mm256_and_si256(halves, _mm256_shuffle_epi32(halves, 0x4E));
     const __m256i values = _mm256_and_si256(is_same, line[1]);
-    const __m128i value = _mm_or_si128(half<0>(values), half<1>(values));
-    store(out, value);
-    return static_cast<uint32_t>(_mm_extract_epi32(value, 3));
+    store(&value, _mm_or_si128(half<0>(values), half<1>(values)));
   }
 
   [[KERNEL_AVX2]] static __m128i load(const void* from) {
