@@ -145,7 +145,7 @@ class Tokens:
         """Return a line of pieces, or of ids, for each record."""
     def line(self, pieces: bool, record: int, /) -> bytes:
         """Return the line of one record, with no framing."""
-    def arrays(self, framing: Framing, id_width: int, /) -> tuple[bytes, bytes]:
+    def arrays(self, framing: Framing, id_width: int, /) -> tuple[bytearray, bytes]:
         """Return all ids, in 2, 4 or 8 bytes each, and the length of each record, as int32."""
 
 class Tokenizer:

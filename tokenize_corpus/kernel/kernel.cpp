@@ -144,9 +144,9 @@ py::bytes lines(const Tokens& tokens, bool pieces, const Framing& framing, size_
 template <typename Id>
 py::tuple arrays_of(const Tokens& tokens, const Framing& framing) {
   const Counts counts = tokens.counts(framing);
-  const py::bytes ids(nullptr, counts.tokens * sizeof(Id));
+  const py::bytearray ids(nullptr, counts.tokens * sizeof(Id));
   const py::bytes lengths(nullptr, counts.records * sizeof(uint32_t));
-  tokens.write_arrays(reinterpret_cast<Id*>(PyBytes_AsString(ids.ptr())),
+  tokens.write_arrays(reinterpret_cast<Id*>(PyByteArray_AsString(ids.ptr())),
                       reinterpret_cast<uint32_t*>(PyBytes_AsString(lengths.ptr())), framing);
   return py::make_tuple(ids, lengths);
 }
