@@ -163,6 +163,9 @@ def test_a_mix_of_the_earlier_release_can_be_carried_on(mix, refused):
     assert rows_of("next/train", "next/valid", "out/mix/train") == rows_of(*sources)
     verify("next", deep=True, workers=1)
 
+    encode("a.txt", "again", model="bytes", format="parquet", workers=1)
+    refused(mix, "the same text as out/plain", sources="again", output="o", after="out/mix")
+
     # That release gave control tokens in the text their ids, which matters only if it met one.
     encode("a.txt", "new", model="bytes", format="megatron", workers=1)
     assert mix(["out/plain", "new"], "plain", split="valid=0.2").records

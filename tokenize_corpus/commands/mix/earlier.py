@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -178,18 +179,22 @@ def refuse_untraceable(
             )
         if (first := seen.setdefault(source.entry.fingerprint, source)) is not source and not dedup:
             raise UsageError(f"{source.name} is a copy of {first.name}. Leave out one of them.")
-    if not dedup:
-        _refuse_same_text([s for s in sources if s.entry.fingerprint not in known], entries)
+    if not dedup and (new := [each for each in sources if each.entry.fingerprint not in known]):
+        _refuse_same_text(new, stages)
 
 
-def _refuse_same_text(
-    new: Sequence[Source], earlier: Sequence[tuple[InputEntry, SourceEntry]]
-) -> None:
+def _refuse_same_text(new: Sequence[Source], stages: Sequence[Stage]) -> None:
     """Unrelated sources may share a few inputs, such as a licence, but not most of them."""
-    inputs = {entry.name: set(own.made_from) for entry, own in earlier}
+    inputs = []
+    for stage in stages:
+        for entry, recorded in stage.sources():
+            inputs.append((entry.name, set(recorded.made_from)))
+            if not stage.mix.numbered:  # Release 0.1.0 left that to the source, which may be gone.
+                with suppress(InputError):
+                    inputs.append((entry.name, set(reopen_source(entry, "").made_from())))
     for source in new:
         own = set(source.made_from())
-        for name, other in inputs.items():
+        for name, other in inputs:
             if 2 * len(own & other) > min(len(own), len(other)):
                 raise UsageError(
                     f"{source.name} was made from the same text as {name}, which an earlier stage "

@@ -112,16 +112,17 @@ class Source(NamedTuple):
         return {e.name: e.checksum for e in self.manifest.entries()} if self.manifest else {}
 
     def made_from(self) -> list[str]:
-        """Return a fingerprint for each raw input, which no format, BOS or EOS changes."""
+        """Return a fingerprint for the text of each raw input, however it was tokenized."""
         if not (manifest := self.manifest):
             return []
         if manifest.mix:
             return [each for entry in manifest.mix.sources for each in entry.made_from]
-        framing = bool(manifest.settings.bos_token) + bool(manifest.settings.eos_token)
+        settings = manifest.settings
+        taken = settings.text_field, settings.template, settings.chat_field
         return [
-            digest_of([entry.fingerprint, entry.bytes, tokens])[:_INPUT_FINGERPRINT_DIGITS]
+            digest_of([entry.fingerprint, entry.bytes, taken])[:_INPUT_FINGERPRINT_DIGITS]
             for entry in manifest.inputs
-            if entry.fingerprint and (tokens := entry.tokens - framing * entry.records)
+            if entry.fingerprint and entry.bytes
         ]
 
     def statuses(self) -> dict[str, os.stat_result]:
