@@ -9,9 +9,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 from conversations import (
-    CALLING,
     HARD,
-    SYSTEM,
     assistant,
     encode,
     encoded,
@@ -30,8 +28,6 @@ MARKER = re.compile(
     r"<\|\w+\|>|<｜[\w▁]+｜>|<\|\w+>|<\w+\|>|<(?:start|end)_of_\w+>|\[/?[A-Z_]{4,}\]"
 )
 CASES = HARD | {
-    # DeepSeek's templates list no tools, and leave that to a message.
-    "described tool": [SYSTEM | {"content": "You may call weather."}, *CALLING],
     "reasoning": [user("Two?"), assistant("Zwei.", reasoning_content="German.")],
     "inline reasoning": [user("Two?"), assistant("<think>\nGerman.\n</think>\n\nZwei.")],
 }

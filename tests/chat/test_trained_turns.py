@@ -206,7 +206,6 @@ def test_no_marker_of_turns_gets_through_as_an_added_token(work, controls):
             [user("a"), assistant("b" * 50)],
             "text",
         ),
-        ((LISTED, ""), CALLING, "leaves out the tool 'weather'.*tools=null"),
         (("in messages %}", "in messages if m.role != 'system' %}"), HARD["system"], r"1 \(system"),
         (
             (
@@ -235,10 +234,8 @@ def test_what_a_template_may_leave_out(chat_model, oracle):
         return [of("headers").replace(old, new) for of in (untagged, tagged)]
 
     template, answer = both(LISTED, "")
-    described = [SYSTEM | {"content": "You may call weather."}, *CALLING]
-    for messages, variables in ((described, {}), (CALLING, {"tools": None})):
-        rows = encoded(chat_model, [record_of(messages)], template, chat_var=variables)
-        assert rows == [expected(oracle, messages, answer)]
+    rows = encoded(chat_model, [record_of(CALLING)], template)
+    assert rows == [expected(oracle, CALLING, answer)]
     template, answer = both("in messages %}", "in messages if m.content %}")
     rows = encoded(chat_model, [record_of([SYSTEM | {"content": ""}, *PLAIN])], template)
     assert rows == [expected(oracle, PLAIN, answer)]

@@ -79,7 +79,7 @@ class ChatEngine:
             )
         self.name, self._engine = engine.name, engine
         self._train_on, self._field = options.train_on, options.chat_field
-        self._library, self._drops_tools = library, "tools" in options.chat_vars
+        self._library = library
         are_guarded = bool(library.hidden_names) or not options.values().get("match_specials")
         # Such a normalizer can make an added token of text that looks different.
         self._folds_letters = "＜A" not in library.normalize("＜A")
@@ -142,8 +142,6 @@ class ChatEngine:
 
     def _rendered(self, conversation: Conversation) -> Iterator[tuple[str, list[Span]]]:
         """Yield the text and the trained spans of each of the conversation's rows."""
-        if self._drops_tools:
-            conversation = conversation._replace(tools=None)
         has_tools = conversation.tools is not None and WITH_TOOLS in self._templates
         turns = self._turns(WITH_TOOLS if has_tools else DEFAULT, *_switches(conversation))
         said = msgspec.json.encode(conversation)

@@ -56,11 +56,6 @@ def conversation_fields(options: ChatOptions) -> tuple[str, ...]:
     return tuple(dict.fromkeys(fields)) if options.chat else ()
 
 
-def tool_names(conversation: Conversation) -> list[str]:
-    functions = (tool.get("function", tool) for tool in conversation.tools or ())
-    return [str(f["name"]) for f in functions if isinstance(f, dict) and f.get("name")]
-
-
 def answers_of(messages: list[Message]) -> list[int]:
     """Return the places of the assistant's messages, but for those that are not to be trained."""
     return [

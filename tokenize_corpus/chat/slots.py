@@ -3,7 +3,6 @@
 Searching for the text would find the wrong place whenever someone else has said the same.
 """
 
-import json
 import re
 from collections.abc import Container, Iterable
 from contextlib import suppress
@@ -18,7 +17,6 @@ from tokenize_corpus.chat.layouts import (
     BadConversationError,
     Conversation,
     Message,
-    tool_names,
 )
 from tokenize_corpus.chat.sandbox import SandboxedTemplate
 
@@ -46,19 +44,6 @@ class Located(NamedTuple):
         """Return the template's text after this message, wherever it has moved the others."""
         last = max((n for n, slot in enumerate(self.slots) if slot[2] == index), default=-1)
         return self.gaps()[last + 1]
-
-    def check_tools(self, conversation: Conversation) -> None:
-        """Refuse a text that does not tell the model of each tool. A message may be what tells."""
-        messages = conversation.messages
-        prompts = (s for s in self.slots if messages[s[2]]["role"] in ("user", *INSTRUCTING))
-        told = "\0".join([*self.gaps(), *(self.text[start:end] for start, end, _ in prompts)])
-        for name in tool_names(conversation):
-            if name not in told and json.dumps(name)[1:-1] not in told:
-                raise BadConversationError(
-                    f"the chat template leaves out the tool {name!r:.60}",
-                    "Describe it in a system message, or give --chat-template one that lists "
-                    "tools, or train without the list by --chat-var tools=null",
-                )
 
 
 class Locator:

@@ -127,8 +127,6 @@ class Turns:
         located = self._locator.locate(conversation, trained)
         if located.text != text:
             raise in_doubt("rewrites a message in a way that cannot be followed")
-        if conversation.tools:
-            located.check_tools(conversation)
         own = "\0".join(located.gaps())
         if self.guarded.findall(own) != self.guarded.findall(text):
             raise BadConversationError("the chat template makes a control token of its text")

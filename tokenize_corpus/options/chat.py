@@ -31,8 +31,7 @@ def _variables(flag: str, given: str | Iterable[str] | Mapping[str, Any]) -> dic
     variables: dict[str, Any] = {}
     for entry in texts(flag, given):
         name, _, value = entry.partition("=")
-        is_reserved = name in RESERVED_VARIABLES and entry != "tools=null"
-        if not name.isidentifier() or is_reserved or name in variables:
+        if not name.isidentifier() or name in RESERVED_VARIABLES or name in variables:
             raise UsageError(f"{flag} {entry!r}: give a variable of the template, and only once.")
         try:
             variables[name] = json.loads(value)
