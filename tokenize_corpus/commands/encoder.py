@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 # A batch goes to the engine in chunks of about this many bytes, which bounds its working memory.
 _CHUNK_SIZE = 1 << 20
-_GROUP = 64
+_GROUP = 128  # The first chunk has this many texts.
 
 
 class EncoderOptions(TextOptions, TemplateOptions):
@@ -91,7 +91,7 @@ class Encoder:
         rows: list[NDArray[np.int32]] = []
         for chunk in _chunks(texts):
             batch = self._encode_chunk(chunk, len(rows))
-            ids = batch.ids.copy()  # PyTorch wants it writable.
+            ids = batch.ids if batch.ids.flags.writeable else batch.ids.copy()  # For PyTorch.
             rows += [ids[start:end] for start, end in pairwise(batch.offsets.tolist())]
         return rows
 
@@ -167,18 +167,12 @@ def _unpickled(parcel: bytes) -> Encoder:
 
 
 def _chunks(texts: Iterable[str]) -> Iterator[bytes]:
-    """Texts are converted in groups, since a Python loop over each would show in the time."""
-    rest, done, size = iter(texts), 0, 0
-    chunk: list[bytes] = []
-    while group := tuple(islice(rest, _GROUP)):
-        chunk.append(_joined(group, done))
+    """Each chunk's size says how many texts the next takes, which spares a loop over the texts."""
+    rest, done, count = iter(texts), 0, _GROUP
+    while group := tuple(islice(rest, count)):
+        yield (chunk := _joined(group, done))
         done += len(group)
-        size += len(chunk[-1])
-        if size >= _CHUNK_SIZE:
-            yield b"".join(chunk)
-            chunk, size = [], 0
-    if chunk:
-        yield b"".join(chunk)
+        count = min(4 * count, count * _CHUNK_SIZE // len(chunk) + 1)
 
 
 def _joined(texts: tuple[str, ...], first: int) -> bytes:
