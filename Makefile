@@ -8,7 +8,8 @@ LOWEST := build/lowest
 SANITIZED := build/sanitized
 SANITIZED_MODULES := $(patsubst tokenize_corpus/kernel/%.cpp,$(SANITIZED)-modules/_%.so,$(filter %.cpp,$(KERNEL)))
 TESTS := $(sort $(wildcard tests/test_*.py tests/*/test_*.py tests/*/*/test_*.py))
-KERNEL_TESTS := $(addprefix tests/engine/,test_fast_engine.py test_word_engine.py)
+KERNEL_TESTS := $(addprefix tests/engine/,test_fast_engine.py test_word_engine.py) \
+	tests/commands/mix/test_removal.py tests/commands/train/test_fast_trainer.py
 FUZZ_TESTS := $(addprefix tests/engine/,test_fuzzing.py test_drawn_tokenizers.py test_scanning.py)
 # About half of the time, so that two processes can share the suite.
 FIRST_HALF := $(filter $(addprefix tests/,engine/% tokenizer/% formats/% commands/test_compare% test_%),$(TESTS))
