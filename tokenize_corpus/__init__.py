@@ -21,10 +21,8 @@ from tokenize_corpus.util.version import VERSION
 if TYPE_CHECKING:
     from tokenize_corpus.commands.compare.command import compare
     from tokenize_corpus.commands.compare.findings import CompareResult
-    from tokenize_corpus.commands.count.command import count
-    from tokenize_corpus.commands.count.results import CountResult
-    from tokenize_corpus.commands.dataset import TokenDataset
-    from tokenize_corpus.commands.decode import decode
+    from tokenize_corpus.commands.count import CountResult, count
+    from tokenize_corpus.commands.dataset import TokenDataset, decode
     from tokenize_corpus.commands.encode.command import EncodeResult, encode
     from tokenize_corpus.commands.encoder import Encoder
     from tokenize_corpus.commands.export import ExportResult, export
@@ -33,7 +31,7 @@ if TYPE_CHECKING:
     from tokenize_corpus.commands.mix.results import MixResult
     from tokenize_corpus.commands.train.command import train
     from tokenize_corpus.commands.train.results import TrainProgress, TrainResult
-    from tokenize_corpus.commands.verify.command import VerifyResult, verify
+    from tokenize_corpus.commands.verify import VerifyResult, verify
     from tokenize_corpus.run.results import Progress
 
 __version__ = VERSION
@@ -74,10 +72,8 @@ __all__ = [
 _HOMES = {
     "commands.compare.command": ["compare"],
     "commands.compare.findings": ["CompareResult"],
-    "commands.count.command": ["count"],
-    "commands.count.results": ["CountResult"],
-    "commands.dataset": ["TokenDataset"],
-    "commands.decode": ["decode"],
+    "commands.count": ["count", "CountResult"],
+    "commands.dataset": ["decode", "TokenDataset"],
     "commands.encode.command": ["encode", "EncodeResult"],
     "commands.encoder": ["Encoder"],
     "commands.export": ["export", "ExportResult"],
@@ -86,7 +82,7 @@ _HOMES = {
     "commands.mix.results": ["MixResult"],
     "commands.train.command": ["train"],
     "commands.train.results": ["TrainProgress", "TrainResult"],
-    "commands.verify.command": ["verify", "VerifyResult"],
+    "commands.verify": ["verify", "VerifyResult"],
     "run.results": ["Progress"],
 }
 

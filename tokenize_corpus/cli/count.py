@@ -9,8 +9,7 @@ from tokenize_corpus.cli.flags import command
 from tokenize_corpus.cli.progress import ProgressDisplay
 from tokenize_corpus.cli.summary import show_warnings
 from tokenize_corpus.cli.terminal import show, table
-from tokenize_corpus.commands.count.command import CountOptions, count
-from tokenize_corpus.commands.count.results import CountResult, Figures, TokenizerCount
+from tokenize_corpus.commands.count import CountOptions, CountResult, Figures, TokenizerCount, count
 from tokenize_corpus.options.tokenizer import DEFAULT_MODEL
 from tokenize_corpus.util.display import format_size
 

@@ -72,9 +72,8 @@ def main() -> NoReturn:
 
 def command_named(name: str) -> click.Command:
     """Import and return one command. The others are not imported, which saves start-up time."""
-    command: click.Command = getattr(
-        import_module(f"tokenize_corpus.cli.{name}"), f"{name}_command"
-    )
+    module = "reading_back" if name in ("verify", "inspect", "decode") else name
+    command: click.Command = getattr(import_module(f"{__package__}.{module}"), f"{name}_command")
     return command
 
 

@@ -9,7 +9,7 @@ from tokenize_corpus.util.display import format_size
 
 if TYPE_CHECKING:
     from tokenize_corpus.commands.compare.findings import CompareResult
-    from tokenize_corpus.commands.count.results import CountResult
+    from tokenize_corpus.commands.count import CountResult
     from tokenize_corpus.commands.encode.command import EncodeResult
     from tokenize_corpus.commands.train.results import TrainResult
 

@@ -1,4 +1,4 @@
-"""A finished output's rows as ids, pieces or text, whatever its format."""
+"""A finished output's rows as ids, pieces or text: `TokenDataset` and the `decode` command."""
 
 import json
 import operator
@@ -13,7 +13,7 @@ from tokenize_corpus.engine.library_engine import Vocabulary
 from tokenize_corpus.formats.finished import FinishedOutput, open_finished, reading
 from tokenize_corpus.formats.parquet import labels_of
 from tokenize_corpus.formats.text import LINE_COLUMN
-from tokenize_corpus.options.base import method_takes
+from tokenize_corpus.options.base import method_takes, takes
 from tokenize_corpus.options.tokenizer import FinishedOutputOptions
 from tokenize_corpus.rows import Array, Rows
 from tokenize_corpus.run.recorded_job import recorded_tokenizer
@@ -159,3 +159,14 @@ class TokenDataset(Sequence[Array]):
         if not -len(self) <= number < len(self):
             raise IndexError(f"there is no row {number:,} among {len(self):,}")
         return self._stored.row(number % len(self))
+
+
+@takes(FinishedOutputOptions)
+def decode(options: FinishedOutputOptions) -> Iterator[str]:
+    """The text of each row of `output`, as its tokenizer's library decodes it.
+
+    `model` says where the tokenizer is, if it has moved.
+    """
+    stored = StoredTokens(open_finished(options.output), options.model)
+    _ = stored.vocabulary  # A missing tokenizer is an error now, not at the first row.
+    return map(stored.text, stored.rows())

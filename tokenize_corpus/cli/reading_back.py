@@ -1,14 +1,19 @@
-"""The command line of `inspect`, and what it prints."""
+"""The command lines of `verify`, `decode` and `inspect`, which read an output back."""
 
 import json
+import sys
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import Any
 
 from tokenize_corpus.cli.flags import command
+from tokenize_corpus.cli.progress import ProgressDisplay
 from tokenize_corpus.cli.summary import describe_added, describe_packing
-from tokenize_corpus.cli.terminal import bar, labelled, show, table
+from tokenize_corpus.cli.terminal import bar, labelled, say, show, table, write_lines
+from tokenize_corpus.commands.dataset import decode
 from tokenize_corpus.commands.inspect import InspectOptions, InspectResult, Lengths, Record, inspect
+from tokenize_corpus.commands.verify import VerifyOptions, verify
+from tokenize_corpus.options.tokenizer import FinishedOutputOptions
 from tokenize_corpus.util.display import format_size
 from tokenize_corpus.util.errors import without_secrets
 
@@ -28,6 +33,28 @@ _SHOWN_ELSEWHERE = {
     "has_mask",
 }
 _USUAL = {"text_field": "text", "record": "line", "encoding": "utf-8", "on_error": "stop"}
+
+
+@command(VerifyOptions, "OUTPUT", "quiet")
+def verify_command(paths: tuple[str, ...], given: dict[str, Any], flags: set[str]) -> None:
+    """Check the files, checksums and counts of OUTPUT against its manifest.
+
+    OUTPUT may be the folder of a whole mix. The exit status is 1 if anything differs.
+    """
+    with ProgressDisplay(flags) as display:
+        result = verify(output := paths[0], progress=display.show, **given)
+    if "quiet" not in flags:
+        verdict = "matches its manifest" + (f" and {result.compared_with}" if result.deep else "")
+        files = "1 file" if len(result.files) == 1 else f"{len(result.files):,} files"
+        name = without_secrets(output)
+        say(f"{name} {verdict}: {files}, {result.records:,} records, {result.tokens:,} tokens")
+
+
+@command(FinishedOutputOptions, "OUTPUT")
+def decode_command(paths: tuple[str, ...], given: dict[str, Any], flags: set[str]) -> None:
+    """Print the text of each record of OUTPUT, as its tokenizer decodes it."""
+    write = show if sys.stdout and sys.stdout.isatty() else write_lines
+    write(decode(paths[0], **given))
 
 
 @command(InspectOptions, "OUTPUT", "json")
