@@ -193,12 +193,12 @@ def test_the_texts_of_json_lines():
             spacing = generator.choice([(",", ":"), (", ", ": "), ("\t,\r", " :  ")])
             line = json.dumps(record, ensure_ascii=seed % 2 == 0, separators=spacing)
             sound += line.encode() + generator.choice([b"\n", b"\r\n"])
-        lines = bytearray(damaged(generator, sound, generator.randrange(2)) or b" ")
+        lines = bytearray(damaged(generator, sound, generator.randrange(2)))
         if generator.random() < 0.3:
             signs = [at for at, byte in enumerate(lines) if byte in b'{}[]:,"0.e-'] or [0]
             at = generator.choice(signs)
             lines[at : at + generator.randrange(2)] = generator.sample(b'{}[]:,"0.e-\n', seed % 2)
-        lines = bytes(lines)
+        lines = bytes(lines) or b" "
         (found,) = {json_texts(lines, path) for _ in each_kind_of_vectors()}
         assert found == strings_at(path, lines) or (found is None and lines != sound), seed
         outcomes.add((found is None, lines == sound))

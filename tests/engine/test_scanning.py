@@ -65,6 +65,22 @@ def test_drawn_patterns_on_long_texts(tmp_path):
     assert sum(compared) > 0.6 * len(compared)
 
 
+@pytest.mark.parametrize(
+    ("pattern", "text"),
+    [
+        # More classes of characters, more attempts at once, and more states than the scanner has.
+        ("|".join(f"{chr(code)}e" for code in range(0x100, 0x150)) + "|e+", "āeeŏeŎeĀ ŀe"),
+        ("[ae]+z|[ae]", "ea" * 9 + " " + "ae" * 9 + "z"),
+        ("e{1,999}a{1,99}|.", "e" * 999 + "a" * 100),
+        # No character fails this attempt until one from a new block of Unicode is met.
+        (r"e(?:x(?!\p{Han}))?|.", "ex ex.exe" * 300 + "ex語ex"),
+    ],
+    ids=["classes", "attempts", "states", "new character"],
+)
+def test_the_automaton_takes_over_where_the_scanner_is_lost(pattern, text, tmp_path):
+    assert_cuts_as_the_library(pattern, _BEHAVIORS[0], [text * 3], tmp_path / "t.json", pattern)
+
+
 def test_bytes_are_judged_as_by_python_at_every_place_of_a_block(model):
     engine = fast_engine_for(model, "spm")
     leads = [0x80, 0xBF, 0xC0, 0xC1, 0xC2, 0xDF, 0xE0, 0xE1, 0xED, 0xEF, 0xF0, 0xF1, 0xF4, 0xF5]
