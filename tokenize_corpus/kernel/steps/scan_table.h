@@ -69,7 +69,8 @@ class ScanTable {
   using State = std::pair<std::vector<uint16_t>, bool>;
 
   [[gnu::noinline]] uint32_t work_out(State state, uint8_t code) {
-    auto& [attempts, is_fresh] = state;
+    std::vector<uint16_t>& attempts = state.first;
+    const bool is_fresh = state.second;
     if (code == kTooManyClasses) return kLost;
     if (is_continuation(code) || attempts[0] == kPastText) return number_of({attempts, false});
     const auto kind =
