@@ -23,4 +23,4 @@ modules = [
     for source in sorted(KERNEL.glob("*.cpp"))
 ]
 
-setup(ext_modules=modules)
+setup(ext_modules=modules, options={"build_ext": {"parallel": len(modules)}})
