@@ -195,3 +195,12 @@ class TestFolderWithoutTokenizerJson:
         folder = self.folder(tmp_path, "XLMRobertaTokenizer", name and models[name])
         with pytest.raises(TokenizerError, match="would misread" if name else "is missing"):
             encode("in.txt", "out.txt", model=folder)
+
+
+def test_a_misspelled_part_is_refused_and_not_left_out(work, models):
+    def misspell(spec):
+        spec["normaliser"] = spec.pop("normalizer")
+
+    path = edited_json(models.json("plain"), work / "tokenizer.json", misspell)
+    with pytest.raises(TokenizerError, match="unknown part 'normaliser'"):
+        load(path)

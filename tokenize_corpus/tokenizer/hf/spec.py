@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
-from typing import Any, AnyStr, TypedDict
+from typing import Any, AnyStr
 
 import msgspec
 from msgspec.structs import asdict
@@ -20,6 +20,9 @@ from tokenize_corpus.tokenizer.model_files import ModelFiles, unloadable
 Spec = dict[str, Any]
 
 KIND = "Hugging Face tokenizer"
+# A file may have only these parts. Its truncation and its padding are never applied.
+_PARTS = {"version", "added_tokens", "normalizer", "pre_tokenizer", "post_processor", "decoder"}
+_OTHER_PARTS = {"model", "truncation", "padding"}
 
 
 def split_step(pattern: str, behavior: str) -> Spec:
@@ -45,24 +48,17 @@ def library_errors(path: Path) -> AbstractContextManager[None]:
     return on_library_failure(partial(unloadable, path, KIND))
 
 
-class _File(TypedDict, total=False):
-    version: Any
-    added_tokens: Any
-    normalizer: Any
-    pre_tokenizer: Any
-    post_processor: Any
-    decoder: Any
-    model: dict[str, msgspec.Raw]
-
-
 def read_spec(path: Path, content: bytes) -> Spec:
     """Parse a tokenizer.json, but leave its vocabulary and its merges until they are needed."""
     with library_errors(path):
-        spec: Spec = _decode(content.removeprefix(BOM_UTF8), _File)
-        model = spec.get("model", {})
+        parts = _decode(content.removeprefix(BOM_UTF8), dict[str, msgspec.Raw])
+        spec: Spec = {key: _decode(part) for key, part in parts.items() if key in _PARTS}
+        model = _decode(parts.get("model", b"{}"), dict[str, msgspec.Raw])
         msgspec.convert(spec.setdefault("added_tokens", []), list[ConfigToken])
     if "vocab" not in model:
         raise unloadable(path, KIND, "it has no vocabulary")
+    if unknown := sorted(parts.keys() - _PARTS - _OTHER_PARTS):
+        raise unloadable(path, KIND, f"it has the unknown part {unknown[0]!r}")
     unread = {key: model.pop(key) for key in ("vocab", "merges") if key in model}
     return spec | {"model": {key: _decode(part) for key, part in model.items()} | unread}
 
