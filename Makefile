@@ -7,15 +7,15 @@ LOWEST := build/lowest
 
 SANITIZED := build/sanitized
 SANITIZED_MODULES := $(patsubst tokenize_corpus/kernel/%.cpp,$(SANITIZED)-modules/_%.so,$(filter %.cpp,$(KERNEL)))
-TESTS := $(sort $(wildcard tests/test_*.py tests/*/test_*.py tests/*/*/test_*.py))
 KERNEL_TESTS := $(addprefix tests/engine/,test_fast_engine.py test_word_engine.py) \
 	tests/commands/mix/test_removal.py tests/commands/train/test_fast_trainer.py
 FUZZ_TESTS := $(addprefix tests/engine/,test_fuzzing.py test_drawn_tokenizers.py test_scanning.py)
-# About half of the time, so that two processes can share the suite.
-FIRST_HALF := $(filter $(addprefix tests/,engine/% tokenizer/% formats/% commands/test_compare% test_%),$(TESTS))
+# Three processes share the suite, since many tests wait for the disk. The last takes all the rest.
+PART_1 := tests/engine tests/tokenizer tests/chat tests/formats
+PART_2 := tests/commands tests/cli tests/inputs
 FUZZ_SECONDS ?= 40
 
-.PHONY: setup demo test test-half-1 test-half-2 test-sanitized fuzz test-install test-trainers test-lowest lint format
+.PHONY: setup demo test test-part-1 test-part-2 test-part-3 test-sanitized fuzz test-install test-trainers test-lowest lint format
 
 setup: $(INSTALLED)
 
@@ -39,13 +39,13 @@ demo: setup
 	head -n 1 build/demo/out.txt
 
 test: setup
-	$(MAKE) --jobs 2 --keep-going --output-sync --no-print-directory test-half-1 test-half-2
+	$(MAKE) --jobs 3 --keep-going --output-sync --no-print-directory test-part-1 test-part-2 test-part-3
 
-test-half-1:
-	$(BIN)/pytest -q $(FIRST_HALF)
+test-part-1 test-part-2: test-part-%:
+	$(BIN)/pytest -q $(PART_$*)
 
-test-half-2:
-	$(BIN)/pytest -q $(filter-out $(FIRST_HALF),$(TESTS))
+test-part-3:
+	$(BIN)/pytest -q $(addprefix --ignore=,$(PART_1) $(PART_2))
 
 $(SANITIZED)-modules/_%.so: tokenize_corpus/kernel/%.cpp $(KERNEL) | $(INSTALLED)
 	mkdir -p $(@D)
