@@ -32,7 +32,7 @@ def _dask(bench: Bench, least_seconds: float) -> list[Finding]:
         shutil.rmtree(scratch / name, ignore_errors=True)
         size = -(-corpus.stat().st_size * repeats // _SHARDS)
         options = ["--model", model, "--format", "bin", "--shard-size", size, "--workers", workers]
-        return tool(*options, *more, *[corpus] * repeats, scratch / name)
+        return tool(*options, "--literal-specials", *more, *[corpus] * repeats, scratch / name)
 
     def on_new_cluster(repeats: int) -> Run:
         where = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 100}

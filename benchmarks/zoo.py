@@ -36,7 +36,8 @@ def _pattern_of(path: Path) -> str | None:
 
     if path.suffix != ".tiktoken":
         return None
-    return next((name for name in FAMILIES if name.startswith(path.stem)), path.stem)
+    names = (name for name in FAMILIES if name.startswith(path.stem))
+    return FAMILIES[next(names, path.stem)]().pattern
 
 
 def on_text(folder: Path, bench: Bench) -> Iterator[Finding]:

@@ -12,7 +12,9 @@ from support import ROOT, json_lines
 
 def benchmark(*options):
     command = [sys.executable, ROOT / "benchmarks" / "run.py", "in.txt", "--rounds", "1", *options]
-    return subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run(command, capture_output=True, text=True)
+    print(done.stderr)  # pytest shows this if the test fails.
+    return done
 
 
 def test_it_finds_outputs_equal(corpus, models, kernel):
@@ -51,7 +53,7 @@ def test_it_times_a_mix(corpus, model, monkeypatch):
 
     monkeypatch.setattr(mixing, "_peers", lambda *_: {})
     bench = Bench("plain", Path("in.txt"), "spm", str(model), 1, 1, Path.cwd())
-    time, padding = mixing.shuffling(bench)
+    time, _, padding = mixing.shuffling(bench)
     assert "times as long as tokenizing" in time.text and "% is padding" in padding.text
 
 

@@ -53,9 +53,6 @@ def tiktoken_encoder(model: Path, pattern: str) -> Callable[[str], list[int]]:
     from tiktoken import Encoding
 
     if pattern:
-        from tokenize_corpus.tokenizer.tiktoken.families import FAMILIES
-
-        pattern = FAMILIES[pattern]().pattern
         lines = map(bytes.split, model.read_bytes().splitlines())
         ranks = {b64decode(token): int(rank) for token, rank in lines}
     else:

@@ -109,10 +109,9 @@ def test_memory_levels_off_on_distinct_unspaced_lines(work, model, kernel):
     generator = random.Random(0)
     lines = [generator.randbytes(10_000).hex() for _ in range(2000)]
     write_files({"few.txt": "\n".join(lines[:400]).encode(), "all.txt": "\n".join(lines).encode()})
-    few, many = (
-        peak_megabytes("--model", model, "--backend", "hf", "--workers", 1, name, "/dev/null")
-        for name in ("few.txt", "all.txt")
-    )
+    # By default the larger input would get larger chunks, up to a bound.
+    options = ["--model", model, "--backend", "hf", "--workers", 1, "--chunk-size", "1MiB"]
+    few, many = (peak_megabytes(*options, name, "/dev/null") for name in ("few.txt", "all.txt"))
     assert many < few * 1.15
 
 
