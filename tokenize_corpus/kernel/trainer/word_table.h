@@ -22,7 +22,8 @@ inline size_t place_of(uint64_t key, size_t size) {
 
 class WordTable {
  public:
-  // A short word is its own key, and a long one has its hash. Eight bytes after it must be readable.
+  // A short word is its own key, and a long one has its hash. Eight bytes after it must be
+  // readable.
   static uint64_t key_of(std::string_view word) {
     uint64_t key = 0;
     for (; word.size() > kKeyBytes; word.remove_prefix(kKeyBytes)) {
