@@ -48,7 +48,8 @@ class Benchmarks {
       const Posting* first =
           std::partition_point(postings_.data() + starts_[slot_of(gram)], end,
                                [gram](const Posting& posting) { return posting.gram < gram; });
-      if (first != end && first->gram == gram) found.push_back(first - postings_.data());
+      if (first != end && first->gram == gram)
+        found.push_back(static_cast<uint32_t>(first - postings_.data()));
     }
     keep_distinct(found);
     hits.resize(gram_counts_.size());

@@ -53,7 +53,7 @@ class MergeLearner {
     });
     size_t end = 1;
     for (auto& [count, place] : places) {
-      total_ += static_cast<double>(count) * place;
+      total_ += static_cast<double>(count) * static_cast<double>(place);
       end += std::exchange(place, end);
       if (end > UINT32_MAX) throw TooManyWords();
       groups_.push_back({static_cast<uint32_t>(end), count});
@@ -72,7 +72,7 @@ class MergeLearner {
 
   void learn(uint64_t least_count) {
     least_count = std::max<uint64_t>(least_count, 1);
-    auto floor = static_cast<uint64_t>(total_ / wanted_ / kFirstFloorDivisor);
+    auto floor = static_cast<uint64_t>(total_ / static_cast<double>(wanted_) / kFirstFloorDivisor);
     while (learned_.tokens.size() < wanted_ && floor_ != least_count) {
       floor_ = std::max(floor, least_count);
       count_pairs();

@@ -16,7 +16,7 @@ namespace kernel {
 
 // The words of all threads.
 struct Words {
-  Words(size_t most_words, size_t most_bytes) : most_words(most_words), most_bytes(most_bytes) {}
+  Words(size_t words, size_t bytes) : most_words(words), most_bytes(bytes) {}
 
   void take_over(WordTable& other) {
     const std::lock_guard lock(mutex);

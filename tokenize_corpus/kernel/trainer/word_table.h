@@ -17,7 +17,7 @@ struct TooManyWords : std::runtime_error {
 // Returns a place below `size`. It rises with the hash, so tables of any size have one order.
 inline size_t place_of(uint64_t key, size_t size) {
   const uint64_t hash = (key ^ key >> 29) * 0x9E3779B97F4A7C15;
-  return static_cast<size_t>(static_cast<unsigned __int128>(hash) * size >> 64);
+  return static_cast<size_t>(static_cast<__uint128_t>(hash) * size >> 64);
 }
 
 class WordTable {
@@ -27,8 +27,8 @@ class WordTable {
   static uint64_t key_of(std::string_view word) {
     uint64_t key = 0;
     for (; word.size() > kKeyBytes; word.remove_prefix(kKeyBytes)) {
-      const auto product = static_cast<unsigned __int128>(key ^ block(word) ^ 0xA0761D6478BD642F) *
-                           0xE7037ED1A0B428DB;
+      const auto product =
+          static_cast<__uint128_t>(key ^ block(word) ^ 0xA0761D6478BD642F) * 0xE7037ED1A0B428DB;
       key = static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
     }
     const size_t unused_bits = 8 * (kKeyBytes - word.size());
