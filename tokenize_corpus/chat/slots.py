@@ -19,6 +19,7 @@ from tokenize_corpus.chat.layouts import (
     Message,
 )
 from tokenize_corpus.chat.sandbox import SandboxedTemplate
+from tokenize_corpus.tokenizer.library import alternatives
 
 # Letters and digits pass unchanged through JSON, and through any other escaping.
 MARK = "zq7xj0vk3"
@@ -144,8 +145,7 @@ class Locator:
 
 def any_of(tokens: Iterable[str]) -> re.Pattern[str]:
     """Return a pattern, of one group, that finds the leftmost token, and of those the longest."""
-    ordered = sorted(tokens, key=lambda token: (-len(token), token))
-    return re.compile(f"({'|'.join(map(re.escape, ordered)) or '(?!)'})")
+    return re.compile(f"({alternatives(tokens)})")
 
 
 def _left_out(kind: str, index: int, role: str, is_earlier_turn: bool) -> BadConversationError:

@@ -52,9 +52,10 @@ def hidden_names(
     return {token: f"<{options.hiding_key}{token.encode().hex()}|" for token in hidden}
 
 
-def _any_of(tokens: Iterable[str]) -> str:
+def alternatives(tokens: Iterable[str]) -> str:
     """Return a pattern that matches the longest of the tokens."""
-    return "|".join(map(re.escape, sorted(tokens, key=len, reverse=True))) or "(?!)"
+    ordered = sorted(tokens, key=lambda token: (-len(token), token))
+    return "|".join(map(re.escape, ordered)) or "(?!)"
 
 
 class Library(ABC):
@@ -76,7 +77,7 @@ class Library(ABC):
 
     def with_controls(self, text: str) -> str:
         """Respell the control tokens in a trusted text, such as a template, so that they match."""
-        present = _any_of(token for token in self.control_tokens if token in text)
+        present = alternatives(token for token in self.control_tokens if token in text)
         return re.sub(present, lambda found: self.hidden_names.get(found[0], found[0]), text)
 
     @property
@@ -206,7 +207,7 @@ class CuttingLibrary(Library):
     def _cutter(self) -> re.Pattern[str]:
         visible = self.cuts.keys() - self.hidden_names.values()
         hidden = f"<{self._hiding_key}[0-9a-f]+[|]"
-        return re.compile(f"({hidden}|{_any_of(visible)})" if visible else f"({hidden})")
+        return re.compile(f"({hidden}|{alternatives(visible)})" if visible else f"({hidden})")
 
     @cached_property
     def _flag_cutter(self) -> Any:
