@@ -7,10 +7,7 @@ import click
 from tokenize_corpus.cli.flags import command, split_off_last
 from tokenize_corpus.cli.progress import ProgressDisplay
 from tokenize_corpus.cli.summary import show_summary, show_warnings
-from tokenize_corpus.commands.encode.command import (
-    EncodeOptions,
-    encode,
-)
+from tokenize_corpus.commands.encode.command import EncodeOptions, encode
 from tokenize_corpus.options.tokenizer import DEFAULT_MODEL
 from tokenize_corpus.util.errors import without_secrets
 from tokenize_corpus.util.version import VERSION

@@ -8,7 +8,6 @@ import click
 from tokenize_corpus.formats.table import FORMATS
 from tokenize_corpus.inputs.readers.formats import INPUT_FORMAT_NAMES
 from tokenize_corpus.options.base import REQUIRED, Option, Options
-from tokenize_corpus.options.checks import switch
 from tokenize_corpus.util.errors import UsageError
 
 Handler = Callable[[tuple[str, ...], dict[str, Any], set[str]], None]
@@ -91,32 +90,23 @@ def split_off_last(paths: tuple[str, ...], first: str, last: str) -> tuple[tuple
     return paths[:-1], paths[-1]
 
 
-def value_name(field: Option[Any, Any]) -> str:
-    """Return what stands for the option's value in a help text. A switch has nothing."""
-    choices = "|".join(_CHOICES.get(field.name, ()))
-    return choices or field.metavar or "|".join(getattr(field.check, "choices", ()))
-
-
-def description(field: Option[Any, Any]) -> str:
-    has_default = field.default not in (None, (), "", REQUIRED) and field.check is not switch
-    repeatable = " Repeatable." if field.is_repeatable else ""
-    return f"{field.help}{repeatable}{f' By default {field.default}.' if has_default else ''}"
-
-
 def _flag(field: Option[Any, Any]) -> click.Option:
-    is_switch = field.check is switch
+    choices = "|".join(_CHOICES.get(field.name, ()))
+    value_name = choices or field.metavar or "|".join(getattr(field.check, "choices", ()))
+    has_default = field.default not in (None, (), "", REQUIRED) and not field.is_switch
+    notes = " Repeatable." * field.is_repeatable + f" By default {field.default}." * has_default
     return click.Option(
         [field.flag, field.name],
-        metavar=value_name(field) or None,
-        help=description(field),
-        is_flag=is_switch,
-        multiple=not is_switch,
+        metavar=value_name or None,
+        help=f"{field.help}{notes}",
+        is_flag=field.is_switch,
+        multiple=not field.is_switch,
         required=field.default is REQUIRED,
     )
 
 
 def _value(field: Option[Any, Any], given: Any) -> Any:
-    if field.check is switch or field.is_repeatable:
+    if field.is_switch or field.is_repeatable:
         return given
     if len(given) > 1:
         fix = _INSTEAD_OF_REPEATING.get(field.flag, "Give it once.")

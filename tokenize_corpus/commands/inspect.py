@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tokenize_corpus.commands.dataset import StoredTokens
 from tokenize_corpus.formats.finished import FinishedOutput, open_splits
 from tokenize_corpus.formats.parquet import NO_LOSS
-from tokenize_corpus.options.base import Plain, option, takes
+from tokenize_corpus.options.base import Plain, optional, takes
 from tokenize_corpus.options.checks import whole_number
 from tokenize_corpus.options.tokenizer import FinishedOutputOptions
 from tokenize_corpus.util.errors import UsageError
@@ -82,8 +82,8 @@ class InspectResult:
 
 
 class InspectOptions(FinishedOutputOptions):
-    record: Plain[int | None] = option(
-        whole_number(0), "N", "Show this record alone. The first is 0.", default=None
+    record: Plain[int | None] = optional(
+        whole_number(0), "N", "Show this record alone. The first is 0."
     )
 
 

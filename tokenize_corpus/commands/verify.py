@@ -10,8 +10,7 @@ from tokenize_corpus.formats.finished import FinishedOutput, open_splits, readin
 from tokenize_corpus.formats.packing import Packer, packing_of
 from tokenize_corpus.formats.table import FORMATS
 from tokenize_corpus.inputs.readers.base import total_size
-from tokenize_corpus.options.base import Flag, option, takes
-from tokenize_corpus.options.checks import switch
+from tokenize_corpus.options.base import Switch, switch, takes
 from tokenize_corpus.options.tokenizer import FinishedOutputOptions
 from tokenize_corpus.rows import Rows, first_difference
 from tokenize_corpus.run.control_tokens import with_template_tokens
@@ -45,9 +44,7 @@ class VerifyResult:
 
 
 class VerifyOptions(FinishedOutputOptions, ProgressOptions):
-    deep: Flag = option(
-        switch, help="Also make the output again from its inputs, and compare.", default=False
-    )
+    deep: Switch = switch("Also make the output again from its inputs, and compare.")
 
 
 @takes(VerifyOptions)

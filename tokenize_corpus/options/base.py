@@ -6,7 +6,7 @@ A command's options are one class, which inherits the groups that it shares with
 
 import inspect
 from collections.abc import Callable, Mapping
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from typing import (
     TYPE_CHECKING,
     Any,
@@ -69,6 +69,10 @@ class Option(Generic[Given, Value]):
         return f"--{(self.keyword or self.name).replace('_', '-')}"
 
     @property
+    def is_switch(self) -> bool:
+        return self.default is False
+
+    @property
     def types(self) -> tuple[Any, ...]:
         """The type that users pass, and the type of the checked value."""
         return get_args(inspect.get_annotations(self.owner)[self.name])
@@ -82,7 +86,7 @@ class Option(Generic[Given, Value]):
 
 
 Plain = Option[Value, Value]
-Flag = Plain[bool]
+Switch = Plain[bool]
 
 
 def option(
@@ -119,6 +123,16 @@ def option(
     )
 
 
+# These shorthands declare an option that may be left out, one that is recorded too, and one that
+# takes no value.
+optional = partial(option, default=None)
+setting = partial(optional, recorded=True)
+
+
+def switch(help: str, **details: Any) -> Any:
+    return option(lambda _, given: bool(given), help=help, default=False, **details)
+
+
 def derived(*, default: Any, recorded: bool = False, init: Literal[False] = False) -> Any:
     """Declare a field that users cannot set. The code sets it with `replace` or `of`."""
     return Option(keyword=None, default=default, is_recorded=recorded)
@@ -146,14 +160,14 @@ class Options(_Declared):
 
     if not TYPE_CHECKING:
 
-        def __init__(self, *arguments, **keywords):
+        def __init__(self, *arguments: Any, **keywords: Any) -> None:
             given = signature_of(type(self)).bind(*arguments, **keywords).arguments
             for name, field in self.fields.items():
                 vars(self)[name] = field.checked(given.get(field.keyword, field.default))
             vars(self)["_passed"] = tuple(n for n, value in given.items() if value is not None)
             self.refuse_conflicts()
 
-        def __setattr__(self, name, value):
+        def __setattr__(self, name: str, value: object) -> None:
             raise AttributeError("options never change; use replace")
 
     def refuse_conflicts(self) -> None:

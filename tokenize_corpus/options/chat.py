@@ -4,8 +4,18 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Literal, Self
 
-from tokenize_corpus.options.base import Flag, Option, Options, Plain, derived, option
-from tokenize_corpus.options.checks import OneOf, path, switch, texts
+from tokenize_corpus.options.base import (
+    Option,
+    Options,
+    Plain,
+    Switch,
+    derived,
+    option,
+    optional,
+    setting,
+    switch,
+)
+from tokenize_corpus.options.checks import OneOf, path, texts
 from tokenize_corpus.util.errors import UsageError
 from tokenize_corpus.util.paths import StrPath
 
@@ -42,13 +52,11 @@ def _variables(flag: str, given: str | Iterable[str] | Mapping[str, Any]) -> dic
     return variables
 
 
-class _Switch(Options):
+class _ChatOption(Options):
     heading: ClassVar[str] = "Conversations"
 
-    chat: Flag = option(
-        switch,
-        help="A record is a conversation: apply the model's chat template, and mask the loss.",
-        default=False,
+    chat: Switch = switch(
+        "A record is a conversation: apply the model's chat template, and mask the loss.",
         recorded=True,
     )
 
@@ -56,13 +64,12 @@ class _Switch(Options):
 class TemplateOptions(Options):
     """These decide the text of a conversation. `Encoder` takes them too."""
 
-    heading: ClassVar[str] = _Switch.heading
+    heading: ClassVar[str] = _ChatOption.heading
 
-    chat_template: Option[StrPath | None, str | None] = option(
+    chat_template: Option[StrPath | None, str | None] = optional(
         path,
         "FILE|NAME",
         "A Jinja file, or one of the model's named templates. By default the model's own.",
-        default=None,
     )
     chat_vars: Option[str | Iterable[str] | Mapping[str, Any], dict[str, Any]] = option(
         _variables,
@@ -75,13 +82,12 @@ class TemplateOptions(Options):
     )
 
 
-class ChatOptions(_Switch, TemplateOptions):
-    train_on: Plain[TrainOn] = option(
+class ChatOptions(_ChatOption, TemplateOptions):
+    train_on: Plain[TrainOn] = setting(
         OneOf(TrainOn),
         help="Which tokens get a label: every assistant turn, the last, one row for each "
         "assistant turn, or everything.",
         default="assistant",
-        recorded=True,
     )
     # The list of messages that --text-field names, if it was passed.
     chat_field: Plain[str | None] = derived(default=None, recorded=True)

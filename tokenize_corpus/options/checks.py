@@ -19,11 +19,6 @@ _COUNT = re.compile(r"([0-9][0-9_]{0,24}(?:\.[0-9]{1,18})?(?:e[0-9]{1,2})?)([kmb
 _LARGEST_COUNT = 10**18
 
 
-def switch(flag: str, value: object) -> bool:
-    """The check of an option that takes no value on the command line."""
-    return bool(value)
-
-
 class OneOf:
     """Accepts the given names, or the values of a `Literal` type. --help lists them."""
 

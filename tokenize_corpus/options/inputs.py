@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import ClassVar, Literal, NamedTuple
 
-from tokenize_corpus.options.base import Option, Plain, option
+from tokenize_corpus.options.base import Option, Plain, option, optional, setting
 from tokenize_corpus.options.checks import OneOf, size, text
 from tokenize_corpus.options.rules import RulesOption
 from tokenize_corpus.util.errors import UsageError
@@ -99,68 +99,52 @@ def _codec_name(flag: str, encoding: str) -> str:
 class InputOptions(RulesOption):
     heading: ClassVar[str] = "Input"
 
-    input_format: Plain[str | None] = option(
-        text, "F", "The format of every input. By default its suffix decides.", default=None
+    input_format: Plain[str | None] = optional(
+        text, "F", "The format of every input. By default its suffix decides."
     )
-    text_field: Option[str | None, str] = option(
+    text_field: Option[str | None, str] = setting(
         _text_field,
         "F",
         "The field or column that holds the text, as in meta.body.",
         default=DEFAULT_TEXT_FIELD,
-        recorded=True,
     )
-    template: Plain[str | None] = option(
+    template: Plain[str | None] = setting(
         _template,
         "T",
         "Make a record of several fields, as in '{title?}\\n{body}'. "
         "A field with a ? is empty where it is missing or null.",
-        default=None,
-        recorded=True,
     )
-    delimiter: Plain[str | None] = option(
+    delimiter: Plain[str | None] = setting(
         _delimiter,
         "C",
         "The character between a table's cells. By default , ; tab or |, as its header shows.",
-        default=None,
-        recorded=True,
     )
-    quoting: Plain[Quoting] = option(
+    quoting: Plain[Quoting] = setting(
         OneOf(Quoting),
         help='How a quote is written inside a quoted cell: as "" (standard), or as \\" '
         "(backslash). With none, every quote is text.",
         default="standard",
-        recorded=True,
     )
-    columns: Option[str | Sequence[str] | None, tuple[str, ...]] = option(
+    columns: Option[str | Sequence[str] | None, tuple[str, ...]] = setting(
         _column_names,
         "A,B,C",
         "The names of the columns of a table that has no header.",
         default=(),
-        recorded=True,
     )
-    record: Plain[RecordKind] = option(
+    record: Plain[RecordKind] = setting(
         OneOf(RecordKind),
         help="What one record of a text file is. Without this option, a source file is one record. "
         "With file, every file is read as text.",
         default="line",
-        recorded=True,
     )
-    separator: Plain[str | None] = option(
-        _separator,
-        "S",
-        "A record of a text file is the lines between those that are just S.",
-        default=None,
-        recorded=True,
+    separator: Plain[str | None] = setting(
+        _separator, "S", "A record of a text file is the lines between those that are just S."
     )
-    encoding: Plain[str] = option(
-        _codec_name,
-        "E",
-        "The character encoding of text, JSON and tables.",
-        default=UTF8,
-        recorded=True,
+    encoding: Plain[str] = setting(
+        _codec_name, "E", "The character encoding of text, JSON and tables.", default=UTF8
     )
-    on_error: Plain[OnError] = option(
-        OneOf(OnError), help="What to do with a bad record.", default="stop", recorded=True
+    on_error: Plain[OnError] = setting(
+        OneOf(OnError), help="What to do with a bad record.", default="stop"
     )
     max_record_size: Option[int | str, int] = option(
         size, "SIZE", "A larger record stops the run.", default="256MB"

@@ -8,8 +8,17 @@ from fractions import Fraction
 from numbers import Real
 from typing import ClassVar, Literal
 
-from tokenize_corpus.options.base import Flag, Option, Options, Plain, derived, option
-from tokenize_corpus.options.checks import OneOf, real_number, switch, token_count, whole_number
+from tokenize_corpus.options.base import (
+    Option,
+    Options,
+    Plain,
+    Switch,
+    derived,
+    option,
+    setting,
+    switch,
+)
+from tokenize_corpus.options.checks import OneOf, real_number, token_count, whole_number
 from tokenize_corpus.util.errors import UsageError
 
 Overflow = Literal["split", "truncate", "drop"]
@@ -80,17 +89,14 @@ def _splits(flag: str, given: Pairs) -> tuple[tuple[str, float], ...]:
 class MixSettings(Options):
     heading: ClassVar[str] = "Documents"
 
-    seed: Plain[int] = option(
+    seed: Plain[int] = setting(
         whole_number(0),
         "S",
         "The seed of the order, and of the documents drawn for a partial epoch.",
         default=0,
-        recorded=True,
     )
-    no_shuffle: Flag = option(
-        switch, help="Keep the order given, to merge or convert.", default=False
-    )
-    shuffle: Flag = derived(default=True, recorded=True)
+    no_shuffle: Switch = switch("Keep the order given, to merge or convert.")
+    shuffle: Switch = derived(default=True, recorded=True)
     weights: Option[Pairs, dict[str, float] | None] = option(
         _weights,
         "LABEL=W",
@@ -101,29 +107,21 @@ class MixSettings(Options):
         recorded=True,
         heading="Amounts",
     )
-    alpha: Plain[float | None] = option(
-        real_number(0, 10),
-        "A",
-        "Weight each source by its size to the power A.",
-        default=None,
-        recorded=True,
-        heading="Amounts",
+    alpha: Plain[float | None] = setting(
+        real_number(0, 10), "A", "Weight each source by its size to the power A.", heading="Amounts"
     )
-    max_tokens: Option[int | str | None, int | None] = option(
+    max_tokens: Option[int | str | None, int | None] = setting(
         token_count,
         "N",
         "The budget of the training split. By default the most that the weights and the epochs "
         "allow; without weights, every document once.",
-        default=None,
-        recorded=True,
         heading="Amounts",
     )
-    max_epochs: Plain[int] = option(
+    max_epochs: Plain[int] = setting(
         whole_number(1),
         "E",
         "How often a document may be used, over all stages.",
         default=1,
-        recorded=True,
         heading="Amounts",
     )
     # The order of the held-out splits matters.
@@ -137,89 +135,65 @@ class MixSettings(Options):
         recorded=True,
         heading="Amounts",
     )
-    bos: Flag = option(
-        switch,
-        help="Start every document with one BOS. It then has no EOS, unless --eos is given too.",
-        default=False,
+    bos: Switch = switch(
+        "Start every document with one BOS. It then has no EOS, unless --eos is given too.",
         recorded=True,
     )
-    eos: Flag = option(
-        switch,
-        help="End every document with one EOS. It then has no BOS, unless --bos is given too.",
-        default=False,
+    eos: Switch = switch(
+        "End every document with one EOS. It then has no BOS, unless --bos is given too.",
         recorded=True,
     )
-    no_eos: Flag = option(
-        switch,
-        help="Give the documents no EOS, and no BOS unless --bos is given.",
-        default=False,
-        recorded=True,
+    no_eos: Switch = switch(
+        "Give the documents no EOS, and no BOS unless --bos is given.", recorded=True
     )
-    min_length: Option[int | str | None, int | None] = option(
-        whole_number(0),
-        "N",
-        "Drop documents with fewer tokens, BOS and EOS included.",
-        default=None,
-        recorded=True,
+    min_length: Option[int | str | None, int | None] = setting(
+        whole_number(0), "N", "Drop documents with fewer tokens, BOS and EOS included."
     )
-    max_length: Option[int | str | None, int | None] = option(
-        whole_number(1),
-        "N",
-        "Apply --overflow to documents with more tokens.",
-        default=None,
-        recorded=True,
+    max_length: Option[int | str | None, int | None] = setting(
+        whole_number(1), "N", "Apply --overflow to documents with more tokens."
     )
     # This becomes None if nothing limits the length.
-    overflow: Plain[Overflow | None] = option(
+    overflow: Plain[Overflow | None] = setting(
         OneOf(Overflow),
         help="What becomes of a long document. Each part gets the BOS and EOS again. "
         "A conversation is never split.",
         default="split",
-        recorded=True,
     )
-    train_on: Plain[TrainOnAll | None] = option(
+    train_on: Plain[TrainOnAll | None] = setting(
         OneOf(TrainOnAll),
         help="Drop the conversations' masks, so that all their tokens are trained.",
-        default=None,
-        recorded=True,
     )
-    dedup: Plain[Dedup | None] = option(
+    dedup: Plain[Dedup | None] = setting(
         OneOf(Dedup),
         help="Remove each document that has the ids of an earlier one, in any source. near also "
         "removes one that is similar to an earlier one that stays.",
-        default=None,
-        recorded=True,
         heading=CURATION,
     )
     # This has a value only with --dedup near.
-    similarity: Plain[float | None] = option(
+    similarity: Plain[float | None] = setting(
         real_number(0.5, 1),
         "S",
         "For --dedup near: the Jaccard similarity of two documents' 8-token n-grams from which one "
         f"of them goes. By default {DEFAULT_SIMILARITY}.",
-        default=None,
-        recorded=True,
         heading=CURATION,
     )
     # These stand for the content of --exclude and of --after, which may move.
     exclude_checksums: Plain[tuple[str, ...]] = derived(default=(), recorded=True)
     after_checksum: Plain[str | None] = derived(default=None, recorded=True)
     # This becomes None without --pack.
-    pack_mode: Plain[PackMode | None] = option(
+    pack_mode: Plain[PackMode | None] = setting(
         OneOf(PackMode),
         help="How rows are filled. best-fit cuts no document that fits a row, and pads the rows. "
         "Conversations are always packed that way.",
         default="concat",
-        recorded=True,
         heading="Output",
     )
     # This becomes None for an output that is one file.
-    shard_tokens: Option[int | str, int | None] = option(
+    shard_tokens: Option[int | str, int | None] = setting(
         token_count,
         "N",
         "About how many tokens go into one shard.",
         default="250M",
-        recorded=True,
         heading="Output",
     )
 

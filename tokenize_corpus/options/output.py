@@ -3,8 +3,17 @@
 from collections.abc import Iterable
 from typing import ClassVar, Literal
 
-from tokenize_corpus.options.base import Flag, Option, Options, Plain, derived, option
-from tokenize_corpus.options.checks import OneOf, size, switch, texts, whole_number
+from tokenize_corpus.options.base import (
+    Option,
+    Options,
+    Plain,
+    Switch,
+    derived,
+    option,
+    setting,
+    switch,
+)
+from tokenize_corpus.options.checks import OneOf, size, texts, whole_number
 from tokenize_corpus.util.errors import UsageError
 
 PackTail = Literal["keep", "pad", "drop"]
@@ -33,38 +42,28 @@ class FormatOptions(Options):
     heading: ClassVar[str] = "Output"
 
     # This is empty until the command has chosen. The table of formats checks the name.
-    format: Option[str | None, str] = option(
+    format: Option[str | None, str] = setting(
         None,
         "F",
         "The format of the output. By default OUTPUT's suffix decides; otherwise encode writes "
         "pieces, and mix the format of its first source.",
         default="",
-        recorded=True,
     )
     compression: Plain[str | None] = derived(default=None, recorded=True)
-    dtype: Plain[str | None] = option(
+    dtype: Plain[str | None] = setting(
         OneOf(IdType),
         help="The integer type of a binary file's ids. By default the narrowest that fits.",
-        default=None,
-        recorded=True,
     )
-    pack: Option[int | str | None, int | None] = option(
-        whole_number(1, LONGEST_ROW),
-        "N",
-        "Join the records into rows of N tokens.",
-        default=None,
-        recorded=True,
+    pack: Option[int | str | None, int | None] = setting(
+        whole_number(1, LONGEST_ROW), "N", "Join the records into rows of N tokens."
     )
     # Once the command has chosen, this is None only if no row can be short.
-    pack_tail: Plain[PackTail | None] = option(
-        OneOf(PackTail),
-        help="What becomes of each shard's short last row. By default it is kept.",
-        default=None,
-        recorded=True,
+    pack_tail: Plain[PackTail | None] = setting(
+        OneOf(PackTail), help="What becomes of each shard's short last row. By default it is kept."
     )
     pad_token: Plain[str | None] = derived(default=None, recorded=True)
     # Whether the files say which tokens are trained, as they do for conversations.
-    has_mask: Flag = derived(default=False, recorded=True)
+    has_mask: Switch = derived(default=False, recorded=True)
 
     def refuse_conflicts(self) -> None:
         super().refuse_conflicts()
@@ -73,11 +72,8 @@ class FormatOptions(Options):
 
 
 class OutputOptions(FormatOptions):
-    per_file: Flag = option(
-        switch,
-        help="Write one result for each input into the folder OUTPUT.",
-        default=False,
-        recorded=True,
+    per_file: Switch = switch(
+        "Write one result for each input into the folder OUTPUT.", recorded=True
     )
     keep_fields: Option[str | Iterable[str], tuple[str, ...]] = option(
         texts,
@@ -88,20 +84,16 @@ class OutputOptions(FormatOptions):
         repeatable=True,
         recorded=True,
     )
-    provenance: Flag = option(
-        switch,
-        help="Add the Parquet columns source_file and source_line.",
-        default=False,
-        recorded=True,
+    provenance: Switch = switch(
+        "Add the Parquet columns source_file and source_line.", recorded=True
     )
     # This becomes None unless the output is a folder of shards.
-    shard_size: Option[int | str, int | None] = option(
-        size, "SIZE", "How much input goes into one shard.", default="1GB", recorded=True
+    shard_size: Option[int | str, int | None] = setting(
+        size, "SIZE", "How much input goes into one shard.", default="1GB"
     )
-    dictionary_name: Plain[str] = option(
+    dictionary_name: Plain[str] = setting(
         _dictionary_name,
         "NAME",
         "The name of fairseq's dictionary, as in dict.de.txt.",
         default=DICTIONARY_NAME,
-        recorded=True,
     )

@@ -4,9 +4,19 @@ import os
 from collections.abc import Iterable
 from typing import ClassVar, Literal
 
-from tokenize_corpus.options.base import Flag, Option, Options, Plain, derived, option
+from tokenize_corpus.options.base import (
+    Option,
+    Options,
+    Plain,
+    Switch,
+    derived,
+    option,
+    optional,
+    setting,
+    switch,
+)
 from tokenize_corpus.options.chat import ChatOptions
-from tokenize_corpus.options.checks import OneOf, path, path_or_url, switch, text, texts
+from tokenize_corpus.options.checks import OneOf, path, path_or_url, text, texts
 from tokenize_corpus.options.rules import FIRST_RULES, RulesOption
 from tokenize_corpus.util.errors import UsageError
 from tokenize_corpus.util.paths import StrPath
@@ -46,20 +56,16 @@ class SpecialTokenOption(_Group):
 class VocabularyOptions(SpecialTokenOption, RulesOption):
     """These decide which tokens there are, and their ids."""
 
-    pattern: Plain[str | None] = option(
+    pattern: Plain[str | None] = setting(
         None,
         "P",
         "How a tiktoken ranks file cuts text into words: llama3, llama4, qwen2, an encoding's "
         "name or a regular expression.",
-        default=None,
-        recorded=True,
     )
-    id_layout: Plain[IdLayout | None] = option(
+    id_layout: Plain[IdLayout | None] = setting(
         OneOf(IdLayout),
         help="How a SentencePiece model's pieces are numbered. By default as its folder says. A "
         "bare .model keeps its own ids, except that Unigram has XLM-R's under hf.",
-        default=None,
-        recorded=True,
     )
 
 
@@ -74,47 +80,32 @@ class EngineOption(_Group):
 
 
 class BackendOptions(VocabularyOptions, EngineOption):
-    backend: Plain[Backend | None] = option(
+    backend: Plain[Backend | None] = setting(
         OneOf(Backend),
         help="The library whose result the output equals. By default spm for a SentencePiece "
         ".model, tiktoken for an encoding, a ranks file or tekken.json, and else hf.",
-        default=None,
-        recorded=True,
     )
 
 
 class TextOptions(BackendOptions):
     """All that decides the tokens of one text, but for the model."""
 
-    match_specials: Flag = option(
-        switch,
-        help="Give control tokens in the text, such as </s>, their ids.",
-        default=False,
-        recorded=True,
+    match_specials: Switch = switch(
+        "Give control tokens in the text, such as </s>, their ids.", recorded=True
     )
-    literal_specials: Flag = option(
-        switch,
-        help="Read control tokens in the text as ordinary text. This is the default, except for "
+    literal_specials: Switch = switch(
+        "Read control tokens in the text as ordinary text. This is the default, except for "
         "--format pieces under hf.",
-        default=False,
         recorded=True,
     )
-    bos: Flag = option(switch, help="Put one BOS token before each record.", default=False)
-    eos: Flag = option(
-        switch,
-        help="Put one EOS token after each record. Flat and packed outputs get it by default, "
-        "unless they have a BOS.",
-        default=False,
+    bos: Switch = switch("Put one BOS token before each record.")
+    eos: Switch = switch(
+        "Put one EOS token after each record. Flat and packed outputs get it by default, "
+        "unless they have a BOS."
     )
-    no_eos: Flag = option(
-        switch, help="Add no EOS, even where it is the default.", default=False, recorded=True
-    )
-    bos_token: Plain[str | None] = option(
-        text, "T", "Use T as BOS. Implies --bos.", default=None, recorded=True
-    )
-    eos_token: Plain[str | None] = option(
-        text, "T", "Use T as EOS. Implies --eos.", default=None, recorded=True
-    )
+    no_eos: Switch = switch("Add no EOS, even where it is the default.", recorded=True)
+    bos_token: Plain[str | None] = setting(text, "T", "Use T as BOS. Implies --bos.")
+    eos_token: Plain[str | None] = setting(text, "T", "Use T as EOS. Implies --eos.")
 
     def refuse_conflicts(self) -> None:
         super().refuse_conflicts()
@@ -127,9 +118,7 @@ class TextOptions(BackendOptions):
 class CorpusOptions(TextOptions, ChatOptions):
     """All that decides the tokens of a corpus, but for the model."""
 
-    skip_empty: Flag = option(
-        switch, help="Drop, and count, records that give no token.", default=False, recorded=True
-    )
+    skip_empty: Switch = switch("Drop, and count, records that give no token.", recorded=True)
 
 
 class TokenizerOptions(ModelOption, CorpusOptions):
@@ -137,7 +126,7 @@ class TokenizerOptions(ModelOption, CorpusOptions):
     # alone, the output was made without what the folder's config adds.
     recorded_sha256: Plain[str | None] = derived(default=None)
     # The output shows a trainer no boundary between records, so a token has to.
-    needs_separator: Flag = derived(default=False)
+    needs_separator: Switch = derived(default=False)
     # Part of the names under which control tokens are hidden. It is random, so no text holds it.
     hiding_key: Plain[str] = derived(default=os.urandom(12).hex())
 
@@ -164,6 +153,6 @@ class FinishedOutputOptions(Options):
     """What the commands that read an output back are told."""
 
     output: Option[StrPath, str] = option(path_or_url, "OUTPUT", kw_only=False)
-    model: Option[StrPath | None, str | None] = option(
-        path, "M", "Where the output's tokenizer is, if it has moved.", default=None
+    model: Option[StrPath | None, str | None] = optional(
+        path, "M", "Where the output's tokenizer is, if it has moved."
     )

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from tokenize_corpus.inputs.readers.base import Input
-from tokenize_corpus.options.base import Flag, Option, Options, Plain, option
-from tokenize_corpus.options.checks import size, switch, whole_number
+from tokenize_corpus.options.base import Option, Options, Plain, Switch, optional, switch
+from tokenize_corpus.options.checks import size, whole_number
 from tokenize_corpus.run.results import Progress
 from tokenize_corpus.util.errors import UsageError, require_extra
 from tokenize_corpus.util.remote import is_url
@@ -63,26 +63,24 @@ class _Group(Options):
 
 
 class WorkersOption(_Group):
-    workers: Option[int | None, int] = option(
+    workers: Option[int | None, int] = optional(
         whole_number(1),
         "N",
         "The number of worker processes. By default one for each CPU.",
-        default=None,
         when_unset=usable_cpus,
     )
 
 
 class ProgressOptions(WorkersOption):
-    progress: Plain[Callable[[Progress], object] | None] = option(None, default=None)
+    progress: Plain[Callable[[Progress], object] | None] = optional(None)
 
 
 class ChunkOptions(ProgressOptions):
-    chunk_size: Option[int | str | None, int | None] = option(
+    chunk_size: Option[int | str | None, int | None] = optional(
         size,
         "SIZE",
         "How much input a worker takes at a time. By default from 1MiB to 12MiB, by the size of "
         "the input and the number of workers, and at least 8MiB for URLs.",
-        default=None,
     )
 
     def chunk_size_for(self, inputs: Sequence[Input]) -> int:
@@ -91,11 +89,9 @@ class ChunkOptions(ProgressOptions):
 
 
 class OverwriteOption(Options):
-    overwrite: Flag = option(
-        switch,
-        help="Replace what would otherwise be refused: another program's file, an earlier result, "
+    overwrite: Switch = switch(
+        "Replace what would otherwise be refused: another program's file, an earlier result, "
         "or another job's unfinished work.",
-        default=False,
         heading="Output",
     )
 
@@ -104,14 +100,11 @@ class RunOptions(ProgressOptions, OverwriteOption):
     """The options of a job that can resume, and that several machines can share."""
 
     # An address, or a Dask Client.
-    scheduler: Plain[Any] = option(
-        _scheduler, "ADDRESS", "Have a Dask cluster do the work.", default=None
-    )
-    task: Option[str | tuple[int, int] | None, tuple[int, int] | None] = option(
+    scheduler: Plain[Any] = optional(_scheduler, "ADDRESS", "Have a Dask cluster do the work.")
+    task: Option[str | tuple[int, int] | None, tuple[int, int] | None] = optional(
         _task,
         "I/N",
         "In a job array, do share I of N, counting from 0. A run without it finishes the job.",
-        default=None,
     )
 
     def refuse_conflicts(self) -> None:

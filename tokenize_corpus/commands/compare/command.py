@@ -16,7 +16,7 @@ from tokenize_corpus.inputs.finding import FoundInputs, Inputs
 from tokenize_corpus.inputs.plan import Plan
 from tokenize_corpus.inputs.readers.base import Input
 from tokenize_corpus.inputs.readers.formats import INPUT_FORMATS
-from tokenize_corpus.options.base import Option, Plain, option, takes
+from tokenize_corpus.options.base import Option, Plain, option, optional, takes
 from tokenize_corpus.options.checks import OneOf, path, text
 from tokenize_corpus.options.inputs import InputOptions
 from tokenize_corpus.options.tokenizer import Backend, BackendOptions, ModelOption, TokenizerOptions
@@ -32,17 +32,15 @@ class CompareOptions(ModelOption, BackendOptions, InputOptions, ChunkOptions, Ov
     heading: ClassVar[str] = "Tokenizer"
 
     inputs: Plain[Inputs | None] = option(None, "INPUT", default=None, kw_only=False)
-    against: Option[StrPath | None, str | None] = option(
-        path, "M2", "Compare --model with this one, each as --format pieces shows it.", default=None
+    against: Option[StrPath | None, str | None] = optional(
+        path, "M2", "Compare --model with this one, each as --format pieces shows it."
     )
-    against_backend: Plain[Backend | None] = option(
-        OneOf(Backend), help="The --backend of --against.", default=None
+    against_backend: Plain[Backend | None] = optional(
+        OneOf(Backend), help="The --backend of --against."
     )
-    against_pattern: Plain[str | None] = option(
-        text, "P", "The --pattern of --against.", default=None
-    )
-    html: Option[StrPath | None, str | None] = option(
-        path, "FILE", "Also write the report as one page.", default=None, heading="Output"
+    against_pattern: Plain[str | None] = optional(text, "P", "The --pattern of --against.")
+    html: Option[StrPath | None, str | None] = optional(
+        path, "FILE", "Also write the report as one page.", heading="Output"
     )
 
     def sides(self) -> tuple[TokenizerOptions, TokenizerOptions]:

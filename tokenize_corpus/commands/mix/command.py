@@ -31,8 +31,8 @@ from tokenize_corpus.commands.mix.sources.boundaries import Frame
 from tokenize_corpus.commands.mix.sources.source import Source, open_source, reopen_source
 from tokenize_corpus.commands.mix.work import MixWork, Opened
 from tokenize_corpus.commands.output_arguments import output_options, writes_mask
-from tokenize_corpus.options.base import Flag, Option, Plain, option, takes
-from tokenize_corpus.options.checks import OneOf, path, path_or_url, switch, text
+from tokenize_corpus.options.base import Option, Plain, Switch, option, optional, switch, takes
+from tokenize_corpus.options.checks import OneOf, path, path_or_url, text
 from tokenize_corpus.options.mix import CURATION, DEFAULT_SIMILARITY, MixSettings
 from tokenize_corpus.options.output import FormatOptions
 from tokenize_corpus.options.tokenizer import IdLayout, TokenizerOptions
@@ -52,23 +52,20 @@ class MixOptions(MixSettings, FormatOptions, RunOptions):
         lambda _, given: labelled(given), "SOURCE", kw_only=False
     )
     output: Option[StrPath, str] = option(path_or_url, "OUTPUT", kw_only=False)
-    model: Option[StrPath | None, str | None] = option(
-        path,
-        "M",
-        "The tokenizer of foreign files, or the new path of one that has moved.",
-        default=None,
+    model: Option[StrPath | None, str | None] = optional(
+        path, "M", "The tokenizer of foreign files, or the new path of one that has moved."
     )
-    pattern: Plain[str | None] = option(
-        text, "P", "The pattern of foreign files, if --model is a ranks file.", default=None
+    pattern: Plain[str | None] = optional(
+        text, "P", "The pattern of foreign files, if --model is a ranks file."
     )
-    id_layout: Plain[IdLayout | None] = option(
-        OneOf(IdLayout), help="The numbering of foreign files.", default=None
+    id_layout: Plain[IdLayout | None] = optional(
+        OneOf(IdLayout), help="The numbering of foreign files."
     )
-    bos_token: Plain[str | None] = option(
-        text, "T", "The BOS that --bos adds, or that foreign files have.", default=None
+    bos_token: Plain[str | None] = optional(
+        text, "T", "The BOS that --bos adds, or that foreign files have."
     )
-    eos_token: Plain[str | None] = option(
-        text, "T", "The EOS that --eos adds, or that foreign files have.", default=None
+    eos_token: Plain[str | None] = optional(
+        text, "T", "The EOS that --eos adds, or that foreign files have."
     )
     exclude: Option[StrPath | Sequence[StrPath], list[str]] = option(
         lambda _, given: names_in(given),
@@ -79,26 +76,21 @@ class MixOptions(MixSettings, FormatOptions, RunOptions):
         repeatable=True,
         heading=CURATION,
     )
-    after: Option[StrPath | None, str | None] = option(
+    after: Option[StrPath | None, str | None] = optional(
         path_or_url,
         "RUN",
         "Carry on from this earlier mix: keep its splits, length rules, --dedup and --exclude, "
         "and take the least used documents first.",
-        default=None,
         heading=CURATION,
     )
-    removed: Option[StrPath | None, str | None] = option(
+    removed: Option[StrPath | None, str | None] = optional(
         path,
         "FILE",
         "List each removed document in this JSON Lines file, with why it went and what it matched.",
-        default=None,
         heading=CURATION,
     )
-    dry_run: Flag = option(
-        switch,
-        help="Show the plan and the disk needed, and write nothing.",
-        default=False,
-        heading="Other",
+    dry_run: Switch = switch(
+        "Show the plan and the disk needed, and write nothing.", heading="Other"
     )
 
     def refuse_conflicts(self) -> None:

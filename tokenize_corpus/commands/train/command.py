@@ -23,7 +23,7 @@ from tokenize_corpus.commands.train.results import (
 from tokenize_corpus.commands.train.sampling import Balance
 from tokenize_corpus.commands.train.trainer import Trainer
 from tokenize_corpus.inputs.readers.base import total_size
-from tokenize_corpus.options.base import Option, Plain, option, takes
+from tokenize_corpus.options.base import Option, Plain, option, optional, takes
 from tokenize_corpus.options.checks import comma_separated, path, text
 from tokenize_corpus.options.inputs import InputOptions
 from tokenize_corpus.options.tokenizer import TokenizerOptions
@@ -60,14 +60,13 @@ class TrainOptions(Recipe, Balance, InputOptions, WorkersOption, OverwriteOption
         "unigram or bpe; for hf also wordpiece or wordlevel. Several get a subfolder each.",
         alias="algorithm",
     )
-    chat_template: Option[StrPath | None, str | None] = option(
-        _template_in, "FILE", "A Jinja template to store with the tokenizer.", default=None
+    chat_template: Option[StrPath | None, str | None] = optional(
+        _template_in, "FILE", "A Jinja template to store with the tokenizer."
     )
-    wandb: Plain[str | None] = option(
+    wandb: Plain[str | None] = optional(
         text,
         "PROJECT",
         "Log the result to Weights & Biases, as an artifact named after OUTDIR.",
-        default=None,
         heading="Output",
     )
     wandb_alias: Option[str | Iterable[str], tuple[str, ...]] = option(
@@ -78,7 +77,7 @@ class TrainOptions(Recipe, Balance, InputOptions, WorkersOption, OverwriteOption
         repeatable=True,
         heading="Output",
     )
-    progress: Plain[Callable[[TrainProgress], object] | None] = option(None, default=None)
+    progress: Plain[Callable[[TrainProgress], object] | None] = optional(None)
 
     def refuse_conflicts(self) -> None:
         super().refuse_conflicts()

@@ -4,15 +4,8 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from tokenize_corpus.options.base import Flag, Option, Plain, derived, option
-from tokenize_corpus.options.checks import (
-    OneOf,
-    comma_separated,
-    real_number,
-    switch,
-    text,
-    whole_number,
-)
+from tokenize_corpus.options.base import Option, Plain, Switch, derived, option, optional, switch
+from tokenize_corpus.options.checks import OneOf, comma_separated, real_number, text, whole_number
 from tokenize_corpus.options.tokenizer import Backend, EngineChoice, IdLayout, SpecialTokenOption
 from tokenize_corpus.util.errors import UsageError
 
@@ -34,8 +27,9 @@ SHORTEST_CUT = 10
 _SPM = tuple(f"spm {name}" for name in ALGORITHMS["spm"])
 _HF = tuple(f"hf {name}" for name in ALGORITHMS["hf"])
 _MERGING = ("hf bpe", "hf wordpiece")
-_for_spm = partial(option, default=None, heading="For spm", applies_to=_SPM)
-_for_hf = partial(option, default=None, heading="For hf", applies_to=_HF)
+_FOR_SPM: dict[str, Any] = {"heading": "For spm", "applies_to": _SPM}
+_FOR_HF: dict[str, Any] = {"heading": "For hf", "applies_to": _HF}
+_for_spm, _for_hf = partial(optional, **_FOR_SPM), partial(optional, **_FOR_HF)
 
 
 def _splitters(flag: str, given: str | Iterable[str]) -> tuple[str, ...]:
@@ -56,12 +50,11 @@ class Recipe(SpecialTokenOption):
     vocab_size: Plain[int] = option(
         whole_number(1, 10_000_000), "N", "The number of entries, special tokens included."
     )
-    num_threads: Plain[int | None] = option(
+    num_threads: Plain[int | None] = optional(
         whole_number(1, 1024),
         "N",
         "The trainer's threads. By default 16 for spm, where they change the model, and all CPUs "
         "for hf.",
-        default=None,
     )
     engine: Plain[EngineChoice] = option(
         OneOf(EngineChoice),
@@ -74,7 +67,7 @@ class Recipe(SpecialTokenOption):
         OneOf(IdLayout),
         help="The numbering of the tokenizer.json. By default spm, as in spm.model.",
     )
-    byte_fallback: Flag = _for_spm(switch, help="Spell unknown characters as bytes.", default=False)
+    byte_fallback: Switch = switch("Spell unknown characters as bytes.", **_FOR_SPM)
     character_coverage: Plain[float | None] = _for_spm(
         real_number(0.98, 1),
         "C",
@@ -84,12 +77,12 @@ class Recipe(SpecialTokenOption):
     normalization_rule_name: Plain[str | None] = _for_spm(
         OneOf(NORMALIZATION_RULES), help="How text is normalised. By default nmt_nfkc."
     )
-    split_digits: Flag = _for_spm(switch, help="Make each digit a piece.", default=False)
-    keep_whitespace: Flag = _for_spm(
-        switch, help="Keep indentation and line breaks, as source code needs.", default=False
+    split_digits: Switch = switch("Make each digit a piece.", **_FOR_SPM)
+    keep_whitespace: Switch = switch(
+        "Keep indentation and line breaks, as source code needs.", **_FOR_SPM
     )
-    no_keep_whitespace: Flag = _for_spm(
-        switch, help="Drop indentation, even from text that has much of it.", default=False
+    no_keep_whitespace: Switch = switch(
+        "Drop indentation, even from text that has much of it.", **_FOR_SPM
     )
     max_sentence_length: Plain[int | None] = _for_spm(
         whole_number(SHORTEST_CUT, 65_535), "N", "Split records over N bytes. By default 4192."
@@ -97,8 +90,8 @@ class Recipe(SpecialTokenOption):
     unicode_normalizer: Plain[str | None] = _for_hf(
         OneOf(UNICODE_FORMS), help="The Unicode form that text is put in. By default none."
     )
-    lowercase: Flag = _for_hf(switch, help="Lowercase the text.", default=False)
-    strip_accents: Flag = _for_hf(switch, help="Remove accents. Implies nfd.", default=False)
+    lowercase: Switch = switch("Lowercase the text.", **_FOR_HF)
+    strip_accents: Switch = switch("Remove accents. Implies nfd.", **_FOR_HF)
     pre_tokenizer: Option[str | Iterable[str], tuple[str, ...]] = _for_hf(
         _splitters,
         "P[,P]",

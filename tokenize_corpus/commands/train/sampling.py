@@ -9,7 +9,7 @@ from itertools import compress, islice, pairwise
 from typing import ClassVar, NamedTuple
 
 from tokenize_corpus.commands.train.recipe import SHORTEST_CUT
-from tokenize_corpus.options.base import Check, Option, Options, Plain, option
+from tokenize_corpus.options.base import Check, Option, Options, Plain, option, optional
 from tokenize_corpus.options.checks import real_number, size, whole_number
 from tokenize_corpus.util.records import END_OF_TEXT
 
@@ -52,8 +52,8 @@ class Balance(Options):
     seed: Plain[int] = option(
         whole_number(0), "S", "The seed of the draw and of the shuffle.", default=0
     )
-    truncate: Option[int | str | None, int | None] = option(
-        _cut, "SIZE", "Use only this much of each record.", default=None
+    truncate: Option[int | str | None, int | None] = optional(
+        _cut, "SIZE", "Use only this much of each record."
     )
 
     def quotas(self, available: Sequence[Amount]) -> tuple[list[Amount], str | None]:

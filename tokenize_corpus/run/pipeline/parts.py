@@ -15,11 +15,7 @@ from tokenize_corpus.run.executors.pools import chunk_pool
 from tokenize_corpus.run.pipeline.columns import FurtherColumns
 from tokenize_corpus.run.pipeline.handover import Handover
 from tokenize_corpus.run.pipeline.tally import Failure, Origins, Part, Tally
-from tokenize_corpus.util.errors import (
-    InputError,
-    InvalidTextError,
-    RecordError,
-)
+from tokenize_corpus.util.errors import InputError, InvalidTextError, RecordError
 from tokenize_corpus.util.records import Records
 
 _WORTH_A_WORKER = 1 << 14
