@@ -8,6 +8,8 @@ from itertools import pairwise
 from operator import add
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
+from tokenize_corpus.util.lazy import np, pa
+
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
@@ -44,8 +46,7 @@ class Rows:
     Each of `columns` has a value for each row. A column is a NumPy array, an Arrow array, or
     another `Rows` if its values are lists of integers. A format writes only the columns it knows.
 
-    Rows made by `from_bytes` import NumPy only once an array is asked for, since that import takes
-    longer than a small run.
+    Rows made by `from_bytes` need NumPy only once an array is asked for.
     """
 
     def __init__(
@@ -72,8 +73,6 @@ class Rows:
     @staticmethod
     def joined(batches: Sequence["Rows"]) -> "Rows":
         """Join one or more batches that have the same columns."""
-        import numpy as np
-
         if len(batches) == 1:
             return batches[0]
         is_masked = any(rows.mask is not None for rows in batches)
@@ -93,15 +92,11 @@ class Rows:
 
     @property
     def ids(self) -> Array:
-        import numpy as np
-
         return np.frombuffer(self._ids, self._bytes_type) if self._bytes_type else self._ids
 
     @cached_property
     def lengths(self) -> Array:
         """These are int64, whatever they were given as."""
-        import numpy as np
-
         given = np.frombuffer(self._lengths, np.int32) if self._bytes_type else self._lengths
         return np.asarray(given, np.int64)
 
@@ -113,8 +108,6 @@ class Rows:
     @property
     def trained(self) -> Array:
         """The mask, or for rows without one, a mask that is true everywhere."""
-        import numpy as np
-
         return np.ones(self.tokens, bool) if self.mask is None else self.mask
 
     def id_bytes(self, dtype: str | None = None) -> Any:
@@ -179,30 +172,21 @@ class Rows:
 
 def offsets_of(lengths: Array) -> Array:
     """Return where each row starts, and then where the last one ends."""
-    import numpy as np
-
     offsets = np.zeros(len(lengths) + 1, np.int64)
     lengths.cumsum(dtype=np.int64, out=offsets[1:])
     return offsets
 
 
 def _joined(columns: list[Any]) -> Any:
-    import numpy as np
-
     if isinstance(columns[0], np.ndarray):
         return np.concatenate(columns)
     if isinstance(columns[0], Rows):
         return Rows.joined(columns)
-    import pyarrow as pa
-
     return pa.concat_arrays(columns)
 
 
 def _taken(values: Array, offsets: Array, positions: Array) -> Array:
     """Arrow copies a row with one `memcpy`, where NumPy would need an index for each value."""
-    import numpy as np
-    import pyarrow as pa
-
     width, chosen = values.itemsize, np.ascontiguousarray(positions, np.int64)
     buffers = [None, pa.py_buffer(offsets * width), pa.py_buffer(values)]
     rows = pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
@@ -227,8 +211,6 @@ def first_difference(found: Iterable[Rows], right: Iterable[Rows]) -> int | None
 
 def _equal(first: Any, second: Any) -> bool:
     """Compare two arrays, or two `Rows` with the columns that both have."""
-    import numpy as np
-
     if not isinstance(first, Rows):
         return bool(
             first.equals(second) if hasattr(first, "equals") else np.array_equal(first, second)

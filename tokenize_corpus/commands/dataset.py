@@ -17,6 +17,7 @@ from tokenize_corpus.options.base import method_takes, takes
 from tokenize_corpus.options.tokenizer import FinishedOutputOptions
 from tokenize_corpus.rows import Array, Rows
 from tokenize_corpus.run.recorded_job import recorded_tokenizer
+from tokenize_corpus.util.lazy import np
 from tokenize_corpus.util.paths import StrPath
 
 
@@ -93,8 +94,6 @@ class StoredTokens:
         return Row(read[1], number - read[0])
 
     def ids(self, row: Row) -> Array:
-        import numpy as np
-
         if self._holds_pieces:
             return np.array(self.vocabulary.ids_of_pieces(self.pieces(row)), np.int64)
         return row.batch.ids[row.tokens].astype(np.int64)

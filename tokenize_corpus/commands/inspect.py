@@ -13,6 +13,7 @@ from tokenize_corpus.options.base import Plain, optional, takes
 from tokenize_corpus.options.checks import whole_number
 from tokenize_corpus.options.tokenizer import FinishedOutputOptions
 from tokenize_corpus.util.errors import UsageError
+from tokenize_corpus.util.lazy import np
 
 if TYPE_CHECKING:
     from tokenize_corpus.commands.mix.origins import Origin
@@ -140,8 +141,6 @@ def _record(finished: FinishedOutput, stored: StoredTokens, number: int) -> Reco
 
 
 def _lengths(stored: StoredTokens) -> Lengths | None:
-    import numpy as np
-
     rows_by_length: Counter[int] = Counter()
     for block in stored.lengths():
         values, counts = np.unique(block, return_counts=True)

@@ -21,6 +21,7 @@ from tokenize_corpus.formats.base import (
 from tokenize_corpus.rows import ID_WIDTHS, Array, Rows, offsets_of
 from tokenize_corpus.storage.files import OutputFile
 from tokenize_corpus.util.errors import UsageError
+from tokenize_corpus.util.lazy import np
 
 NARROW = "uint16"
 NARROW_IDS = 1 << 16
@@ -46,8 +47,6 @@ class RowEnds(Index):
         return (sums[1:].tobytes() for sums in running_sums(lengths(), rows))
 
     def bounds(self, file: BinaryIO, rows: int, wanted: range, dtype: str) -> Array:
-        import numpy as np
-
         file.seek(max(wanted.start - 1, 0) * OFFSET_BYTES)
         start = file.read(OFFSET_BYTES) if wanted.start else bytes(OFFSET_BYTES)
         return np.frombuffer(start + file.read(len(wanted) * OFFSET_BYTES), "<i8")
@@ -66,8 +65,6 @@ def running_sums(blocks: Iterable[bytes], rows: int, unit: int = 1) -> Iterator[
             scaled = lengths if unit == 1 else map(mul, lengths, repeat(unit))
             sums = array("q", list(accumulate(scaled, initial=start)))
         else:
-            import numpy as np
-
             sums = offsets_of(np.frombuffer(block, "<i4")) * unit + start
         yield sums
         start = sums[-1]
@@ -163,8 +160,6 @@ class IndexedReader(Reader):
         return bounds
 
     def read_rows(self, file: BinaryIO, bounds: Array) -> Rows:
-        import numpy as np
-
         width, count = ID_WIDTHS[self._dtype], int(bounds[-1] - bounds[0])
         file.seek(self._header_size + int(bounds[0]) * width)
         return Rows(np.frombuffer(file.read(count * width), self._dtype, count), np.diff(bounds))

@@ -13,6 +13,7 @@ from tokenize_corpus.formats.binary import NARROW, OFFSET_BYTES, BinaryFormat, r
 from tokenize_corpus.rows import ID_WIDTHS, LENGTH_BYTES, Array, offsets_of
 from tokenize_corpus.storage.manifest import Manifest
 from tokenize_corpus.storage.stores import Store
+from tokenize_corpus.util.lazy import np
 
 MAGIC = b"MMIDIDX\0\0"
 VERSION = 1
@@ -42,8 +43,6 @@ class TrainerIndex(Index):
             yield from (sums[1:].tobytes() for sums in running_sums(ones, rows))
 
     def bounds(self, file: BinaryIO, rows: int, wanted: range, dtype: str) -> Array:
-        import numpy as np
-
         lengths_at = len(self._header(rows, dtype))
         offsets_at = lengths_at + rows * LENGTH_BYTES
         file.seek(offsets_at + wanted.start * OFFSET_BYTES)

@@ -14,6 +14,7 @@ from tokenize_corpus.formats.parquet import SEQUENCE_LENGTHS
 from tokenize_corpus.options.output import OutputOptions
 from tokenize_corpus.rows import Array, Rows, Tokens
 from tokenize_corpus.storage.files import OutputFile
+from tokenize_corpus.util.lazy import np
 
 _IDS, _MASK = "token_ids_part_", "labels_mask_part_"
 # OLMo-core takes this type for a vocabulary that fits it. The engines make nothing so narrow.
@@ -117,8 +118,6 @@ class _OlmoWriter:
 
 class _MaskedReader(IndexedReader):
     def read_rows(self, file: BinaryIO, bounds: Array) -> Rows:
-        import numpy as np
-
         rows, (store, entry, _) = super().read_rows(file, bounds), self._shard
         assert entry.mask
         with store.open(entry.mask.name) as mask:

@@ -14,6 +14,7 @@ from tokenize_corpus.rows import ID_WIDTHS, Array, Counts, Rows
 from tokenize_corpus.storage.files import OutputFile
 from tokenize_corpus.storage.manifest import PackingCounts, TokenizerEntry
 from tokenize_corpus.storage.receipts import Written
+from tokenize_corpus.util.lazy import np, pa
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,6 @@ def shard_writer(
 
 
 def document_start_fields() -> list[Any]:
-    import pyarrow as pa
-
     return [pa.field(DOCUMENT_STARTS, pa.list_(pa.int32()))]
 
 
@@ -56,8 +55,6 @@ class Packer:
     """With `marks_starts`, rows come with a column that says where records start in them."""
 
     def __init__(self, packing: Packing, dtype: str, *, marks_starts: bool = False) -> None:
-        import numpy as np
-
         self._packing = packing
         self._dtype = dtype
         self._width = ID_WIDTHS[dtype]
@@ -72,8 +69,6 @@ class Packer:
 
     def add(self, records: Rows) -> Rows:
         """Add some records, and return the rows that they fill."""
-        import numpy as np
-
         assert records.mask is None  # Conversations must not be cut.
         if self._marks_starts:
             starts = self.begun_tokens + records.offsets[:-1][records.lengths > 0]
@@ -83,8 +78,6 @@ class Packer:
 
     def end(self) -> Rows:
         """End a shard. Return its short last row, kept or padded, or no row if it is dropped."""
-        import numpy as np
-
         size, tail = self._packing.size, self._packing.tail
         if not self.begun or tail == "drop":
             self.begun.clear()
@@ -96,8 +89,6 @@ class Packer:
         return self._take(1, self.begun_tokens)
 
     def _take(self, rows: int, length: int) -> Rows:
-        import numpy as np
-
         with memoryview(self.begun) as view:
             ids = bytes(view[: rows * length * self._width])
         del self.begun[: len(ids)]

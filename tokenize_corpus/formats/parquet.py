@@ -22,6 +22,7 @@ from tokenize_corpus.formats.parquet_joiner import ParquetJoiner
 from tokenize_corpus.rows import Array, Rows
 from tokenize_corpus.storage.files import OutputFile
 from tokenize_corpus.util.errors import OutputError
+from tokenize_corpus.util.lazy import np, pa, pq
 
 IDS_COLUMN = "input_ids"
 # Packed rows have one of these columns: where their documents start, or how long those are.
@@ -77,8 +78,6 @@ def arrow_array(values: "Array | Rows", kind: Any) -> Any:
 
     pyarrow's other constructors import pandas, which takes longer than a small run.
     """
-    import pyarrow as pa
-
     if isinstance(values, Rows):
         buffers = [None, pa.py_buffer(values.offsets.astype("int32"))]
         items = arrow_array(values.ids, kind.value_type)
@@ -89,15 +88,11 @@ def arrow_array(values: "Array | Rows", kind: Any) -> Any:
 
 def labels_of(rows: Rows) -> Array:
     """Return each id where it is trained, and -100 elsewhere. The trainer shifts them itself."""
-    import numpy as np
-
     return np.where(rows.trained, rows.ids.astype(np.int32, copy=False), np.int32(NO_LOSS))
 
 
 class _ParquetWriter:
     def __init__(self, file: OutputFile, chosen: ParquetFormat) -> None:
-        import pyarrow as pa
-
         kinds = {IDS_COLUMN: pa.int32()}
         if chosen.has_mask:
             kinds |= {_ATTENTION: pa.int8(), _LABELS: pa.int32()}
@@ -115,8 +110,6 @@ class _ParquetWriter:
         self._weight = 0
 
     def write(self, rows: Rows) -> None:
-        import numpy as np
-
         if self._has_mask:
             ones = Rows(np.ones(rows.tokens, np.int8), rows.lengths)
             labels = Rows(labels_of(rows), rows.lengths)
@@ -156,9 +149,6 @@ class _ParquetWriter:
 
 def _encoded(schema: Any, group: list[Rows] | None = None) -> memoryview:
     """Return a Parquet file of one row group, or of none. pyarrow does this without the GIL."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     # Arrow's own allocator would hold on to about 25 MB more.
     pool = pa.system_memory_pool()
     sink = pa.BufferOutputStream(pool)
@@ -179,8 +169,6 @@ def _encoded(schema: Any, group: list[Rows] | None = None) -> memoryview:
 
 
 def _table(rows: Rows, schema: Any) -> Any:
-    import pyarrow as pa
-
     columns = [(rows.columns | {IDS_COLUMN: rows})[name] for name in schema.names]
     arrays = [
         values if isinstance(values, pa.Array) else arrow_array(values, kind)
@@ -211,8 +199,6 @@ class _ParquetReader(Reader):
 
     @cached_property
     def _metadata(self) -> Any:
-        import pyarrow.parquet as pq
-
         with self._shard.open() as file:
             return pq.read_metadata(file)
 
@@ -222,8 +208,6 @@ class _ParquetReader(Reader):
         return list(accumulate((group.num_rows for group in groups), initial=0))
 
     def _read(self, group: int, *, with_columns: bool = False) -> Rows:
-        import pyarrow.parquet as pq
-
         # No threads: a DataLoader forks, and those of Arrow's pools would be missing.
         with self._shard.open() as file:
             reader = pq.ParquetFile(file, metadata=self._metadata, pre_buffer=False)
@@ -241,9 +225,6 @@ class _ParquetReader(Reader):
 
 def _column(array: Any) -> Any:
     """Return an Arrow array of lists of int32 as `Rows`, and any other as it is."""
-    import numpy as np
-    import pyarrow as pa
-
     if array.type != pa.list_(pa.int32()) or array.null_count or array.values.null_count:
         return array
     _, offsets, _, values = array.buffers()

@@ -13,6 +13,7 @@ from tokenize_corpus.options.output import OutputOptions
 from tokenize_corpus.rows import Array, Rows, Tokens
 from tokenize_corpus.storage.files import OutputFile
 from tokenize_corpus.util.compression import COMPRESSIONS
+from tokenize_corpus.util.lazy import np, pa
 
 # Pieces do not tell their ids without the tokenizer, so their rows have this column in their place.
 LINE_COLUMN = "line"
@@ -65,8 +66,6 @@ class _TextWriter:
 
 
 def _id_lines(rows: Rows) -> bytes:
-    import numpy as np
-    import pyarrow as pa
     import pyarrow.compute as pc
 
     fields = arrow_array(rows, pa.list_(pa.int32())).cast(pa.list_(pa.string()))
@@ -129,8 +128,6 @@ class _TextReader(Reader):
 
 
 def _token_counts(lines: bytes) -> Array:
-    import numpy as np
-
     text = np.frombuffer(lines, np.uint8)
     ends = np.flatnonzero(text == ord("\n"))
     spaces = np.flatnonzero(text == ord(" ")).searchsorted(ends)
@@ -139,8 +136,6 @@ def _token_counts(lines: bytes) -> Array:
 
 
 def _parsed(lines: bytes, format_name: str) -> Rows:
-    import numpy as np
-
     lengths = _token_counts(lines)
     if format_name == "pieces":
         column = np.array(lines.split(b"\n")[:-1], object)

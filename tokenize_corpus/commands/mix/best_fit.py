@@ -13,6 +13,7 @@ from tokenize_corpus.formats.parquet import DOCUMENT_STARTS, SEQUENCE_LENGTHS
 from tokenize_corpus.formats.table import FORMATS
 from tokenize_corpus.options.settings import Settings
 from tokenize_corpus.rows import Array, Rows, offsets_of
+from tokenize_corpus.util.lazy import pa
 
 
 class Packed(NamedTuple):
@@ -52,8 +53,6 @@ def is_padded(settings: Settings) -> bool:
 
 
 def best_fit_fields(settings: Settings) -> list[Any]:
-    import pyarrow as pa
-
     if is_padded(settings):
         return [*document_start_fields(), pa.field("length", pa.int32())]
     return [pa.field(SEQUENCE_LENGTHS, pa.list_(pa.int32()))]

@@ -25,6 +25,7 @@ from tokenize_corpus.run.pipeline.parts import Processed, parts_of
 from tokenize_corpus.run.pipeline.tally import Tally
 from tokenize_corpus.storage.files import using_scratch
 from tokenize_corpus.util.errors import InputError
+from tokenize_corpus.util.lazy import np
 from tokenize_corpus.util.records import END_OF_TEXT, Records
 
 _CHUNK_SIZE = 1 << 20
@@ -207,7 +208,5 @@ def _texts_of(
 
 def _characters_in(text: str) -> str:
     """Return each character once. A set would make an object of every one."""
-    import numpy as np
-
     counts = np.bincount(np.frombuffer(text.encode("utf-32-le"), "<u4"))
     return "".join(map(chr, np.flatnonzero(counts)))

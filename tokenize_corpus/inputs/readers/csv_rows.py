@@ -23,6 +23,7 @@ from tokenize_corpus.inputs.readers.csv_header import (
 from tokenize_corpus.inputs.readers.syntax import Syntax
 from tokenize_corpus.inputs.readers.text import line_count
 from tokenize_corpus.util.errors import InvalidTextError, bad_input
+from tokenize_corpus.util.lazy import np, pa
 from tokenize_corpus.util.records import END_OF_TEXT, LINE_FEED, MISSING
 
 _HEADER_BYTES = 1 << 20
@@ -214,8 +215,6 @@ def quick_batch(data: bytes, header: Header, column: int, lines: int) -> Batch |
         return None
     if not (columns := _columns(data, dialect, width)):
         return None
-    import numpy as np
-
     starts = np.arange(len(columns[0][1]))  # This is the line of each row, and of the end.
     if starts[-1] != lines:
         for content, bounds in columns:
@@ -244,8 +243,6 @@ def _is_ordinary(data: bytes, header: Header) -> bool:
 
 def _columns(data: bytes, dialect: Dialect, width: int) -> list[tuple[Any, Any]] | None:
     """Return each column's bytes and bounds, or None for a ragged row or invalid UTF-8."""
-    import numpy as np
-    import pyarrow as pa
     from pyarrow import csv
 
     names = list(map(str, range(width)))

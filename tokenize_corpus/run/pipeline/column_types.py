@@ -8,6 +8,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from tokenize_corpus.util.lazy import pa
 from tokenize_corpus.util.records import MISSING
 
 # The kinds of JSON value that each holds. A string column takes any other as JSON text.
@@ -26,15 +27,11 @@ class MisfitError(Exception):
 
 
 def named_type(name: str) -> Any:
-    import pyarrow as pa
-
     return pa.type_for_alias(name)
 
 
 def inferred_type(samples: Sequence[Any]) -> Any:
     """Return the first type that fits all the samples, or None if none of them has the field."""
-    import pyarrow as pa
-
     arrays = [sample for sample in samples if not isinstance(sample, list) and len(sample)]
     if kind := next((array.type for array in arrays if array.type != pa.null()), None):
         return kind.value_type if pa.types.is_dictionary(kind) else kind
@@ -55,8 +52,6 @@ def fitted(values: Any, kind: Any) -> Any:
 
 
 def _converted(values: Any, kind: Any) -> Any:
-    import pyarrow as pa
-
     try:
         if isinstance(values, list):
             if (values := _from_json(values, kind)) is None:
@@ -73,8 +68,6 @@ def _converted(values: Any, kind: Any) -> Any:
 
 
 def _from_json(values: list[Any], kind: Any) -> Any:
-    import pyarrow as pa
-
     found = set(map(type, values))
     if type(MISSING) in found:
         values = [None if value is MISSING else value for value in values]
@@ -93,12 +86,8 @@ def _from_json(values: list[Any], kind: Any) -> Any:
 
 
 def fields_to_text(fields: list[Any]) -> str:
-    import pyarrow as pa
-
     return base64.b64encode(pa.schema(fields).serialize()).decode()
 
 
 def fields_from_text(text: str) -> list[Any]:
-    import pyarrow as pa
-
     return list(pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text))))

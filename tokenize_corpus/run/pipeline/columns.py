@@ -12,6 +12,7 @@ from tokenize_corpus.run.pipeline import column_types
 from tokenize_corpus.run.pipeline.column_types import COLUMN_TYPES, MisfitError
 from tokenize_corpus.run.pipeline.tally import Failure, Origins, Part, Tally
 from tokenize_corpus.util.errors import InputError, RecordError, UsageError
+from tokenize_corpus.util.lazy import pa
 from tokenize_corpus.util.records import MISSING
 
 _PROVENANCE = {"source_file": "string", "source_line": "int64"}
@@ -149,8 +150,6 @@ class FurtherColumns:
 
 def _from_cells(cells: list[Any], kind: Any) -> Any:
     """Return a table's cells as an array. Outside a string column, an empty cell is null."""
-    import pyarrow as pa
-
     absent = (MISSING,) if kind == pa.string() else (MISSING, "")
     strings = pa.array([None if cell in absent else cell for cell in cells], pa.string())
     if kind in (pa.float64(), pa.bool_()):  # 1.50 and TRUE lose only their spelling.
