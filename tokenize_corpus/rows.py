@@ -5,10 +5,10 @@ from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from operator import add
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from tokenize_corpus.util.lazy import np, pa
+from tokenize_corpus.util.sums import Summable
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -20,7 +20,7 @@ ID_WIDTHS = {"uint8": 1, "uint16": 2, "int32": 4, "uint32": 4, "int64": 8}
 
 
 @dataclass(frozen=True)
-class Counts:
+class Counts(Summable):
     """What was written, BOS and EOS included, and what `skip_empty` left out."""
 
     records: int = 0
@@ -29,9 +29,6 @@ class Counts:
     skipped_records: int = 0
     # It is counted only for conversations.
     trained_tokens: int = 0
-
-    def __add__(self, other: "Counts") -> "Counts":
-        return Counts(*map(add, vars(self).values(), vars(other).values()))
 
     @property
     def records_read(self) -> int:

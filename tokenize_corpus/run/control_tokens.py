@@ -9,7 +9,7 @@ from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.plan import Plan
 from tokenize_corpus.options.rules import FIRST_RULES
 from tokenize_corpus.options.tokenizer import CorpusOptions
-from tokenize_corpus.tokenizer.library import Library
+from tokenize_corpus.tokenizer.library import Library, occurring
 from tokenize_corpus.util.errors import UsageError
 
 # Fewer records than this are too few to judge by.
@@ -35,7 +35,7 @@ def refuse_meant_tokens(plan: Plan, libraries: Sequence[Library], options: Corpu
     found, whole_lines, places = Counter[str](), Counter[str](), dict[str, str]()
     for source, texts, is_by_line in first_records(plan):
         joined = "\n".join(texts)
-        present = _present(tokens, joined)
+        present = occurring(tokens, joined)
         places = dict.fromkeys(present, source.name) | places
         for text in filter(str.strip, texts):
             held = [token for token in present if token in text]
@@ -59,9 +59,3 @@ def refuse_meant_tokens(plan: Plan, libraries: Sequence[Library], options: Corpu
         "give control tokens their ids, --literal-specials to keep them as text, or "
         f"--separator {shlex.quote(token)} if such a line lies between the documents."
     )
-
-
-def _present(tokens: set[str], text: str) -> list[str]:
-    """Return the tokens that occur in `text`. There may be over a thousand, which start alike."""
-    starts = {start for start in {token[:2] for token in tokens} if start in text}
-    return sorted(token for token in tokens if token[:2] in starts and token in text)

@@ -11,41 +11,31 @@ from tokenize_corpus.commands.compare.causes import NORMALISATION, Explainer
 from tokenize_corpus.commands.compare.findings import Difference, Probe
 from tokenize_corpus.engine.loading import LoadedTokenizer
 from tokenize_corpus.rows import Tokens
-from tokenize_corpus.tokenizer.library import Library
-from tokenize_corpus.util.efficiency import Efficiency
+from tokenize_corpus.tokenizer.library import Library, occurring
 from tokenize_corpus.util.records import END_OF_TEXT, Records
+from tokenize_corpus.util.sums import Efficiency, Summable
 
 EXAMPLES_KEPT = 20
 _LONGEST_UNKNOWN = 40
 
 
 @dataclass
-class Disagreement:
+class Disagreement(Summable):
     records: int = 0
     causes: Counter[str] = field(default_factory=Counter)
 
-    def add(self, other: "Disagreement") -> None:
-        self.records += other.records
-        self.causes += other.causes
-
 
 @dataclass
-class Findings:
+class Findings(Summable):
     """The counts for one chunk, or for many. Their size does not grow with the differences."""
 
     records: int = 0
     found: Disagreement = field(default_factory=Disagreement)
     # The differences that remain when the advised tokenizer takes the left one's place.
     advised: Disagreement = field(default_factory=Disagreement)
-    tokens_seen: set[str] = field(default_factory=set)
+    # The number of chunks that hold each added token.
+    tokens_seen: Counter[str] = field(default_factory=Counter)
     mended_by_nfkc: int = 0
-
-    def add(self, other: "Findings") -> None:
-        self.records += other.records
-        self.found.add(other.found)
-        self.advised.add(other.advised)
-        self.tokens_seen |= other.tokens_seen
-        self.mended_by_nfkc += other.mended_by_nfkc
 
 
 @dataclass
@@ -101,7 +91,7 @@ class Comparer:
                 examples.append((number, difference))
             causes[number].add(difference.cause)
         findings = Findings(len(texts), _tallied(causes))
-        findings.tokens_seen = _occurring(self.cuts, records.data)
+        findings.tokens_seen = Counter(occurring(self.cuts, records.data.decode(errors="replace")))
         if self.explainer:
             unlike = (texts[n] for n in causes if NORMALISATION in causes[n])
             findings.mended_by_nfkc = sum(map(self.explainer.agree_after_nfkc, unlike))
@@ -160,12 +150,6 @@ class Comparer:
                     in_record = side.library.unknown_texts(text.decode())
                     unknowns.update(unknown[:_LONGEST_UNKNOWN] for unknown in in_record)
         return unknowns
-
-
-def _occurring(tokens: Sequence[str], data: bytes) -> set[str]:
-    """Search first for how tokens start: Llama 4's 2,048 would take 0.35 s for each MB."""
-    starts = {start for start in {token[:2] for token in tokens} if start.encode() in data}
-    return {token for token in tokens if token[:2] in starts and token.encode() in data}
 
 
 def _lines(tokens: Tokens) -> list[bytes]:

@@ -28,9 +28,9 @@ from tokenize_corpus.rows import Counts
 from tokenize_corpus.run.pipeline.parts import Processed, parts_of
 from tokenize_corpus.run.pipeline.tally import Part, Tally
 from tokenize_corpus.run.results import Progress
-from tokenize_corpus.util.efficiency import Efficiency
 from tokenize_corpus.util.errors import InputError
 from tokenize_corpus.util.records import Records
+from tokenize_corpus.util.sums import Efficiency
 
 PROBES = {
     "plain text": "Hello, world 2020!",
@@ -101,7 +101,7 @@ class CompareJob:
                 number = self._tally.inputs[index].lines + line + 1
                 name = self.plan.inputs[index].name
                 self._examples.append(Example(**asdict(difference), file=name, line=number))
-        self._findings.add(report.findings)
+        self._findings += report.findings
         for side, unknowns in enumerate(self._unknowns):
             self._fits[side][index] += report.fits[side]
             unknowns.update(report.unknowns[side])
@@ -179,7 +179,7 @@ def _advice(comparer: Comparer, findings: Findings, given: Sequence[str]) -> tup
         what = "HF" if same_ids else "HF's pieces, though not its ids,"
         advice.append(f"`{shlex.join(flags)}` equals {what} on {_extent(findings.advised)}.")
         if findings.advised.records:
-            controls = findings.tokens_seen.intersection(hf.library.control_tokens) - set(given)
+            controls = (findings.tokens_seen.keys() & hf.library.control_tokens) - set(given)
             exact = "--backend hf" + " --match-specials" * bool(controls)
             advice.append(f"For exactly HF's tokens, use `{exact}` ({hf.engine.name} engine).")
     if findings.mended_by_nfkc:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tokenize_corpus.tokenizer.library import Library
-from tokenize_corpus.util.efficiency import Efficiency
+from tokenize_corpus.util.sums import Efficiency
 
 
 @dataclass(frozen=True, kw_only=True)

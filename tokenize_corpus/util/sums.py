@@ -1,23 +1,26 @@
-"""How well a tokenizer fits a text."""
+"""Figures that are added up over chunks."""
 
 from dataclasses import dataclass
+from operator import add
+from typing import Self
+
+
+class Summable:
+    """The base of a dataclass whose instances add up field by field."""
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*map(add, vars(self).values(), vars(other).values()))
 
 
 @dataclass(frozen=True)
-class Efficiency:
+class Efficiency(Summable):
+    """How well a tokenizer fits a text."""
+
     # A word is a run of anything but ASCII whitespace.
     words: int = 0
     bytes: int = 0
     tokens: int = 0
     unknown_tokens: int = 0
-
-    def __add__(self, other: "Efficiency") -> "Efficiency":
-        return Efficiency(
-            self.words + other.words,
-            self.bytes + other.bytes,
-            self.tokens + other.tokens,
-            self.unknown_tokens + other.unknown_tokens,
-        )
 
     def rates(self) -> dict[str, float]:
         return {
