@@ -13,7 +13,12 @@ from tokenize_corpus.engine.loading import LoadedTokenizer
 from tokenize_corpus.options.chat import DEFAULT, WITH_TOOLS, ChatOptions
 from tokenize_corpus.tokenizer.config_tokens import special_tokens_config
 from tokenize_corpus.tokenizer.framing import Framing
-from tokenize_corpus.tokenizer.model_files import ModelFiles, read_model_file, unloadable
+from tokenize_corpus.tokenizer.model_files import (
+    CHAT_TEMPLATE,
+    ModelFiles,
+    read_model_file,
+    unloadable,
+)
 from tokenize_corpus.util.errors import TokenizerError, UsageError
 
 Options = TypeVar("Options", bound=ChatOptions)
@@ -76,7 +81,7 @@ def _templates_of(files: ModelFiles) -> dict[str, str]:
     if not (folder := files.folder):
         return {}
     paths = {path.stem: path for path in folder.glob("additional_chat_templates/*.jinja")}
-    if (main := folder / "chat_template.jinja").exists():
+    if (main := folder / CHAT_TEMPLATE).exists():
         paths.setdefault(DEFAULT, main)
     if paths:
         return {name: _read(path) for name, path in paths.items()}

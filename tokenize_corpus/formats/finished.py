@@ -13,7 +13,12 @@ from tokenize_corpus.options.output import MANIFEST_SUFFIX
 from tokenize_corpus.storage.manifest import FileEntry, Manifest, ShardEntry, parse_manifest
 from tokenize_corpus.storage.staging import Staging
 from tokenize_corpus.storage.stores import Store, store_at
-from tokenize_corpus.util.errors import TokenizeCorpusError, VerificationError, without_secrets
+from tokenize_corpus.util.errors import (
+    TokenizeCorpusError,
+    VerificationError,
+    unreadable,
+    without_secrets,
+)
 from tokenize_corpus.util.remote import is_url
 
 # With --per-file, a result may lie some folders below its manifest.
@@ -119,9 +124,7 @@ def reading(place: Path | str) -> Iterator[None]:
         raise
     except Exception as error:
         if isinstance(error, OSError) and error.errno and error.filename:
-            raise VerificationError(
-                f"cannot read {error.filename}: {error.strerror}. Check its path and permissions."
-            ) from error
+            raise unreadable(error.filename, error, VerificationError) from error
         raise has_changed(place) from error
 
 

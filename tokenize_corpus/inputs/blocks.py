@@ -13,9 +13,9 @@ from tokenize_corpus.inputs.readers.syntax import Syntax
 from tokenize_corpus.inputs.signatures import HEAD_SIZE, LFS_POINTER, ONLY_A_POINTER
 from tokenize_corpus.options.inputs import UTF8
 from tokenize_corpus.util.compression import DamagedArchiveError
-from tokenize_corpus.util.errors import InputError
+from tokenize_corpus.util.errors import InputError, unreadable
 from tokenize_corpus.util.records import marked_utf8
-from tokenize_corpus.util.stored_files import StoredFile, unreadable
+from tokenize_corpus.util.stored_files import StoredFile
 
 _READ_SIZE = 1 << 20
 # Compressed data is read in smaller blocks, so that progress is known closely.

@@ -17,10 +17,16 @@ from tokenize_corpus.inputs.readers.formats import (
     with_format_settled,
 )
 from tokenize_corpus.options.inputs import InputOptions
-from tokenize_corpus.util.errors import InputError, UsageError, require_extra, without_secrets
+from tokenize_corpus.util.errors import (
+    InputError,
+    UsageError,
+    require_extra,
+    unreadable,
+    without_secrets,
+)
 from tokenize_corpus.util.paths import STANDARD_STREAM, StrPath, names_descriptor
 from tokenize_corpus.util.remote import is_url
-from tokenize_corpus.util.stored_files import RemoteFile, local_file, unreadable
+from tokenize_corpus.util.stored_files import RemoteFile, local_file
 
 Inputs = StrPath | Iterable[StrPath] | Sequence[StrPath | Iterable[str]]
 

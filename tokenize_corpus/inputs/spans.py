@@ -6,8 +6,8 @@ from typing import BinaryIO
 from tokenize_corpus.inputs.batches import Batch, BatchBuilder
 from tokenize_corpus.inputs.readers.syntax import LOOKAHEAD, RECORD_SLACK, Syntax
 from tokenize_corpus.inputs.signatures import HEAD_SIZE
-from tokenize_corpus.util.errors import InputError, RecordError
-from tokenize_corpus.util.stored_files import StoredFile, unreadable
+from tokenize_corpus.util.errors import InputError, RecordError, unreadable
+from tokenize_corpus.util.stored_files import StoredFile
 
 _SCAN_SIZE = 1 << 14
 _READ_BEYOND = 1 << 17

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from tokenize_corpus.formats.table import format_of
-from tokenize_corpus.run.placement import Placement, Sources
+from tokenize_corpus.run.placement import Placement
 from tokenize_corpus.run.replacing import ExistingFiles
 from tokenize_corpus.storage.commit import Decision, commit
 from tokenize_corpus.storage.differences import difference
 from tokenize_corpus.storage.manifest import FileEntry, JobRecord, Manifest, manifest_bytes, recast
 from tokenize_corpus.storage.stores import Stamp
+from tokenize_corpus.util.paths import Statuses
 
 # The manifest of each of a job's outputs, by its folder below OUTPUT. That of a lone output is "".
 Manifests = dict[str, Manifest]
@@ -28,7 +29,7 @@ class Destination:
         """Return the files of earlier outputs that go although no new one takes their folder."""
         return {}
 
-    def protect(self, sources: Sources) -> None:
+    def protect(self, sources: Statuses) -> None:
         for output in self.outputs.values():
             output.placement.protect(sources)
 

@@ -1,7 +1,7 @@
 """Where a job writes: to a stream, one file, a folder of shards, or a file for each input."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,9 +19,8 @@ from tokenize_corpus.storage.stores import store_at
 from tokenize_corpus.storage.unstaged import StreamOutput, is_stream
 from tokenize_corpus.util.compression import split_compression
 from tokenize_corpus.util.errors import OutputError, UsageError, without_secrets
+from tokenize_corpus.util.paths import Statuses
 from tokenize_corpus.util.remote import is_url
-
-Sources = Mapping[str, os.stat_result | None]
 
 _READ_ONLY = ("http://", "https://", "hf://")
 
@@ -61,7 +60,7 @@ class Placement:
             ]
         return [*self.with_side_names(data), *orphans]
 
-    def protect(self, sources: Sources) -> None:
+    def protect(self, sources: Statuses) -> None:
         """Refuse to write over any of the `sources` that the job reads."""
         store, manifest_name = self.staging.store, self.staging.manifest_name
         if not store.is_disk:

@@ -13,8 +13,10 @@ from tokenize_corpus.storage.files import writing
 from tokenize_corpus.storage.manifest import FileEntry, JobRecord, Manifest, parse_manifest
 from tokenize_corpus.storage.staging import DECISION
 from tokenize_corpus.storage.stores import Stamp, store_at
-from tokenize_corpus.storage.trained import REPORT_NAME, earlier_files
+from tokenize_corpus.storage.trained import earlier_files
+from tokenize_corpus.tokenizer.model_files import TRAINING_REPORT
 from tokenize_corpus.util.errors import InputError, UsageError
+from tokenize_corpus.util.paths import nearest_existing
 
 
 class ExistingFiles:
@@ -116,7 +118,7 @@ class ExistingFiles:
         for path in map(self._store.place_of, names):
             if isinstance(path, Path):
                 with writing(self._store.label):
-                    nearest = next(place for place in (path, *path.parents) if place.exists())
+                    nearest = nearest_existing(path)
                 if nearest.is_dir() == (nearest == path):
                     raise UsageError(f"{nearest} is in the way of {path}. Choose another OUTPUT.")
 
@@ -131,7 +133,7 @@ def own_files(folder: Path, names: list[str]) -> set[Path]:
             # A file of another size is one that someone has put there since.
             stamps = ((entry, store.stamp(entry.name)) for entry in manifest.entries())
             claimed |= {name, *(e.name for e, stamp in stamps if stamp and stamp.size == e.bytes)}
-    trained = earlier_files(folder) if REPORT_NAME in names else set()
+    trained = earlier_files(folder) if TRAINING_REPORT in names else set()
     return trained | {folder / name for name in claimed}
 
 

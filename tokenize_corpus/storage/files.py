@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from errno import EDQUOT, EFBIG, ENOENT, ENOSPC
 from functools import partial
@@ -14,6 +14,7 @@ import xxhash
 from tokenize_corpus.storage.manifest import FileEntry
 from tokenize_corpus.util.background import Background
 from tokenize_corpus.util.errors import OutputError, PipeClosedError, UsageError
+from tokenize_corpus.util.paths import Statuses
 
 # XXH3 runs at memory speed. SHA-256 would take the driver as long as all its other work.
 _CHECKSUM = "xxh3-128"
@@ -247,9 +248,7 @@ def _write_at(descriptor: int, data: memoryview, offset: int) -> None:
             os.posix_fadvise(descriptor, max(0, offset - _WRITEBACK_LAG), 0, os.POSIX_FADV_DONTNEED)
 
 
-def refuse_to_destroy(
-    output: str, targets: Iterable[Path | int], sources: Mapping[str, os.stat_result | None]
-) -> None:
+def refuse_to_destroy(output: str, targets: Iterable[Path | int], sources: Statuses) -> None:
     """Refuse to write over any of the `sources` that a run reads, under whatever name."""
     written = set()
     for target in targets:

@@ -1,9 +1,10 @@
 """The manifest: what an output holds and how it was made. Its keys are in docs/outputs.md."""
 
 import json
-from collections.abc import Mapping, Sequence
-from pathlib import PurePath
-from typing import Annotated, TypeVar
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path, PurePath
+from typing import Annotated, Self, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -13,6 +14,7 @@ from tokenize_corpus.options.base import from_builtins, to_builtins
 from tokenize_corpus.options.output import MANIFEST_SUFFIX
 from tokenize_corpus.options.settings import Settings
 from tokenize_corpus.storage.mix_record import MixRecord
+from tokenize_corpus.tokenizer.library import Library
 from tokenize_corpus.util.errors import UsageError
 from tokenize_corpus.util.version import VERSION
 
@@ -57,6 +59,12 @@ class TokenizerEntry(Struct):
     sha256: str
     unknown_id: int | None
     added_tokens: dict[str, int]
+
+    @classmethod
+    def of(cls, model: str, library: Library, added: Iterable[str | None] = ()) -> Self:
+        path = str(Path(model).absolute()) if os.path.exists(model) else None  # noqa: PTH110
+        ids = {t: n for t in filter(None, added) if (n := library.token_id(t)) is not None}
+        return cls(model, path, library.sha256, library.unknown_id, ids)
 
 
 class InputEntry(Struct):

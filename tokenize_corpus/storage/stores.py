@@ -15,7 +15,12 @@ from typing import Any, BinaryIO, NamedTuple, Self, TypeVar, cast
 
 from tokenize_corpus.storage.files import Checksum, OutputFile, using_scratch, writing
 from tokenize_corpus.storage.manifest import FileEntry, Manifest, parse_manifest
-from tokenize_corpus.util.errors import OutputError, TokenizeCorpusError, without_secrets
+from tokenize_corpus.util.errors import (
+    OutputError,
+    TokenizeCorpusError,
+    unreadable,
+    without_secrets,
+)
 from tokenize_corpus.util.remote import RangeReader, is_url, remote_call, version_in
 
 Item = TypeVar("Item")
@@ -140,10 +145,7 @@ class Store(ABC):
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             return
         except OSError as error:
-            raise self._read_error(
-                f"cannot read {self.place_of(name)}: {error.strerror}. "
-                "Check its path and permissions."
-            ) from error
+            raise unreadable(self.place_of(name), error, self._read_error) from error
 
 
 class DiskStore(Store):

@@ -10,14 +10,14 @@ from tokenize_corpus.storage.files import OutputFile, refuse_to_destroy, writing
 from tokenize_corpus.storage.manifest import FileEntry
 from tokenize_corpus.storage.stores import store_at
 from tokenize_corpus.util.errors import OutputError, UsageError
-from tokenize_corpus.util.paths import STANDARD_STREAM, names_descriptor
+from tokenize_corpus.util.paths import STANDARD_STREAM, Statuses, names_descriptor, nearest_existing
 from tokenize_corpus.util.signals import stop_signals_held
 
 STANDARD_OUTPUT = 1
 
 
 def write_small_files(
-    contents: Mapping[Path, bytes], *, overwrite: bool, sources: Mapping[str, os.stat_result | None]
+    contents: Mapping[Path, bytes], *, overwrite: bool, sources: Statuses
 ) -> None:
     """Write all the files or none. Without `overwrite`, refuse to replace one that differs."""
     files = {}
@@ -38,9 +38,7 @@ def write_small_files(
         _put_in_place(files)
 
 
-def check_page(
-    path: Path, start: str, *, overwrite: bool, sources: Mapping[str, os.stat_result | None]
-) -> None:
+def check_page(path: Path, start: str, *, overwrite: bool, sources: Statuses) -> None:
     """Refuse, before the work, to replace any file but a report of ours, which has `start`."""
     with writing(path):
         if is_stream(str(path)):
@@ -59,7 +57,7 @@ def check_page(
 def check_writable(folder: Path) -> None:
     """Refuse a folder that could not be written in. It need not exist yet."""
     with writing(folder):
-        nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+        nearest = nearest_existing(folder)
     if not nearest.is_dir():
         raise UsageError(f"{nearest} is a file, and must be a folder. Choose another place.")
     if not os.access(nearest, os.W_OK | os.X_OK):
@@ -118,7 +116,7 @@ class StreamOutput:
     def __init__(self, output: str) -> None:
         self._output, self._files = output, ExitStack()
 
-    def protect(self, sources: Mapping[str, os.stat_result | None]) -> None:
+    def protect(self, sources: Statuses) -> None:
         target = STANDARD_OUTPUT if self._output == STANDARD_STREAM else Path(self._output)
         refuse_to_destroy(_stream_label(self._output), [target], sources)
 

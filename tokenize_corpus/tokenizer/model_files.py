@@ -13,7 +13,7 @@ from typing import Any
 
 from tokenize_corpus.options.tokenizer import Backend
 from tokenize_corpus.tokenizer.tiktoken.families import NamedEncoding
-from tokenize_corpus.util.errors import TokenizerError
+from tokenize_corpus.util.errors import TokenizerError, unreadable
 
 TOKENIZER_JSON = "tokenizer.json"
 TEKKEN_JSON = "tekken.json"
@@ -134,7 +134,7 @@ def files_at(path: Path, backend: Backend | None) -> ModelFiles | None:
         if not path.exists():
             return None
     except OSError as error:
-        raise _unreadable(path, error) from error
+        raise unreadable(path, error, TokenizerError) from error
     if _is_tiktoken_file(path, expected=backend == "tiktoken"):
         return ModelFiles(tiktoken=path)
     # A vocabulary is only a part of the tokenizer in its folder. A whole one may have its name.
@@ -222,7 +222,7 @@ def read_model_file(path: Path) -> bytes:
             )
         content = path.read_bytes()
     except OSError as error:
-        raise _unreadable(path, error) from error
+        raise unreadable(path, error, TokenizerError) from error
     if content.startswith(_LFS_POINTER):
         raise TokenizerError(
             f"{path} is a Git LFS pointer, not the file itself. Fetch it with: git lfs pull"
@@ -252,7 +252,3 @@ def _several_models(place: object, names: Iterable[str]) -> TokenizerError:
     return TokenizerError(
         f"{place} holds several models ({', '.join(names)}). Give one file to --model."
     )
-
-
-def _unreadable(path: Path, error: OSError) -> TokenizerError:
-    return TokenizerError(f"cannot read {path}: {error.strerror}. Check its path and permissions.")

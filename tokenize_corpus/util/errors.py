@@ -87,6 +87,13 @@ def bad_input(problem: str, line: int = 0) -> RecordError:
     return RecordError(InputError, line, problem)
 
 
+def unreadable(
+    name: object, error: OSError | ValueError, kind: type[TokenizeCorpusError] = InputError
+) -> TokenizeCorpusError:
+    cause = error.strerror if isinstance(error, OSError) else error
+    return kind(f"cannot read {name}: {cause}. Check its path and permissions.")
+
+
 def require_extra(package: str, needed_by: str) -> None:
     """Refuse an option or an input whose optional package is not installed."""
     if find_spec(package) is None:

@@ -1,9 +1,12 @@
 """What the names of inputs and outputs tell us."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 StrPath = str | os.PathLike[str]
+# What the operating system knows of each file that a run reads, by its name.
+Statuses = Mapping[str, os.stat_result | None]
 
 STANDARD_STREAM = "-"
 
@@ -14,3 +17,8 @@ def names_descriptor(path: Path) -> bool:
     return str(path) in {"/dev/stdin", "/dev/stdout", "/dev/stderr"} or any(
         path.match(pattern) for pattern in ("/dev/fd/*", "/proc/*/fd/*")
     )
+
+
+def nearest_existing(path: Path) -> Path:
+    """Return `path` if it exists, and otherwise the innermost folder above it that does."""
+    return next(place for place in (path, *path.absolute().parents) if place.exists())

@@ -91,8 +91,3 @@ class RemoteFile(StoredFile):
 
 def _details_of(url: str) -> dict[str, Any]:
     return read_url(url, lambda system, path: dict(system.info(path)), InputError)
-
-
-def unreadable(name: object, error: OSError | ValueError) -> InputError:
-    cause = error.strerror if isinstance(error, OSError) else error
-    return InputError(f"cannot read {name}: {cause}. Check its path and permissions.")

@@ -1,10 +1,8 @@
 """The work of `encode`: one stage, whose units tokenize ranges of the inputs."""
 
-import os
 from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
-from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -182,27 +180,23 @@ def _load(job: Job, files: ModelFiles) -> tuple[LoadedTokenizer, JobRecord]:
         token.piece if token else None for token in (loaded.framing.bos, loaded.framing.eos)
     )
     pad = pad_token(library, eos, "--pack-tail pad") if writing.pack_tail == "pad" else None
-    resolved = {
-        "backend": library.backend,
-        "id_layout": library.id_layout,
-        "bos_token": bos,
-        "eos_token": eos,
-        "dtype": chosen.dtype,
-        "pad_token": pad,
-    }
-    added = [*job.tokenizer.special_tokens, *filter(None, [bos, eos, pad])]
+    settings = Settings.of(
+        job.tokenizer,
+        job.reading,
+        writing,
+        backend=library.backend,
+        id_layout=library.id_layout,
+        bos_token=bos,
+        eos_token=eos,
+        dtype=chosen.dtype,
+        pad_token=pad,
+    )
     record = JobRecord(
         engine=loaded.engine.name,
         engine_reason=loaded.engine_reason,
-        tokenizer=TokenizerEntry(
-            model=model,
-            path=str(Path(model).absolute()) if os.path.exists(model) else None,  # noqa: PTH110
-            sha256=library.sha256,
-            unknown_id=library.unknown_id,
-            added_tokens={t: n for t in added if (n := library.token_id(t)) is not None},
-        ),
+        tokenizer=TokenizerEntry.of(model, library, [*settings.special_tokens, bos, eos, pad]),
         libraries=library.versions,
-        settings=Settings.of(job.tokenizer, job.reading, writing, **resolved),
+        settings=settings,
         inputs=list(map(_input_entry, job.inputs)),
     )
     return loaded, record

@@ -17,7 +17,7 @@ from tokenize_corpus.formats.finished import splits_in
 from tokenize_corpus.formats.table import format_of
 from tokenize_corpus.rows import ID_WIDTHS
 from tokenize_corpus.run.destination import Destination, name_below
-from tokenize_corpus.run.placement import Placement, Sources, place
+from tokenize_corpus.run.placement import Placement, place
 from tokenize_corpus.run.replacing import ExistingFiles
 from tokenize_corpus.storage.commit import refusal
 from tokenize_corpus.storage.manifest import JobRecord
@@ -25,6 +25,7 @@ from tokenize_corpus.storage.staging import Staging
 from tokenize_corpus.storage.stores import Stamp
 from tokenize_corpus.util.display import format_size
 from tokenize_corpus.util.errors import UsageError
+from tokenize_corpus.util.paths import Statuses, nearest_existing
 from tokenize_corpus.util.remote import is_url
 
 # Megatron's index is the largest, and the lengths that it is made from are staged too.
@@ -51,7 +52,7 @@ class MixDestination(Destination):
             outgoing |= {name_below(folder, name): stamp for name, stamp in stamps}
         return outgoing
 
-    def protect(self, sources: Sources) -> None:
+    def protect(self, sources: Statuses) -> None:
         super().protect(sources)
         for folder in self._earlier_folders():
             self._output(folder).placement.protect(sources)
@@ -112,8 +113,8 @@ def lack_of_disk(staging: Staging, output: int, scratch: int) -> str | None:
     """Return a message if the disk has too little room. A URL is taken to have enough."""
     if not isinstance(folder := staging.store.place_of(""), Path):
         return None
-    nearest = next(place for place in (folder, *folder.parents) if place.exists())
-    room = shutil.disk_usage(nearest).free + sum(staging.store.sizes(staging.folder).values())
+    staged = sum(staging.store.sizes(staging.folder).values())
+    room = shutil.disk_usage(nearest_existing(folder)).free + staged
     if output + scratch <= room:
         return None
     of_which = f", {format_size(scratch)} of it for scratch files" if scratch else ""

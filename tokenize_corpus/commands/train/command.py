@@ -32,6 +32,7 @@ from tokenize_corpus.storage import trained
 from tokenize_corpus.storage.files import using_scratch
 from tokenize_corpus.storage.manifest import serialize
 from tokenize_corpus.tokenizer.loading import find_model, load_library
+from tokenize_corpus.tokenizer.model_files import CHAT_TEMPLATE, TRAINING_REPORT
 from tokenize_corpus.util.errors import UsageError, require_extra
 from tokenize_corpus.util.paths import StrPath
 
@@ -191,12 +192,12 @@ class _Training:
             library.finish_loading()
             files = {p.name: p.read_bytes() for p in sorted(Path(scratch).iterdir())}
         if self._options.chat_template:
-            files[trained.CHAT_TEMPLATE_NAME] = self._options.chat_template.encode()
+            files[CHAT_TEMPLATE] = self._options.chat_template.encode()
         result = Trained(
             algorithm=recipe.algorithm,
             vocab_size=recipe.vocab_size,
             folder=folder,
-            files=tuple(folder / name for name in (*files, trained.REPORT_NAME)),
+            files=tuple(folder / name for name in (*files, TRAINING_REPORT)),
             engine="library" if trainer.engine_reason else "fast",
             engine_reason=trainer.engine_reason,
             seconds=seconds,
@@ -204,7 +205,7 @@ class _Training:
             languages=language_reports(library, list(corpus.languages.values()), corpus.trials),
         )
         report = self._report(trainer, result, start.memory_needed) | {"files": list(files)}
-        files[trained.REPORT_NAME] = serialize(report)
+        files[TRAINING_REPORT] = serialize(report)
         return _Outcome(result, report, {folder / name: data for name, data in files.items()})
 
     def _report(self, trainer: Trainer, result: Trained, memory_needed: int) -> dict[str, Any]:

@@ -12,10 +12,9 @@ from tokenize_corpus.inputs.blocks import damaged
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.readers.base import Input
 from tokenize_corpus.inputs.readers.strings import NOT_TEXT, value_of
-from tokenize_corpus.util.errors import InputError, NoTextError
+from tokenize_corpus.util.errors import InputError, NoTextError, unreadable
 from tokenize_corpus.util.records import END_OF_TEXT, MISSING
 from tokenize_corpus.util.remote import cause_of
-from tokenize_corpus.util.stored_files import unreadable
 
 # About this much text is taken out of a file at a time.
 BATCH_BYTES = 1 << 20

@@ -1,9 +1,7 @@
 """Finds the tokenizer of a mix's sources, and refuses those whose ids do not go together."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -107,7 +105,9 @@ def _tokenizers(
             library, is_given = library_of(source.manifest, given)
         entry, settings = source.manifest.tokenizer, source.manifest.settings
         if given and is_given:
-            entry = replace(entry, model=given.model, path=_path_of(given.model))
+            entry = replace(
+                TokenizerEntry.of(given.model, library), added_tokens=entry.added_tokens
+            )
             is_given_used = True
         found.append((source, SharedTokenizer(library, entry, settings, library.id_count())))
     if given and foreign and (not is_given_used or given.id_layout or given.pattern):
@@ -117,14 +117,9 @@ def _tokenizers(
 
 def _given(given: TokenizerOptions) -> SharedTokenizer:
     library = load_tokenizer(find_model(given), given).library
-    path = _path_of(given.model)
-    entry = TokenizerEntry(given.model, path, library.sha256, library.unknown_id, {})
+    entry = TokenizerEntry.of(given.model, library)
     settings = Settings.of(given, backend=library.backend, id_layout=library.id_layout)
     return SharedTokenizer(library, entry, settings, library.id_count())
-
-
-def _path_of(model: str) -> str | None:
-    return str(Path(model).absolute()) if os.path.exists(model) else None  # noqa: PTH110
 
 
 def _widest(tokenizers: list[tuple[Source, SharedTokenizer]]) -> SharedTokenizer:
