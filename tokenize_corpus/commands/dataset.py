@@ -42,7 +42,6 @@ class StoredTokens:
         self._model = None if model is None else os.fspath(model)
         self._places = [self._store.place_of(shard.name) for shard in self._manifest.files]
         self._readers = list(map(finished.reader, self._manifest.files))
-        self._holds_pieces = finished.format.name == "pieces"
         self._first_rows = [0, *accumulate(shard.records for shard in self._manifest.files)]
         self._last_read: tuple[int, Rows] | None = None
 
@@ -65,7 +64,7 @@ class StoredTokens:
         if not self._finished.format.dtype:  # Text is read whole, to find its rows.
             for shard, reader in zip(self._manifest.files, self._readers, strict=True):
                 self._finished.check_rows(shard, reader)
-        if self._holds_pieces:
+        if self._finished.format.holds_pieces:
             _ = self.vocabulary
 
     def rows(self) -> Iterator[Row]:
@@ -94,7 +93,7 @@ class StoredTokens:
         return Row(read[1], number - read[0])
 
     def ids(self, row: Row) -> Array:
-        if self._holds_pieces:
+        if self._finished.format.holds_pieces:
             return np.array(self.vocabulary.ids_of_pieces(self.pieces(row)), np.int64)
         return row.batch.ids[row.tokens].astype(np.int64)
 
@@ -106,7 +105,7 @@ class StoredTokens:
     def pieces(self, row: Row) -> list[str]:
         vocabulary = self.vocabulary
         with reading(self._store.label):
-            if self._holds_pieces:
+            if self._finished.format.holds_pieces:
                 return vocabulary.pieces_of_line(row.batch.columns[LINE_COLUMN][row.position])
             return vocabulary.pieces_of_ids(row.batch.ids[row.tokens].tolist())
 

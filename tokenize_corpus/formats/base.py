@@ -140,6 +140,8 @@ class Format(ABC):
     narrow_up_to = 0
     # Whether a trainer reads its ids as one stream, in which only a token can end a record.
     is_flat = False
+    # Whether it spells each token as text. It then shows the raw library, and has no ids to mix.
+    holds_pieces = False
     holds_mask = False
     holds_columns = False
     has_dictionary = False

@@ -23,7 +23,7 @@ from tokenize_corpus.util.paths import STANDARD_STREAM
 FORMATS: dict[str, Format] = {
     entry.name: entry
     for entry in (
-        TextFormat(name="pieces"),
+        TextFormat(name="pieces", holds_pieces=True),
         TextFormat(name="ids"),
         ParquetFormat(),
         MegatronFormat(),

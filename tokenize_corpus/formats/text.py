@@ -24,6 +24,8 @@ _READ_AHEAD = 1 << 20
 
 @dataclass(frozen=True, kw_only=True)
 class TextFormat(Format):
+    holds_pieces: bool = False
+
     needs_vocabulary = True
 
     def with_settings(self, settings: OutputOptions) -> Self:
@@ -34,7 +36,7 @@ class TextFormat(Format):
         return self if self.compression else replace(self, shard_suffix=".txt")
 
     def render(self, tokens: Tokens) -> bytes:
-        return self.compressed(tokens.piece_lines() if self.name == "pieces" else tokens.id_lines())
+        return self.compressed(tokens.piece_lines() if self.holds_pieces else tokens.id_lines())
 
     def render_rows(self, rows: Rows) -> bytes:
         return self.compressed(_id_lines(rows))
@@ -46,23 +48,30 @@ class TextFormat(Format):
         return _TextWriter(file, self)
 
     def reader(self, shard: StoredShard) -> Reader:
-        return _TextReader(shard, self.name, self.compression.name if self.compression else None)
+        return _TextReader(shard, self)
 
     def rows_of(self, rendered: bytes) -> Rows:
-        return _parsed(rendered, self.name)
+        lengths = _token_counts(rendered)
+        if self.holds_pieces:
+            column = np.array(rendered.split(b"\n")[:-1], object)
+            return Rows(lengths[:0], lengths, columns={LINE_COLUMN: column})
+        ids = np.fromstring(rendered, np.int64, sep=" ") if lengths.any() else lengths[:0]
+        if len(ids) != lengths.sum():
+            raise ValueError("a line holds something other than ids")
+        return Rows(ids, lengths)
 
 
+@dataclass
 class _TextWriter:
-    def __init__(self, file: OutputFile, chosen: TextFormat) -> None:
-        self._file = file
-        self._format = chosen
+    file: OutputFile
+    format: TextFormat
 
     def write(self, lines: bytes | Rows) -> None:
-        self._file.write(self._format.render_rows(lines) if isinstance(lines, Rows) else lines)
+        self.file.write(self.format.render_rows(lines) if isinstance(lines, Rows) else lines)
 
     def finish(self) -> None:
-        if not self._file.checksum.size:  # No bytes are no valid archive.
-            self._file.write(self._format.compressed(b""))
+        if not self.file.checksum.size:  # No bytes are no valid archive.
+            self.file.write(self.format.compressed(b""))
 
 
 def _id_lines(rows: Rows) -> bytes:
@@ -75,13 +84,12 @@ def _id_lines(rows: Rows) -> bytes:
 
 
 class _TextReader(Reader):
-    def __init__(self, shard: StoredShard, format_name: str, compression: str | None) -> None:
+    def __init__(self, shard: StoredShard, stored_as: TextFormat) -> None:
         super().__init__(shard)
-        self._format_name = format_name
-        self._compression = compression
+        self._format = stored_as
 
     def rows(self, wanted: range) -> Iterator[Rows]:
-        return (_parsed(lines, self._format_name)[part] for lines, part in self._blocks_of(wanted))
+        return (self._format.rows_of(lines)[part] for lines, part in self._blocks_of(wanted))
 
     def lengths(self, wanted: range) -> Iterator[Array]:
         return (_token_counts(lines)[part] for lines, part in self._blocks_of(wanted))
@@ -90,7 +98,7 @@ class _TextReader(Reader):
         first_rows, offsets = self._landmarks
         block = bisect_right(first_rows, row) - 1
         _, lines = next(self._lines_from(offsets[block]))
-        return first_rows[block], _parsed(lines, self._format_name)
+        return first_rows[block], self._format.rows_of(lines)
 
     def row_count(self) -> int:
         return self._landmarks[0][-1]
@@ -117,8 +125,8 @@ class _TextReader(Reader):
         with self._shard.open(_READ_AHEAD) as file:
             file.seek(offset)
             blocks = iter(partial(file.read, _BLOCK_SIZE), b"")
-            if self._compression:
-                for size, lines in COMPRESSIONS[self._compression].members(blocks):
+            if self._format.compression:
+                for size, lines in self._format.compression.members(blocks):
                     offset += size
                     yield offset, lines
             else:
@@ -133,14 +141,3 @@ def _token_counts(lines: bytes) -> Array:
     spaces = np.flatnonzero(text == ord(" ")).searchsorted(ends)
     counts: Array = np.diff(spaces, prepend=0) + (np.diff(ends, prepend=-1) > 1)
     return counts
-
-
-def _parsed(lines: bytes, format_name: str) -> Rows:
-    lengths = _token_counts(lines)
-    if format_name == "pieces":
-        column = np.array(lines.split(b"\n")[:-1], object)
-        return Rows(lengths[:0], lengths, columns={LINE_COLUMN: column})
-    ids = np.fromstring(lines, np.int64, sep=" ") if lengths.any() else lengths[:0]
-    if len(ids) != lengths.sum():
-        raise ValueError("a line holds something other than ids")
-    return Rows(ids, lengths)

@@ -5,6 +5,7 @@ import sys
 
 from tokenize_corpus.chat.layouts import conversation_fields
 from tokenize_corpus.engine.loading import LoadedTokenizer, load_tokenizer
+from tokenize_corpus.formats.table import FORMATS
 from tokenize_corpus.inputs.finding import input_at
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.inputs.plan import Plan
@@ -30,7 +31,7 @@ def recorded_tokenizer(manifest: Manifest, model: str | None) -> LoadedTokenizer
         manifest.settings,
         model=model,
         engine="library",
-        is_raw=manifest.settings.format == "pieces",
+        is_raw=FORMATS[manifest.settings.format].holds_pieces,
         recorded_sha256=recorded.sha256,
     )
     loaded = load_tokenizer(find_model(options), options)
@@ -48,7 +49,7 @@ def recorded_plan(manifest: Manifest, chunk_size: int) -> Plan:
         max_record_size=sys.maxsize // 2,  # These records have been read before.
         were_accepted=True,
         conversation_fields=conversation_fields(output),
-        is_raw=output.format == "pieces",
+        is_raw=FORMATS[output.format].holds_pieces,
         # A fault in a kept field makes a bad record, as one in the text does.
         keep_fields=tuple(
             field.name for field in kept_fields(output.keep_fields, provenance=False)

@@ -88,7 +88,7 @@ def encode(options: EncodeOptions) -> EncodeResult:
         options.format, without_secrets(options.output), per_file=options.per_file
     )
     options = options.with_chat_reading().replace(
-        is_raw=chosen.name == "pieces",
+        is_raw=chosen.holds_pieces,
         needs_separator=(chosen.is_flat or bool(options.pack)) and not options.chat,
         has_mask=options.chat and writes_mask(chosen, trains_on_all=options.train_on == "all"),
     )

@@ -138,7 +138,7 @@ def chat_options(sources: Sequence[Source], mixing: MixSettings) -> ChatOptions:
 def chosen_format(name: str | None, output: str, first_source: str) -> Format:
     """By default it is the one that OUTPUT's suffix stands for, or else the first source's."""
     shown = without_secrets(output)
-    if name == "pieces":
+    if name in FORMATS and FORMATS[name].holds_pieces:
         raise UsageError(
             "ids do not tell the text of unknown pieces, so a mix cannot be written as pieces. "
             "Pass --format ids, and read it with: tokenize-corpus decode"

@@ -224,7 +224,7 @@ def _our_source(name: str, finished: FinishedOutput) -> Source:
             f"{name} is packed, so its rows are not documents. "
             "Tokenize it again without --pack, and pass --pack to mix."
         )
-    if finished.format.name == "pieces":
+    if finished.format.holds_pieces:
         raise UsageError(f"{name} holds pieces, not ids. Tokenize it again with --format megatron.")
     finished.check_cheaply()
     files = store.each(
