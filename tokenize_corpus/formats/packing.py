@@ -22,18 +22,20 @@ class Packing:
     size: int
     tail: PackTail
     pad_id: int | None = None
+    unknown_id: int | None = None
 
 
 def packing_of(settings: OutputOptions, tokenizer: TokenizerEntry) -> Packing | None:
+    if not settings.pack:
+        return None
     pad_id = tokenizer.added_tokens.get(settings.pad_token or "")
-    return Packing(settings.pack, settings.pack_tail or "keep", pad_id) if settings.pack else None
+    return Packing(settings.pack, settings.pack_tail or "keep", pad_id, tokenizer.unknown_id)
 
 
 def shard_writer(
     files: Files,
     chosen: Format,
     packing: Packing | None,
-    unknown_id: int | None,
     *,
     keep_empty: bool,
     further_fields: Callable[[], list[Any]] | None,
@@ -44,7 +46,7 @@ def shard_writer(
     chosen = chosen.with_columns(fields, workers)
     if not packing:
         return ShardWriter(files, chosen, keep_empty=keep_empty)
-    return PackedShardWriter(files, chosen, packing, unknown_id, keep_empty=keep_empty)
+    return PackedShardWriter(files, chosen, packing, keep_empty=keep_empty)
 
 
 def document_start_fields() -> list[Any]:
@@ -102,21 +104,11 @@ class Packer:
 
 
 class PackedShardWriter(ShardWriter):
-    def __init__(
-        self,
-        files: Files,
-        output_format: Format,
-        packing: Packing,
-        unknown_id: int | None,
-        *,
-        keep_empty: bool,
-    ) -> None:
-        super().__init__(files, output_format, keep_empty=keep_empty)
-        assert output_format.dtype
-        marks_starts = output_format.holds_columns
-        self._packer = Packer(packing, output_format.dtype, marks_starts=marks_starts)
+    def __init__(self, files: Files, chosen: Format, packing: Packing, *, keep_empty: bool) -> None:
+        super().__init__(files, chosen, keep_empty=keep_empty)
+        assert chosen.dtype
+        self._packer = Packer(packing, chosen.dtype, marks_starts=chosen.holds_columns)
         self._packing = packing
-        self._unknown_id = unknown_id
         self._packer_key = 0
         self._counts = PackingCounts()
         # It gets the begun row at each checkpoint, since a receipt is no place for so many ids.
@@ -167,6 +159,6 @@ class PackedShardWriter(ShardWriter):
             self._origins.clear()  # If any still wait, their shard was only this dropped row.
 
     def _write_rows(self, rows: Rows) -> None:
-        unknown = 0 if self._unknown_id is None else int((rows.ids == self._unknown_id).sum())
-        counts = Counts(len(rows), rows.tokens, unknown)
-        super().write(self._packer_key, rows, counts)
+        unknown_id = self._packing.unknown_id
+        unknown = 0 if unknown_id is None else int((rows.ids == unknown_id).sum())
+        super().write(self._packer_key, rows, Counts(len(rows), rows.tokens, unknown))

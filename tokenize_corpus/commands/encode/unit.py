@@ -108,7 +108,6 @@ class EncodeOrder(Order):
             files,
             format_of(settings),
             packing_of(settings, tokenizer),
-            tokenizer.unknown_id,
             keep_empty=not settings.shard_size,
             further_fields=columns.fields if columns else None,
             workers=workers,

@@ -72,7 +72,6 @@ class ShardRecipe:
             files,
             format_of(self.writing),
             None if self.is_best_fit else packing_of(self.writing, self.tokenizer),
-            self.tokenizer.unknown_id,
             keep_empty=not self.settings.shard_tokens,
             further_fields=partial(best_fit_fields, self.writing) if self.is_best_fit else None,
             workers=workers,
