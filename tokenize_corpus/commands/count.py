@@ -13,7 +13,6 @@ from tokenize_corpus.chat.loading import with_chat, with_templates
 from tokenize_corpus.commands.input_arguments import LabelledInputs, labelled_inputs, read_options
 from tokenize_corpus.engine.loading import LoadedTokenizer, load_tokenizer
 from tokenize_corpus.inputs.plan import Plan
-from tokenize_corpus.inputs.readers.base import total_size
 from tokenize_corpus.options.base import Option, Plain, option, takes
 from tokenize_corpus.options.checks import path
 from tokenize_corpus.options.inputs import InputOptions
@@ -21,8 +20,9 @@ from tokenize_corpus.options.tokenizer import DEFAULT_MODEL, CorpusOptions, Toke
 from tokenize_corpus.rows import Counts, Tokens
 from tokenize_corpus.run.control_tokens import refuse_meant_tokens, with_template_tokens
 from tokenize_corpus.run.options import ChunkOptions
-from tokenize_corpus.run.pipeline.parts import Processed, parts_of
+from tokenize_corpus.run.pipeline.parts import Processed, tallied_parts
 from tokenize_corpus.run.pipeline.tally import Tally
+from tokenize_corpus.run.results import ReadResult
 from tokenize_corpus.tokenizer.loading import find_model
 from tokenize_corpus.util.errors import InputError, UsageError
 from tokenize_corpus.util.paths import StrPath
@@ -75,12 +75,9 @@ class TokenizerCount(Figures):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CountResult:
+class CountResult(ReadResult):
     # They are in the order in which the models were given.
     tokenizers: tuple[TokenizerCount, ...]
-    bad_records: int
-    first_bad_records: tuple[str, ...]
-    warnings: tuple[str, ...]
 
 
 @dataclass
@@ -224,7 +221,7 @@ def _count(
     names = [loaded.library.hidden_names for _, loaded in tokenizers]
     template = plan.options.template or ""
     hidden = {token: name for own in names for token, name in own.items() if name in template}
-    tally, total_bytes = Tally(plan.inputs), total_size(plan.inputs)
+    tally = Tally(plan.inputs)
 
     def process(records: Records) -> Processed:
         size, totals = len(_spelled_out(records, hidden).data), []
@@ -238,28 +235,17 @@ def _count(
         faults = sorted(bad.values()) if plan.options.conversation_fields else None
         return Processed(totals, totals[0].counts, bad=faults)
 
-    def report() -> None:
-        if options.progress:
-            options.progress(tally.progress(total_bytes))
-
-    report()
-    with parts_of(plan, process, tally, options.workers) as parts:
+    with tallied_parts(plan, process, tally, options.workers, options.progress) as parts:
         for index, parts_of_input in groupby(parts, lambda part: part.end.input):
             for part in parts_of_input:
-                tally.add(part)
                 for side, totals in zip(sides, part.rendered, strict=True):
                     side.current.add(totals)
-                report()
             for side in sides:
                 side.end_input(plan.inputs[index].name, labels[index])
     if problem := tally.no_text_problem(is_chat=options.chat):
         raise InputError(problem)
-    return CountResult(
-        tokenizers=tuple(side.result() for side in sides),
-        bad_records=tally.bad_records,
-        first_bad_records=tally.bad_record_places(),
-        warnings=(*warnings, *tally.warnings()),
-    )
+    counts = tuple(side.result() for side in sides)
+    return CountResult(tokenizers=counts, **vars(tally.result(*warnings)))
 
 
 def _spelled_out(records: Records, hidden_names: Mapping[str, str]) -> Records:

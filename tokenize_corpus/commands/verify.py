@@ -1,6 +1,6 @@
 """The `verify` command: is an output what its manifest says, and what its inputs give?"""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from itertools import groupby
 from pathlib import Path, PurePath
@@ -9,16 +9,14 @@ from tokenize_corpus.chat.loading import with_chat
 from tokenize_corpus.formats.finished import FinishedOutput, open_splits, reading
 from tokenize_corpus.formats.packing import Packer, packing_of
 from tokenize_corpus.formats.table import FORMATS
-from tokenize_corpus.inputs.readers.base import total_size
 from tokenize_corpus.options.base import Switch, switch, takes
 from tokenize_corpus.options.tokenizer import FinishedOutputOptions
 from tokenize_corpus.rows import Rows, first_difference
 from tokenize_corpus.run.control_tokens import with_template_tokens
 from tokenize_corpus.run.options import ProgressOptions
-from tokenize_corpus.run.pipeline.parts import parts_of, tokenizing
+from tokenize_corpus.run.pipeline.parts import tallied_parts, tokenizing
 from tokenize_corpus.run.pipeline.tally import Part, Tally
 from tokenize_corpus.run.recorded_job import recorded_plan, recorded_tokenizer
-from tokenize_corpus.run.results import Progress
 from tokenize_corpus.storage.manifest import FileEntry, ShardEntry
 from tokenize_corpus.storage.stores import Store
 from tokenize_corpus.util.errors import UsageError, VerificationError
@@ -84,7 +82,7 @@ def _verified(finished: FinishedOutput, options: VerifyOptions) -> VerifyResult:
         compare_with_new_mix(finished, options.workers, options.progress)
         compared_with = "its sources"
     elif options.deep:
-        compare_with_library(finished, options.model, options.workers, options.progress)
+        _compare_with_library(finished, options)
         compared_with = "the library"
     return VerifyResult(
         records=manifest.records,
@@ -131,34 +129,27 @@ def _miscount(finished: FinishedOutput, shard: ShardEntry) -> Iterator[str]:
         yield f"{shard.name} holds {tokens:,} tokens, not {shard.tokens:,}"
 
 
-def compare_with_library(
-    finished: FinishedOutput,
-    model: str | None,
-    workers: int,
-    progress: Callable[[Progress], object] | None,
-) -> None:
-    manifest = finished.manifest
+def _compare_with_library(finished: FinishedOutput, options: VerifyOptions) -> None:
+    manifest, model = finished.manifest, options.model
     plan, loaded = recorded_plan(manifest, _CHUNK_SIZE), recorded_tokenizer(manifest, model)
     loaded = with_chat(loaded, manifest.settings)
     plan = replace(plan, options=with_template_tokens(plan.options, loaded.library))
     plain = FORMATS[finished.format.name] if finished.format.compression else finished.format
-    tally, total_bytes = Tally(plan.inputs), total_size(plan.inputs)
+    tally, process, name = Tally(plan.inputs), tokenizing(loaded.engine, plain.render), ""
     packing = packing_of(manifest.settings, manifest.tokenizer)
     packer = Packer(packing, plain.dtype) if packing and plain.dtype else None
 
     def right_rows(parts: Iterator[Part]) -> Iterator[Rows]:
+        nonlocal name
         for _, shard in groupby(parts, lambda part: part.shard):
             for part in shard:
-                tally.add(part)
+                name = plan.inputs[part.end.input].name
                 yield packer.add(part.rendered) if packer else plain.rows_of(part.rendered)
-                if progress:
-                    progress(tally.progress(total_bytes))
             if packer:
                 yield packer.end()
 
-    with parts_of(plan, tokenizing(loaded.engine, plain.render), tally, workers) as parts:
+    with tallied_parts(plan, process, tally, options.workers, options.progress) as parts:
         if (row := first_difference(_stored_rows(finished), right_rows(parts))) is not None:
-            name = plan.inputs[tally.cursor.input].name
             for shard in manifest.files:
                 if row < shard.records:
                     place = finished.store.place_of(shard.name)

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from tokenize_corpus.inputs.readers.base import Input
 from tokenize_corpus.options.base import Option, Options, Plain, Switch, optional, switch
 from tokenize_corpus.options.checks import size, whole_number
-from tokenize_corpus.run.results import Progress
+from tokenize_corpus.run.results import OnProgress
 from tokenize_corpus.util.errors import UsageError, require_extra
 from tokenize_corpus.util.remote import is_url
 
@@ -72,7 +72,7 @@ class WorkersOption(_Group):
 
 
 class ProgressOptions(WorkersOption):
-    progress: Plain[Callable[[Progress], object] | None] = optional(None)
+    progress: Plain[OnProgress | None] = optional(None)
 
 
 class ChunkOptions(ProgressOptions):

@@ -1,7 +1,7 @@
 """The account that a job gives of itself: its progress, its manifests and its result."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -33,6 +33,19 @@ class Progress:
     records: int
     tokens: int
     hints: tuple[str, ...]
+
+
+OnProgress = Callable[[Progress], object]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadResult:
+    """What was amiss with the inputs."""
+
+    # Those that `on_error` replaced or skipped, and the place and problem of the first few.
+    bad_records: int
+    first_bad_records: tuple[str, ...]
+    warnings: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)

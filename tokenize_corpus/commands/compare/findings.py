@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from tokenize_corpus.run.results import ReadResult
+
 
 @dataclass(frozen=True, kw_only=True)
 class Difference:
@@ -73,7 +75,7 @@ class SideReport:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CompareResult:
+class CompareResult(ReadResult):
     records: int
     differing: int
     # The number of records with each cause. A record may have several causes.
@@ -88,6 +90,3 @@ class CompareResult:
     # The built-in probes are run only when there is no input.
     probes: tuple[Probe, ...]
     advice: tuple[str, ...]
-    bad_records: int
-    first_bad_records: tuple[str, ...]
-    warnings: tuple[str, ...]

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from tokenize_corpus.commands.compare.alignment import id_ranges
@@ -22,12 +22,11 @@ from tokenize_corpus.commands.compare.findings import (
     SpecialToken,
 )
 from tokenize_corpus.inputs.plan import Plan
-from tokenize_corpus.inputs.readers.base import total_size
 from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.rows import Counts
-from tokenize_corpus.run.pipeline.parts import Processed, parts_of
+from tokenize_corpus.run.pipeline.parts import Processed, tallied_parts
 from tokenize_corpus.run.pipeline.tally import Part, Tally
-from tokenize_corpus.run.results import Progress
+from tokenize_corpus.run.results import OnProgress, ReadResult
 from tokenize_corpus.util.errors import InputError
 from tokenize_corpus.util.records import Records
 from tokenize_corpus.util.sums import Efficiency
@@ -73,19 +72,14 @@ class CompareJob:
         self._examples: list[Example] = []
         self._first_examples = FirstExamples()
 
-    def run(
-        self, workers: int, progress: Callable[[Progress], object] | None, warnings: Sequence[str]
-    ) -> CompareResult:
-        total_bytes = total_size(self.plan.inputs)
-        with parts_of(self.plan, self._process, self._tally, workers) as parts:
+    def run(self, workers: int, progress: OnProgress | None, warnings: list[str]) -> CompareResult:
+        with tallied_parts(self.plan, self._process, self._tally, workers, progress) as parts:
             for part in parts:
                 self._add(part)
-                if progress:
-                    progress(self._tally.progress(total_bytes))
         if problem := self._tally.no_text_problem():
             raise InputError(problem)
         empty = [] if self._findings.records else ["there was no record to compare."]
-        return self._result([*empty, *warnings, *self._tally.warnings()])
+        return self._result(self._tally.result(*empty, *warnings))
 
     def _process(self, records: Records) -> Processed:
         report = self.comparer.compare(records)
@@ -98,7 +92,7 @@ class CompareJob:
         assert part.origins
         for (_, difference), line in zip(report.examples, part.origins.lines, strict=True):
             if self._first_examples.admits(difference):
-                number = self._tally.inputs[index].lines + line + 1
+                number = self._tally.inputs[index].lines - part.lines + line + 1
                 name = self.plan.inputs[index].name
                 self._examples.append(Example(**asdict(difference), file=name, line=number))
         self._findings += report.findings
@@ -107,9 +101,8 @@ class CompareJob:
             unknowns.update(report.unknowns[side])
             if len(unknowns) > 2 * _UNKNOWNS_COUNTED:
                 self._unknowns[side] = Counter(dict(unknowns.most_common(_UNKNOWNS_COUNTED)))
-        self._tally.add(part)
 
-    def _result(self, warnings: list[str]) -> CompareResult:
+    def _result(self, reading: ReadResult) -> CompareResult:
         comparer, findings = self.comparer, self._findings
         ranked = sorted(findings.found.causes.items(), key=lambda item: (-item[1], item[0]))
         order = [cause for cause, _ in ranked]
@@ -125,9 +118,7 @@ class CompareJob:
             special_tokens=self._special_tokens(),
             probes=tuple(comparer.probe(name, text) for name, text in probes),
             advice=_advice(comparer, findings, self.options[1].special_tokens),
-            bad_records=self._tally.bad_records,
-            first_bad_records=self._tally.bad_record_places(),
-            warnings=tuple(warnings),
+            **vars(reading),
         )
 
     def _special_tokens(self) -> tuple[SpecialToken, ...]:

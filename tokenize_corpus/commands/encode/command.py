@@ -22,9 +22,11 @@ from tokenize_corpus.options.tokenizer import TokenizerOptions
 from tokenize_corpus.run.destination import Destination
 from tokenize_corpus.run.options import ChunkOptions, RunOptions
 from tokenize_corpus.run.pipeline.columns import kept_fields
+from tokenize_corpus.run.pipeline.tally import places_of
 from tokenize_corpus.run.placement import Placement, place
 from tokenize_corpus.run.results import (
     OutputResult,
+    ReadResult,
     RunNotes,
     RunResult,
     emptiness_of,
@@ -47,14 +49,11 @@ class EncodeOptions(TokenizerOptions, InputOptions, OutputOptions, RunOptions, C
 
 
 @dataclass(frozen=True, kw_only=True)
-class EncodeResult(OutputResult, RunResult):
+class EncodeResult(OutputResult, RunResult, ReadResult):
     """What `encode` returns."""
 
     unknown_tokens: int
     skipped_records: int
-    # Those that `on_error` replaced or skipped, and the place and problem of the first few.
-    bad_records: int
-    first_bad_records: tuple[str, ...]
     # What this run read, once decompressed.
     unpacked_bytes: int
     backend: str
@@ -145,17 +144,14 @@ def _result_of(
     if not is_share and (emptiness := emptiness_of(manifest)):
         notes.warnings.insert(0, emptiness)
     size = work.share_bytes if is_share else sum(entry.bytes for entry in manifest.inputs)
-    nouns = [INPUT_FORMATS[entry.format].record_noun for entry in manifest.inputs]
+    formats = [INPUT_FORMATS[entry.format] for entry in manifest.inputs]
     return EncodeResult(
         **vars(output_result(manifest, None if is_share else staging)),
         **vars(notes.result(size)),
         unknown_tokens=manifest.unknown_tokens,
         skipped_records=manifest.skipped_records,
         bad_records=manifest.bad_records,
-        first_bad_records=tuple(
-            f"{bad.name}, {nouns[bad.input]} {bad.line}: {bad.problem}"
-            for bad in manifest.first_bad_records
-        ),
+        first_bad_records=places_of(manifest.first_bad_records, formats),
         unpacked_bytes=notes.unpacked_bytes,
         backend=str(manifest.settings.backend),
         engine=manifest.engine,

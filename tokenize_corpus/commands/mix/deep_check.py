@@ -1,7 +1,5 @@
 """`verify --deep` on a mix: it is made again in a temporary folder, and the two are compared."""
 
-from collections.abc import Callable
-
 from tokenize_corpus.commands.mix.earlier import history_of, open_stages
 from tokenize_corpus.commands.mix.sources.source import reopen_source
 from tokenize_corpus.commands.mix.work import MixWork, Opened
@@ -9,7 +7,7 @@ from tokenize_corpus.formats.base import Format, StoredShard
 from tokenize_corpus.formats.finished import FinishedOutput, reading
 from tokenize_corpus.rows import first_difference
 from tokenize_corpus.run.options import RunOptions
-from tokenize_corpus.run.results import Progress, RunNotes
+from tokenize_corpus.run.results import OnProgress, RunNotes
 from tokenize_corpus.run.runner import Runner
 from tokenize_corpus.storage.manifest import JobRecord, ShardEntry, recast
 from tokenize_corpus.util.errors import VerificationError
@@ -19,7 +17,7 @@ _COUNTS = ("records", "tokens", "unknown_tokens", "packing", "inputs", "mix")
 
 
 def compare_with_new_mix(
-    finished: FinishedOutput, workers: int, progress: Callable[[Progress], object] | None
+    finished: FinishedOutput, workers: int, progress: OnProgress | None
 ) -> None:
     manifest = finished.manifest
     assert manifest.mix

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tokenize_corpus.run.results import ReadResult
 from tokenize_corpus.tokenizer.library import Library
 from tokenize_corpus.util.sums import Efficiency
 
@@ -67,12 +68,9 @@ class Trained:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainResult:
+class TrainResult(ReadResult):
     # There is one for each algorithm.
     tokenizers: tuple[Trained, ...]
-    bad_records: int
-    first_bad_records: tuple[str, ...]
-    warnings: tuple[str, ...]
 
 
 def language_reports(

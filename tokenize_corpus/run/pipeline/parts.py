@@ -15,6 +15,7 @@ from tokenize_corpus.run.executors.pools import chunk_pool
 from tokenize_corpus.run.pipeline.columns import FurtherColumns
 from tokenize_corpus.run.pipeline.handover import Handover
 from tokenize_corpus.run.pipeline.tally import Failure, Origins, Part, Tally
+from tokenize_corpus.run.results import OnProgress, Progress
 from tokenize_corpus.util.errors import InputError, InvalidTextError, RecordError
 from tokenize_corpus.util.records import Records
 
@@ -79,6 +80,28 @@ def parts_of(
         outcomes = handover.outcomes(run(chunks)) if handover else run(chunks)
         outcomes = columns.attach(outcomes) if columns else outcomes
         yield (_unless_failed(outcome, tally) for outcome in outcomes)
+
+
+@contextmanager
+def tallied_parts(
+    plan: Plan, process: Process, tally: Tally, workers: int, progress: OnProgress | None
+) -> Iterator[Iterator[Part]]:
+    """Give the parts for a command that writes no shards. Each is added to `tally` as it comes."""
+    total_bytes = total_size(plan.inputs)
+
+    def report() -> None:
+        if progress:
+            done = {"records": tally.counts.records, "tokens": tally.counts.tokens}
+            progress(Progress(input_bytes=tally.stored, total_bytes=total_bytes, hints=(), **done))
+
+    def tallied(part: Part) -> Part:
+        tally.add(part)
+        report()
+        return part
+
+    report()
+    with parts_of(plan, process, tally, workers) as parts:
+        yield map(tallied, parts)
 
 
 def useful_workers(workers: int, plan: Plan) -> int:

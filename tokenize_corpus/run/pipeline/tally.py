@@ -1,13 +1,13 @@
 """The running account of some work: how far it is, and what each input has given."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
 from tokenize_corpus.inputs.batches import FAULTS_KEPT, Faults
-from tokenize_corpus.inputs.readers.base import Input
+from tokenize_corpus.inputs.readers.base import Input, InputFormat
 from tokenize_corpus.rows import Counts
-from tokenize_corpus.run.results import Progress
+from tokenize_corpus.run.results import ReadResult
 from tokenize_corpus.storage.manifest import BadRecord
 from tokenize_corpus.storage.receipts import InputTally, Receipt, tallies_in
 from tokenize_corpus.util.errors import InputError, RecordError
@@ -105,16 +105,6 @@ class Tally:
         number = self.lines_done(input_index) + line_in_chunk + 1
         return f"{source.name}, {source.format.record_noun} {number}"
 
-    def progress(self, total_bytes: int | None) -> Progress:
-        counts = self.counts
-        return Progress(
-            input_bytes=self.stored,
-            total_bytes=total_bytes,
-            records=counts.records,
-            tokens=counts.tokens,
-            hints=(),
-        )
-
     def changes(self) -> dict[int, InputTally]:
         """Return the tallies of the inputs that have been read from since the last call."""
         changed = range(self._first_unsaved, self.cursor.input + 1)
@@ -135,9 +125,14 @@ class Tally:
         ]
 
     def bad_record_places(self) -> tuple[str, ...]:
-        return tuple(
-            f"{bad.name}, {self.sources[bad.input].format.record_noun} {bad.line}: {bad.problem}"
-            for bad in self.first_bad_records()
+        return places_of(self.first_bad_records(), [source.format for source in self.sources])
+
+    def result(self, *warnings: str) -> ReadResult:
+        """The inputs' own warnings follow those that are given."""
+        return ReadResult(
+            bad_records=self.bad_records,
+            first_bad_records=self.bad_record_places(),
+            warnings=(*warnings, *self.warnings()),
         )
 
     def no_text_problem(self, *, is_chat: bool = False) -> str | None:
@@ -161,3 +156,8 @@ class Tally:
         if more := warnings[_WARNINGS_SHOWN:]:
             warnings[_WARNINGS_SHOWN:] = [f"there are warnings for {len(more):,} more inputs."]
         return warnings
+
+
+def places_of(records: Iterable[BadRecord], formats: Sequence[InputFormat]) -> tuple[str, ...]:
+    """Describe each bad record. `formats` has that of each input."""
+    return tuple(f"{r.name}, {formats[r.input].record_noun} {r.line}: {r.problem}" for r in records)
