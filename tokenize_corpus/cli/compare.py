@@ -1,6 +1,5 @@
 """The command line of `compare`, and what it prints."""
 
-import json
 import os
 import shutil
 import sys
@@ -13,7 +12,7 @@ import click
 from tokenize_corpus.cli.flags import command
 from tokenize_corpus.cli.progress import ProgressDisplay
 from tokenize_corpus.cli.summary import show_warnings
-from tokenize_corpus.cli.terminal import bar, table, write_lines
+from tokenize_corpus.cli.terminal import bar, indented, show_json, table, write_lines
 from tokenize_corpus.commands.compare.command import CompareOptions, compare
 from tokenize_corpus.commands.compare.findings import CompareResult, Example, Probe
 from tokenize_corpus.commands.compare.report import headline, shown, tables, token_title
@@ -41,8 +40,7 @@ def compare_command(paths: tuple[str, ...], given: dict[str, Any], flags: set[st
         result = compare(paths or None, progress=display.show, **given)
     show_warnings(result, given)
     if given.get("html") != "-":
-        as_json = "json" in flags
-        write_lines([json.dumps(asdict(result), indent=2)] if as_json else report_lines(result))
+        show_json(asdict(result)) if "json" in flags else write_lines(report_lines(result))
     if "check" in flags and result.differing:
         raise click.exceptions.Exit(1)
 
@@ -85,7 +83,7 @@ def _lines(result: CompareResult) -> Iterator[str]:
 def _section(title: str, lines: Iterator[str] | list[str]) -> Iterator[str]:
     yield ""
     yield click.style(shown(title), bold=True)
-    yield from (f"  {line}" for line in lines)
+    yield from indented(lines)
 
 
 def _joined(pieces: Sequence[str]) -> str:

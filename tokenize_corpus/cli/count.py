@@ -1,6 +1,5 @@
 """The command line of `count`, and what it prints."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import asdict, astuple
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from tokenize_corpus.cli.flags import command
 from tokenize_corpus.cli.progress import ProgressDisplay
 from tokenize_corpus.cli.summary import show_warnings
-from tokenize_corpus.cli.terminal import show, table
+from tokenize_corpus.cli.terminal import indented, show, show_json, table
 from tokenize_corpus.commands.count import CountOptions, CountResult, Figures, TokenizerCount, count
 from tokenize_corpus.options.tokenizer import DEFAULT_MODEL
 from tokenize_corpus.util.display import format_size
@@ -33,7 +32,7 @@ def count_command(paths: tuple[str, ...], given: dict[str, Any], flags: set[str]
     """
     with ProgressDisplay(flags, *given.get("model", [DEFAULT_MODEL])) as display:
         result = count(paths, progress=display.show, **given)
-    show(json.dumps(asdict(result), indent=2).splitlines() if "json" in flags else _report(result))
+    show_json(asdict(result)) if "json" in flags else show(_report(result))
     show_warnings(result, given)
 
 
@@ -52,7 +51,7 @@ def _report(result: CountResult) -> Iterator[str]:
             rows.append([f"{more:,} more in --json", *[""] * len(_HEADINGS)])
         if len(rows) > 1:
             rows.append(["all", *_cells(tokenizer)])
-        yield from (f"  {line}" for line in table(["input", *_HEADINGS], rows))
+        yield from indented(table(["input", *_HEADINGS], rows))
 
 
 def _against(tokenizer: TokenizerCount, first: TokenizerCount) -> str:

@@ -4,7 +4,7 @@ from typing import Any
 
 from tokenize_corpus.cli.flags import command
 from tokenize_corpus.cli.progress import ProgressDisplay
-from tokenize_corpus.cli.terminal import say
+from tokenize_corpus.cli.terminal import say, warn
 from tokenize_corpus.commands.export import ExportOptions, export
 from tokenize_corpus.options.tokenizer import DEFAULT_MODEL
 
@@ -24,5 +24,4 @@ def export_command(paths: tuple[str, ...], given: dict[str, Any], flags: set[str
         result = export(paths[0], **given)
     if "quiet" not in flags:
         say(f"wrote {', '.join(map(str, result.files))}: {result.vocab_size:,} ids")
-    for warning in result.warnings:
-        say(f"warning: {warning}")
+    warn(*result.warnings)

@@ -64,8 +64,7 @@ def main() -> NoReturn:
             _handle_stop_signals(signal.SIG_IGN)
     except (Exception, _Stopped) as error:
         if "--debug" in arguments:
-            for line in without_secrets(traceback.format_exc()).splitlines():
-                say(line)
+            say(*without_secrets(traceback.format_exc()).splitlines())
         status = _report(error)
     os._exit(status)  # All is flushed, and a normal exit would free the tokenizer after all.
 

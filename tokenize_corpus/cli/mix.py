@@ -1,6 +1,5 @@
 """The command line of `mix`, and what it prints."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from tokenize_corpus.cli.flags import command, split_off_last
 from tokenize_corpus.cli.progress import ProgressDisplay
 from tokenize_corpus.cli.summary import describe_packing
-from tokenize_corpus.cli.terminal import labelled, say, show, table
+from tokenize_corpus.cli.terminal import indented, labelled, say, show, show_json, table, warn
 from tokenize_corpus.commands.mix.command import MixOptions, mix
 from tokenize_corpus.commands.mix.results import MixResult, SplitResult
 from tokenize_corpus.storage.mix_record import SourcePlan
@@ -71,14 +70,12 @@ def mix_command(paths: tuple[str, ...], given: dict[str, Any], flags: set[str]) 
     pack, is_dry_run = int(given.get("pack", 0)), "dry_run" in given
     lines = summary_lines(result, without_secrets(output), pack=pack, is_dry_run=is_dry_run)
     if "json" in flags:
-        show(json.dumps(asdict(result), indent=2, default=str).splitlines())
+        show_json(asdict(result))
     elif is_dry_run:
         show(lines)
     elif "quiet" not in flags:
-        for line in lines:
-            say(line)
-    for warning in result.warnings:
-        say(f"warning: {warning}")
+        say(*lines)
+    warn(*result.warnings)
 
 
 def summary_lines(
@@ -86,7 +83,7 @@ def summary_lines(
 ) -> Iterator[str]:
     yield _headline(result, output, is_dry_run)
     for columns in (_COLUMNS, _DOCUMENT_COLUMNS) if result.sources else ():
-        yield from (f"  {line}" for line in _source_table(result.sources, columns))
+        yield from indented(_source_table(result.sources, columns))
     if result.benchmark_items:
         looked_for = f"{result.benchmark_items - result.skipped_items:,} items were looked for"
         verb = "is" if result.skipped_items == 1 else "are"

@@ -1,6 +1,5 @@
 """The command lines of `verify`, `decode` and `inspect`, which read an output back."""
 
-import json
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict, replace
@@ -9,7 +8,7 @@ from typing import Any
 from tokenize_corpus.cli.flags import command
 from tokenize_corpus.cli.progress import ProgressDisplay
 from tokenize_corpus.cli.summary import describe_added, describe_packing
-from tokenize_corpus.cli.terminal import bar, labelled, say, show, table, write_lines
+from tokenize_corpus.cli.terminal import bar, labelled, say, show, show_json, table, write_lines
 from tokenize_corpus.commands.dataset import decode
 from tokenize_corpus.commands.inspect import InspectOptions, InspectResult, Lengths, Record, inspect
 from tokenize_corpus.commands.verify import VerifyOptions, verify
@@ -62,7 +61,7 @@ def inspect_command(paths: tuple[str, ...], given: dict[str, Any], flags: set[st
     """Show how OUTPUT was made, and what it holds. OUTPUT may be the folder of a whole mix."""
     result, output = inspect(paths[0], **given), without_secrets(paths[0])
     if "json" in flags:
-        show(json.dumps(_report(result), indent=2).splitlines())
+        show_json(_report(result))
     elif result.record:
         show(_record(result.record, result.rows))
     else:

@@ -3,15 +3,13 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from tokenize_corpus.cli.terminal import labelled, say
+from tokenize_corpus.cli.terminal import indented, labelled, say, warn
 from tokenize_corpus.options.tokenizer import DEFAULT_MODEL
+from tokenize_corpus.run.results import ReadResult
 from tokenize_corpus.util.display import format_size
 
 if TYPE_CHECKING:
-    from tokenize_corpus.commands.compare.findings import CompareResult
-    from tokenize_corpus.commands.count import CountResult
     from tokenize_corpus.commands.encode.command import EncodeResult
-    from tokenize_corpus.commands.train.results import TrainResult
 
 
 def show_summary(result: "EncodeResult", output: str, options: Mapping[str, Any]) -> None:
@@ -39,8 +37,7 @@ def show_summary(result: "EncodeResult", output: str, options: Mapping[str, Any]
         say(f"did its share of {place}; {rest}. The command without --task finishes it.")
     else:
         say(f"{place} is up to date{shards}" if result.up_to_date else f"wrote {place}{shards}")
-    for line in labelled(rows):
-        say(line)
+    say(*labelled(rows))
 
 
 def describe_added(tokens: dict[str, int]) -> str:
@@ -66,18 +63,14 @@ def describe_packing(
     return f"{rows}; {short:,} short last row{'s' * (short > 1)} {fate}"
 
 
-def show_warnings(
-    result: "EncodeResult | TrainResult | CompareResult | CountResult", options: Mapping[str, Any]
-) -> None:
+def show_warnings(result: ReadResult, options: Mapping[str, Any]) -> None:
     if count := result.bad_records:
         what = "1 bad record was" if count == 1 else f"{count:,} bad records were"
         fate = "skipped" if options["on_error"] == "skip" or "chat" in options else "replaced"
         which = ". The first:" if count > len(result.first_bad_records) else ":"
-        say(f"warning: {what} {fate}{which}")
-        for place in result.first_bad_records:
-            say(f"  {place}")
-    for warning in result.warnings:
-        say(f"warning: {warning}")
+        warn(f"{what} {fate}{which}")
+        say(*indented(result.first_bad_records))
+    warn(*result.warnings)
 
 
 def _speed(result: "EncodeResult") -> str:

@@ -1,5 +1,6 @@
 """Lines for the user: messages on standard error, reports on standard output, and tables."""
 
+import json
 import math
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,14 +14,22 @@ _WRITE_SIZE = 1 << 16
 _BAR_WIDTH = 40
 
 
-def say(line: str) -> None:
-    if sys.stderr:  # Without standard error, print would write among the tokens.
+def say(*lines: str) -> None:
+    for line in lines if sys.stderr else ():  # Otherwise print would write among the tokens.
         with suppress(OSError):  # A lost log is no reason to lose the run.
             print(visible(line), file=sys.stderr, flush=True)
 
 
+def warn(*warnings: str) -> None:
+    say(*(f"warning: {warning}" for warning in warnings))
+
+
 def show(lines: Iterable[str]) -> None:
     write_lines(map(visible, lines))
+
+
+def show_json(content: object) -> None:
+    write_lines([json.dumps(content, indent=2, default=str)])
 
 
 def write_lines(lines: Iterable[str]) -> None:
@@ -33,6 +42,10 @@ def write_lines(lines: Iterable[str]) -> None:
                 file.write(bytes(waiting))
                 waiting.clear()
         file.write(bytes(waiting))
+
+
+def indented(lines: Iterable[str]) -> Iterator[str]:
+    return (f"  {line}" for line in lines)
 
 
 def labelled(rows: Mapping[str, str]) -> Iterator[str]:

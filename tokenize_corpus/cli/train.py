@@ -7,7 +7,7 @@ from typing import Any
 from tokenize_corpus.cli.flags import command, split_off_last
 from tokenize_corpus.cli.progress import StatusDisplay, reading_status
 from tokenize_corpus.cli.summary import show_warnings
-from tokenize_corpus.cli.terminal import say, table
+from tokenize_corpus.cli.terminal import indented, say, table, warn
 from tokenize_corpus.commands.train.command import TrainOptions, train
 from tokenize_corpus.commands.train.results import Trained, TrainProgress
 from tokenize_corpus.util.display import format_size
@@ -68,7 +68,7 @@ def _announce(progress: TrainProgress) -> None:
         f"which needs up to about {format_size(progress.memory_needed)} of memory"
     )
     if progress.memory_needed > (has := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")):
-        say(f"warning: this machine has {format_size(has)}. A lower --max-bytes needs less.")
+        warn(f"this machine has {format_size(has)}. A lower --max-bytes needs less.")
 
 
 def show_trained(trained: Trained) -> None:
@@ -90,8 +90,7 @@ def show_trained(trained: Trained) -> None:
         ]
         for language in trained.languages
     ]
-    for line in table(_HEADINGS, rows):
-        say(f"  {line}")
+    say(*indented(table(_HEADINGS, rows)))
     if split := sum(language.records_split for language in trained.languages):
         say(f"  {split:,} long records reached the trainer in parts")
     if cut := sum(language.bytes_cut for language in trained.languages):
