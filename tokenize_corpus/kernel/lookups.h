@@ -104,10 +104,9 @@ class Lookups {
       // Past the last word, an empty one at the start of the text stands in.
       const __m256i is_word =
           _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(words.count - done)), places);
-      const __m256i starts =
-          _mm256_maskload_epi32(reinterpret_cast<const int*>(words.starts + done), is_word);
-      const __m256i ends =
-          _mm256_maskload_epi32(reinterpret_cast<const int*>(words.ends + done), is_word);
+      // A masked load would spare the padding, but is very slow on some of AMD's processors.
+      const __m256i starts = _mm256_and_si256(load_eight(words.starts + done), is_word);
+      const __m256i ends = _mm256_and_si256(load_eight(words.ends + done), is_word);
       store(all_lengths + done, _mm256_sub_epi32(ends, starts));
       const size_t at = first + done;
       store(starts_ + at, _mm256_add_epi64(text, _mm256_cvtepu32_epi64(half<0>(starts))));
@@ -117,7 +116,7 @@ class Lookups {
     size_t fetched = first;
     for (size_t done = 0; done < words.count; done += 8) {
       const size_t at = first + done;
-      const __m256i lengths = _mm256_load_si256(reinterpret_cast<__m256i*>(all_lengths + done));
+      const __m256i lengths = load_eight(all_lengths + done);
       __m256i products[4];
       for (size_t i = 0; i < 4; ++i) {  // The halves of a vector have the words i and i + 4.
         const __m256i length =
@@ -159,6 +158,9 @@ class Lookups {
 
   [[KERNEL_AVX2]] static __m128i load(const void* from) {
     return _mm_loadu_si128(static_cast<const __m128i*>(from));
+  }
+  [[KERNEL_AVX2]] static __m256i load_eight(const uint32_t* from) {
+    return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from));
   }
   [[KERNEL_AVX2]] static void store(void* to, __m128i value) {
     _mm_storeu_si128(static_cast<__m128i*>(to), value);

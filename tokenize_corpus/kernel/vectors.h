@@ -3,6 +3,7 @@
 // instruction set, so one build runs everywhere.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 
@@ -105,14 +106,28 @@ struct Avx2 {
     return nonzero(looked_up(load(bytes), set), looked_up(load(bytes + 32), set));
   }
 
-  // Writing 20 places whether or not there are so many spares a mispredicted branch in most text.
+  // A table has the places for each byte of bits. Eight are written, and the next byte's overwrite
+  // those that are too many.
   [[KERNEL_AVX2]] static size_t list(uint64_t bits, uint32_t base, uint32_t* places) {
-    const auto count = static_cast<size_t>(_mm_popcnt_u64(bits));
-    for (size_t i = 0, end = 20; i < count; end += 4) {
-      for (; i < end; ++i, bits = _blsr_u64(bits)) {
-        places[i] = base + static_cast<uint32_t>(_tzcnt_u64(bits));
-        asm("" : "+r"(bits));  // Otherwise the compiler packs the places into vectors, slowly.
+    static constexpr std::array<uint64_t, 256> kPlaces = [] {
+      std::array<uint64_t, 256> all{};
+      for (unsigned byte = 0; byte < all.size(); ++byte) {
+        for (unsigned bit = 8; bit--;) {
+          if (byte >> bit & 1) all[byte] = all[byte] << 8 | bit;
+        }
       }
+      return all;
+    }();
+    if (!bits) return 0;
+    __m256i bases = _mm256_set1_epi32(static_cast<int>(base));
+    size_t count = 0;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < 8; ++i, bits >>= 8) {
+      const __m128i own = _mm_loadl_epi64(reinterpret_cast<const __m128i*>(&kPlaces[bits & 255]));
+      _mm256_storeu_si256(reinterpret_cast<__m256i*>(places + count),
+                          _mm256_add_epi32(_mm256_cvtepu8_epi32(own), bases));
+      bases = _mm256_add_epi32(bases, _mm256_set1_epi32(8));
+      count += static_cast<size_t>(_mm_popcnt_u64(bits & 255));
     }
     return count;
   }

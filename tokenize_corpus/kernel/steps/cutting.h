@@ -39,7 +39,7 @@ class CutAtSpaces final : public Step {
   }
 
   void take(std::string_view text) override {
-    uint32_t starts[kWindow + 1], ends[kWindow + kScanBytes];
+    uint32_t starts[kWindow + 1 + Parts::kSpare], ends[kWindow + kScanBytes];
     // The text is cut down to start with the part that is not finished yet.
     for (size_t at = 0; at < text.size();) {
       if (at > UINT32_MAX - kWindow) throw std::bad_alloc();

@@ -77,7 +77,7 @@ class Matcher {
   template <typename OnMatches, typename OnGap>
   void pass_scanned(const Parts& all, Gaps gaps, OnMatches& on_matches, OnGap& on_gap) const {
     if (gaps == Gaps::kTakenAsMatches || !scanner_->may_have_gaps()) return on_matches(all);
-    uint32_t starts[Scanner::kWindow], ends[Scanner::kWindow];
+    uint32_t starts[Scanner::kWindow + Parts::kSpare], ends[Scanner::kWindow + Parts::kSpare];
     size_t count = 0;
     for (size_t i = 0; i < all.count; ++i) {
       starts[count] = all.starts[i];

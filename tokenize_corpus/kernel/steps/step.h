@@ -16,6 +16,9 @@ namespace kernel {
 
 // Several parts of one text, in their order.
 struct Parts {
+  // So many values after the last start, and after the last end, must be readable.
+  static constexpr size_t kSpare = 7;
+
   const char* text;
   const uint32_t *starts, *ends;
   size_t count;
