@@ -168,3 +168,13 @@ def test_a_character_that_serves_as_a_control_token_is_not_lost(engine):
     tokenizer.add_special_tokens(["!"])
     tokenizer.save("t.json")
     assert Encoder("t.json", engine=engine).encode("Die! a") == HfOracle("t.json")("Die! a")[0]
+
+
+@pytest.mark.parametrize("backend", ["hf", "spm"])
+def test_a_token_that_would_break_up_a_templates_token_is_refused(backend, model):
+    Path("in.jsonl").write_text('{"text": "a <"}\n')
+    options = {"model": model, "backend": backend, "format": "ids", "template": "{text}</s>"}
+    with pytest.raises(UsageError, match="'<<' would break up"):
+        encode("in.jsonl", "out.txt", special_token="<<", **options)
+    encode("in.jsonl", "out.txt", special_token="<b><i>", **options)
+    assert ids_of("out.txt")[0][-1] == SpmOracle(model).processor.eos_id()

@@ -80,6 +80,7 @@ class ChatEngine:
         self.name, self._engine = engine.name, engine
         self._train_on, self._field = options.train_on, options.chat_field
         self._library = library
+        library.refuse_overlaps()
         are_guarded = bool(library.hidden_names) or not options.values().get("match_specials")
         # Such a normalizer can make an added token of text that looks different.
         self._folds_letters = "＜A" not in library.normalize("＜A")

@@ -13,12 +13,13 @@ from collections.abc import (
 )
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from tokenize_corpus.options.tokenizer import Backend, IdLayout, TokenizerOptions
 from tokenize_corpus.tokenizer.config_tokens import named_token
 from tokenize_corpus.tokenizer.model_files import MODEL_CONFIG, ModelFiles
-from tokenize_corpus.util.errors import InputError, RecordError, TokenizeCorpusError
+from tokenize_corpus.util.errors import InputError, RecordError, TokenizeCorpusError, UsageError
 
 Boundary = Literal["bos", "eos", "pad"]
 # A function that is shown the tokenizer.json which the library is about to load.
@@ -83,8 +84,21 @@ class Library(ABC):
 
     def with_controls(self, text: str) -> str:
         """Respell the control tokens in a trusted text, such as a template, so that they match."""
-        present = alternatives(occurring(self.control_tokens, text))
-        return re.sub(present, lambda found: self.hidden_names.get(found[0], found[0]), text)
+        if present := occurring(self.control_tokens, text):
+            self.refuse_overlaps()
+        return re.sub(alternatives(present), lambda t: self.hidden_names.get(t[0], t[0]), text)
+
+    def refuse_overlaps(self) -> None:
+        """Refuse an added token that would take in the start of a hidden name, as `<<` can."""
+        for control, name in islice(self.hidden_names.items(), 1):
+            for token in self.special_kinds():
+                before = token.rpartition("<")[0]
+                last = self.encode([before + name])[0].pieces[-1] if before else None
+                if last and last.strip() != self.piece_of(control).strip():
+                    raise UsageError(
+                        f"the token {token!r} would break up a template's control token that "
+                        f"follows {before!r}. Pass --match-specials, or do not add that token."
+                    )
 
     @property
     def unknown_token(self) -> str | None:
