@@ -15,7 +15,7 @@ PART_1 := tests/engine tests/tokenizer tests/chat tests/formats
 PART_2 := tests/commands tests/cli tests/inputs
 FUZZ_SECONDS ?= 40
 
-.PHONY: setup demo test test-part-1 test-part-2 test-part-3 test-sanitized fuzz test-install test-trainers test-lowest lint format
+.PHONY: setup demo test test-part-1 test-part-2 test-part-3 test-slow test-sanitized fuzz test-install test-trainers test-lowest lint format
 
 setup: $(INSTALLED)
 
@@ -46,6 +46,9 @@ test-part-1 test-part-2: test-part-%:
 
 test-part-3:
 	$(BIN)/pytest -q $(addprefix --ignore=,$(PART_1) $(PART_2))
+
+test-slow: setup
+	$(BIN)/pytest -q -m slow
 
 $(SANITIZED)-modules/_%.so: tokenize_corpus/kernel/%.cpp $(KERNEL) | $(INSTALLED)
 	mkdir -p $(@D)

@@ -6,8 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from ranks import write_ranks, write_tekken
 from support import ROOT, json_lines
+
+pytestmark = pytest.mark.slow
 
 
 def benchmark(*options):

@@ -78,6 +78,7 @@ def test_counts_equal_the_libraries_and_nearly_all_have_a_cause(name, work, mode
     assert max(Counter(example.cause for example in result.examples).values()) == 20
 
 
+@pytest.mark.slow
 def test_the_table_in_the_manual(xlmr_model, models):
     def text_of(cell):
         return re.sub(

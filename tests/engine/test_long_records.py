@@ -96,6 +96,7 @@ def test_a_word_of_any_length_equals_the_library(backend, model, tokenize, kerne
 
 
 @pytest.mark.parametrize("space", [" ", ""])
+@pytest.mark.slow
 def test_a_line_of_100_mb_fits_in_2_gb(space, work, xlmr_model, kernel):
     text = space.join(ARTICLES.read_text().split()).encode()
     Path("in.txt").write_bytes(text * (10**8 // len(text)))
@@ -105,6 +106,7 @@ def test_a_line_of_100_mb_fits_in_2_gb(space, work, xlmr_model, kernel):
         Path(name).unlink()
 
 
+@pytest.mark.slow
 def test_memory_levels_off_on_distinct_unspaced_lines(work, model, kernel):
     generator = random.Random(0)
     lines = [generator.randbytes(10_000).hex() for _ in range(2000)]
@@ -131,6 +133,7 @@ def test_the_limit_is_exact_whatever_on_error_says(name, chunk_size, work, recor
 
 @pytest.mark.parametrize("record", ["line", "paragraph", "file"])
 @pytest.mark.parametrize("suffix", ["", *CODECS])
+@pytest.mark.slow
 def test_a_huge_record_is_refused_under_a_memory_cap(suffix, record, work, model):
     with Path(f"in{suffix}").open("wb") as file:
         if suffix:  # 8 GB, in a few megabytes at most.

@@ -143,6 +143,7 @@ def killed_at(step, job):
     return bool(status)
 
 
+@pytest.mark.slow
 def test_kills_at_seeded_steps_and_again_while_resuming(any_job):
     steps = count_disk_calls(any_job)
     right = outcome()
@@ -215,6 +216,7 @@ def test_an_output_among_its_inputs_is_not_read_after_a_kill_in_the_commit(worke
     assert verify("o/out", deep=True).records == len(corpus)
 
 
+@pytest.mark.slow
 def test_kills_at_every_step_of_a_commit_over_an_earlier_output(mixed_inputs, model):
     job = job_for("megatron", model)
     job(eos=True, shard_size="9kB")
@@ -422,6 +424,7 @@ def test_on_error_cannot_change_once_it_had_an_effect(job, refused):
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_real_signals_on_the_command_line(number, work, model):
     write_files({"in.txt": "\n".join(prose(4, 3000)).encode()})
     right = run("--model", model, "in.txt", "-").stdout

@@ -88,6 +88,7 @@ def alone(job):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.slow
 def test_every_way_gives_the_same_bytes(shape, mixed_inputs, model, client):
     write_files({"d/bad.txt": b"gut\n" * 3000 + b"\xff\n", "d/blank.txt": b"\n" * 20000 + b"a"})
     Path("alone").mkdir()
@@ -127,6 +128,7 @@ def test_an_empty_input_gives_one_empty_shard(work, model):
     assert content_of("out") == alone(job)
 
 
+@pytest.mark.slow
 def test_all_shares_run_at_once(command, is_right):
     start = partial(subprocess.Popen, stderr=subprocess.PIPE, text=True)
     shares = [start([*TOOL, *command, "--task", f"{share}/4"]) for share in (0, 1, 3)]
@@ -326,6 +328,7 @@ def start_driver(command, client):
 
 
 @pytest.mark.parametrize("where", ["cluster", "here"])
+@pytest.mark.slow
 def test_a_killed_driver_resumes(job, command, client, is_right, where):
     hold_up_shard(client, 6)
     with start_driver(command, client) as driver:
@@ -352,6 +355,7 @@ def is_at_work(dask_worker):
 is_at_work.__module__ = "__main__"  # So that it travels by value.
 
 
+@pytest.mark.slow
 def test_a_killed_workers_shard_is_redone(command, client, is_right):
     hold_up_shard(client, 5)
     with start_driver(command, client) as driver:

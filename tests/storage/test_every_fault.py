@@ -80,6 +80,7 @@ def comparable(files):
     ("output", "fault"),
     [*itertools.product(OUTPUTS, ["fails", "stops"]), ("url", "loses its reply")],
 )
+@pytest.mark.slow
 def test_a_fault_at_every_operation(output, fault, work, model):
     place, name, earlier_job, options = OUTPUTS[output]
     Path("in.txt").write_text("\n".join(prose(2, 40, 8))[:250])

@@ -131,6 +131,7 @@ def web(work, monkeypatch):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_inputs_in_s3_are_read_as_those_on_a_disk(mixed_inputs, s3, bucket, model):
     write_files({"d/.hidden": b"nein\n", "d/mit Lücke.txt": b"ja\n"})
     encode("d/a.txt", "d/ours.txt", model=model)
@@ -142,6 +143,7 @@ def test_inputs_in_s3_are_read_as_those_on_a_disk(mixed_inputs, s3, bucket, mode
     assert verify("far.txt", deep=True).deep
 
 
+@pytest.mark.slow
 def test_shards_in_s3_are_those_on_a_disk_by_every_way(corpus, s3, bucket, model):
     s3.put_file("in.txt", f"{bucket}/in.txt")
     options = {"model": model, "format": "fairseq", "shard_size": "20kB", "workers": 2}

@@ -34,6 +34,7 @@ def test_hf_loads_what_encode_runs(name, work, models, tokenize):
     assert tokenize(TEXTS, model="out", **spelled) == tokenize(TEXTS, **options | spelled)
 
 
+@pytest.mark.slow
 def test_xlmr_keeps_its_scores_and_its_template(work, xlmr_model, xlmr_oracle):
     export("x.json", to="hf", model=xlmr_model)
     ours, theirs = tokenizers.Tokenizer.from_file("x.json"), xlmr_oracle.tokenizer

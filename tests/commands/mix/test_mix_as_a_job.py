@@ -183,6 +183,7 @@ def test_too_little_disk_is_refused_and_the_estimate_is_close(job, work, monkeyp
 
 
 @pytest.mark.parametrize(("place", "fault"), [("disk", "stops"), ("url", "loses its reply")])
+@pytest.mark.slow
 def test_a_fault_at_every_operation(place, fault, mix, url, work, monkeypatch):
     """The new mix replaces one with another split, and a file of the user's lies among them."""
     monkeypatch.setattr(recorded_job, "load_tokenizer", cache(recorded_job.load_tokenizer))
