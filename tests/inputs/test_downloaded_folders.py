@@ -100,17 +100,31 @@ def test_a_table_with_text_is_data_wherever_it_lies(read):
         "-c4-de-validation.tfrecord-0-of-1.json.gz",
         "training/europarl-v7.de-en.de -dev/newstest2013.de",
         " ".join(f"web-{n}.jsonl" for n in range(50)) + " -web-valid.jsonl -web-test.jsonl",
+        "data/train/pretrain_0.jsonl -data/test/pretrain_0.jsonl",
+        "pretrain/de/train.jsonl -pretrain/de/test.jsonl pretrain/en/train-0.jsonl "
+        "-pretrain/en/test-0.jsonl",
+        "training/train.jsonl -training/test.jsonl",
+        "dev/train.txt -dev/valid.txt",
+        "shard_000.jsonl shard_001.jsonl -val.jsonl",
+        "shard_0.jsonl shard_1.jsonl -shard_0_val.jsonl",
+        "owt_00.txt owt_01.txt -owt_valid.txt",
     ],
-    ids=range(9),
+    ids=range(16),
 )
 def test_several_splits_are_refused_with_a_glob_for_one(names, read, model):
     train = write_layout(names)
     with pytest.raises(InputError, match="several splits") as refusal:
         read("d")
-    one, every = re.search(r"as in (\S+), or all with (\S+)\.$", str(refusal.value)).groups()
+    one, every = re.search(r"as in (.+), or all with (\S+)\.$", str(refusal.value)).groups()
     assert sorted(read(shlex.split(one))) == train
     assert len(read(shlex.split(every))) == len(names.split())
     assert encode("d", "each", model=model, per_file=True, workers=1).records == len(names.split())
+
+
+def test_no_glob_is_suggested_that_would_miss_a_file(read):
+    write_layout(" ".join(f"{name}.jsonl" for name in "abcde") + " -test.jsonl")
+    with pytest.raises(InputError, match="Name the one to read, or all with"):
+        read("d")
 
 
 def test_a_file_beside_its_compressed_copy_is_never_read_twice(read):

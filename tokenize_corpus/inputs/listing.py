@@ -127,7 +127,7 @@ class Lister:
             for own in self._own_names(last, partial(system.cat_file, name))
         }
         names = [n for n in found.keys() - ours if "/." not in n.removeprefix(top) and n[-1] != "/"]
-        names = list(filter(_matcher(path), names)) if is_pattern else names
+        names = list(filter(matcher(path), names)) if is_pattern else names
         names.sort(key=lambda name: name.encode().split(b"/"))
         urls = [base + name for name in names]
         files = map(RemoteFile.at, urls, map(found.get, names), at_one_commit(urls))
@@ -146,7 +146,7 @@ class Lister:
         return claimed
 
 
-def _matcher(pattern: str) -> Callable[[str], object]:
+def matcher(pattern: str) -> Callable[[str], object]:
     """Return a test for the names that match `pattern`, or lie in a folder that does."""
     from fsspec.utils import glob_translate
 
