@@ -72,11 +72,12 @@ def test_text_in_utf16_is_not_taken_for_binary(read):
     ("text", "cause", "way_on"),
     [
         (BOOK, "wrapped lines.*--record file.*--record line", {"record": "line"}),
+        ("  CHAPTER I\n\n" * 365 + BOOK * 3, "wrapped lines", {"record": "line"}),
         (json_lines("abc").decode(), "--input-format jsonl.*text", {"input_format": "text"}),
         ('[\n {\n  "body": "a"\n }\n]', "--input-format json,", {"input_format": "text"}),
         ("id\ttext\n1\ta\n", "--input-format csv", {"input_format": "text"}),
     ],
-    ids=["book", "jsonl", "json", "table"],
+    ids=["book", "long contents", "jsonl", "json", "table"],
 )
 def test_what_seems_to_be_something_else_is_refused(text, cause, way_on, read, model):
     data = BOM + text.encode()

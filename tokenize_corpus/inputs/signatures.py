@@ -74,15 +74,18 @@ def doubt_about_text(head: str, options: ReadOptions) -> str | None:
     """Return a refusal, if plain text that starts so is probably not meant to be read as it is."""
     if options.were_accepted or options.record == "file":
         return None
-    lines = [line.rstrip() for line in head.split("\n", _LINES_JUDGED)[:_LINES_JUDGED]]
-    seen = None if options.input_format else _format_seen(head, list(filter(None, lines)))
+    lines = [line.rstrip() for line in head.split("\n")]
+    first = lines[:_LINES_JUDGED]
+    seen = None if options.input_format else _format_seen(head, list(filter(None, first)))
     # Whoever asks for paragraphs reads documents, and a table may be one of them.
     if seen and (seen[1] != "csv" or options.record == "line"):
         return (
             f"it looks like {seen[0]}, but is not named so. Pass --input-format {seen[1]}, "
             "or --input-format text to tokenize it as it stands."
         )
-    if options.guesses_record and _is_wrapped(lines):
+    # A book may open with a long table of contents.
+    later = lines[_LINES_JUDGED:] if len(lines) > _LINES_JUDGED * 3 // 2 else []
+    if options.guesses_record and (_is_wrapped(first) or _is_wrapped(later[-_LINES_JUDGED:])):
         return (
             "it looks like a book with wrapped lines, each of which would become a record. "
             "Pass --record file or --record paragraph, or --record line if that is meant."
