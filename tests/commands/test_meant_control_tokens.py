@@ -1,9 +1,12 @@
 """Control tokens are text. Where they are probably meant, the user has to say so first."""
 
+import gzip
 import json
 from functools import partial
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from support import HfOracle, SpmOracle, as_pipe, json_lines, write_files
 
@@ -80,3 +83,10 @@ def test_a_templates_own_tokens_match_and_those_in_its_fields_do_not(engine, wor
     spm, hf = count("a.jsonl", model=[models["plain"], models.json("plain")], **options).tokenizers
     assert spm.tokens == sum(map(len, right)) + len(library.encode("<mask>")) * len(texts)
     assert spm.bytes == hf.bytes == sum(len(f"{text}</s><mask>") for text in texts)
+
+
+def test_enough_records_are_judged_however_they_are_stored(model, refused):
+    pq.write_table(pa.table({"text": ["a </s>"] * 30}), "a.parquet", row_group_size=1)
+    write_files({f"d/{number}.txt.gz": gzip.compress(b"a </s>") for number in range(30)})
+    refused(partial(count, "a.parquet", model=model), "--match-specials")
+    refused(partial(count, "d", model=model, record="file"), "--match-specials")

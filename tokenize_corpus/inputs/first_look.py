@@ -4,6 +4,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 from tokenize_corpus.inputs.blocks import as_utf8, first_text, read_blocks
@@ -20,6 +21,9 @@ from tokenize_corpus.util.stored_files import RemoteFile
 _TEXT_BYTES = 1 << 20
 # How many inputs are looked at. One that has to be unpacked or fetched costs more.
 _PLAIN_FILES, _PACKED_FILES, _REMOTE_FILES = 64, 8, 2
+# A packed file of at most this size costs no more than a plain one.
+_SMALL_FILE = 1 << 16
+_MOST_CHUNKS, _ENOUGH_RECORDS = 32, 200
 
 
 class FirstRecords(NamedTuple):
@@ -86,9 +90,13 @@ def first_records(plan: Plan) -> Iterator[FirstRecords]:
         start = Plan([_peeking(source)], options, share)
         texts = []
         with suppress(InputError, RecordError), closing(start.chunks(start.start, 0)) as chunks:
-            batch = next(filter(None, chunks)).span.read(checked=True)
-            texts = Records(batch.data, batch.terminator).texts()
-            left -= len(batch.data)
+            # A chunk falls short of its size at the end of a row group.
+            for chunk in islice(filter(None, chunks), _MOST_CHUNKS):
+                batch = chunk.span.read(checked=True)
+                texts += Records(batch.data, batch.terminator).texts()
+                left -= len(batch.data)
+                if stream or chunk.end.offset >= share or len(texts) >= _ENOUGH_RECORDS:
+                    break
         is_waiting = is_waiting or bool(stream and not stream.has_ended)
         is_text = source.format.name == "text" and options.record != "file"
         yield FirstRecords(source, texts, is_text)
@@ -97,7 +105,7 @@ def first_records(plan: Plan) -> Iterator[FirstRecords]:
 def _spread(inputs: Sequence[Input]) -> Sequence[Input]:
     """Choose a few inputs at even distances, starting with the first."""
     most = _PLAIN_FILES
-    if any(source.compression or not source.format.is_text for source in inputs):
+    if any(s.size > _SMALL_FILE and (s.compression or not s.format.is_text) for s in inputs):
         most = _PACKED_FILES
     if any(isinstance(source.file, RemoteFile) for source in inputs):
         most = _REMOTE_FILES
