@@ -76,7 +76,7 @@ class BpeTrainer:
         """
         has_all = self._alphabet == _kernel.Alphabet.Bytes
         counts = {} if has_all else self._words.characters(self._alphabet)
-        commonest = sorted(counts, key=lambda character: (-counts[character], character))
+        commonest = map(chr, sorted(counts, key=lambda code: (-counts[code], code)))
         return sorted(list(dict.fromkeys([*sorted(initial), *commonest]))[:limit])
 
     def learn(

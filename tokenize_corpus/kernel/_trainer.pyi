@@ -16,7 +16,8 @@ class Words:
     def take_counts(self, alphabet: Alphabet, /) -> dict[str, int]:
         """Return the count of each word, and forget them all."""
 
-    def characters(self, alphabet: Alphabet, /) -> dict[str, int]: ...
+    def characters(self, alphabet: Alphabet, /) -> dict[int, int]:
+        """Return how often each code point occurs."""
     def learn(
         self,
         alphabet: Alphabet,

@@ -77,6 +77,11 @@ def fast_model(inputs, pipeline, size, **options):
     return model_in(Path("out/tokenizer.json").read_text())
 
 
+def test_a_byte_order_mark_inside_the_text_is_a_character(work):
+    texts, pipeline = ["ab ab", "a\ufeffb \ufeffab \ufeffab"], PIPELINES[3]
+    assert fast_model(iter(texts), pipeline, 9) == library_model(texts, pipeline, 9)
+
+
 @pytest.mark.parametrize("pipeline", PIPELINES)
 def test_real_text_gives_the_librarys_merges(pipeline, work):
     source = (ROOT / "tokenize_corpus/options/base.py").read_text()

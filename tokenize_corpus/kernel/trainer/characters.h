@@ -25,12 +25,13 @@ void for_each_character(std::string_view word, Alphabet alphabet, Visit visit) {
   }
 }
 
-inline std::map<char32_t, uint64_t> count_characters(const WordTable& words, Alphabet alphabet) {
+// The keys are plain numbers, since pybind11 would take the character U+FEFF for a byte order mark.
+inline std::map<uint32_t, uint64_t> count_characters(const WordTable& words, Alphabet alphabet) {
   std::vector<uint64_t> counts(0x110000);
   words.for_each([&](std::string_view word, uint64_t count) {
     for_each_character(word, alphabet, [&](char32_t character) { counts[character] += count; });
   });
-  std::map<char32_t, uint64_t> found;
+  std::map<uint32_t, uint64_t> found;
   for (char32_t character = 0; character < counts.size(); ++character) {
     if (counts[character]) found[character] = counts[character];
   }
