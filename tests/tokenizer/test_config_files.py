@@ -332,13 +332,13 @@ class TestUnderEveryBackend:
 
 @pytest.mark.parametrize(("eos_id", "is_stale"), [(2, True), (700, False), ([5, 700], False)])
 def test_a_stale_model_config_names_no_bos(eos_id, is_stale):
-    config = {"bos_token_id": 1, "eos_token_id": eos_id}
+    config = {"bos_token_id": 700, "eos_token_id": eos_id}
     write_folder(tokenizer_config={"eos_token": "<old>"}, config=config)
     if is_stale:
         with pytest.raises(UsageError, match="Name one with --bos-token"):
             Encoder("m", bos=True)
     else:
-        assert Encoder("m", bos=True).encode("") == [1]
+        assert Encoder("m", bos=True).encode("") == [700]
 
 
 def test_a_tokenizer_that_does_not_load_gets_the_librarys_whole_reason():
@@ -360,3 +360,18 @@ def test_a_folder_that_an_old_transformers_would_build_is_refused(models, monkey
     with pytest.raises(TokenizerError, match=r"5\.24\.0.*>=5\.25.*save_pretrained"):
         Encoder("m")
     assert list(decode("made.bin")) == ["Die"]
+
+
+def test_an_id_in_a_config_never_makes_an_ordinary_token_the_eos():
+    write_folder(config={"eos_token_id": 70})
+    with pytest.raises(UsageError, match="--eos-token"):
+        Encoder("m", eos=True)
+
+
+@pytest.mark.parametrize("backend", ["hf", "spm"])
+def test_the_lists_beside_a_bare_model_count_under_every_backend(backend, models):
+    size = SpmOracle(models["bpe"]).processor.get_piece_size()
+    Path("m").mkdir()
+    shutil.copy(models["bpe"], "m/tokenizer.model")
+    write_configs(added_tokens={"<end>": size}, special_tokens_map={"eos_token": "<end>"})
+    assert Encoder("m", backend=backend, eos=True).encode("Die")[-1] == size

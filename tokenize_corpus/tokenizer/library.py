@@ -171,7 +171,8 @@ class Library(ABC):
         config = self.files.config(MODEL_CONFIG)
         number: Any = config.get(f"{boundary}_token_id")
         is_usable = isinstance(number, int) and not self._is_stale(config)
-        if is_usable and (token := self._token_at(number)):
+        # A config may keep its class's default id, which is an ordinary token of this vocabulary.
+        if is_usable and (token := self._token_at(number)) in self.special_kinds():
             return token
         return next((t for t in _CONVENTIONAL[boundary] if self.token_id(t) is not None), None)
 

@@ -16,6 +16,7 @@ from tokenize_corpus.tokenizer.config_tokens import (
     ConfigToken,
     checksum,
     is_recorded_alone,
+    named_token,
     trained_tokens,
     unmet_settings,
 )
@@ -60,7 +61,7 @@ def load_tokenizer(files: ModelFiles, options: TokenizerOptions, preview: Previe
         if files.folder and any(map(files.config, CONFIGS)):
             return _through_transformers(files.folder, files.sentencepiece, options)
         if files.sentencepiece:
-            return _from_spm(files.sentencepiece, options)
+            return _from_spm(files.sentencepiece, files, options)
         assert files.folder
         return _from_bare_vocabulary(files.folder, files, options)
 
@@ -129,15 +130,24 @@ def _from_bare_vocabulary(folder: Path, files: ModelFiles, options: TokenizerOpt
     return Loaded(*_build(spec, options), sha256, {"bos": ends, "eos": ends})
 
 
-def _from_spm(path: Path, options: TokenizerOptions) -> Loaded:
+def _from_spm(path: Path, files: ModelFiles, options: TokenizerOptions) -> Loaded:
     from tokenize_corpus.tokenizer.hf.conversion import convert
     from tokenize_corpus.tokenizer.spm.model import load_spm_model
 
     model = load_spm_model(path)
+    spec, configs = (
+        convert(model, options.id_layout),
+        ModelFiles() if options.is_plain_library else files,
+    )
+    tokens = hf_spec.add_config_tokens(spec, configs)
+    ends = {
+        end: named_token(configs, end) or getattr(model.trainer, f"{end}_piece")
+        for end in get_args(Boundary)
+    }
     return Loaded(
-        *_build(convert(model, options.id_layout), options, model.symbols),
-        checksum(model.content),
-        {end: getattr(model.trainer, f"{end}_piece") for end in get_args(Boundary)},
+        *_build(spec, options, model.symbols),
+        checksum(model.content, tokens),
+        ends,
         model.symbols,
         converted_from_spm=True,
     )
