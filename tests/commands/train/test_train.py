@@ -32,7 +32,7 @@ from support import (
     write_files,
 )
 
-from tokenize_corpus import InputError, TrainingError, decode, encode, train
+from tokenize_corpus import Encoder, InputError, TrainingError, decode, encode, train
 from tokenize_corpus.commands.train.sampling import Drawn, Sample
 
 WANDB_OFFLINE = {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
@@ -472,3 +472,15 @@ def test_progress_and_a_pipe(corpus):
     arguments = ["--quiet", "--backend", "spm", "--algorithm", "bpe", "--vocab-size", 300]
     run("train", *arguments, "de=-", "piped", input=Path("in.txt").read_bytes())
     assert tokenizer_files("piped") == tokenizer_files("out")
+
+
+def test_the_folder_cuts_at_its_special_tokens_under_every_backend(corpus):
+    train("in.txt", "out", special_token="<user>", **SPM)
+    text = "Die <user> Brücke<user>und"
+    right = auto_tokenizer("out").encode(text, add_special_tokens=False)
+    assert Encoder("out").encode(text) == Encoder("out", backend="spm").encode(text) == right
+
+
+def test_a_character_that_truncating_cuts_off_still_gets_a_piece(corpus):
+    train(iter([*corpus, "a" * 200 + " Ж"]), "out", truncate=100, **SPM)
+    assert 0 not in SpmOracle("out/spm.model")("Ж")[0]

@@ -69,8 +69,8 @@ class Corpus:
         self.trials: dict[str, list[bytes]] = {}
         # All the characters of the inputs, if `count` was asked for them.
         self.characters: set[str] = set()
-        # Whether the sample holds every record.
-        self.is_used_whole = True
+        # Whether the sample holds all of every record.
+        self.is_used_whole = not balance.truncate
         self.tally = Tally(inputs)
         self.capped_by: str | None = None
         self.workers = workers
@@ -197,12 +197,12 @@ def _texts_of(
     texts = records.checked_bytes()
     kept = [t for t in texts if t and (t[0] not in _STARTS_OF_SPACES or t.decode().strip())]
     found = sum(map(len, kept))
+    characters = _characters_in(b"".join(kept).decode()) if with_characters else ""
     if truncate:
         kept = [whole_characters(record, truncate) for record in kept]
     lengths = list(map(len, kept))
     data = (END_OF_TEXT.join([*kept, b""]), lengths) if with_data else (b"", [])
     counts = Counts(records=len(kept), skipped_records=len(texts) - len(kept))
-    characters = _characters_in(b"".join(kept).decode()) if with_characters else ""
     return Processed(_Texts(*data, found, found - sum(lengths), characters), counts)
 
 

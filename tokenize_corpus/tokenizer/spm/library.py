@@ -42,7 +42,10 @@ class SpmLibrary(CuttingLibrary):
         self._load = SpmLoad(files.sentencepiece, read_model_file(files.sentencepiece))
         model = self._load.model
         self.id_layout, self.pieces, added, additions = served_numbering(model, files, options)
-        self.sha256 = checksum(model.content, additions)
+        # A folder that `train` wrote is served with cuts at the symbols that it was given.
+        trained = () if options.is_plain_library else trained_tokens(files)
+        self._cut_symbols = [symbol for symbol in model.symbols if symbol in trained]
+        self.sha256 = checksum(model.content, [*additions, *self._cut_symbols])
         size = len(model.pieces)
         # The id that is written for each of SentencePiece's ids.
         self.renumbered = layouts.xlmr_ids(size) if self.id_layout == "xlmr" else list(range(size))
@@ -57,7 +60,7 @@ class SpmLibrary(CuttingLibrary):
         specials = options.special_tokens
         self.pieces += [token for token in specials if token not in self.pieces]
         self.special_ids = {token: self.pieces.index(token) for token in specials}
-        self.uncut_symbols = [symbol for symbol in model.symbols if symbol not in specials]
+        self.uncut_symbols = [s for s in model.symbols if s not in (*specials, *self._cut_symbols)]
         self._cut_at_added_tokens(added, options)
 
     def _new_names(self, model: SpmModel) -> dict[int, str]:
@@ -75,6 +78,7 @@ class SpmLibrary(CuttingLibrary):
             is_control |= {t.content: t.special and t.content not in meant for t in added}
         for symbol in self.model.symbols:  # The model itself keeps these whole.
             is_control.pop(symbol, None)
+        is_control |= dict.fromkeys(self._cut_symbols, False)
         found = compress(enumerate(self.pieces), map(is_control.__contains__, self.pieces))
         ids = {token: number for number, token in found}
         controls = {token: number for token, number in ids.items() if is_control[token]}
