@@ -58,6 +58,11 @@ def test_every_layout(chat_model, oracle):
         ({"instruction": TEXTS[2], "input": "", "output": TEXTS[3], "history": [TEXTS[:2]]}, PLAIN),
         ({"prompt": TEXTS[0], "completion": TEXTS[1]}, PLAIN[:2]),
         ({"prompt": PLAIN[:3], "completion": PLAIN[3:]}, PLAIN),
+        ({"prompt": json.dumps(PLAIN[:3]), "completion": json.dumps(PLAIN[3:])}, PLAIN),
+        ({"prompt": "[1, 2]", "completion": "[{}]"}, [user("[1, 2]"), assistant("[{}]")]),
+        ({"messages": [CALLING[0], old_style | {"tool_calls": []}], "tools": TOOLS}, CALLING[:2]),
+        ({"messages": [m | {"tool_calls": "[]"} for m in PLAIN], "images": "[]"}, PLAIN),
+        ({"messages": PLAIN, "tools": "null", "chat_template_kwargs": "null"}, PLAIN),
     ]
     rows = encoded(chat_model, [record for record, _ in cases])
     assert rows == [expected(oracle, messages, tagged("headers")) for _, messages in cases]

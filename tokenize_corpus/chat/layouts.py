@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
@@ -83,7 +84,7 @@ def parse_record(text: bytes) -> dict[str, Any]:
 
 def conversation_of(record: dict[str, Any], field: str | None = None) -> Conversation:
     """Return the record's conversation. `field` may name its list of messages."""
-    if any(map(record.get, _MEDIA)):
+    if any(map(_is_given, map(record.get, _MEDIA))):
         raise BadConversationError("it has an image, audio or video", "Keep only text")
     listed = _listed_messages(record, field)
     if not listed:
@@ -91,12 +92,12 @@ def conversation_of(record: dict[str, Any], field: str | None = None) -> Convers
     messages = [_message(entry, number) for number, entry in enumerate(listed, 1)]
     if (system := record.get("system")) and messages[0]["role"] != "system":
         messages.insert(0, _message({"role": "system", "content": system}, 1))
-    if variables := record.get(_VARIABLES) or None:
+    if variables := record[_VARIABLES] if _is_given(record.get(_VARIABLES)) else None:
         variables = _without_nulls(_stored(variables, dict, f"the field {_VARIABLES!r}"))
         for name in filter(variables.__contains__, RESERVED_VARIABLES):
             raise BadConversationError(f"its field {_VARIABLES!r} sets {name!r}", "Remove that")
-    name = "functions" if record.get("functions") and not record.get("tools") else "tools"
-    if (tools := record.get(name)) in (None, ""):
+    is_old = _is_given(record.get("functions")) and not _is_given(record.get("tools"))
+    if (tools := record.get(name := "functions" if is_old else "tools")) in (None, "", "null"):
         return Conversation(messages, None, variables)
     tools = [_stored(tool, dict, "a tool") for tool in _stored(tools, list, f"the field {name!r}")]
     # ShareGPT lists bare functions, as OpenAI's older layout does.
@@ -138,10 +139,16 @@ def _listed_messages(record: dict[str, Any], field: str | None) -> list[Any]:
 
 def _exchange(prompt: Any, answer: Any) -> list[Any]:
     """Return the messages of a prompt and its answer, each of which is a text or messages."""
-    return [
-        *(prompt if isinstance(prompt, list) else [{"role": "user", "content": prompt}]),
-        *(answer if isinstance(answer, list) else [{"role": "assistant", "content": answer}]),
-    ]
+    return [*_as_messages(prompt, "user"), *_as_messages(answer, ASSISTANT)]
+
+
+def _as_messages(value: Any, role: str) -> list[Any]:
+    if isinstance(value, str) and value.startswith("["):
+        with suppress(ValueError):  # Messages may be stored as JSON text.
+            listed = msgspec.json.decode(value, type=list[dict[str, Any]])
+            if listed and all("role" in entry for entry in listed):
+                return listed
+    return value if isinstance(value, list) else [{"role": role, "content": value}]
 
 
 def _message(entry: Any, number: int) -> Message:
@@ -165,14 +172,15 @@ def _message(entry: Any, number: int) -> Message:
             message["content"] = message.pop("value")
     if not isinstance(role := message.get("role"), str) or not _ROLE.fullmatch(role):
         raise BadConversationError(f"{name} has no role, or one that is not a word")
-    if role != ASSISTANT and (role.lower() in _MISNAMED_ROLES or message.get("tool_calls")):
+    calls, old_style = (message.pop(key, None) for key in ("tool_calls", "function_call"))
+    if role != ASSISTANT and (role.lower() in _MISNAMED_ROLES or _is_given(calls)):
         problem = f"{name} seems to be the model's, but has the role {role!r}"
         raise BadConversationError(problem, "Give it the role 'assistant'")
     if "tool_responses" in message:
         raise BadConversationError(f"{name} holds tool results", "Give each a message of its own")
-    if old_style := message.pop("function_call", None):
-        message.setdefault("tool_calls", [_as_function(_stored(old_style, dict, "a call"))])
-    if calls := _stored(message.pop("tool_calls", None) or [], list, f"tool_calls in {name}"):
+    if _is_given(old_style) and not _is_given(calls):
+        calls = [_as_function(_stored(old_style, dict, "a call"))]
+    if calls := _stored(calls if _is_given(calls) else [], list, f"tool_calls in {name}"):
         message["tool_calls"] = [_call(call, f"a tool call in {name}") for call in calls]
     if (reasoning := next((message[key] for key in REASONING if key in message), None)) is not None:
         message = {"thinking": reasoning, **message, "reasoning_content": reasoning}
@@ -211,6 +219,11 @@ def _call(entry: Any, name: str) -> Message:
 
 def _as_function(entry: Message) -> Message:
     return entry if "function" in entry else {"type": "function", "function": entry}
+
+
+def _is_given(value: Any) -> bool:
+    """A field that is empty counts as absent, also if it is stored as JSON text."""
+    return bool(value) and value not in ("null", "[]", "{}")
 
 
 def _without_nulls(entry: Message) -> Message:
