@@ -1,7 +1,9 @@
 """Ids and masks are transformers', also where a template has no tags to tell them."""
 
+import json
 import random
 import re
+from functools import partial
 
 import pytest
 from conversations import (
@@ -24,10 +26,10 @@ from conversations import (
     untagged,
     user,
 )
-from tokenizers import normalizers
+from tokenizers import Tokenizer, normalizers
 from transformers import AutoTokenizer
 
-from tokenize_corpus import InputError, TokenizerError
+from tokenize_corpus import Encoder, InputError, TokenizerError, verify
 
 THOUGHTS = [
     user("One?"),
@@ -261,3 +263,38 @@ def test_a_thousand_turns(chat_model, oracle):
     assert encoded(chat_model, records) == [expected(oracle, PLAIN * 250, tagged("headers"))]
     with pytest.raises(InputError, match="over 200 assistant turns"):
         encoded(chat_model, records, train_on="each")
+
+
+@pytest.mark.parametrize("role", ["tool", "environment"])
+def test_a_result_under_a_template_that_knows_no_calls(role, chat_model, oracle):
+    messages = [user("Rain?"), assistant("<call>"), {"role": role, "content": "dry"}, PLAIN[1]]
+    without_calls = partial(re.compile(r"\{% for c in .*?endfor %\}").sub, "")
+    rows = encoded(chat_model, [{"messages": messages}], without_calls(untagged("headers")))
+    assert rows == [expected(oracle, messages, without_calls(tagged("headers")))]
+
+
+def test_a_generation_block_is_never_trained_for_only_one_of_its_messages(chat_model):
+    template = (
+        "{{ messages[0].content }}<|bot|>{% generation %}"
+        "{% for m in messages[1:] %}{{ m.content }} {% endfor %}</s>{% endgeneration %}"
+    )
+    messages = [user("One?"), assistant("Good."), assistant("Bad.", weight=0)]
+    with pytest.raises(InputError, match="holds several assistant messages"):
+        encoded(chat_model, [{"messages": messages}], template)
+
+
+@pytest.mark.parametrize("legacy", [False, True])
+@pytest.mark.parametrize("has_old_steps", [False, True])
+def test_words_after_control_tokens_are_marked_as_llamas_class_does(legacy, has_old_steps, work):
+    folder = make_model("m", "pieces", template=untagged("brackets"))
+    tokenizer = Tokenizer.from_file("m/tokenizer.json")
+    if has_old_steps:
+        steps = [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
+        tokenizer.normalizer, tokenizer.pre_tokenizer = normalizers.Sequence(steps), None
+    tokenizer.save("m/tokenizer.json")
+    config = {"tokenizer_class": "LlamaTokenizer", "bos_token": "<s>", "eos_token": "</s>"}
+    (folder / "tokenizer_config.json").write_text(json.dumps(config | {"legacy": legacy}))
+    right, _ = expected(AutoTokenizer.from_pretrained(folder), PLAIN, untagged("brackets"))
+    [(ids, _)] = encoded(folder, [record_of(PLAIN)])
+    assert ids == Encoder(folder, eos=True).encode_chat(PLAIN)[0] == right
+    verify("out.parquet", deep=True, workers=1)

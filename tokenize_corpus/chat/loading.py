@@ -8,11 +8,9 @@ from typing import TypeVar
 
 import msgspec
 
-from tokenize_corpus.engine.library_engine import LibraryEngine
 from tokenize_corpus.engine.loading import LoadedTokenizer
 from tokenize_corpus.options.chat import DEFAULT, WITH_TOOLS, ChatOptions
 from tokenize_corpus.tokenizer.config_tokens import special_tokens_config
-from tokenize_corpus.tokenizer.framing import Framing
 from tokenize_corpus.tokenizer.model_files import (
     CHAT_TEMPLATE,
     ModelFiles,
@@ -37,10 +35,7 @@ def with_chat(loaded: LoadedTokenizer, options: ChatOptions) -> LoadedTokenizer:
         raise _no_template("")
     from tokenize_corpus.chat.engine import ChatEngine  # Jinja and NumPy take a while to import.
 
-    engine = loaded.engine
-    if loaded.framing.bos or loaded.framing.eos:  # Only an Encoder has them beside conversations.
-        engine = LibraryEngine(loaded.library, Framing())
-    return replace(loaded, engine=ChatEngine(loaded.library, engine, options))
+    return replace(loaded, engine=ChatEngine(loaded.library, loaded.engine, options))
 
 
 def with_templates(

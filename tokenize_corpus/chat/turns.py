@@ -217,6 +217,16 @@ class Turns:
         tools = [{"type": "function", "function": _TOOL}]
         return self._locator.locate(Conversation(messages, tools), everything, prompt)
 
+    def _leading_to(self, role: str) -> list[str]:
+        """Return the roles of the shortest conversation that ends with this one."""
+        if role in ("user", ASSISTANT, *INSTRUCTING):
+            return ["user"] * (role == ASSISTANT) + [role]
+        with suppress(BadConversationError):
+            self._probe("user", _CALLER, role)
+            return ["user", _CALLER, role]
+        # The template knows no calls, so they are written as text.
+        return ["user", ASSISTANT, role]
+
     def _learn_forms(self) -> None:
         try:
             self._probe("user", ASSISTANT)
@@ -236,7 +246,7 @@ class Turns:
         self._forms = forms
 
     def _learn_takes_parts(self, role: str, are_several: bool) -> bool:
-        roles = _leading_to(role)
+        roles = self._leading_to(role)
         messages = self._made_up([*roles, *["user"] * (role in INSTRUCTING)])
         messages[len(roles) - 1]["content"] = [_PART] * (1 + are_several)
         with suppress(BadConversationError):
@@ -246,7 +256,7 @@ class Turns:
 
     def _learn_opener(self, role_before: str | None) -> _Opener:
         """Learn what comes between a message in this role, if any, and the assistant's turn."""
-        roles = _leading_to(role_before or "user")
+        roles = self._leading_to(role_before or "user")
         prompt = self._probe(*roles, prompt=True).gaps()[-1]
         always = prompt
         for later in ([ASSISTANT], [ASSISTANT, "user", ASSISTANT]):
@@ -289,13 +299,6 @@ class Turns:
         return {*ends[0], *ends[1]}
 
 
-def _leading_to(role: str) -> list[str]:
-    """Return the roles of the shortest conversation that ends with this one."""
-    if role in ("user", *INSTRUCTING):
-        return [role]
-    return ["user", role] if role == ASSISTANT else ["user", _CALLER, role]
-
-
 def _agreement(one: str, other: str) -> str:
     pairs = zip(_UNITS.findall(one), _UNITS.findall(other), strict=False)
     return "".join(unit for unit, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
@@ -317,6 +320,13 @@ def _chosen(
 
     def is_trained(span: Span) -> bool:
         at = bisect_left(ends, span[0])  # A span belongs to the next slot, or closes the last.
+        inside = {index for start, _, index in slots[at:] if start < span[1]}
+        if len({index in trained for index in inside if roles[index] == ASSISTANT}) > 1:
+            raise BadConversationError(
+                "a {% generation %} block of the chat template holds several assistant messages, "
+                "and only some of them are to be trained",
+                "Train them all, or give --chat-template a template without those tags",
+            )
         is_next = at < len(slots) and roles[slots[at][2]] == ASSISTANT
         return slots[at if is_next else at - 1][2] in trained
 

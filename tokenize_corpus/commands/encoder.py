@@ -13,7 +13,7 @@ import msgspec
 
 from tokenize_corpus.chat.loading import with_chat, with_templates
 from tokenize_corpus.engine.library_engine import Vocabulary
-from tokenize_corpus.engine.loading import load_tokenizer
+from tokenize_corpus.engine.loading import LoadedTokenizer, load_tokenizer
 from tokenize_corpus.formats.parquet import labels_of
 from tokenize_corpus.options.base import Option, method_takes, option
 from tokenize_corpus.options.chat import TemplateOptions
@@ -105,7 +105,7 @@ class Encoder:
         """Return the ids and the labels of a conversation. A label is -100 if it has no loss."""
         if OneOf(["assistant", "last", "all"])("train_on", train_on) not in self._chat_engines:
             options = self._options.replace(chat=True, train_on=train_on)
-            self._chat_engines[train_on] = with_chat(self._loaded, options).engine
+            self._chat_engines[train_on] = with_chat(self._loaded_for_chat, options).engine
         try:
             record = msgspec.json.encode({"messages": messages, "tools": tools})
             tokens = self._chat_engines[train_on].encode(self._records(record + END_OF_TEXT))
@@ -117,6 +117,13 @@ class Encoder:
             raise InputError(f"the conversation: {problem}. {fix}.")
         rows = tokens.rows()
         return rows.ids.tolist(), labels_of(rows).tolist()
+
+    @cached_property
+    def _loaded_for_chat(self) -> LoadedTokenizer:
+        """Conversations get no BOS or EOS, and some models tokenize them with other steps."""
+        unframed = {"bos": False, "eos": False, "bos_token": None, "eos_token": None}
+        with unpacked_model(pickle.loads(self._parcel)[0]) as files:
+            return load_tokenizer(files, self._options.replace(chat=True, **unframed))
 
     def _records(self, data: bytes) -> Records:
         with self._lock:

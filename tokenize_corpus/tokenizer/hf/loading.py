@@ -24,7 +24,12 @@ from tokenize_corpus.tokenizer.hf import auto
 from tokenize_corpus.tokenizer.hf import spec as hf_spec
 from tokenize_corpus.tokenizer.hf.spec import Spec, library_errors
 from tokenize_corpus.tokenizer.library import Boundary, Preview, hidden_names
-from tokenize_corpus.tokenizer.model_files import CONFIGS, ModelFiles, read_model_file
+from tokenize_corpus.tokenizer.model_files import (
+    CONFIGS,
+    TOKENIZER_CONFIG,
+    ModelFiles,
+    read_model_file,
+)
 from tokenize_corpus.tokenizer.tiktoken.families import END_OF_TEXT
 from tokenize_corpus.util.errors import TokenizerError
 
@@ -71,10 +76,12 @@ def _from_json(
 ) -> Loaded:
     content = read_model_file(path)
     spec, kept = hf_spec.read_spec(path, content), trained_tokens(files)
+    config = files.config(TOKENIZER_CONFIG) if options.chat else {}
     if is_recorded_alone(content, options):
         files = ModelFiles(path)
     if not options.is_first_edition and (built := _rebuilt_for_config(spec, files)):
         return _from_built(built, options, kept)
+    hf_spec.mark_words_as_transformers(spec, config)
     tokens = hf_spec.add_config_tokens(spec, files)
     hf_spec.renumber(spec, options.id_layout, options.model)
     hidden = _hide_controls(spec, options, kept)

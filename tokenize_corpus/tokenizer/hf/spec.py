@@ -151,6 +151,21 @@ def add_config_tokens(spec: Spec, files: ModelFiles) -> list[ConfigToken]:
     return tokens
 
 
+def mark_words_as_transformers(spec: Spec, config: Mapping[str, Any]) -> None:
+    """Give a tokenizer of Llama 2's kind the steps that its class has in transformers 5.
+
+    They put no ▁ after a control token unless `legacy` is set, whatever the tokenizer.json says.
+    """
+    steps = steps_of(spec.get("normalizer"), "normalizers")
+    steps += steps_of(spec.get("pre_tokenizer"), "pretokenizers")
+    is_llama = str(config.get("tokenizer_class")).removesuffix("Fast") == "LlamaTokenizer"
+    if is_llama and [step["type"] for step in steps] in (["Prepend", "Replace"], ["Metaspace"]):
+        scheme = "always" if config.get("legacy") else "first"
+        scheme = "never" if config.get("add_prefix_space") is False else scheme
+        spec["normalizer"] = None
+        spec["pre_tokenizer"] = WORDS_WITH_MARKER[-1] | {"prepend_scheme": scheme, "split": False}
+
+
 def renumber(spec: Spec, layout: IdLayout | None, model: str) -> None:
     """Put the vocabulary into `layout`, if one is asked for."""
     if not layout or (current := layouts.layout_by_head(tokens_by_id(spec))) == layout:
