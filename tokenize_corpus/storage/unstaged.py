@@ -1,6 +1,7 @@
 """Outputs that need no staging: streams, and a few small files such as a tokenizer's."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ from tokenize_corpus.util.paths import STANDARD_STREAM, Statuses, names_descript
 from tokenize_corpus.util.signals import stop_signals_held
 
 STANDARD_OUTPUT = 1
+_START_SIZE = 1 << 13
 
 
 def write_small_files(
@@ -39,14 +41,14 @@ def write_small_files(
 
 
 def check_page(path: Path, start: str, *, overwrite: bool, sources: Statuses) -> None:
-    """Refuse, before the work, to replace any file but a report of ours, which has `start`."""
+    """Refuse, before the work, to replace any file whose start does not match this pattern."""
     with writing(path):
         if is_stream(str(path)):
             return
         refuse_to_destroy(str(path), [path], sources)
         if _holds_data(path):
             with path.open("rb") as file:
-                if file.read(len(start)) != start.encode() and not overwrite:
+                if not (overwrite or re.match(start.encode(), file.read(_START_SIZE))):
                     raise UsageError(
                         f"{path} exists, and was not written by this tool. "
                         "Choose another name, or pass --overwrite."

@@ -4,7 +4,7 @@ import json
 import random
 import sys
 from collections import Counter
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import combinations
 from pathlib import Path
 
@@ -261,3 +261,12 @@ def test_what_could_not_be_found_is_refused(mix, code, refused, monkeypatch):
     refused(mix, "--exclude can hold 10 tokens", exclude="short", **job)
     monkeypatch.setitem(sys.modules, removal.__name__, None)
     refused(mix, "need the C\\+\\+ kernel", dedup="exact", **job)
+
+
+def test_the_list_replaces_an_earlier_list_and_no_other_file(mix, refused):
+    source("twice", bodies(1, 5) * 2)
+    job = partial(mix, "twice", dedup="exact", removed="list.jsonl")
+    job("one"), job("two")
+    assert len(Path("list.jsonl").read_text().splitlines()) == 5
+    Path("list.jsonl").write_text('{"source": "crawl", "text": "Mine."}\n')
+    refused(job, "was not written by this tool", output="three")

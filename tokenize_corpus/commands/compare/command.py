@@ -82,7 +82,7 @@ def compare(options: CompareOptions) -> CompareResult:
     files = list(map(find_model, sides))
     sources = {s.name: s.status for s in found.inputs} | files[0].statuses() | files[1].statuses()
     if html is not None:
-        check_page(Path(html), PAGE_START, overwrite=options.overwrite, sources=sources)
+        check_page(Path(html), re.escape(PAGE_START), overwrite=options.overwrite, sources=sources)
     comparer = _comparer(sides, files, has_two_models=options.against is not None)
     job = CompareJob(comparer, sides, plan, shows_probes=inputs is None)
     result = job.run(options.workers, options.progress, found.warnings)

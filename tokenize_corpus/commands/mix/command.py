@@ -44,6 +44,9 @@ from tokenize_corpus.storage.unstaged import check_page
 from tokenize_corpus.util.errors import UsageError
 from tokenize_corpus.util.paths import StrPath
 
+# Only a file that starts like this is taken for an earlier list of --removed.
+_REMOVED_LINE = r'\{"source": ".*", "input": ".*", "record": \d+, "reason": "\w+", "matched": \{'
+
 
 class MixOptions(MixSettings, FormatOptions, RunOptions):
     heading: ClassVar[str] = "Tokenizer (by default the sources' own)"
@@ -134,7 +137,7 @@ def mix(options: MixOptions) -> MixResult:
     destination.protect(statuses)
     removed_list = Path(options.removed) if options.removed else None
     if removed_list:
-        check_page(removed_list, '{"source": ', overwrite=options.overwrite, sources=statuses)
+        check_page(removed_list, _REMOVED_LINE, overwrite=options.overwrite, sources=statuses)
 
     def load() -> MixWork:
         notes.hints = hints_for(job)
