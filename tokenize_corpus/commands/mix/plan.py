@@ -98,22 +98,21 @@ class MixPlan:
 
 def plan_of(mix: MixRecord, surveyed: Sequence[Surveyed]) -> MixPlan:
     """Raise UsageError for a budget or a share that cannot be met, or for an empty split."""
-    _refuse_split_conversations(surveyed)
+    _refuse_split_conversations(mix.settings, surveyed)
     _refuse_empty_splits(mix.settings, [survey for _, survey in surveyed])
     plan = _plan(mix, surveyed, takes_parts=False)
     if mix.rules == FIRST_RULES:  # Such a mix is only made again, by verify --deep.
         return plan
     if _missed_share(plan):
         plan = _plan(mix, surveyed, takes_parts=True)
+    # A later stage keeps the length rules of the one before.
+    fix = "Raise --max-tokens" + ", or cut them shorter with --max-length" * (not mix.after)
     if not plan.splits[0].tokens:
-        raise UsageError(
-            "no document fits the training budget. Raise --max-tokens, or pass --max-length."
-        )
+        raise UsageError(f"no document fits the training budget. {fix}.")
     if source := _missed_share(plan):
         raise UsageError(
             f"{source.label} would have {source.share:.2%} of the tokens, and not "
-            f"{source.asked_share:.2%}, since documents are long beside the budget. "
-            "Cut them shorter with --max-length, or raise the budget."
+            f"{source.asked_share:.2%}, since documents are long beside the budget. {fix}."
         )
     return plan
 
@@ -140,7 +139,7 @@ def _missed_share(plan: MixPlan) -> SourcePlan | None:
     return next(missed, None)
 
 
-def _refuse_split_conversations(surveyed: Sequence[Surveyed]) -> None:
+def _refuse_split_conversations(settings: MixSettings, surveyed: Sequence[Surveyed]) -> None:
     split = [
         (candidates, survey.long_records)
         for candidates, survey in surveyed
@@ -150,10 +149,15 @@ def _refuse_split_conversations(surveyed: Sequence[Surveyed]) -> None:
     ]
     if split:
         (first, _), count = split[0], sum(count for _, count in split)
+        fix = "Pass --overflow drop or --overflow truncate"
+        if settings.after_checksum and settings.max_length:
+            fix = (
+                "--overflow carries over from the stage before, so first mix that source alone, "
+                f"with --max-length {first.rules.part_length} --overflow drop"
+            )
         raise UsageError(
             f"a conversation cannot be split, and {count:,} are longer than "
-            f"{first.rules.part_length:,} tokens, the first in {first.stretch.name}. "
-            "Pass --overflow drop or --overflow truncate."
+            f"{first.rules.part_length:,} tokens, the first in {first.stretch.name}. {fix}."
         )
 
 
