@@ -53,6 +53,19 @@ class Match(Document):
     removed: int
 
 
+class RawText(Struct, frozen=True):
+    """The text that went into one output of `encode`, or that foreign files hold."""
+
+    # The stored bytes of each raw input, by a hash of its content.
+    sizes: dict[str, int]
+    # The fields that were read of its records.
+    fields: list[str]
+    # A hash of how it was cut into documents and written out.
+    form: str
+    # Only conversations have it.
+    train_on: str | None = None
+
+
 class SourceEntry(Struct, frozen=True, omit_defaults=True):
     """What a mix knows of one of the manifest's inputs."""
 
@@ -63,8 +76,8 @@ class SourceEntry(Struct, frozen=True, omit_defaults=True):
     # By file name. It is empty for foreign files, which come with no checksums.
     checksums: dict[str, str]
     has_conversations: bool = False
-    # These tell a later stage the same text in another form: see `Source.made_from`.
-    made_from: list[str] = []
+    # These let a later mix know the same text in another form.
+    made_from: list[RawText] = []
 
     @property
     def frame(self) -> FrameIds:

@@ -116,3 +116,15 @@ def test_rows_that_hold_one_another_are_not_split_or_compared(mix, chats, code, 
     for options in ({"split": "valid=0.1"}, {"dedup": "near"}):
         refused(mix, "--train-on each", sources="both", output="out", **options)
     refused(mix, "without --chat", sources="code", output="out", exclude="chat.parquet")
+
+
+def test_a_mix_of_both_kinds_is_no_source_where_copies_matter(mix, chats, code, refused):
+    mix(["chat.parquet", "code"], "blend")
+    for option in ({"split": "valid=0.2"}, {"dedup": "exact"}):
+        refused(partial(mix, "blend", "out"), "blend is a mix of conversations and plain", **option)
+
+
+def test_rows_for_each_turn_are_never_split_even_without_their_masks(mix, chats, refused):
+    tokenize("each.parquet", train_on="each")
+    mix("each.parquet", "whole", train_on="all")
+    refused(partial(mix, "whole", "out", split="valid=0.2"), "--split would leak")

@@ -1,5 +1,6 @@
 """--after: over a chain of mixes, nothing is used too often, and nothing held out is trained on."""
 
+import json
 import random
 import re
 import shutil
@@ -9,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from mixes import bodies, rows_in, source, tokens_in, word_tokenizer
+from mixes import EOS, bodies, rows_in, source, tokens_in, word_tokenizer, write_foreign
 from released import write_65d669f
 from support import ARTICLES, json_lines, page, run_guide, write_files
 
@@ -151,6 +152,38 @@ def test_the_same_text_in_another_form_does_not_pass_for_new(mix, code, refused)
         assert sorted(rows_in("one") + rows_in(f"{name}-two")) == code
 
 
+def test_copies_that_dedup_cannot_find_are_refused(mix, code, refused):
+    mix("code", "cut", max_length=20)
+    mix("code", "one", split="valid=0.2", dedup="exact")
+    refused(partial(mix, "cut", "two", after="one"), "same text as code.*further source[.]")
+    refused(partial(mix, ["code", "cut"], "both", split="valid=0.2"), "cut or written differently")
+
+
+def test_raw_files_are_known_by_their_bytes_and_fields(mix, refused):
+    rows = [json.dumps({"title": f"w{n}", "text": f"w{n} w2", "de": "w3"}) for n in range(99)]
+    write_files({"big.jsonl": "\n".join(rows).encode()})
+    write_files({f"{name}.jsonl": rows[n].encode() for n, name in enumerate("ab")})
+    tokenize = partial(encode, model=word_tokenizer(), format="megatron", workers=1)
+    tokenize(["big.jsonl", "a.jsonl"], "first")
+    tokenize(["big.jsonl", "b.jsonl"], "mostly")
+    tokenize("big.jsonl", "titled", template="{title} {text}")
+    tokenize("big.jsonl", "german", text_field="de")
+    mix("first", "one")
+    refused(partial(mix, "mostly", "two", after="one"), "same text as first.*--dedup exact")
+    refused(partial(mix, "titled", "two", after="one", dedup="exact"), "same text as first")
+    assert mix("german", "two", after="one").records == 99
+
+
+def test_foreign_files_are_known_under_another_name(mix, refused):
+    documents = [(*body, EOS) for body in bodies(1, 50)]
+    write_foreign("f/a", documents)
+    write_foreign("f/b", documents[:5])
+    write_foreign("g/renamed", documents)
+    mix("f/a", "one", model=word_tokenizer())
+    for name in ("f", "g/renamed"):
+        refused(partial(mix, name, "two", after="one", model="words.json"), "same text as f/a")
+
+
 def test_a_mix_of_the_earlier_release_can_be_carried_on(mix, refused):
     def rows_of(*outputs):
         return Counter(tuple(row.tolist()) for name in outputs for row in TokenDataset(name))
@@ -165,6 +198,9 @@ def test_a_mix_of_the_earlier_release_can_be_carried_on(mix, refused):
 
     encode("a.txt", "again", model="bytes", format="parquet", workers=1)
     refused(mix, "the same text as out/plain", sources="again", output="o", after="out/mix")
+
+    mix(sources, "first")
+    refused(mix, "the same text as out/", sources="out/mix/train", output="o", after="first")
 
     # That release gave control tokens in the text their ids, which matters only if it met one.
     encode("a.txt", "new", model="bytes", format="megatron", workers=1)

@@ -27,7 +27,9 @@ from tokenize_corpus.commands.mix.job import (
 )
 from tokenize_corpus.commands.mix.record import hints_for, record_of
 from tokenize_corpus.commands.mix.results import MixResult, result_of
+from tokenize_corpus.commands.mix.same_text import Texts, refuse_hidden_copies
 from tokenize_corpus.commands.mix.sources.boundaries import Frame
+from tokenize_corpus.commands.mix.sources.raw_texts import texts_of
 from tokenize_corpus.commands.mix.sources.source import Source, open_source, reopen_source
 from tokenize_corpus.commands.mix.work import MixWork, Opened
 from tokenize_corpus.commands.output_arguments import output_options, writes_mask
@@ -159,6 +161,7 @@ def _job_of(options: MixOptions) -> MixJob:
     named = options.sources
     weights = weights_by_label(options.weights, named)
     sources = [open_source(each.name)._replace(label=each.label) for each in named]
+    sources = [source._replace(made_from=texts_of(source)) for source in sources]
     refuse_repeats(named, sources)
     if (flag := options.flag_for_foreign_files()) and all(source.manifest for source in sources):
         raise UsageError(f"{flag} describes foreign files, and no SOURCE is such. Leave it out.")
@@ -175,6 +178,9 @@ def _job_of(options: MixOptions) -> MixJob:
     if stages:
         mixing = inherited(mixing, stages[-1])
         refuse_untraceable(stages, sources, options.output, dedup=bool(mixing.dedup))
+    if mixing.splits or mixing.dedup:
+        texts = [Texts(source.name, source.made_from) for source in sources]
+        refuse_hidden_copies(texts, holds_out=bool(mixing.splits))
     chat = chat_options(sources, mixing)
     mixing = _with_defaults(mixing, options, has_conversations=chat.chat)
     chosen = chosen_format(options.format, options.output, sources[0].entry.format)

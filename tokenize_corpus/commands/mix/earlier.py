@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +12,8 @@ from tokenize_corpus.commands.mix.buckets import Assigned, BucketOrder, buckets_
 from tokenize_corpus.commands.mix.origins import documents_in
 from tokenize_corpus.commands.mix.plan import plan_source
 from tokenize_corpus.commands.mix.quotas import quotas_of
+from tokenize_corpus.commands.mix.same_text import Texts, refuse_used_text
+from tokenize_corpus.commands.mix.sources.raw_texts import texts_behind
 from tokenize_corpus.commands.mix.sources.source import Source, recorded_place, reopen_source
 from tokenize_corpus.commands.mix.sources.stretches import Stretch, stretches_of
 from tokenize_corpus.commands.mix.survey import HELD_OUT, Candidates, Marks
@@ -179,28 +180,10 @@ def refuse_untraceable(
             )
         if (first := seen.setdefault(source.entry.fingerprint, source)) is not source and not dedup:
             raise UsageError(f"{source.name} is a copy of {first.name}. Leave out one of them.")
-    if not dedup and (new := [each for each in sources if each.entry.fingerprint not in known]):
-        _refuse_same_text(new, stages)
-
-
-def _refuse_same_text(new: Sequence[Source], stages: Sequence[Stage]) -> None:
-    """Unrelated sources may share a few inputs, such as a licence, but not most of them."""
-    inputs = []
-    for stage in stages:
-        for entry, recorded in stage.sources():
-            inputs.append((entry.name, set(recorded.made_from)))
-            if not stage.mix.numbered:  # Release 0.1.0 left that to the source, which may be gone.
-                with suppress(InputError):
-                    inputs.append((entry.name, set(reopen_source(entry, "").made_from())))
-    for source in new:
-        own = set(source.made_from())
-        for name, other in inputs:
-            if 2 * len(own & other) > min(len(own), len(other)):
-                raise UsageError(
-                    f"{source.name} was made from the same text as {name}, which an earlier stage "
-                    f"had, so that would be used again uncounted. Name {name} and give only new "
-                    "text as a further source, or pass --dedup exact."
-                )
+    new = [Texts(s.name, s.made_from) for s in sources if s.entry.fingerprint not in known]
+    for stage in stages if new else ():
+        names = (entry.name for entry in stage.manifest.inputs)
+        refuse_used_text(new, list(map(Texts, names, texts_behind(stage.manifest))), dedup=dedup)
 
 
 def recall(

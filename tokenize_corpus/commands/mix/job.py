@@ -124,7 +124,7 @@ def chat_options(sources: Sequence[Source], mixing: MixSettings) -> ChatOptions:
                 "--train-on is for conversations, and no SOURCE has any. Leave it out."
             )
         return ChatOptions.of()
-    turns = next((source for source in chats if source.train_on == "each"), None)
+    turns = next((s for s in chats if any(text.train_on == "each" for text in s.made_from)), None)
     if turns and (mixing.splits or mixing.dedup == "near"):
         harm = "--split would leak" if mixing.splits else "--dedup near would remove"
         raise UsageError(

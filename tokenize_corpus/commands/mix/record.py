@@ -56,7 +56,7 @@ def record_of(job: MixJob) -> tuple[JobRecord, dict[str, bytes]]:
 
     sources = [
         SourceEntry(
-            each.label, *ids_of(own), each.checksums(), bool(each.train_on), each.made_from()
+            each.label, *ids_of(own), each.checksums(), bool(each.train_on), list(each.made_from)
         )
         for each, own in zip(job.sources, stored, strict=True)
     ]

@@ -61,11 +61,11 @@ class _ForeignIndex(TrainerIndex):
         return bounds
 
 
-def sampled_content(shards: Sequence[StoredShard]) -> list[tuple[object, ...]]:
+def sampled_content(shards: Sequence[StoredShard]) -> list[tuple[str, int, str]]:
     """Return each file's name and size, and a hash of its first and last bytes."""
     store = shards[0].store
 
-    def ends_of(entry: FileEntry) -> tuple[object, ...]:
+    def ends_of(entry: FileEntry) -> tuple[str, int, str]:
         with reading(store.place_of(entry.name)), store.open(entry.name) as file:
             ends = file.read(_FINGERPRINTED)
             file.seek(max(entry.bytes - _FINGERPRINTED, 0))

@@ -22,7 +22,7 @@ from tokenize_corpus.options.output import MANIFEST_SUFFIX
 from tokenize_corpus.rows import Rows
 from tokenize_corpus.run.orders import digest_of
 from tokenize_corpus.storage.manifest import InputEntry, Manifest
-from tokenize_corpus.storage.mix_record import Numbered, Reference
+from tokenize_corpus.storage.mix_record import Numbered, RawText, Reference
 from tokenize_corpus.storage.staging import UNFINISHED, Staging
 from tokenize_corpus.storage.stores import Stamp, Store, store_at
 from tokenize_corpus.util.compression import split_compression
@@ -30,7 +30,6 @@ from tokenize_corpus.util.errors import InputError, UsageError, without_secrets
 from tokenize_corpus.util.remote import changed_while_read, is_url
 
 _FIRST_DOCUMENTS = 1000
-_INPUT_FINGERPRINT_DIGITS = 16
 _DATA_SUFFIXES = (".bin", ".idx", ".ds", ".npy", ".parquet", ".txt")
 
 
@@ -69,6 +68,8 @@ class Source(NamedTuple):
     # None for Megatron files that another tool wrote.
     manifest: Manifest | None
     label: str
+    # Only the sources that the user has named have it.
+    made_from: Sequence[RawText] = ()
 
     @property
     def name(self) -> str:
@@ -110,20 +111,6 @@ class Source(NamedTuple):
 
     def checksums(self) -> dict[str, str]:
         return {e.name: e.checksum for e in self.manifest.entries()} if self.manifest else {}
-
-    def made_from(self) -> list[str]:
-        """Return a fingerprint for the text of each raw input, however it was tokenized."""
-        if not (manifest := self.manifest):
-            return []
-        if manifest.mix:
-            return [each for entry in manifest.mix.sources for each in entry.made_from]
-        settings = manifest.settings
-        taken = settings.text_field, settings.template, settings.chat_field
-        return [
-            digest_of([entry.fingerprint, entry.bytes, taken])[:_INPUT_FINGERPRINT_DIGITS]
-            for entry in manifest.inputs
-            if entry.fingerprint and entry.bytes
-        ]
 
     def statuses(self) -> dict[str, os.stat_result]:
         return {str(path): path.stat() for file in self.files for path in _paths(file.shard)}
