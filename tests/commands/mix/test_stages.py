@@ -184,6 +184,22 @@ def test_foreign_files_are_known_under_another_name(mix, refused):
         refused(partial(mix, name, "two", after="one", model="words.json"), "same text as f/a")
 
 
+def test_a_source_may_move_and_then_be_dropped(mix, web, code):
+    mix("code", "one", dedup="exact", max_tokens=2000)
+    Path("code").rename("moved")
+    mix("moved", "two", after="one", max_tokens=2000)
+    assert mix("web", "three", after="two").records == len(web)
+    verify("three", deep=True, workers=1)
+
+
+def test_the_documents_of_a_dropped_row_are_left_for_the_next_stage(mix, code):
+    mix("code", "one", pack=2048, pack_tail="drop", no_shuffle=True)
+    mix("code", "two", after="one", no_shuffle=True)
+    written = tokens_in(rows_in("one"))
+    left = [row for n, row in enumerate(code) if tokens_in(code[:n]) >= written]
+    assert left and rows_in("two") == left
+
+
 def test_a_mix_of_the_earlier_release_can_be_carried_on(mix, refused):
     def rows_of(*outputs):
         return Counter(tuple(row.tolist()) for name in outputs for row in TokenDataset(name))

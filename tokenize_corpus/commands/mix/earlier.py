@@ -141,7 +141,8 @@ def history_of(
     """Open all that the earlier stages' uses are counted from, so that nothing fails later."""
     known = {source.entry.fingerprint: source for source in sources}
     dropped, entries, replayed = [], [], {}
-    for stage in stages if settings.dedup else ():
+    # A source may have moved, so the latest stage that had it is asked for its place.
+    for stage in reversed(stages) if settings.dedup else ():
         for entry, own in stage.sources():
             if entry.fingerprint not in known:
                 known[entry.fingerprint] = stage.reopened(entry, "--dedup looks for its copies")

@@ -74,9 +74,12 @@ def with_padding(entries: Array, counts: Array, gaps: Array) -> Array:
 def documents_in(finished: FinishedOutput) -> Iterator[Array]:
     """Yield the number of each document in a split, as often as the split has it."""
     for shard in finished.manifest.files:
+        # The origins go on into a last row that was dropped.
+        left = shard.tokens if finished.manifest.settings.pack_tail == "drop" else np.inf
         for entries in _entries_of(finished, shard):
-            codes = entries["code"].astype(np.int64)
-            yield codes[codes & 1 == 0] >> 1
+            codes, bounds = entries["code"].astype(np.int64), offsets_of(entries["length"])
+            yield codes[(codes & 1 == 0) & (bounds[:-1] < left)] >> 1
+            left -= int(bounds[-1])
 
 
 def origins_of(finished: FinishedOutput, shard: ShardEntry, row: int) -> list[Origin]:
