@@ -36,9 +36,8 @@ def texts_behind(manifest: Manifest, seen: Collection[str | None] = ()) -> Itera
     for entry, own in zip(manifest.inputs, manifest.mix.sources, strict=True):
         texts = own.made_from
         if not texts and entry.path not in seen:
-            with suppress(
-                TokenizeCorpusError
-            ):  # Release 0.1.0 left it to the source, if that is there.
+            # Release 0.1.0 did not record it, but the source may still be there to ask.
+            with suppress(TokenizeCorpusError):
                 texts = texts_of(reopen_source(entry, ""), (*seen, entry.path))
         yield texts
 
