@@ -1,3 +1,4 @@
+import gc
 import importlib
 import os
 import resource
@@ -39,6 +40,25 @@ def test_results_keep_their_order_and_one_slow_task_holds_the_rest_back():
     assert list(numbers) == list(range(200))
     assert len(set(workers) - {os.getpid()}) == 3
     assert not any(map(psutil.pid_exists, workers))
+
+
+def test_a_worker_leaves_the_callers_garbage_alone(tmp_path):
+    class Garbage:
+        def __del__(self):
+            (tmp_path / str(os.getpid())).touch()
+
+    def work(_):
+        gc.collect()
+        return gc.isenabled()
+
+    garbage = Garbage()
+    garbage.cycle = garbage
+    gc.collect()  # It is now old, so only a full collection finds it.
+    del garbage
+    with chunk_pool(work, 2) as run:
+        assert list(run(range(2))) == [True, True]
+    gc.collect()
+    assert gc.isenabled() and list(tmp_path.iterdir()) == [tmp_path / str(os.getpid())]
 
 
 def test_workers_are_multiprocess_processes_and_outnumber_the_limit_on_files():

@@ -1,8 +1,7 @@
 """Loads a tokenizer, and chooses the fastest engine that is exact for it."""
 
 import gc
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
@@ -15,6 +14,7 @@ from tokenize_corpus.tokenizer.library import Library
 from tokenize_corpus.tokenizer.loading import load_library
 from tokenize_corpus.tokenizer.model_files import ModelFiles
 from tokenize_corpus.util.errors import UsageError
+from tokenize_corpus.util.heap import garbage_collection_paused
 from tokenize_corpus.util.records import Records
 
 if TYPE_CHECKING:
@@ -40,7 +40,8 @@ _kept: list[LoadedTokenizer] | None = None
 
 
 def load_tokenizer(files: ModelFiles, options: TokenizerOptions) -> LoadedTokenizer:
-    with _garbage_collection_paused():
+    # The collector's scans of a vocabulary's objects would double the time to parse it.
+    with garbage_collection_paused():
         head_start = _head_start(files, options)
         library = load_library(files, options, head_start.begin if head_start else None)
         framing = resolve_framing(library, options)
@@ -93,15 +94,3 @@ def _fast_engine(library: Library, framing: Framing, head_start: "HeadStart | No
             "the C++ kernel is not installed; reinstall with a C++17 compiler to get it"
         ) from error
     return FastEngine(library, framing, head_start)
-
-
-@contextmanager
-def _garbage_collection_paused() -> Iterator[None]:
-    """Pause the collector, whose scans of a vocabulary's objects double the time to parse it."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -3,6 +3,7 @@
 Forking loads the tokenizer once and shares its memory. A calling script needs no `__main__` guard.
 """
 
+import gc
 import os
 import pickle
 import resource
@@ -16,6 +17,7 @@ from types import SimpleNamespace
 from typing import Any, NoReturn
 
 from tokenize_corpus.util.errors import EngineError, TokenizeCorpusError
+from tokenize_corpus.util.heap import garbage_collection_paused
 from tokenize_corpus.util.signals import stop_signals_held
 
 MEMORY_ADVICE = "use fewer --workers, and look for very long lines"
@@ -88,7 +90,7 @@ class Worker:
                 self.process = multiprocess.get_context("fork").Process(
                     target=self._serve, args=(far, [*workers, self], os.getpid()), daemon=True
                 )
-                with far:
+                with far, garbage_collection_paused():
                     self.process.start()
             except OSError as error:
                 raise EngineError(
@@ -122,6 +124,10 @@ class Worker:
 
     def _serve(self, end: socket.socket, workers: list["Worker"], parent_id: int) -> NoReturn:
         try:
+            # The caller's garbage is not ours to finalize. A Dask client's finalizer, for one,
+            # would wait for a thread that did not survive the fork.
+            gc.freeze()
+            gc.enable()
             # Off Linux, a worker ends a little later, when it finds its channel closed.
             if sys.platform == "linux":
                 import ctypes
