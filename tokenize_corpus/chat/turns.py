@@ -316,11 +316,11 @@ def _chosen(
     """Of the spans that generation tags give, leave out those of untrained assistant turns."""
     if len(trained) == roles.count(ASSISTANT):
         return spans
-    ends = [slot[1] for slot in slots]
+    starts, ends = [slot[0] for slot in slots], [slot[1] for slot in slots]
 
     def is_trained(span: Span) -> bool:
         at = bisect_left(ends, span[0])  # A span belongs to the next slot, or closes the last.
-        inside = {index for start, _, index in slots[at:] if start < span[1]}
+        inside = {index for _, _, index in slots[at : bisect_left(starts, span[1])]}
         if len({index in trained for index in inside if roles[index] == ASSISTANT}) > 1:
             raise BadConversationError(
                 "a {% generation %} block of the chat template holds several assistant messages, "
