@@ -6,7 +6,6 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from tokenize_corpus.chat.layouts import conversation_fields
-from tokenize_corpus.commands.mix.sources.foreign import sampled_content
 from tokenize_corpus.commands.mix.sources.source import Source, reopen_source
 from tokenize_corpus.inputs.options import ReadOptions
 from tokenize_corpus.run.orders import digest_of
@@ -58,8 +57,8 @@ def _text_of_output(manifest: Manifest) -> RawText:
 
 def _text_of_foreign_files(source: Source) -> RawText:
     """The names are left out, since files get renamed."""
-    samples = sampled_content([file.shard for file in source.files])
-    sizes = {_hashed(size, ends): size for name, size, ends in samples if name.endswith(".bin")}
+    data_files = ((size, ends) for name, size, ends in source.samples if name.endswith(".bin"))
+    sizes = {_hashed(size, ends): size for size, ends in data_files}
     return RawText(sizes, ["ids"], "")
 
 

@@ -70,6 +70,8 @@ class Source(NamedTuple):
     label: str
     # Only the sources that the user has named have it.
     made_from: Sequence[RawText] = ()
+    # For foreign files, what `sampled_content` found.
+    samples: Sequence[tuple[str, int, str]] = ()
 
     @property
     def name(self) -> str:
@@ -232,14 +234,13 @@ def _foreign_source(name: str, path: str, store: Store, prefixes: list[str]) -> 
     files = store.each(lambda prefix: _source_file(*foreign_shard(store, prefix)), prefixes)
     # A disk's versions are times, which a copy changes. A URL's follow the content.
     versions = [stamp.version for file in files for stamp in file.stamps if stamp]
+    samples = sampled_content([file.shard for file in files])
     entry = InputEntry(
         name=name,
         path=without_secrets(path),
         format="megatron",
         bytes=sum(file.shard.entry.bytes for file in files),
         mtime_ns=max(map(int, versions)) if store.is_disk else None,
-        fingerprint=digest_of(
-            [sampled_content([file.shard for file in files]), None if store.is_disk else versions]
-        ),
+        fingerprint=digest_of([samples, None if store.is_disk else versions]),
     )
-    return Source(entry, files, None, default_label(name))
+    return Source(entry, files, None, default_label(name), samples=samples)
