@@ -45,11 +45,8 @@ class Masker:
 
     def mask(self, data: bytes, spans: Array, tokens: Rows) -> Array:
         """`tokens` are those of the records in `data`, and `spans` are places in it, in order."""
-        text, ids, offsets = (
-            np.frombuffer(data, np.uint8),
-            tokens.ids.astype(np.intp),
-            tokens.offsets,
-        )
+        text = np.frombuffer(data, np.uint8)
+        ids, offsets = tokens.ids.astype(np.intp), tokens.offsets
         rows = np.append(0, np.flatnonzero(text == END_OF_TEXT[0]) + 1)
         edges = offsets_of(self._widths_of(ids))
         shifts = rows[:-1] - edges[offsets[:-1]]

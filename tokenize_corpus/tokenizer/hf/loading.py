@@ -142,10 +142,8 @@ def _from_spm(path: Path, files: ModelFiles, options: TokenizerOptions) -> Loade
     from tokenize_corpus.tokenizer.spm.model import load_spm_model
 
     model = load_spm_model(path)
-    spec, configs = (
-        convert(model, options.id_layout),
-        ModelFiles() if options.is_plain_library else files,
-    )
+    spec = convert(model, options.id_layout)
+    configs = ModelFiles() if options.is_plain_library else files
     tokens = hf_spec.add_config_tokens(spec, configs)
     ends = {
         end: named_token(configs, end) or getattr(model.trainer, f"{end}_piece")
